@@ -1,0 +1,102 @@
+import { type AccountKey, type Kind, type KubeObject, keyText, kindText } from './object.js'
+
+/** The base of every error that the library raises on purpose. Its message is fit to show to a person. */
+export class DeputyError extends Error {
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options)
+    this.name = new.target.name
+  }
+}
+
+/** A kubeconfig, option, flag or argument is wrong. The message is one line with the cause and the fix. */
+export class ConfigError extends DeputyError {}
+
+/** No answer came from the API server, or only part of one. A write may or may not have happened. */
+export class ConnectionError extends DeputyError {}
+
+/** Credentials could not be obtained: an exec plugin, a token file or a token request failed. See `cause`. */
+export class CredentialsError extends DeputyError {}
+
+/** Something took longer than its stated limit. */
+export class TimeoutError extends DeputyError {}
+
+/** Thrown by a reconcile to say that retrying cannot help. It runs again when something that it holds changes. */
+export class TerminalError extends DeputyError {}
+
+/** An object does not match the schema of its kind. */
+export class InvalidObjectError extends TerminalError {}
+
+export interface StatusCause {
+  readonly reason?: string
+  readonly message?: string
+  readonly field?: string
+}
+
+export interface ApiStatus {
+  readonly code: number
+  readonly message: string
+  readonly reason?: string | undefined
+  readonly details?: { readonly causes?: readonly StatusCause[]; readonly retryAfterSeconds?: number } | undefined
+}
+
+/** The API server said no. `message` is the server's own. */
+export class ApiError extends DeputyError {
+  /** The HTTP status, such as 403. */
+  readonly code: number
+  /** The server's reason, such as `Forbidden`, `Conflict` or `AlreadyExists`; empty for a plain-text reply. */
+  readonly reason: string
+  readonly causes: readonly StatusCause[]
+  readonly retryAfterMs: number | undefined
+
+  constructor({ code, message, reason, details }: ApiStatus) {
+    super(message)
+    this.code = code
+    this.reason = reason ?? ''
+    this.causes = details?.causes ?? []
+    this.retryAfterMs = details?.retryAfterSeconds === undefined ? undefined : details.retryAfterSeconds * 1000
+  }
+}
+
+/** The server does not serve this kind, for example because its CRD is not installed yet. */
+export class UnknownKindError extends DeputyError {
+  readonly kind: Kind
+
+  constructor({ apiVersion, kind }: Kind<KubeObject>) {
+    super(`the server does not serve the kind ${kindText({ apiVersion, kind })}; is its CRD installed?`)
+    this.kind = { apiVersion, kind }
+  }
+}
+
+/** A read names a namespace outside the cache's set, so nothing is known about the object. */
+export class NamespaceNotWatchedError extends DeputyError {
+  readonly namespace: string
+
+  constructor(namespace: string) {
+    super(`the namespace "${namespace}" is not among the watched namespaces`)
+    this.namespace = namespace
+  }
+}
+
+/** The service account to act as does not exist. */
+export class AccountNotFoundError extends DeputyError {
+  readonly account: AccountKey
+
+  constructor({ namespace, name }: AccountKey) {
+    super(`the service account ${keyText({ namespace, name })} does not exist`)
+    this.account = { namespace, name }
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code)
+}
+
+/** Whether the identity behind a request is missing, unknown or lacks the right. */
+export function isRefusal(error: unknown): boolean {
+  if (error instanceof CredentialsError) return isRefusal(error.cause)
+  return error instanceof AccountNotFoundError || hasCode(error, 401, 403)
+}
+
+export function toError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown))
+}

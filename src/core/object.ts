@@ -1,0 +1,108 @@
+/** Points at the object that owns this one; the garbage collector deletes what has lost its owners. */
+export interface OwnerReference {
+  readonly apiVersion: string
+  readonly kind: string
+  readonly name: string
+  readonly uid: string
+  readonly controller?: boolean
+  readonly blockOwnerDeletion?: boolean
+}
+
+/** The metadata of a stored object. Templates embed `Partial<ObjectMeta>`. */
+export interface ObjectMeta {
+  readonly name: string
+  readonly namespace?: string
+  readonly uid: string
+  readonly resourceVersion: string
+  readonly generateName?: string
+  readonly generation?: number
+  readonly creationTimestamp?: string
+  readonly deletionTimestamp?: string
+  readonly deletionGracePeriodSeconds?: number
+  readonly labels?: Readonly<Record<string, string>>
+  readonly annotations?: Readonly<Record<string, string>>
+  readonly finalizers?: readonly string[]
+  readonly ownerReferences?: readonly OwnerReference[]
+  readonly managedFields?: readonly Readonly<Record<string, unknown>>[]
+}
+
+export interface KubeObject {
+  readonly apiVersion: string
+  readonly kind: string
+  readonly metadata: ObjectMeta
+}
+
+/** What a kind without a type holds. */
+export interface UntypedObject extends KubeObject {
+  readonly [field: string]: unknown
+}
+
+/**
+ * A kind is a plain value that carries the type of its objects. An untyped literal works too.
+ *
+ * @example
+ * const Widget: Kind<Widget> = { apiVersion: 'example.com/v1', kind: 'Widget' }
+ */
+export interface Kind<T extends KubeObject = UntypedObject> {
+  readonly apiVersion: string
+  readonly kind: string
+  /** Checks an object before it is reconciled and fills in defaults. Throws `InvalidObjectError`. */
+  readonly parse?: (object: KubeObject) => T
+}
+
+/** Names one object. The namespace is required for namespaced kinds and ignored for the others. */
+export interface ObjectKey {
+  readonly namespace?: string | undefined
+  readonly name: string
+}
+
+/** Names one service account. */
+export interface AccountKey {
+  readonly namespace: string
+  readonly name: string
+}
+
+export interface Condition {
+  readonly type: string
+  readonly status: 'True' | 'False' | 'Unknown'
+  readonly reason: string
+  readonly message: string
+  readonly lastTransitionTime: string
+  readonly observedGeneration?: number
+}
+
+export type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T
+
+export type Mutable<T> = T extends object ? { -readonly [K in keyof T]: Mutable<T[K]> } : T
+
+export type DeepPartial<T> = T extends readonly (infer Item)[]
+  ? readonly DeepPartial<Item>[]
+  : T extends object
+    ? { readonly [K in keyof T]?: DeepPartial<T[K]> | undefined }
+    : T
+
+/** An object on its way to the server, which fills in or validates whatever is left out. */
+export type Draft<T extends KubeObject> = DeepPartial<T>
+
+/** `namespace/name`, or the bare name of a cluster-scoped object. */
+export function keyText({ namespace, name }: ObjectKey): string {
+  return namespace ? `${namespace}/${name}` : name
+}
+
+export function kindText({ apiVersion, kind }: Kind<KubeObject>): string {
+  return `${kind} (${apiVersion})`
+}
+
+export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf('/')
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) }
+}
+
+/** Whether a deleted object has really left the server, rather than waiting for finalizers or a grace period. */
+export function isFullyDeleted({ metadata }: KubeObject): boolean {
+  return (
+    metadata.deletionTimestamp !== undefined &&
+    metadata.deletionGracePeriodSeconds === 0 &&
+    !metadata.finalizers?.length
+  )
+}
