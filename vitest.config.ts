@@ -3,6 +3,9 @@ import { defineConfig } from 'vitest/config'
 
 const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url))
 
+// ytt is built with Go, which `npm test` does not need.
+const NEEDS_YTT = '{src,test}/**/*.ytt.test.ts'
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -11,7 +14,17 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['{src,test,examples,bench}/**/*.test.ts'],
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'main',
+          include: ['{src,test,examples,bench}/**/*.test.ts'],
+          exclude: [NEEDS_YTT, '**/node_modules/**'],
+        },
+      },
+      { extends: true, test: { name: 'ytt', include: [NEEDS_YTT] } },
+    ],
     testTimeout: 90_000,
     hookTimeout: 180_000,
     // Most tests wait on an API server, so there may be more workers than cores.

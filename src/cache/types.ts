@@ -1,0 +1,100 @@
+import type { Abortable, Client, Query, Reader } from '../client/types.js'
+import type { Clock } from '../core/clock.js'
+import type { Logger } from '../core/logger.js'
+import type { Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { FieldSelector, LabelSelector } from '../core/selectors.js'
+
+/** What to watch and what to keep. Each setting takes the most specific value given; selectors never merge. */
+export interface WatchSettings<T = UntypedObject, U = T> {
+  readonly labels?: LabelSelector | undefined
+  readonly fields?: FieldSelector | undefined
+  /** Keeps only what is needed. `apiVersion`, `kind`, name, namespace, UID and version are always kept. */
+  readonly transform?: ((object: T) => U) | undefined
+}
+
+/** Names, or settings by name, where `*` stands for all other namespaces and needs cluster-wide rights. */
+export type Namespaces<Settings> = readonly string[] | Readonly<Record<string, Settings>>
+
+export interface InformerOptions<T, U = T> extends WatchSettings<T, U> {
+  /** Replaces the cache's namespaces for this kind. An error for a cluster-scoped kind. */
+  readonly namespaces?: Namespaces<WatchSettings<T, U>> | undefined
+  /** Watches only `metadata`, which is cheaper. */
+  readonly metadataOnly?: boolean | undefined
+  /** Default false: `managedFields` is dropped. */
+  readonly keepManagedFields?: boolean | undefined
+  /** Each function gives the values under which `list({ index })` finds an object. */
+  readonly indexes?:
+    Readonly<Record<string, (object: NoInfer<U> & KubeObject) => string | readonly string[] | undefined>> | undefined
+}
+
+export interface CacheQuery extends Query {
+  /** One index and one value, such as `{ node: 'a' }`. Pass the informer that has the index in place of the kind. */
+  readonly index?: Readonly<Record<string, string>> | undefined
+}
+
+export type InformerEvent<T> =
+  /** `initial` marks an object that was there when its namespace was first listed. */
+  | { readonly type: 'add'; readonly object: T; readonly initial: boolean }
+  | { readonly type: 'update'; readonly object: T; readonly previous: T }
+  /** `unwatched` means that the object's namespace left the set; the object itself may still exist. */
+  | { readonly type: 'delete'; readonly object: T; readonly unwatched: boolean }
+
+export interface WatchStatus {
+  /** Absent for a watch across all namespaces. */
+  readonly namespace: string | undefined
+  /** Whether reads are answered. */
+  readonly synced: boolean
+  /** Why the watch is not running now, if it is not. */
+  readonly error: Error | undefined
+}
+
+/**
+ * A local copy of one kind, kept current by watches. An informer is also a kind: passing it to `get`, `list` or
+ * `manager.controller` selects exactly its contents, with its selectors, transform and indexes.
+ */
+export interface Informer<T extends KubeObject = UntypedObject> extends Kind<T> {
+  /** Adds a handler, which first hears of the present objects. Returns the function that removes it. */
+  on(handler: (event: InformerEvent<T>) => unknown): () => void
+  /** Resolves once every namespace has synced, however many tries that takes. */
+  synced(options?: Abortable): Promise<void>
+  status(): WatchStatus[]
+  /** What is cached right now. Unlike `get`, it cannot tell absent from not yet known. */
+  peek(key: ObjectKey): T | undefined
+  /** Likewise for everything, or for what one index value finds. In no particular order. */
+  peekAll(index?: Readonly<Record<string, string>>): T[]
+  /** Reads one object from the server and folds it in, unless the cache has moved past it meanwhile. */
+  refresh(key: ObjectKey, options?: Abortable): Promise<T | undefined>
+  /** Closes its watches. Reads of the kind go back to narrowed watches. */
+  stop(): void
+}
+
+export interface CacheOptions extends WatchSettings<KubeObject> {
+  readonly client: Client
+  /** Default: all of them, through one watch a kind. Selectors and transforms set here bound every read. */
+  readonly namespaces?: Namespaces<WatchSettings<KubeObject>> | undefined
+  /** Also covers the namespaces with these labels, as they come and go. Needs list and watch on namespaces. */
+  readonly namespaceSelector?: LabelSelector | undefined
+  /** How often to read again what may be read but not watched, or was refused. Default 30,000. */
+  readonly pollIntervalMs?: number | undefined
+  /** How long a narrowed watch outlives its last read outside a reconcile. Default 300,000. */
+  readonly idleMs?: number | undefined
+  /** Default: warnings and errors as JSON lines on standard error. */
+  readonly logger?: Logger | undefined
+  readonly clock?: Clock | undefined
+}
+
+/** Frozen objects from watches. Lists are sorted by namespace and name. */
+export interface Cache extends Reader {
+  list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: CacheQuery & Abortable): Promise<T[]>
+  /** Declares an informer, which starts at once. Calls without options share one. */
+  informer<T extends KubeObject = UntypedObject, U extends object = T>(
+    kind: Kind<T>,
+    options?: InformerOptions<NoInfer<T>, U>,
+  ): Informer<U & KubeObject>
+  /** The namespaces covered now, or `undefined` for all. */
+  namespaces(): string[] | undefined
+  addNamespace(namespace: string, settings?: WatchSettings<KubeObject>): void
+  removeNamespace(namespace: string): void
+  /** Closes every watch and timer. The client stays open. */
+  stop(): void
+}

@@ -1,0 +1,51 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs'
+import { ConfigError, DeputyError } from '../core/errors.js'
+
+interface CommandModule {
+  main(argv: string[]): Promise<void>
+}
+
+/** Each command is the file of that name, loaded only when it runs. */
+const COMMANDS = new Map([
+  ['dev', 'start a local cluster and watch the services work on the examples'],
+  ['pod-identity', "give pods their service account's current AWS identity"],
+  ['app-labels', 'label what an application creates through its service account'],
+  ['policies', 'propagate Open Cluster Management policies'],
+  ['packages', 'install Carvel apps and packages as a service account'],
+  ['explain', 'say why a pod got no role, or why an account is refused'],
+  ['render', 'print the replica of a policy that a cluster would get'],
+  ['crds', "print a service's CustomResourceDefinitions"],
+  ['init', 'write a small controller project'],
+  ['types', 'generate typed kinds from a cluster or from CRD files'],
+])
+
+function usage(): string {
+  const rows = [...COMMANDS].map(([name, summary]) => `  ${name.padEnd(14)}${summary}`)
+  return ['Usage: deputy <command> [flags]', '', ...rows, '', 'Run "deputy <command> --help" for its flags.'].join('\n')
+}
+
+function version(): string {
+  return (JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as { version: string })
+    .version
+}
+
+async function dispatch([name = 'help', ...argv]: string[]): Promise<void> {
+  if (name === 'help' && argv[0]) return dispatch([argv[0], '--help'])
+  if (['help', '--help', '-h'].includes(name)) return console.log(usage())
+  if (['version', '--version'].includes(name)) return console.log(version())
+  if (!COMMANDS.has(name))
+    throw new ConfigError(`unknown command "${name}": choose one of ${[...COMMANDS.keys()].join(', ')}`)
+  await ((await import(`./${name}.js`)) as CommandModule).main(argv)
+}
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1))
+
+try {
+  await dispatch(process.argv.slice(2))
+} catch (error) {
+  // Anything else is a bug, and its stack trace is worth having.
+  console.error(error instanceof DeputyError ? `deputy: ${error.message.replace(/\s*\n\s*/g, ' ')}` : error)
+  process.exit(1)
+}

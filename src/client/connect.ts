@@ -1,0 +1,50 @@
+import { systemClock } from '../core/clock.js'
+import { ConfigError } from '../core/errors.js'
+import { ApiClient } from './api-client.js'
+import { Discovery } from './discovery.js'
+import { type Surroundings, findConnection, processSurroundings } from './find-connection.js'
+import { parseServer } from './kubeconfig.js'
+import { proxyFromEnvironment } from './proxy.js'
+import { createRateLimit } from './rate-limit.js'
+import { Requester } from './requester.js'
+import { Transport } from './transport.js'
+import type { Client, ConnectOptions } from './types.js'
+
+/**
+ * Makes a live client. It reads its configuration at once, throwing `ConfigError`, and dials on first use.
+ *
+ * @example
+ * const client = connect()
+ * const settings = await client.get(ConfigMap, { namespace: 'team-a', name: 'settings' })
+ */
+export function connect(options: ConnectOptions = {}): Client {
+  return connectIn(processSurroundings(), options)
+}
+
+export function connectIn(surroundings: Surroundings, options: ConnectOptions): ApiClient {
+  const { clock = systemClock, fieldManager = 'kube-deputy', checkAddress, rateLimit, onWarning } = options
+  const { pingAfterMs = 30_000, pingTimeoutMs = 15_000, requestTimeoutMs: timeoutMs = 70_000 } = options
+  if (rateLimit && !(rateLimit.perSecond > 0)) throw new ConfigError('rateLimit.perSecond must be above 0')
+  const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
+  const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
+  const proxy = checkAddress ? undefined : (endpoint.proxy ?? proxyFromEnvironment(url, surroundings.env))
+  const transport = new Transport({ ...endpoint, url, proxy, checkAddress }, { pingAfterMs, pingTimeoutMs })
+  const requester = new Requester({
+    transport,
+    // As in kubectl, credentials never travel unencrypted.
+    credentials: url.protocol === 'https:' ? credentials : { current: () => ({}) },
+    headers: { 'user-agent': encodeURIComponent(fieldManager), ...headers },
+    throttle: rateLimit && createRateLimit(rateLimit.perSecond, rateLimit.burst, clock),
+    timeoutMs,
+    clock,
+    onWarning,
+  })
+  const discovery = new Discovery((request) => requester.json(request))
+  return new ApiClient({ requester, discovery, namespace, fieldManager, onClose: () => transport.close() })
+}
+
+/** The client's implementation, for the layers that share its connections. */
+export function internals(client: Client): ApiClient {
+  if (client instanceof ApiClient) return client
+  throw new ConfigError('the client must come from connect()')
+}

@@ -1,0 +1,31 @@
+import type { IncomingHttpHeaders } from 'node:http'
+import type { Readable } from 'node:stream'
+
+/** One HTTP request, whatever the protocol. */
+export interface HttpRequest {
+  readonly method: string
+  readonly path: string
+  readonly headers: Readonly<Record<string, string | string[]>>
+  readonly body: string | undefined
+  /** Aborting it also ends the response's body. */
+  readonly signal: AbortSignal
+  /** Set on a watch. Asks its owner to end it, because its connection is being retired. */
+  readonly onRetire?: (() => void) | undefined
+}
+
+export interface HttpResponse {
+  readonly status: number
+  readonly headers: IncomingHttpHeaders
+  readonly body: Readable
+}
+
+export interface Liveness {
+  readonly pingAfterMs: number
+  readonly pingTimeoutMs: number
+}
+
+/** The server never processed the request, so any method is safe to send again. */
+export class NotProcessed extends Error {}
+
+/** No connection could be made. */
+export class DialFailed extends Error {}

@@ -1,0 +1,236 @@
+import type { Registry } from 'prom-client'
+import type { Cache, CacheOptions, CacheQuery } from '../cache/types.js'
+import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/types.js'
+import type { Logger } from '../core/logger.js'
+import type {
+  AccountKey,
+  Condition,
+  DeepPartial,
+  Draft,
+  Kind,
+  KubeObject,
+  ObjectKey,
+  UntypedObject,
+} from '../core/object.js'
+
+export interface HoldOptions<T> {
+  /** Which updates run the reconcile again. Default: all. Creation and deletion always do. */
+  readonly rerunIf?: ((previous: T, current: T) => boolean) | undefined
+}
+
+export interface TrackedReadOptions<T> extends HoldOptions<T>, Abortable {
+  /** Asks the server directly and holds nothing. */
+  readonly live?: boolean | undefined
+}
+
+/** Reads and writes as one identity. In a reconcile, what is read or applied is held: a change runs it again. */
+export interface Actor extends Reader, Writer {
+  get<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    key: ObjectKey,
+    options?: TrackedReadOptions<NoInfer<T>>,
+  ): Promise<T | undefined>
+  list<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    query?: CacheQuery & TrackedReadOptions<NoInfer<T>>,
+  ): Promise<T[]>
+  apply<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    object: Draft<NoInfer<T>>,
+    options?: ApplyOptions & HoldOptions<NoInfer<T>>,
+  ): Promise<T>
+  /** What discovery says of a kind. If the kind is unknown, a reconcile runs again when it appears. */
+  resource(kind: Kind<KubeObject>): Promise<ApiResource>
+}
+
+export interface AccountActor extends Actor {
+  /** Resolves once the account exists and has credentials, else throws `AccountNotFoundError` or `CredentialsError`. */
+  ready(): Promise<void>
+}
+
+/** An account held outside a reconcile, until it is released. */
+export interface AccountHandle extends AccountActor, Disposable {
+  release(): void
+}
+
+export interface EventInput {
+  /** Default `Normal`. */
+  readonly type?: 'Normal' | 'Warning'
+  readonly reason: string
+  /** Cut to 1,024 bytes. */
+  readonly message: string
+}
+
+/** What every run gets, in a controller or a task. It cannot be used after the run has ended. */
+export interface RunContext extends Actor {
+  /** Aborts on time-out, on loss of the lease, and when a stop has waited long enough. */
+  readonly signal: AbortSignal
+  /** Names the controller and the object. */
+  readonly log: Logger
+  /** Acts as a service account, bound by its RBAC alone. The run holds the account. */
+  as(account: AccountKey): AccountActor
+  /**
+   * Holds one key of a task. The task runs for that key now, whenever `input` differs from the last one, and whenever
+   * something that it holds changes. It is forgotten once a run succeeds without keeping it.
+   */
+  keep<Input>(task: Task<Input>, key: string, input: Input): void
+  /** Records an Event on an object, in the background. Repeats raise the count of the first. */
+  event(event: EventInput, object: KubeObject): void
+}
+
+type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
+
+export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext {
+  /** A bare name means an account in the object's namespace. */
+  as(account: string | AccountKey): AccountActor
+  /** The object defaults to the one being reconciled. */
+  event(event: EventInput, object?: KubeObject): void
+  /** Applies the object's status. Fields set by an earlier call and left out now are removed. */
+  applyStatus(status: StatusOf<T>): Promise<void>
+  /** Completes a condition with `observedGeneration`, and a transition time that moves only when its status does. */
+  condition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): Condition
+  addFinalizer(name: string): Promise<void>
+  removeFinalizer(name: string): Promise<void>
+}
+
+export type RunResult = { readonly requeueAfterMs: number } | undefined | void
+
+export type Reconcile<T extends KubeObject> = (object: T, ctx: ReconcileContext<T>) => RunResult | Promise<RunResult>
+
+export interface QueueOptions {
+  /** How many keys run at once. Default 1. */
+  readonly concurrency?: number | undefined
+  /** Aborts `ctx.signal` and counts the run as failed. Default 600,000. */
+  readonly timeoutMs?: number | undefined
+  /** The wait after a failure, which doubles. Default 5 to 1,000,000; at most 30,000 after a refusal. */
+  readonly backoff?: { readonly initialMs: number; readonly maxMs: number } | undefined
+  /** The least time between the end of a run and the next of that key, to gather bursts of changes. Default 0. */
+  readonly cooldownMs?: number | undefined
+}
+
+export interface ControllerOptions<T extends KubeObject> extends QueueOptions, HoldOptions<T> {
+  /** Labels logs and metrics, and must be unique. Default: the kind in lower case. */
+  readonly name?: string | undefined
+  /** Which objects to reconcile. Default: all. */
+  readonly filter?: ((object: T) => boolean) | undefined
+  /** Which updates of the object abort the run in progress. Default: none. */
+  readonly abortIf?: ((previous: T, current: T) => boolean) | undefined
+  /** Reconciles every object this often, give or take a tenth, from the cache. Default: never. */
+  readonly resyncMs?: number | undefined
+  /**
+   * Added before the first reconcile. Once the object is being deleted `cleanup` runs instead, and the finalizer is
+   * removed when it returns nothing. Without this option, objects being deleted are reconciled like any other.
+   */
+  readonly finalizer?: { readonly name: string; readonly cleanup: Reconcile<T> } | undefined
+}
+
+export interface Controller {
+  /** Reconciles one object, or all of them, because of something outside the cluster. */
+  trigger(key?: ObjectKey): void
+}
+
+declare const inputType: unique symbol
+
+/** Keyed work with holds of its own, kept alive by `ctx.keep`. It splits one object's work into independent parts. */
+export interface Task<Input> {
+  readonly name: string
+  readonly [inputType]?: (input: Input) => void
+}
+
+/** Something that starts and stops with the manager, such as an admission server. */
+export interface Runnable {
+  start(): unknown
+  stop(): unknown
+}
+
+export interface LeaderElectionOptions {
+  /** The Lease's name. Default: the manager's. */
+  readonly name?: string | undefined
+  /** Default: the client's namespace. */
+  readonly namespace?: string | undefined
+  /** Default: the host name and a random suffix. */
+  readonly identity?: string | undefined
+  /** How long standbys wait on an unchanged Lease. Default 15,000. */
+  readonly leaseDurationMs?: number | undefined
+  /** How long the leader works without a renewal. Default 10,000. */
+  readonly renewDeadlineMs?: number | undefined
+  /** Default 2,000. */
+  readonly retryMs?: number | undefined
+}
+
+export interface ListenOptions {
+  /** 0 picks a free port. */
+  readonly port: number
+  /** Default: all interfaces. */
+  readonly host?: string | undefined
+}
+
+export interface AccountOptions {
+  /** `impersonate` needs the right to impersonate accounts rather than to mint their tokens. Default `token`. */
+  readonly mode?: 'token' | 'impersonate' | undefined
+  /** The lifetime asked for each token. Default 3,600,000; at least 600,000. */
+  readonly tokenLifetimeMs?: number | undefined
+  /** How often rights are checked again where RBAC cannot be watched, at most. Default 45,000. */
+  readonly recheckMs?: number | undefined
+}
+
+export interface ManagerOptions extends Omit<CacheOptions, 'client' | 'logger'> {
+  /** Names the field manager, the Lease and the source of Events. */
+  readonly name: string
+  /** Default: `connect()`, closed again on stop. */
+  readonly client?: Client | undefined
+  /** Default false: controllers run at once. */
+  readonly leaderElection?: boolean | LeaderElectionOptions | undefined
+  /** Serves `/healthz` and `/readyz`. Default: no port is opened. */
+  readonly probes?: ListenOptions | undefined
+  /** Serves `/metrics`; it may share the probes' address. Default: no port is opened. */
+  readonly metrics?: ListenOptions | undefined
+  readonly accounts?: AccountOptions | undefined
+  /** How long `start()` waits for a slow watch before it goes on without it. Default 120,000. */
+  readonly syncTimeoutMs?: number | undefined
+  /** How long `stop()` lets runs finish before it aborts them. Default 25,000. */
+  readonly drainTimeoutMs?: number | undefined
+  /** Default: `info` and above as JSON lines on standard error. */
+  readonly logger?: Logger | undefined
+}
+
+export interface ManagerStats {
+  /** Whether controllers are running here. */
+  readonly leading: boolean
+  readonly accounts: number
+  readonly watches: number
+  /** The ports in use, once started. */
+  readonly probesPort: number | undefined
+  readonly metricsPort: number | undefined
+}
+
+export interface Manager {
+  readonly client: Client
+  /** The manager's own cache, where informers are declared and namespaces added or removed. */
+  readonly cache: Cache
+  readonly log: Logger
+  /** Register your own metrics here. */
+  readonly registry: Registry
+  /** Reconciles each object of a kind, or of an informer passed in its place. */
+  controller<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    reconcile: Reconcile<NoInfer<T>>,
+    options?: ControllerOptions<NoInfer<T>>,
+  ): Controller
+  task<Input>(
+    name: string,
+    run: (input: Input, ctx: RunContext) => RunResult | Promise<RunResult>,
+    options?: QueueOptions,
+  ): Task<Input>
+  /** Starts in the order added, on every replica and before any controller; stops in reverse, after them. */
+  add(runnable: Runnable): void
+  /** Holds an account outside a reconcile. The manager need not be started. */
+  as(account: AccountKey): AccountHandle
+  stats(): ManagerStats
+  /** Resolves once every informer has synced or reported why not. */
+  start(): Promise<void>
+  /** Lets runs finish, releases the Lease, and closes every watch, timer and port. */
+  stop(): Promise<void>
+  /** Starts, waits for SIGTERM or SIGINT, and stops. A second signal exits at once. */
+  run(): Promise<void>
+}

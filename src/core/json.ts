@@ -1,0 +1,56 @@
+export type JsonObject = Record<string, unknown>
+
+export function isRecord(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Whether a value is an array or an object literal, as JSON makes them. */
+function isPlain(value: unknown): value is JsonObject {
+  if (typeof value !== 'object' || value === null) return false
+  const prototype: unknown = Object.getPrototypeOf(value)
+  return prototype === Object.prototype || prototype === Array.prototype || prototype === null
+}
+
+/** Deep equality of JSON data, whatever the order of keys. Anything else is equal only to itself. */
+export function jsonEqual(left: unknown, right: unknown): boolean {
+  if (left === right) return true
+  if (!isPlain(left) || !isPlain(right) || Array.isArray(left) !== Array.isArray(right)) return false
+  const keys = Object.keys(left)
+  return (
+    keys.length === Object.keys(right).length &&
+    keys.every((key) => Object.hasOwn(right, key) && jsonEqual(left[key], right[key]))
+  )
+}
+
+/**
+ * Freezes fresh data in place, after swapping each part for the equal part of `like`, which is already frozen.
+ * Similar objects then cost only their differences.
+ */
+export function shareAndFreeze<T>(fresh: T, like: unknown): T {
+  if (fresh === like) return like as T
+  if (!isPlain(fresh) || Object.isFrozen(fresh)) return fresh
+  if (Array.isArray(fresh)) return shareArray(fresh, Array.isArray(like) ? like : undefined) as T
+  return shareRecord(fresh, isRecord(like) ? like : undefined) as T
+}
+
+function shareArray(fresh: unknown[], like: readonly unknown[] | undefined): readonly unknown[] {
+  let same = like?.length === fresh.length
+  for (let at = 0; at < fresh.length; at++) {
+    const model = like?.[at]
+    if ((fresh[at] = shareAndFreeze(fresh[at], model)) !== model) same = false
+  }
+  return same && like ? like : Object.freeze(fresh)
+}
+
+function shareRecord(fresh: JsonObject, like: JsonObject | undefined): JsonObject {
+  let same = like !== undefined
+  let unmatched = 0
+  for (const key in fresh) {
+    // Every object inherits a `__proto__`, which must not be taken for data.
+    const model = key === '__proto__' && !Object.hasOwn(like ?? {}, key) ? undefined : like?.[key]
+    if ((fresh[key] = shareAndFreeze(fresh[key], model)) !== model || model === undefined) same = false
+    unmatched++
+  }
+  if (same) for (const _ in like) unmatched--
+  return same && like && unmatched === 0 ? like : Object.freeze(fresh)
+}
