@@ -1,0 +1,102 @@
+import { randomBytes, randomUUID } from 'node:crypto'
+import { join } from 'node:path'
+import { connect } from '../client/connect.js'
+import type { Client } from '../client/types.js'
+import { ConfigError } from '../core/errors.js'
+import { Namespace } from '../kinds/index.js'
+import { type AccountOptions, createAccount, type TestAccount } from './accounts.js'
+import { type AuditEntry, readAuditLog } from './audit.js'
+import type { Binaries } from './binaries/ensure.js'
+import { compactEtcd } from './control-plane/compact.js'
+import { startControlPlane } from './control-plane/control-plane.js'
+import type { ClusterOptions } from './control-plane/flags.js'
+import { call } from './control-plane/loopback.js'
+import { install, type Installable } from './install.js'
+import { writeKubeconfig } from './kubeconfig.js'
+import { startProxy } from './proxy/proxy.js'
+import type { FaultProxy, ProxyOptions } from './proxy/types.js'
+
+export interface TestCluster extends AsyncDisposable {
+  readonly url: string
+  /** The PEM certificates to trust at `url`, and at a proxy's. */
+  readonly ca: string
+  /** The path of the administrator's kubeconfig. */
+  readonly kubeconfig: string
+  /** Acts as `admin`, who may do anything. */
+  readonly client: Client
+  readonly binaries: Binaries
+  /** Creates a namespace and resolves to its name. Default: a name that no other has. */
+  createNamespace(name?: string): Promise<string>
+  /** Creates a service account with just these rights, and resolves once the server honours them. */
+  createAccount(options: AccountOptions): Promise<TestAccount>
+  /** Applies manifests and the CRDs of `defineResource` kinds, and resolves once the new kinds are served. */
+  install(...items: Installable[]): Promise<void>
+  /** The requests so far, oldest first, without the server's own. Needs `audit: true`. */
+  auditLog(): Promise<AuditEntry[]>
+  /** Starts a fault proxy, which stops with the cluster. */
+  startProxy(options?: ProxyOptions): Promise<FaultProxy>
+  /** Kills kube-apiserver, awaits `whileDown`, and starts it again with the same address and data. */
+  restartApiServer(whileDown?: () => unknown): Promise<void>
+  /** Discards history, so that continue tokens and lists at an earlier version get 410. */
+  compact(): Promise<void>
+  /** Ends every process, proxy and client of the cluster, and removes its files. */
+  stop(): Promise<void>
+}
+
+/**
+ * Starts a real etcd and kube-apiserver on loopback, with RBAC, installing them first if need be. They never
+ * outlive this process, however it ends.
+ *
+ * @example
+ * const cluster = await startCluster()
+ * const namespace = await cluster.createNamespace()
+ * await cluster.client.create(ConfigMap, { metadata: { namespace, name: 'settings' } })
+ * await cluster.stop()
+ */
+export async function startCluster(options: ClusterOptions = {}): Promise<TestCluster> {
+  const plane = await startControlPlane(options)
+  const { admin, files } = plane
+  const client = connect({ kubeconfig: files.kubeconfig })
+  const clients = [client]
+  const proxies: FaultProxy[] = []
+
+  const cluster: TestCluster = {
+    url: admin.url,
+    ca: admin.ca,
+    kubeconfig: files.kubeconfig,
+    client,
+    binaries: plane.binaries,
+    async createNamespace(name = `test-${randomBytes(5).toString('hex')}`) {
+      await client.create(Namespace, { metadata: { name } })
+      return name
+    },
+    async createAccount(wanted) {
+      const account = await createAccount(client, wanted)
+      const kubeconfig = join(files.directory, `kubeconfig-${randomUUID()}`)
+      writeKubeconfig(kubeconfig, { ...admin, token: account.token, namespace: account.namespace })
+      const own = connect({ kubeconfig })
+      clients.push(own)
+      return { ...account, kubeconfig, client: own }
+    },
+    install: (...items) => install(client, items),
+    async auditLog() {
+      if (!options.audit) throw new ConfigError('this cluster keeps no audit log; start it with { audit: true }')
+      // The server may write an entry just after it answers; a round trip gives it the time.
+      await call(`${admin.url}/readyz`, admin)
+      return readAuditLog(files.auditLog)
+    },
+    async startProxy(proxyOptions = {}) {
+      const proxy = await startProxy(plane, proxyOptions)
+      proxies.push(proxy)
+      return proxy
+    },
+    restartApiServer: (whileDown) => plane.restartApiServer(whileDown),
+    compact: () => compactEtcd(plane.etcdUrl),
+    async stop() {
+      for (const open of clients.splice(0)) open.close()
+      await Promise.all([...proxies.map((proxy) => proxy.stop()), plane.stop()])
+    },
+    [Symbol.asyncDispose]: () => cluster.stop(),
+  }
+  return cluster
+}

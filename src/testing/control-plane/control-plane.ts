@@ -1,0 +1,152 @@
+import { generateKeyPairSync, randomBytes } from 'node:crypto'
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { DeputyError, TimeoutError } from '../../core/errors.js'
+import { AUDIT_POLICY } from '../audit.js'
+import { type Binaries, ensureBinaries } from '../binaries/ensure.js'
+import { toInstallation } from '../binaries/places.js'
+import { eventually } from '../eventually.js'
+import { type Access, writeKubeconfig } from '../kubeconfig.js'
+import { lastWords, type Program, supervise, type Supervisor } from '../supervisor.js'
+import {
+  apiServerFlags,
+  type ClusterFiles,
+  type ClusterOptions,
+  controllerManagerFlags,
+  etcdFlags,
+  filesIn,
+} from './flags.js'
+import { call, freePort, LOOPBACK } from './loopback.js'
+
+export interface ControlPlane {
+  readonly admin: Access
+  readonly etcdUrl: string
+  readonly files: ClusterFiles
+  readonly binaries: Binaries
+  restartApiServer(whileDown?: () => unknown): Promise<void>
+  stop(): Promise<void>
+}
+
+/** The processes of a cluster, without any client. */
+export async function startControlPlane(options: ClusterOptions): Promise<ControlPlane> {
+  options.signal?.throwIfAborted()
+  const binaries = await ensureBinaries(options)
+  const files = filesIn(mkdtempSync(join(tmpdir(), 'kube-deputy-')))
+  const supervisor = supervise(files.directory)
+  try {
+    return await startServers(supervisor, binaries, files, options)
+  } catch (error) {
+    await supervisor.stop()
+    throw error
+  }
+}
+
+async function startServers(
+  supervisor: Supervisor,
+  binaries: Binaries,
+  files: ClusterFiles,
+  options: ClusterOptions,
+): Promise<ControlPlane> {
+  const token = writeInputs(files)
+  const readCa = (): string => readFileSync(files.certificate, 'utf8')
+  // Collecting garbage less often shortens the start, at the price of memory.
+  const env = { GOGC: '400', ...withoutEtcdSettings(process.env) }
+
+  options.onProgress?.('Starting etcd and kube-apiserver')
+  const etcdUrl = await onFreePort(async (port) => {
+    const url = `http://${LOOPBACK}:${port}`
+    const name = `etcd-${randomBytes(8).toString('hex')}`
+    const etcd = supervisor.run(binaries.etcd, etcdFlags(files, name, url), env)
+    // The name tells this etcd from another cluster's that won the port.
+    await ready(etcd, options, async () => (await call(`${url}/v3/cluster/member/list`, { body: {} })).includes(name))
+    return url
+  })
+
+  let apiServer: Program
+  const startApiServer = async (port: number, waiting: ClusterOptions): Promise<number> => {
+    apiServer = supervisor.run(binaries.apiServer, apiServerFlags(files, port, etcdUrl, options), env)
+    await ready(apiServer, waiting, async () => {
+      for (const path of ['/readyz', '/api/v1/namespaces/default']) {
+        await call(`https://${LOOPBACK}:${port}${path}`, { ca: readCa(), token })
+      }
+    })
+    return port
+  }
+  const port = await onFreePort((candidate) => startApiServer(candidate, options))
+  const admin = { url: `https://${LOOPBACK}:${port}`, ca: readCa(), token }
+  writeKubeconfig(files.kubeconfig, admin)
+
+  const controllers = options.controllerManager === true ? ['*'] : options.controllerManager || []
+  const { controllerManager } = binaries
+  if (controllers.length > 0 && controllerManager) {
+    options.onProgress?.('Starting kube-controller-manager')
+    await onFreePort(async (healthPort) => {
+      const program = supervisor.run(controllerManager, controllerManagerFlags(files, healthPort, controllers), env)
+      await ready(program, options, () => call(`https://${LOOPBACK}:${healthPort}/healthz`, { ca: admin.ca }))
+    })
+  } else if (controllers.length > 0) {
+    const { report } = toInstallation(options, env)
+    report('No kube-controller-manager was found, so no controllers run; set TEST_ASSET_KUBE_CONTROLLER_MANAGER')
+  }
+
+  return {
+    admin,
+    etcdUrl,
+    files,
+    binaries,
+    async restartApiServer(whileDown) {
+      await apiServer.kill()
+      try {
+        await whileDown?.()
+      } finally {
+        await startApiServer(port, { startTimeoutMs: options.startTimeoutMs })
+      }
+    },
+    stop: () => supervisor.stop(),
+  }
+}
+
+/** Writes the files that kube-apiserver reads, and returns the administrator's token. */
+function writeInputs(files: ClusterFiles): string {
+  const token = randomBytes(24).toString('hex')
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' })
+  writeFileSync(files.signingKey, privateKey.export({ type: 'sec1', format: 'pem' }))
+  writeFileSync(files.tokens, `${token},admin,admin,system:masters\n`)
+  writeFileSync(files.auditPolicy, JSON.stringify(AUDIT_POLICY))
+  writeFileSync(files.auditLog, '')
+  return token
+}
+
+/** etcd reads its flags from the environment too, and exits when one is set twice. */
+function withoutEtcdSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const isSetting = (name: string): boolean => name.startsWith('ETCD_') && name !== 'ETCD_UNSUPPORTED_ARCH'
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !isSetting(name)))
+}
+
+class PortTakenError extends DeputyError {}
+
+async function onFreePort<T>(start: (port: number) => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await start(await freePort())
+    } catch (error) {
+      if (!(error instanceof PortTakenError) || tries === 5) throw error
+    }
+  }
+}
+
+async function ready(program: Program, options: ClusterOptions, check: () => Promise<unknown>): Promise<void> {
+  const { signal, startTimeoutMs: timeoutMs = 120_000 } = options
+  const died = new AbortController()
+  void program.exited.then((outcome) => died.abort(outcome))
+  try {
+    const signals = signal ? [signal, died.signal] : [died.signal]
+    await eventually(check, { timeoutMs, intervalMs: 50, signal: AbortSignal.any(signals) })
+  } catch (error) {
+    signal?.throwIfAborted()
+    if (error instanceof TimeoutError) throw new TimeoutError(`${program.name} is not ready, ${error.message}`)
+    const Failure = /address already in use|Only one usage/.test(program.output()) ? PortTakenError : DeputyError
+    throw new Failure(`${program.name} exited (${await program.exited}) while starting: ${lastWords(program)}`)
+  }
+}

@@ -1,0 +1,44 @@
+import { setMaxListeners } from 'node:events'
+import { matches, type ProxyRequest } from './request.js'
+import type { Fault, FaultOptions } from './types.js'
+
+export type Stage = 'request' | 'response' | 'events'
+
+export type Effect =
+  | { readonly type: 'stall'; readonly stage: Stage; readonly ms: number }
+  | { readonly type: 'reset'; readonly stage: Stage }
+  | { readonly type: 'blackHole' }
+  | { readonly type: 'expire'; readonly as: 'event' | 'status' }
+  | { readonly type: 'throttle'; readonly seconds: number }
+  | { readonly type: 'fail'; readonly code: number }
+
+export interface ActiveFault extends Fault {
+  readonly effect: Effect
+  /** Aborts when the fault is undone. */
+  readonly undone: AbortSignal
+  /** Whether the fault affects this request. The first yes for a request uses up one of `times`. */
+  claim(request: ProxyRequest): boolean
+}
+
+export function createFault(effect: Effect, { match, times = Infinity }: FaultOptions): ActiveFault {
+  const claimed = new WeakSet<ProxyRequest>()
+  const undone = new AbortController()
+  setMaxListeners(0, undone.signal)
+  const watchesOnly = effect.type === 'expire' || (effect.type === 'stall' && effect.stage === 'events')
+  let hits = 0
+  return {
+    effect,
+    undone: undone.signal,
+    undo: () => undone.abort(),
+    get hits() {
+      return hits
+    },
+    claim(request) {
+      if (claimed.has(request)) return true
+      if (hits >= times || (watchesOnly && request.verb !== 'watch') || !matches(match, request)) return false
+      claimed.add(request)
+      hits++
+      return true
+    },
+  }
+}
