@@ -37,7 +37,7 @@ export interface TestCluster extends AsyncDisposable {
   startProxy(options?: ProxyOptions): Promise<FaultProxy>
   /** Kills kube-apiserver, awaits `whileDown`, and starts it again with the same address and data. */
   restartApiServer(whileDown?: () => unknown): Promise<void>
-  /** Discards history, so that continue tokens and lists at an earlier version get 410. */
+  /** Discards history, restarting kube-apiserver: every earlier continue token and resource version then gets 410. */
   compact(): Promise<void>
   /** Ends every process, proxy and client of the cluster, and removes its files. */
   stop(): Promise<void>
@@ -91,7 +91,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       return proxy
     },
     restartApiServer: (whileDown) => plane.restartApiServer(whileDown),
-    compact: () => compactEtcd(plane.etcdUrl),
+    // The server keeps history of its own in memory, which only a restart discards at once.
+    compact: () => plane.restartApiServer(() => compactEtcd(plane.etcdUrl)),
     async stop() {
       for (const open of clients.splice(0)) open.close()
       await Promise.all([...proxies.map((proxy) => proxy.stop()), plane.stop()])

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto'
-import { once } from 'node:events'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { createSecureServer } from 'node:http2'
 import { Agent, createServer as createHttpsServer } from 'node:https'
@@ -77,7 +76,7 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
 
   let stopped: Promise<void> | undefined
   async function stop(): Promise<void> {
-    const closed = Promise.all([once(front.close(), 'close'), once(server.close(), 'close')])
+    const closed = Promise.all([front, server].map((listener) => new Promise((done) => listener.close(done))))
     proxy.disconnect()
     upstream.agent.destroy()
     await closed
