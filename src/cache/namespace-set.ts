@@ -1,0 +1,116 @@
+import { segment } from '../client/paths.js'
+import type { KubeObject } from '../core/object.js'
+import { Topic } from './holds.js'
+import { type Selection, selectionOf } from './selection.js'
+import type { Namespaces, WatchSettings } from './types.js'
+
+export type Settings = WatchSettings<never, object>
+
+/** The share of the cluster that one watch of a namespaced kind covers. */
+export interface Scope {
+  /** Absent for all namespaces but those in `except`. */
+  readonly namespace: string | undefined
+  readonly except: readonly string[]
+  readonly settings: Settings
+}
+
+/** What the cache's own settings make of a scope: a bound on every read there. */
+export interface Bound {
+  readonly selection: Selection
+  readonly transform: Settings['transform']
+}
+
+export const OTHERS = '*'
+const NO_SETTINGS: Settings = {}
+
+export function settingsByName(namespaces: Namespaces<Settings>): Map<string, Settings> {
+  const entries = Array.isArray(namespaces)
+    ? namespaces.map((name: string) => [name, NO_SETTINGS] as const)
+    : Object.entries(namespaces)
+  for (const [name, settings] of entries) validate(name, settings)
+  return new Map(entries)
+}
+
+function validate(name: string, settings: Settings): void {
+  segment(name, 'name of a namespace')
+  selectionOf(settings)
+}
+
+export function scopesOf(byName: ReadonlyMap<string, Settings>): Scope[] {
+  const named = [...byName.keys()].filter((name) => name !== OTHERS).sort()
+  return [...byName].map(([name, settings]) =>
+    name === OTHERS ? { namespace: undefined, except: named, settings } : { namespace: name, except: [], settings },
+  )
+}
+
+/** Each setting takes the first value given. */
+export function resolveSettings(...layers: readonly (Settings | undefined)[]): Settings {
+  const first = <K extends keyof Settings>(name: K): Settings[K] =>
+    layers.find((layer) => layer?.[name] !== undefined)?.[name]
+  return { labels: first('labels'), fields: first('fields'), transform: first('transform') }
+}
+
+/** The namespaces that a cache covers: those given by name, and those that a selector finds. */
+export class NamespaceSet {
+  /** Held by reads whose answer depends on the set. */
+  readonly changed = new Topic()
+  private readonly given: Map<string, Settings>
+  private readonly selected = new Set<string>()
+  private readonly bounds = new WeakMap<Settings, Bound>()
+
+  constructor(
+    namespaces: Namespaces<Settings>,
+    readonly defaults: WatchSettings<KubeObject>,
+    private readonly onChange: (namespace: string) => void,
+  ) {
+    this.given = settingsByName(namespaces)
+    selectionOf(defaults)
+  }
+
+  get coversAll(): boolean {
+    return this.given.has(OTHERS)
+  }
+
+  byName(): Map<string, Settings> {
+    return new Map([...[...this.selected].map((name) => [name, NO_SETTINGS] as const), ...this.given])
+  }
+
+  /** Absent for a namespace outside the set. */
+  settingsOf(namespace: string): Settings | undefined {
+    return this.given.get(namespace) ?? (this.selected.has(namespace) ? NO_SETTINGS : this.given.get(OTHERS))
+  }
+
+  boundOf(settings: Settings = NO_SETTINGS): Bound {
+    let bound = this.bounds.get(settings)
+    if (!bound) {
+      const resolved = resolveSettings(settings, this.defaults)
+      this.bounds.set(settings, (bound = { selection: selectionOf(resolved), transform: resolved.transform }))
+    }
+    return bound
+  }
+
+  give(namespace: string, settings: Settings = NO_SETTINGS): void {
+    validate(namespace, settings)
+    // A namespace that `*` covers already needs no watch of its own.
+    if (this.settingsOf(namespace) === settings && this.coversAll) return
+    this.change(namespace, () => this.given.set(namespace, settings))
+  }
+
+  take(namespace: string): void {
+    this.change(namespace, () => this.given.delete(namespace))
+  }
+
+  select(namespace: string, selected: boolean): void {
+    if (!this.coversAll)
+      this.change(namespace, () => (selected ? this.selected.add(namespace) : this.selected.delete(namespace)))
+  }
+
+  private change(namespace: string, edit: () => unknown): void {
+    const before = this.settingsOf(namespace)
+    const { size } = this.given
+    edit()
+    if (before === this.settingsOf(namespace) && !(this.coversAll && size !== this.given.size)) return
+    this.onChange(namespace)
+    this.changed.publish()
+  }
+}

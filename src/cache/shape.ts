@@ -1,0 +1,31 @@
+import { shareAndFreeze } from '../core/json.js'
+import type { KubeObject, ObjectMeta } from '../core/object.js'
+
+export interface Shape {
+  readonly transform?: ((object: never) => object) | undefined
+  readonly metadataOnly?: boolean | undefined
+  readonly keepManagedFields?: boolean | undefined
+}
+
+function withoutManagedFields(metadata: ObjectMeta): ObjectMeta {
+  if (!metadata.managedFields) return metadata
+  // A copy, since deleting a key would leave the object in V8's slower and larger form.
+  const { managedFields: _, ...rest } = metadata
+  return rest
+}
+
+/** Makes an object from the server small and frozen, sharing what it has in common with `like`. It takes the object over. */
+export function shapeObject(raw: KubeObject, shape: Shape, like: KubeObject | undefined): KubeObject {
+  const { apiVersion, kind } = raw
+  const metadata = shape.keepManagedFields ? raw.metadata : withoutManagedFields(raw.metadata)
+  const object = shape.metadataOnly ? { apiVersion, kind, metadata } : { ...raw, metadata }
+  if (!shape.transform) return shareAndFreeze(object, like)
+  const { name, namespace, uid, resourceVersion } = metadata
+  const identity = namespace === undefined ? { name, uid, resourceVersion } : { name, namespace, uid, resourceVersion }
+  const kept: Partial<KubeObject> = shape.transform(object as never)
+  const keptMetadata = kept.metadata ? { ...kept.metadata, ...identity } : identity
+  return shareAndFreeze(
+    Object.assign({ apiVersion, kind, metadata }, kept, { apiVersion, kind, metadata: keptMetadata }),
+    like,
+  )
+}

@@ -1,0 +1,17 @@
+/** Runs at most `limit` jobs at once, in the order given. */
+export function createLimiter(limit: number): <T>(job: () => Promise<T>) => Promise<T> {
+  const waiting = new Set<() => void>()
+  let running = 0
+  return async (job) => {
+    if (running < limit) running++
+    else await new Promise<void>((resolve) => waiting.add(resolve))
+    try {
+      return await job()
+    } finally {
+      const [next] = waiting
+      if (next) waiting.delete(next)
+      else running--
+      next?.()
+    }
+  }
+}

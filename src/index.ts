@@ -1,0 +1,38 @@
+export * from './admission/index.js'
+export { createCache } from './cache/cache.js'
+export type * from './cache/types.js'
+export { connect } from './client/connect.js'
+export type * from './client/types.js'
+export { type Clock, systemClock } from './core/clock.js'
+export { parseDuration } from './core/duration.js'
+export {
+  AccountNotFoundError,
+  ApiError,
+  ConfigError,
+  ConnectionError,
+  CredentialsError,
+  DeputyError,
+  InvalidObjectError,
+  NamespaceNotWatchedError,
+  TerminalError,
+  TimeoutError,
+  UnknownKindError,
+  isRefusal,
+} from './core/errors.js'
+export type { Logger } from './core/logger.js'
+export type {
+  AccountKey,
+  Condition,
+  DeepReadonly,
+  Draft,
+  Kind,
+  KubeObject,
+  Mutable,
+  ObjectKey,
+  ObjectMeta,
+  OwnerReference,
+  UntypedObject,
+} from './core/object.js'
+export { keyText } from './core/object.js'
+export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
+export type * from './controller/types.js'
