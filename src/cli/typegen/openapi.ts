@@ -40,11 +40,9 @@ export async function fetchSchemas(
 export function kindsIn(schemas: Schemas): OpenApiKind[] {
   return Object.entries(schemas).flatMap(([schemaName, schema]) => {
     const [id] = schema['x-kubernetes-group-version-kind'] ?? []
-    const { metadata, spec } = schema.properties ?? {}
+    const { metadata } = schema.properties ?? {}
     if (!id || schemaName.startsWith(META) || metadata?.allOf?.[0]?.$ref?.endsWith('.ListMeta')) return []
-    // A spec with a default is in every stored object, although a request may leave it out.
-    const required = [...(schema.required ?? []), ...(spec?.default === undefined ? [] : ['spec'])]
     const apiVersion = id.group ? `${id.group}/${id.version}` : id.version
-    return [{ schemaName, apiVersion, kind: id.kind, schema: { ...schema, required } }]
+    return [{ schemaName, apiVersion, kind: id.kind, schema }]
   })
 }

@@ -130,11 +130,13 @@ export function declareKind(name: string, { apiVersion, kind, schema }: KindSche
   const own = Object.entries(schema.properties ?? {}).filter(
     ([key]) => !['apiVersion', 'kind', 'metadata'].includes(key),
   )
+  // A spec with a default is in every stored object, although a request may leave it out.
+  const required = [...(schema.required ?? []), ...(schema.properties?.spec?.default === undefined ? [] : ['spec'])]
   const members = [
     'readonly apiVersion: string',
     'readonly kind: string',
     'readonly metadata: ObjectMeta',
-    ...membersOf({ ...schema, properties: Object.fromEntries(own) }, context),
+    ...membersOf({ ...schema, properties: Object.fromEntries(own), required }, context),
   ]
   const value = `Object.freeze({ apiVersion: ${literal(apiVersion)}, kind: ${literal(kind)} })`
   return [
