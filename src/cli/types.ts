@@ -72,10 +72,13 @@ async function fromCluster({ kubeconfig, context, group: groups }: Options): Pro
   const known = new Set(Object.values(builtIn).map(({ apiVersion }) => groupOf(apiVersion)))
   const client = connect({ kubeconfig, context })
   const getJson = (path: string): Promise<unknown> =>
-    client.request({ path }).catch((error: unknown) => {
-      const advice = path === '/openapi/v3' ? '' : '; choose other groups with --group'
-      throw new DeputyError(`cannot read ${path}: ${toError(error).message}${advice}`, { cause: error })
-    })
+    client
+      .request({ path })
+      .then(parseText)
+      .catch((error: unknown) => {
+        const advice = path === '/openapi/v3' ? '' : '; choose other groups with --group'
+        throw new DeputyError(`cannot read ${path}: ${toError(error).message}${advice}`, { cause: error })
+      })
   try {
     const isWanted = (apiVersion: string): boolean =>
       groups?.includes(groupOf(apiVersion)) ?? !known.has(groupOf(apiVersion))
@@ -85,6 +88,11 @@ async function fromCluster({ kubeconfig, context, group: groups }: Options): Pro
   } finally {
     client.close()
   }
+}
+
+/** The server labels its OpenAPI as plain text. */
+function parseText(reply: unknown): unknown {
+  return typeof reply === 'string' ? JSON.parse(reply) : reply
 }
 
 function groupOf(apiVersion: string): string {

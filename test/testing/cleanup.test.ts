@@ -38,7 +38,7 @@ test.each(['SIGINT', 'SIGKILL'])('nothing is left after %s', async (signal) => {
     expect(processes()).toHaveLength(3)
   } finally {
     // To the whole group, as a terminal sends it.
-    process.kill(-parent.pid, signal)
+    process.kill(-Number(parent.pid), signal)
   }
   await eventually(() => expect(leftovers()).toEqual([]))
 })

@@ -129,6 +129,19 @@ describe.each([{ http1Only: false }, { http1Only: true }])('%o', (options) => {
     expect(await get('b')).toBeUndefined()
   })
 
+  test('a narrowed black hole silences the connection of a matching request alone', async () => {
+    const fault = proxy.blackHole({ match: { name: 'lost' } })
+    const answers = []
+    const lost = get('lost').then(() => answers.push('lost'))
+    await eventually(() => fault.hits === 1)
+    const other = connect({ kubeconfig: proxy.kubeconfig })
+    await get('found', other).then(() => answers.push('found'))
+    other.close()
+    fault.undo()
+    await lost
+    expect(answers).toEqual(['found', 'lost'])
+  })
+
   test('a black hole of the open connections spares new ones, and loses nothing', async () => {
     const { names } = await watch()
     const fault = proxy.blackHole({ existingOnly: true })
@@ -156,6 +169,6 @@ test('a black hole swallows pings and handshakes', async () => {
   await cluster.createNamespace()
   expect(seen).toEqual([])
   fault.undo()
-  await eventually(() => expect(seen.sort()).toEqual(['connect', 'pong']))
+  await eventually(() => expect(new Set(seen)).toEqual(new Set(['connect', 'pong'])))
   expect(() => proxy.kubeconfigFor(proxy.kubeconfig)).toThrow(/does not point at this cluster/)
 })

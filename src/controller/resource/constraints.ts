@@ -1,4 +1,5 @@
 import type { Mutable } from '../../core/object.js'
+import { withWholeBounds } from './as-rules.js'
 import { toGoPattern } from './go-pattern.js'
 import { type Check, refuse, type Structural } from './zod-shape.js'
 
@@ -40,7 +41,7 @@ export function constrain(base: Structural, checks: readonly Check[], path: stri
       refuse(path, lacking, advice)
     }
   }
-  return schema
+  return withWholeBounds(schema)
 }
 
 /** Returns what could not be expressed, if anything. */
@@ -52,7 +53,7 @@ function apply(schema: Open, check: Check): string | void {
     case 'less_than':
       return bound(schema, 'maximum', value, inclusive)
     case 'multiple_of':
-      return add(schema, 'multipleOf', Math.abs(value))
+      return Number.isInteger(value) ? add(schema, 'multipleOf', Math.abs(value)) : 'multiples of a fraction'
     case 'number_format': {
       const { range, ...format } = NUMBER_FORMATS[check.format ?? ''] ?? {}
       if (schema.type !== 'integer') Object.assign(schema, format)

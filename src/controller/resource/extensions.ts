@@ -49,7 +49,8 @@ export function annotate(base: Structural, meta: Meta, path: string): Structural
   ) {
     wrong('a set holds scalars or atomic objects; for other objects use x-kubernetes-list-map-keys')
   }
-  return schema
+  const earlier = base['x-kubernetes-validations']
+  return earlier && earlier !== rules ? { ...schema, 'x-kubernetes-validations': [...earlier, ...rules] } : schema
 }
 
 function isScalar({ type }: Structural): boolean {

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import { ConfigError } from '../../core/errors.js'
+import { orNull } from './as-rules.js'
 import { constrain } from './constraints.js'
 import { annotate } from './extensions.js'
-import { discriminated, enumOf, intOrString, orNull } from './unions.js'
+import { discriminated, enumOf, intOrString } from './unions.js'
 import {
   checksOf,
   internalsOf,

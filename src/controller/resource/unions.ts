@@ -1,24 +1,25 @@
 import { isDeepStrictEqual } from 'node:util'
+import { orNull } from './as-rules.js'
 import { refuse, type Structural } from './zod-shape.js'
 
 export function enumOf(values: readonly unknown[], path: string): Structural {
-  const present = values.filter((value) => value !== null && value !== undefined)
+  if (values.includes(null))
+    return orNull(
+      enumOf(
+        values.filter((value) => value !== null),
+        path,
+      ),
+    )
+  const present = values.filter((value) => value !== undefined)
   const types = new Set(present.map((value) => typeof value))
   const [type = ''] = types
-  const nullable = values.includes(null)
-  const listed = { enum: nullable ? [...present, null] : present, ...(nullable && { nullable }) }
   if (types.size === 1 && ['string', 'boolean', 'number'].includes(type)) {
-    return { type: present.every(Number.isInteger) ? 'integer' : type, ...listed }
+    return { type: present.every(Number.isInteger) ? 'integer' : type, enum: present }
   }
   if (types.size === 2 && present.every((value) => typeof value === 'string' || Number.isInteger(value))) {
-    return { 'x-kubernetes-int-or-string': true, ...listed }
+    return { 'x-kubernetes-int-or-string': true, enum: present }
   }
   return refuse(path, 'this choice of values', 'list strings, numbers or booleans, all of one type')
-}
-
-export function orNull(schema: Structural): Structural {
-  const values = schema.enum && !schema.enum.includes(null) && { enum: [...schema.enum, null] }
-  return { ...schema, nullable: true, ...values }
 }
 
 /** The one union of types that Kubernetes has. Each keyword applies only to values of its own type. */
