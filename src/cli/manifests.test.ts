@@ -11,7 +11,7 @@ afterAll(() => rmSync(directory, { recursive: true }))
 
 const named = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`
 const names = (manifests) => manifests.map(({ object }) => object.metadata.name)
-const stdin = (...chunks) => Readable.from(chunks)
+const stdin = (...chunks) => ({ stdin: Readable.from(chunks) })
 
 test('reads several documents with CRLF and byte order marks, and knows their lines', () => {
   const text = `\uFEFF# note\n---\n${named('a')}---\n---\n\uFEFF${named('b')}data:\n  k: |\n    x\n    y\n`
@@ -39,6 +39,9 @@ const laughs = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Arr
 
 test.each([
   ['a: 1\n\tb: 2', /^f:\d: not valid YAML or JSON/],
+  ['```yaml\na: 1\n```', /^f:1: .*remove the Markdown fence/],
+  ['a:\u00a01\nb: 2', /^f:1: .*no-break space/],
+  ['// note\n{"a": 1}', /^f:1: .*start comments with #/],
   ['just text', /^f:1: expected an object/],
   ['apiVersion: v1', /^f:1: the object needs a kind/],
   [`${named('a')}---\nkind: Pod`, /^f:6: the Pod needs an apiVersion/],

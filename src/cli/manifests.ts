@@ -31,18 +31,29 @@ export interface Manifest {
   readonly lineOf: (path: FieldPath) => number
 }
 
+export interface ReadOptions {
+  /** Passes over everything else, even documents that are no objects, such as Helm values. Default: every kind. */
+  readonly onlyKind?: string | undefined
+  /** What `-` reads. Default: the process's own. */
+  readonly stdin?: Readable | undefined
+}
+
 /** Reads the objects in files, directories and standard input (`-`), in order. Throws a one-line `ConfigError`. */
-export async function readManifests(paths: string | readonly string[], stdin?: Readable): Promise<Manifest[]> {
+export async function readManifests(
+  paths: string | readonly string[],
+  { onlyKind, stdin }: ReadOptions = {},
+): Promise<Manifest[]> {
   const manifests: Manifest[][] = []
   for (const path of new Set([paths].flat())) {
-    if (path === '-') manifests.push(parseManifests(await readText('<stdin>', stdin ?? process.stdin), '<stdin>'))
-    else for (const file of await filesAt(path)) manifests.push(parseManifests(await readText(file), file))
+    if (path === '-')
+      manifests.push(parseManifests(await readText('<stdin>', stdin ?? process.stdin), '<stdin>', onlyKind))
+    else for (const file of await filesAt(path)) manifests.push(parseManifests(await readText(file), file, onlyKind))
   }
   return manifests.flat()
 }
 
 /** The objects in YAML or JSON text. A list gives its items. */
-export function parseManifests(text: string, file: string): Manifest[] {
+export function parseManifests(text: string, file: string, onlyKind?: string): Manifest[] {
   // Joining files with `cat` leaves their byte order marks at the starts of lines.
   const source = text.replace(/\r\n?/g, '\n').replace(/(^|\n)\uFEFF/g, '$1')
   const { documents, lineAt } = parseYaml(source, file)
@@ -53,8 +64,9 @@ export function parseManifests(text: string, file: string): Manifest[] {
     const refuse = (path: FieldPath, problem: string): never => {
       throw new ConfigError(`${file}:${lineOf(path)}: ${problem}`)
     }
+    const fields: Record<string, unknown> = { ...defaults, ...(isRecord(value) && value) }
+    if (onlyKind && ![onlyKind, `${onlyKind}List`, 'List'].some((kind) => kind === fields.kind)) return []
     if (!isRecord(value)) return refuse([], 'expected an object with apiVersion and kind; separate objects with ---')
-    const fields = { ...defaults, ...value }
     const { apiVersion, kind, items } = fields
     const metadata = fields.metadata ?? {}
     if (typeof kind !== 'string' || !kind) return refuse(['kind'], 'the object needs a kind, such as ConfigMap')

@@ -61,7 +61,7 @@ export async function main(argv: string[]): Promise<void> {
 
 async function fromFiles(files: readonly string[], { kubeconfig, context }: Options): Promise<Source> {
   if (kubeconfig ?? context) throw new ConfigError('give either CRD files or --kubeconfig and --context, not both')
-  const kinds = kindsInManifests(await readManifests(files))
+  const kinds = kindsInManifests(await readManifests(files, { onlyKind: 'CustomResourceDefinition' }))
   if (kinds.length === 0)
     throw new ConfigError(`found no CustomResourceDefinition with a served version in ${files.join(', ')}`)
   return { kinds, schemas: {} }

@@ -55,7 +55,11 @@ function compile(name) {
 }
 
 test('CRD files give types that compile, and kinds that name each served version', async () => {
-  const code = await generate('files.ts', WIDGETS, file('other.yaml', `apiVersion: v1\nkind: Secret\n---\n${widgets}`))
+  const code = await generate(
+    'files.ts',
+    WIDGETS,
+    file('other.yaml', `apiVersion: v1\nkind: Secret\n---\nresources: []\n---\n${widgets}`),
+  )
   expect(compile('files')).toEqual({ stdout: '', status: 0 })
   expect({ ...(await import(join(directory, 'files.ts'))) }).toEqual({
     Widget: { apiVersion: 'example.com/v1', kind: 'Widget' },

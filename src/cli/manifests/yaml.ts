@@ -32,6 +32,18 @@ const KUBECTL_SCALARS = [
   plainScalar('int', /^[-+]?(?:\d[\d_]*|0b[01][01_]*|0o[0-7][0-7_]*|0x[\da-fA-F][\da-fA-F_]*)$/, parseInteger),
 ]
 
+/** Accidents of pasting, for which the parser's own message points nowhere. */
+const ACCIDENTS: readonly [RegExp, string][] = [
+  [/^\s*```/, 'remove the Markdown fence'],
+  [/^\s*\/[/*]/, 'start comments with #'],
+  [/\u00a0/, 'replace the no-break space with a plain one'],
+]
+
+function explain(message: string, text: string, offset: number): string | undefined {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1)
+  return ACCIDENTS.find(([sign]) => sign.test(line))?.[1] ?? message.split('\n')[0]
+}
+
 export interface YamlDocument {
   readonly document: Document.Parsed
   readonly value: unknown
@@ -64,7 +76,7 @@ export function parseYaml(text: string, file: string): YamlFile {
   const documents = [...parsed].map((document) => {
     const [error] = document.errors
     if (error?.code === 'RESOURCE_EXHAUSTION') refuse(error.pos[0], `nested more than ${MAX_DEPTH} levels deep`)
-    if (error) refuse(error.pos[0], `not valid YAML or JSON: ${error.message.split('\n')[0]}`)
+    if (error) refuse(error.pos[0], `not valid YAML or JSON: ${explain(error.message, text, error.pos[0])}`)
     check(document.contents, new Map(), 0)
     try {
       return { document, value: document.toJS({ maxAliasCount: -1 }) as unknown }

@@ -44,11 +44,10 @@ function withoutNulls(value: unknown): unknown {
   )
 }
 
-/** The served versions of the CRDs among some manifests. Other objects are passed over. */
+/** The served versions of some CRDs. */
 export function kindsInManifests(manifests: readonly Manifest[]): KindSchema[] {
   const found = new Map<string, { kind: KindSchema; place: string }>()
   for (const { object, file, line, lineOf } of manifests) {
-    if (object.kind !== 'CustomResourceDefinition') continue
     const result = crdShape.safeParse(withoutNulls(object))
     if (!result.success) {
       const { path = [], message } = result.error.issues[0] ?? {}

@@ -99,7 +99,9 @@ function objectTypeOf(schema: Schema, context: TypeContext): string {
 }
 
 function membersOf(schema: Schema, context: TypeContext): string[] {
-  const members = Object.entries(schema.properties ?? {}).flatMap(([name, property]) => {
+  // Sorted as the server sorts them, so that a file and a cluster give the same code.
+  const properties = Object.entries(schema.properties ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))
+  const members = properties.flatMap(([name, property]) => {
     const key = /^[A-Za-z_$][\w$]*$/.test(name) ? name : literal(name)
     const mark = schema.required?.includes(name) ? '' : '?'
     return [
