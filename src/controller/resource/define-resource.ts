@@ -2,7 +2,7 @@ import { ConfigError, InvalidObjectError } from '../../core/errors.js'
 import { shareAndFreeze } from '../../core/json.js'
 import { keyText, type KubeObject } from '../../core/object.js'
 import { toCrd } from './crd.js'
-import type { Crd, ResourceOf, ResourceOptions, Scope } from './types.js'
+import type { Crd, Resource, ResourceObject, ResourceOptions, Scope } from './types.js'
 import { validate, type ZodSchema } from './zod-shape.js'
 
 export type { Resource, ResourceObject, ResourceOptions } from './types.js'
@@ -23,7 +23,7 @@ const ISSUES_SHOWN = 5
  */
 export function defineResource<Spec, Status = unknown, S extends Scope = 'Namespaced', C extends boolean = false>(
   options: ResourceOptions<Spec, Status, S, C>,
-): ResourceOf<Spec, Status, S, C> {
+): Resource<ResourceObject<Spec, Status, S, C>> {
   let crd: Crd
   try {
     crd = shareAndFreeze(toCrd(options), undefined)
@@ -36,7 +36,9 @@ export function defineResource<Spec, Status = unknown, S extends Scope = 'Namesp
     parse: (object: KubeObject) => parse(options, object),
   }
   // Not enumerable, so that `{ ...Mirror, metadata, spec }` is a manifest.
-  return Object.freeze(Object.defineProperty(kind, 'crd', { value: crd })) as ResourceOf<Spec, Status, S, C>
+  return Object.freeze(Object.defineProperty(kind, 'crd', { value: crd })) as Resource<
+    ResourceObject<Spec, Status, S, C>
+  >
 }
 
 function parse(options: ResourceOptions, object: KubeObject & { spec?: unknown; status?: object }): KubeObject {

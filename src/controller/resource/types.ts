@@ -48,10 +48,15 @@ export interface ResourceOptions<
 
 type WithConditions<Status, C> = C extends true ? Status & { readonly conditions?: readonly Condition[] } : Status
 
-export interface ResourceObject<Spec, Status, S extends Scope> extends KubeObject {
+export interface ResourceObject<
+  Spec,
+  Status,
+  S extends Scope = 'Namespaced',
+  C extends boolean = false,
+> extends KubeObject {
   readonly metadata: S extends 'Namespaced' ? ObjectMeta & { readonly namespace: string } : ObjectMeta
   readonly spec: DeepReadonly<Spec>
-  readonly status?: DeepReadonly<Status>
+  readonly status?: DeepReadonly<WithConditions<Status, C>>
 }
 
 /** A kind with its schema. `ReturnType<typeof Mirror.parse>` is the type of its objects. */
@@ -64,5 +69,3 @@ export interface Resource<T extends KubeObject> extends Kind<T> {
 export type Crd = Pick<CustomResourceDefinition, 'apiVersion' | 'kind' | 'spec'> & {
   readonly metadata: Draft<CustomResourceDefinition>['metadata'] & { readonly name: string }
 }
-
-export type ResourceOf<Spec, Status, S extends Scope, C> = Resource<ResourceObject<Spec, WithConditions<Status, C>, S>>
