@@ -17,6 +17,7 @@ export {
   TerminalError,
   TimeoutError,
   UnknownKindError,
+  hasCode,
   isRefusal,
 } from './core/errors.js'
 export type { Logger } from './core/logger.js'
@@ -36,3 +37,9 @@ export type {
 export { keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/types.js'
+export { createManager } from './controller/manager.js'
+export { defineResource } from './controller/resource/define-resource.js'
+export type { AccountOptions } from './identity/accounts.js'
+export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/token-manager.js'
+export type { AccountToken, TokenOptions } from './identity/token-request.js'
+export * from './identity/directory.js'

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../core/object.js'
+import type { HeldRead } from './types.js'
 
 /** One object's change. A side is absent where the object did not exist or did not match. */
 export interface Change {
@@ -32,6 +33,9 @@ export function passes(filter: UpdateFilter, previous: KubeObject, current: Kube
 /** Anything that can be held: a query, a watch, an account. It is closed when its last holder lets go. */
 export class Topic {
   readonly holders = new Map<Holder, UpdateFilter | undefined>()
+
+  /** The read that it stands for, if it is one. */
+  read: HeldRead | undefined
 
   constructor(private readonly onUnheld?: () => void) {}
 

@@ -85,9 +85,19 @@ export class KindCache {
     for (const feed of this.feedsIn(key.namespace)) feed.observeDeletion(key, uid)
   }
 
+  /** Whether a read of this object could be answered from here, without asking the server. */
+  mayHold(key: ObjectKey): boolean {
+    return this.names.knows(key) || this.feedsIn(key.namespace).length > 0
+  }
+
+  cachedUid(key: ObjectKey): string | undefined {
+    const copies = [this.names.find(key)?.object, ...this.feedsIn(key.namespace).map(({ store }) => store.get(key))]
+    return copies.find(Boolean)?.metadata.uid
+  }
+
   /** Reads an object that another identity wrote, with this one's rights, if anything cached here could be older. */
   async catchUp(key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<void> {
-    if (!this.names.knows(key) && this.feedsIn(key.namespace).length === 0) return
+    if (!this.mayHold(key)) return
     const { client } = this.host.environment
     const [object] = await client
       .list(this.kind, { namespace: key.namespace, fields: nameSelector(key.name), signal })

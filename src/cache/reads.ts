@@ -3,7 +3,7 @@ import type { ApiResource } from '../client/types.js'
 import { ConfigError, NamespaceNotWatchedError } from '../core/errors.js'
 import type { Kind, KubeObject, ObjectKey } from '../core/object.js'
 import type { Feed } from './feed.js'
-import type { Tracker, UpdateFilter } from './holds.js'
+import type { Topic, Tracker, UpdateFilter } from './holds.js'
 import { SharedInformer, indexOf } from './informer.js'
 import type { LocalQuery } from './interests.js'
 import type { KindCache } from './kind-cache.js'
@@ -19,6 +19,8 @@ export interface Reading {
   readonly signal: AbortSignal | undefined
   readonly rerunIf?: UpdateFilter | undefined
 }
+
+type Hold = (topic: Topic, where: Partial<ObjectKey>) => void
 
 /** The key as the server would read it, or an error for one that addresses no single object. */
 export function normalKey(resource: ApiResource, { namespace, name }: Partial<ObjectKey>): ObjectKey {
@@ -67,12 +69,20 @@ function notWatched(state: CacheState, namespace: string | undefined, { tracker 
 async function getFromFeed(
   feed: Feed,
   key: ObjectKey,
-  { tracker, rerunIf, signal }: Reading,
+  { tracker, signal }: Reading,
+  hold: Hold,
 ): Promise<KubeObject | undefined> {
-  if (!tracker.passive) tracker.hold(feed.interests.named(key), rerunIf)
+  if (!tracker.passive) hold(feed.interests.named(key), key)
   if (!feed.availability.settled) await feed.availability.settle(signal)
   feed.availability.assertSynced()
   return feed.store.get(key)
+}
+
+function holdFor(state: CacheState, kind: Kind<KubeObject>, { tracker, rerunIf }: Reading): Hold {
+  return (topic, { namespace, name }) => {
+    topic.read ??= { account: state.options.account, kind, namespace, name }
+    tracker.hold(topic, rerunIf)
+  }
 }
 
 export async function getObject(
@@ -83,10 +93,11 @@ export async function getObject(
 ): Promise<KubeObject | undefined> {
   const [cache, resource] = await prepare(state, kind, reading)
   const key = normalKey(resource, given)
+  const hold = holdFor(state, kind, reading)
   if (kind instanceof SharedInformer) {
     const feed = kind.feedOf(key.namespace)
     if (!feed) throw notWatched(state, key.namespace, reading)
-    return getFromFeed(feed, key, reading)
+    return getFromFeed(feed, key, reading, hold)
   }
   const settings = key.namespace === undefined ? undefined : state.namespaces.settingsOf(key.namespace)
   const bound = state.namespaces.boundOf(settings)
@@ -97,11 +108,11 @@ export async function getObject(
     const complete = includes(feed.spec.selection, bound.selection)
     if (!complete && !feed.availability.settled) await feed.availability.settle(reading.signal)
     if (complete || (feed.availability.synced && feed.store.get(key)))
-      return withinBound(await getFromFeed(feed, key, reading))
+      return withinBound(await getFromFeed(feed, key, reading, hold))
   }
   if (key.namespace !== undefined && !settings) throw notWatched(state, key.namespace, reading)
   const watch = state.kindCache(kind).names.open(key, { transform: bound.transform, metadataOnly: state.metadataOnly })
-  reading.tracker.hold(watch, reading.rerunIf)
+  hold(watch, key)
   if (!watch.availability.settled) await watch.availability.settle(reading.signal)
   watch.availability.assertSynced()
   return withinBound(watch.object)
@@ -122,7 +133,8 @@ export async function listObjects(
   reading: Reading,
 ): Promise<KubeObject[]> {
   const [cache, { namespaced }] = await prepare(state, kind, reading)
-  const { tracker, rerunIf, signal } = reading
+  const { tracker, signal } = reading
+  const hold = holdFor(state, kind, reading)
   const namespace = namespaced ? query.namespace : undefined
   if (namespace !== undefined) segment(namespace === OTHERS ? '' : namespace, 'namespace')
   else if (namespaced) tracker.hold(state.namespaces.changed)
@@ -133,7 +145,7 @@ export async function listObjects(
     for (const feed of namespace === undefined ? kind.feeds.values() : [kind.feedOf(namespace)]) {
       if (!feed) throw notWatched(state, namespace, reading)
       const local = { namespace, selection: asked, index }
-      if (!tracker.passive) tracker.hold(feed.interests.queried(local), rerunIf)
+      if (!tracker.passive) hold(feed.interests.queried(local), local)
       parts.push([feed, local])
     }
   } else {
@@ -148,7 +160,7 @@ export async function listObjects(
         namespace: scope?.namespace,
         selection: includes(selection, feed.spec.selection) ? EVERYTHING : selection,
       }
-      tracker.hold(feed.interests.queried(local), rerunIf)
+      hold(feed.interests.queried(local), local)
       parts.push([feed, local])
     }
   }

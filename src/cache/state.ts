@@ -4,7 +4,7 @@ import { jitter } from '../core/backoff.js'
 import { systemClock } from '../core/clock.js'
 import { DeputyError } from '../core/errors.js'
 import { ensure } from '../core/maps.js'
-import type { Kind, KubeObject } from '../core/object.js'
+import type { AccountKey, Kind, KubeObject } from '../core/object.js'
 import type { WatchEnvironment } from './environment.js'
 import { SharedInformer } from './informer.js'
 import { KindCache, type KindCacheHost } from './kind-cache.js'
@@ -13,6 +13,10 @@ import type { CacheOptions, InformerOptions } from './types.js'
 
 /** Settings for the caches that the library makes for itself. */
 export interface InternalCacheOptions extends CacheOptions {
+  /** Whom it reads as, if not as the manager. */
+  readonly account?: AccountKey | undefined
+  /** Called when an informer syncs, fails or recovers. */
+  readonly onStatus?: (() => void) | undefined
   readonly watchTimeoutMs?: (() => number | undefined) | undefined
   /** Makes reads by name fetch only `metadata`. */
   readonly metadataOnly?: boolean | undefined
@@ -33,7 +37,7 @@ export class CacheState implements KindCacheHost {
   private namespacesListed = false
   private stopped: Error | undefined
 
-  constructor(private readonly options: InternalCacheOptions) {
+  constructor(readonly options: InternalCacheOptions) {
     const { clock = systemClock, pollIntervalMs = 30_000, namespaceSelector, labels, fields, transform } = options
     this.metadataOnly = options.metadataOnly
     this.environment = {
@@ -84,7 +88,8 @@ export class CacheState implements KindCacheHost {
       namespaces: this.namespaces,
       lookup,
       namespacesKnown: () => this.namespacesKnown(),
-      onStatus: (changed) => changed === this.selectedNamespaces && this.namespaceStatusChanged(),
+      onStatus: (changed) =>
+        changed === this.selectedNamespaces ? this.namespaceStatusChanged() : this.options.onStatus?.(),
       onStop: (stopped) => informers.delete(stopped),
     })
     informers.add(informer)

@@ -1,7 +1,7 @@
 import type { Abortable, Client, Query, Reader } from '../client/types.js'
 import type { Clock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
-import type { Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { AccountKey, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
 
 /** What to watch and what to keep. Each setting takes the most specific value given; selectors never merge. */
@@ -30,6 +30,17 @@ export interface InformerOptions<T, U = T> extends WatchSettings<T, U> {
 export interface CacheQuery extends Query {
   /** One index and one value, such as `{ node: 'a' }`. Pass the informer that has the index in place of the kind. */
   readonly index?: Readonly<Record<string, string>> | undefined
+}
+
+/** A query that a run holds. */
+export interface HeldRead {
+  /** Absent for the manager's own identity. */
+  readonly account: AccountKey | undefined
+  /** The kind or informer that was passed. */
+  readonly kind: Kind<KubeObject>
+  readonly namespace: string | undefined
+  /** Absent for a list. */
+  readonly name: string | undefined
 }
 
 export type InformerEvent<T> =

@@ -35,6 +35,7 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
     credentials: url.protocol === 'https:' ? credentials : { current: () => ({}) },
     headers: { 'user-agent': encodeURIComponent(fieldManager), ...headers },
     throttle: rateLimit && createRateLimit(rateLimit.perSecond, rateLimit.burst, clock),
+    observers: new Set(),
     timeoutMs,
     clock,
     onWarning,

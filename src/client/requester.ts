@@ -14,6 +14,8 @@ export interface RequesterOptions {
   readonly timeoutMs: number
   readonly clock: Clock
   readonly throttle: (() => number) | undefined
+  /** Hears the outcome of every try, for metrics. Code 0 means no answer. */
+  readonly observers: Set<(method: string, code: number) => void>
   readonly onWarning: ((message: string) => void) | undefined
 }
 
@@ -79,7 +81,7 @@ export class Requester {
     streaming: boolean,
     accept: (response: HttpResponse, attempt: Attempt) => T | Promise<T>,
   ): Promise<T> {
-    const { credentials, transport, onWarning } = this.options
+    const { credentials, transport, observers, onWarning } = this.options
     let renewed = false
     for (let retries = 0; ; retries++) {
       const pending = credentials.current()
@@ -89,6 +91,7 @@ export class Requester {
         const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
         const outgoing = { ...this.encode(request, credential), signal: attempt.signal, onRetire }
         const response = await transport.send(outgoing, credential.certificate)
+        for (const observe of observers) observe(outgoing.method, response.status)
         if (onWarning) warningsOf(response).forEach((warning) => onWarning(warning))
         if (response.status >= 300 && response.status !== 304) throw errorOf(response, await readText(response))
         return await accept(response, attempt)
@@ -96,6 +99,7 @@ export class Requester {
         const error = this.explain(thrown, request, attempt)
         const broken = !attempt.signal.aborted && !(thrown instanceof DialFailed) && error instanceof ConnectionError
         attempt.finish()
+        if (error instanceof ConnectionError) for (const observe of observers) observe(request.method ?? 'GET', 0)
         if (error instanceof ApiError && error.code === 401 && credentials.rejected && !renewed) {
           renewed = true
           credentials.rejected(credential)

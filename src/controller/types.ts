@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client'
-import type { Cache, CacheOptions, CacheQuery } from '../cache/types.js'
+import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/types.js'
 import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/types.js'
 import type { Logger } from '../core/logger.js'
 import type {
@@ -12,6 +12,7 @@ import type {
   ObjectKey,
   UntypedObject,
 } from '../core/object.js'
+import type { AccountOptions } from '../identity/accounts.js'
 
 export interface HoldOptions<T> {
   /** Which updates run the reconcile again. Default: all. Creation and deletion always do. */
@@ -93,7 +94,14 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
   removeFinalizer(name: string): Promise<void>
 }
 
-export type RunResult = { readonly requeueAfterMs: number } | undefined | void
+export interface RunWishes {
+  /** Runs again after this long, if nothing else does it sooner. */
+  readonly requeueAfterMs?: number | undefined
+  /** Replaces the `cooldownMs` option for this once. */
+  readonly cooldownMs?: number | undefined
+}
+
+export type RunResult = RunWishes | undefined | void
 
 export type Reconcile<T extends KubeObject> = (object: T, ctx: ReconcileContext<T>) => RunResult | Promise<RunResult>
 
@@ -106,6 +114,8 @@ export interface QueueOptions {
   readonly backoff?: { readonly initialMs: number; readonly maxMs: number } | undefined
   /** The least time between the end of a run and the next of that key, to gather bursts of changes. Default 0. */
   readonly cooldownMs?: number | undefined
+  /** Sorts keys into groups that take turns; none may occupy the last worker. Default: first come, first served. */
+  readonly groupBy?: ((key: string) => string) | undefined
 }
 
 export interface ControllerOptions<T extends KubeObject> extends QueueOptions, HoldOptions<T> {
@@ -134,6 +144,8 @@ declare const inputType: unique symbol
 /** Keyed work with holds of its own, kept alive by `ctx.keep`. It splits one object's work into independent parts. */
 export interface Task<Input> {
   readonly name: string
+  /** The distinct queries that its keys hold now. */
+  reads(): HeldRead[]
   readonly [inputType]?: (input: Input) => void
 }
 
@@ -163,15 +175,6 @@ export interface ListenOptions {
   readonly port: number
   /** Default: all interfaces. */
   readonly host?: string | undefined
-}
-
-export interface AccountOptions {
-  /** `impersonate` needs the right to impersonate accounts rather than to mint their tokens. Default `token`. */
-  readonly mode?: 'token' | 'impersonate' | undefined
-  /** The lifetime asked for each token. Default 3,600,000; at least 600,000. */
-  readonly tokenLifetimeMs?: number | undefined
-  /** How often rights are checked again where RBAC cannot be watched, at most. Default 45,000. */
-  readonly recheckMs?: number | undefined
 }
 
 export interface ManagerOptions extends Omit<CacheOptions, 'client' | 'logger'> {

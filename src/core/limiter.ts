@@ -1,6 +1,8 @@
+import { Fifo } from './fifo.js'
+
 /** Runs at most `limit` jobs at once, in the order given. */
 export function createLimiter(limit: number): <T>(job: () => Promise<T>) => Promise<T> {
-  const waiting = new Set<() => void>()
+  const waiting = new Fifo<() => void>()
   let running = 0
   return async (job) => {
     if (running < limit) running++
@@ -8,10 +10,9 @@ export function createLimiter(limit: number): <T>(job: () => Promise<T>) => Prom
     try {
       return await job()
     } finally {
-      const [next] = waiting
-      if (next) waiting.delete(next)
+      const next = waiting.shift()
+      if (next) next()
       else running--
-      next?.()
     }
   }
 }
