@@ -42,16 +42,16 @@ export interface AdmissionContext {
   /** Names the path and the review. */
   readonly log: Logger
   /** Until the deadline, which lies a little before the API server's own `timeout`. */
-  timeLeftMs(): number
+  readonly timeLeftMs: () => number
   /** Shows a line to the client, as kubectl's `Warning:`, whether or not the request is admitted. */
-  warn(message: string): void
+  readonly warn: (message: string) => void
   /** Refuses the request, whatever the handler does afterwards. The code defaults to 403. */
-  deny(message: string, options?: { readonly code?: number; readonly reason?: string }): undefined
+  readonly deny: (message: string, options?: { readonly code?: number; readonly reason?: string }) => undefined
 }
 
 export interface MutationContext<T extends KubeObject = UntypedObject> extends AdmissionContext {
   /** A copy of the object to change in place, the same one on every call. The difference becomes the patch. */
-  edit(): Mutable<Reviewed<T>>
+  readonly edit: () => Mutable<Reviewed<T>>
 }
 
 export type PatchOperation =
@@ -89,6 +89,11 @@ export interface AdmissionReply {
   readonly durationMs: number
 }
 
+export interface ServedCertificate {
+  readonly notBefore: Date
+  readonly notAfter: Date
+}
+
 export interface AdmissionServerOptions {
   /** Files that are reloaded when they change, PEM text, or a certificate that the server issues for itself. */
   readonly certificate: CertificateSource
@@ -100,7 +105,7 @@ export interface AdmissionServerOptions {
   readonly tls?: { readonly minVersion?: SecureVersion | undefined; readonly ciphers?: string | undefined } | undefined
   /** `/readyz` fails while this is false. Reviews are served regardless. Default: ready once started. */
   readonly ready?: (() => boolean) | undefined
-  /** A larger body gets 413 and is not buffered. Default 16 MiB; the API server's largest review is about 7. */
+  /** A larger body gets 413 and is not buffered. Default 16 MiB; a review holds two objects of up to 3 MiB. */
   readonly maxBodyBytes?: number | undefined
   /** How long `stop()` keeps serving while unready, so that endpoints can stop routing here. Default 0. */
   readonly shutdownDelayMs?: number | undefined
@@ -112,6 +117,8 @@ export interface AdmissionServerOptions {
   readonly registry?: Registry | undefined
   /** Hears of every reply, for metrics of your own. */
   readonly onReply?: ((reply: AdmissionReply) => void) | undefined
+  /** Hears of the first certificate and of each that replaces it. */
+  readonly onCertificate?: ((certificate: ServedCertificate) => void) | undefined
   /** Default: warnings and errors as JSON lines on standard error. */
   readonly logger?: Logger | undefined
   readonly clock?: Clock | undefined

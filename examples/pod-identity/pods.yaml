@@ -1,0 +1,25 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: uploader
+  namespace: shop
+  annotations:
+    eks.amazonaws.com/skip-containers: proxy
+spec:
+  serviceAccountName: uploader
+  containers:
+    - name: app
+      image: registry.example.com/uploader:1.0
+    - name: proxy
+      image: registry.example.com/proxy:1.0
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: storefront
+  namespace: shop
+spec:
+  serviceAccountName: storefront
+  containers:
+    - name: app
+      image: registry.example.com/storefront:1.0

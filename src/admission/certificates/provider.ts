@@ -1,0 +1,17 @@
+import type { Clock } from '../../core/clock.js'
+import type { Logger } from '../../core/logger.js'
+import type { CertificatePair } from './types.js'
+
+export interface ProviderContext {
+  readonly log: Logger
+  readonly clock: Clock
+  /** Ends all of the provider's work. */
+  readonly signal: AbortSignal
+}
+
+export interface CertificateProvider {
+  /** The pair to start with. */
+  readonly pair: CertificatePair
+  /** Called once the server listens. From then on, `present` gets each new pair. */
+  follow(port: number, present: (pair: CertificatePair) => void): Promise<void>
+}

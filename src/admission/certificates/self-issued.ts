@@ -1,0 +1,165 @@
+import { createCache } from '../../cache/cache.js'
+import { ApiError, ConfigError, hasCode, toError } from '../../core/errors.js'
+import { keyText } from '../../core/object.js'
+import type { CertificateProvider, ProviderContext } from './provider.js'
+import { completeWebhook, type Configuration, kindOf, outdatedWebhooks, servedHosts } from './registration.js'
+import { type Material, rotate } from './rotation.js'
+import { materialOf, Secret, storeMaterial } from './secret.js'
+import type { CertificatePair, SelfIssuedCertificate, WebhookRegistration } from './types.js'
+
+const YEAR_MS = 365 * 86_400_000
+const CHECK_MS = 60_000
+const FIRST_RETRY_MS = 250
+const TRIES_ON_CONFLICT = 5
+
+const base64 = (text: string): string => Buffer.from(text).toString('base64')
+
+/** Keeps the Secret, the registrations and the served pair in step. Replicas agree through resource versions alone. */
+class Keeper {
+  readonly #source: SelfIssuedCertificate
+  readonly #ctx: ProviderContext
+  readonly #hosts: readonly string[]
+  /** Definitions are applied once, so that two versions in a rolling update do not undo each other in a loop. */
+  readonly #applied = new Set<WebhookRegistration>()
+
+  constructor(source: SelfIssuedCertificate, ctx: ProviderContext) {
+    this.#source = source
+    this.#ctx = ctx
+    this.#hosts = servedHosts(source)
+    if (this.#hosts.length === 0) throw new ConfigError('a self-issued certificate needs `service` or `hosts`')
+    if (!((source.lifetimeMs ?? YEAR_MS) >= 60_000)) throw new ConfigError('`lifetimeMs` must be at least 60,000')
+  }
+
+  async renew(isPublished: (caBundle: string) => boolean): Promise<Material> {
+    const { client, secret: key, lifetimeMs = YEAR_MS } = this.#source
+    const { signal, clock, log } = this.#ctx
+    for (let tries = 1; ; tries++) {
+      const secret = await client.get(Secret, key, { signal })
+      const stored = materialOf(secret)
+      const published = isPublished(base64(stored.bundle))
+      const next = await rotate(stored, { now: clock.now(), lifetimeMs, hosts: this.#hosts, published })
+      if (next === stored) return stored
+      try {
+        await storeMaterial(client, key, secret, next, signal)
+        log.info({ secret: keyText(key) }, 'stored new certificates')
+        return next
+      } catch (error) {
+        if (!hasCode(error, 409) || tries === TRIES_ON_CONFLICT) throw error
+      }
+    }
+  }
+
+  /** One round. A registration that fails holds up neither the others nor the certificate. */
+  async sync(port: number, present: (pair: CertificatePair) => void): Promise<void> {
+    const { client, registrations = [] } = this.#source
+    const { signal } = this.#ctx
+    // Read before the Secret: a write that is conditional on this version cannot undo a later bundle.
+    const reads = registrations.map((each) => client.get(kindOf(each), { name: each.name }, { signal }))
+    const found = await Promise.allSettled(reads)
+    const material = await this.renew((caBundle) =>
+      found.every((read) => read.status === 'fulfilled' && !outdatedWebhooks(read.value, this.#hosts, caBundle).length),
+    )
+    const writes = registrations.map(async (each, index) => this.#publish(each, await reads[index], material, port))
+    await Promise.allSettled(writes)
+    present(material)
+    await Promise.all(writes)
+  }
+
+  async #publish(
+    registration: WebhookRegistration,
+    found: Configuration | undefined,
+    { bundle, authorityKey }: Material,
+    port: number,
+  ): Promise<void> {
+    const { client } = this.#source
+    const { signal } = this.#ctx
+    const { name, webhooks: definitions } = registration
+    const caBundle = base64(bundle)
+    const metadata = { name, resourceVersion: found?.metadata.resourceVersion }
+    if (definitions && !(found && this.#applied.has(registration))) {
+      const webhooks = definitions.map((definition) => completeWebhook(definition, this.#source, port, caBundle))
+      await client.apply(kindOf(registration), { metadata, webhooks }, { force: true, signal })
+      this.#applied.add(registration)
+      return
+    }
+    // Whoever issued a foreign certificate also looks after the trust in it.
+    if (authorityKey === '' && !(definitions && bundle)) return
+    const outdated = outdatedWebhooks(found, this.#hosts, caBundle)
+    if (outdated.length === 0) return
+    const webhooks = outdated.map((webhook) => ({ name: webhook.name, clientConfig: { caBundle } }))
+    await client.patch(kindOf(registration), { name }, { metadata, webhooks }, { type: 'strategic', signal })
+  }
+}
+
+/** Runs `round` now, on each wake and on a timer, never twice at once. */
+function repeat(
+  round: () => Promise<void>,
+  everyMs: number,
+  { clock, log, signal }: ProviderContext,
+): () => Promise<void> {
+  let cancelTimer = (): void => {}
+  let retryMs = FIRST_RETRY_MS
+  let last = Promise.resolve()
+  let queued = false
+
+  async function run(): Promise<void> {
+    queued = false
+    cancelTimer()
+    let waitMs = everyMs
+    try {
+      if (!signal.aborted) await round()
+      retryMs = FIRST_RETRY_MS
+    } catch (err) {
+      if (!signal.aborted && !hasCode(err, 409)) log.warn({ err }, 'could not update the certificate or its caBundle')
+      waitMs = Math.min(retryMs, everyMs)
+      retryMs *= 2
+    }
+    if (!signal.aborted) cancelTimer = clock.after(waitMs, () => void wake())
+  }
+
+  function wake(): Promise<void> {
+    if (!queued) last = last.then(run)
+    queued = true
+    return last
+  }
+
+  signal.addEventListener('abort', () => cancelTimer(), { once: true })
+  return wake
+}
+
+export async function openSelfIssued(
+  source: SelfIssuedCertificate,
+  ctx: ProviderContext,
+): Promise<CertificateProvider> {
+  const { client, registrations = [], lifetimeMs = YEAR_MS } = source
+  const keeper = new Keeper(source, ctx)
+  let served: CertificatePair
+  try {
+    const { cert, key } = await keeper.renew(() => false)
+    served = { cert, key }
+  } catch (cause) {
+    if (!(cause instanceof ApiError)) throw cause
+    const advice = 'its namespace must exist, and this account needs get, create and patch on it'
+    const problem = `cannot keep a certificate in the Secret ${keyText(source.secret)}: ${toError(cause).message}`
+    throw new ConfigError(`${problem}; ${advice}`, { cause })
+  }
+
+  return {
+    pair: served,
+    async follow(port, present) {
+      ctx.signal.throwIfAborted()
+      const presentIfNew = ({ cert, key }: CertificatePair): void => {
+        if (cert !== served.cert) present((served = { cert, key }))
+      }
+      const wake = repeat(() => keeper.sync(port, presentIfNew), Math.min(CHECK_MS, lifetimeMs / 100), ctx)
+      // A redeployment that empties caBundle must be mended at once: until then, every call fails.
+      const cache = createCache({ client, logger: ctx.log, clock: ctx.clock })
+      ctx.signal.addEventListener('abort', () => cache.stop(), { once: true })
+      for (const registration of registrations) {
+        const fields = { 'metadata.name': registration.name }
+        cache.informer(kindOf(registration), { fields, metadataOnly: true }).on(() => void wake())
+      }
+      await wake()
+    },
+  }
+}

@@ -1,0 +1,81 @@
+export interface ReadWaiter<T> {
+  resolve(value: T): void
+  reject(error: unknown): void
+}
+
+interface Read<T> {
+  readonly waiters: Set<ReadWaiter<T>>
+  controller?: AbortController
+}
+
+/** The reads of one key: at most one in flight, and at most one that has yet to start. */
+interface Line<T> {
+  readonly id: string
+  readonly read: (signal: AbortSignal) => Promise<T>
+  running?: Read<T> | undefined
+  next?: Read<T> | undefined
+}
+
+/**
+ * Shares reads without making them stale: a caller joins only a read that has not started, so its answer reflects
+ * every write completed before it asked. A read that nobody waits for any more is dropped.
+ */
+export class SharedReads<T> {
+  readonly #lines = new Map<string, Line<T>>()
+  /** Lines whose next read lacks only a free slot, oldest first. */
+  readonly #queue = new Set<Line<T>>()
+  #free: number
+
+  constructor(concurrency: number) {
+    this.#free = concurrency
+  }
+
+  /** Returns the function that stops waiting. The waiter is never called before that. */
+  join(id: string, read: Line<T>['read'], waiter: ReadWaiter<T>): () => void {
+    const line = this.#lines.get(id) ?? { id, read }
+    this.#lines.set(id, line)
+    const joined = (line.next ??= { waiters: new Set() })
+    joined.waiters.add(waiter)
+    this.#advance(line)
+    return () => {
+      if (!joined.waiters.delete(waiter) || joined.waiters.size > 0) return
+      joined.controller?.abort()
+      if (line.next !== joined) return
+      line.next = undefined
+      this.#advance(line)
+    }
+  }
+
+  #advance(line: Line<T>): void {
+    if (line.running) return
+    if (line.next) {
+      this.#queue.add(line)
+    } else {
+      this.#queue.delete(line)
+      this.#lines.delete(line.id)
+    }
+    for (const oldest of this.#queue) {
+      if (this.#free === 0) break
+      this.#queue.delete(oldest)
+      this.#start(oldest)
+    }
+  }
+
+  #start(line: Line<T>): void {
+    const started = (line.running = line.next!)
+    line.next = undefined
+    this.#free--
+    const finish = (tell: (waiter: ReadWaiter<T>) => void): void => {
+      const waiters = [...started.waiters]
+      started.waiters.clear()
+      line.running = undefined
+      this.#free++
+      this.#advance(line)
+      waiters.forEach(tell)
+    }
+    line.read((started.controller = new AbortController()).signal).then(
+      (value) => finish((waiter) => waiter.resolve(value)),
+      (error: unknown) => finish((waiter) => waiter.reject(error)),
+    )
+  }
+}

@@ -1,0 +1,95 @@
+import { Counter, Registry } from 'prom-client'
+import {
+  type AccountKey,
+  createAccountDirectory,
+  createAdmissionServer,
+  createCache,
+  type WebhookDefinition,
+} from '../../index.js'
+import {
+  lookupBudgetMs,
+  type RunningWebhook,
+  startWebhook,
+  type WebhookServiceOptions,
+} from '../shared/webhook-service.js'
+import { applicationOf, DEFAULT_LABEL, dependsOnAuthor, labelPatch } from './labels.js'
+
+export interface AppLabelsOptions extends WebhookServiceOptions {
+  /** Whose accounts count as applications. Default: every namespace's. */
+  readonly namespaces?: readonly string[] | undefined
+  /** Default `app.kubernetes.io/created-by`. */
+  readonly label?: string | undefined
+  /** What a write gets whose author can be neither read nor found in the cache. Default `warn`. */
+  readonly onUnresolved?: 'warn' | 'deny' | undefined
+}
+
+const ACCOUNT_PREFIX = 'system:serviceaccount:'
+
+/** The registration that the service expects. Only the accounts of these namespaces ever wait for the webhook. */
+export function appLabelsWebhook(namespaces: readonly string[] = []): WebhookDefinition {
+  const prefixes = namespaces.length > 0 ? namespaces.map((name) => `${ACCOUNT_PREFIX}${name}:`) : [ACCOUNT_PREFIX]
+  return {
+    name: 'app-labels.kube-deputy.dev',
+    path: '/mutate',
+    rules: [{ operations: ['CREATE', 'UPDATE'], apiGroups: ['*'], apiVersions: ['*'], resources: ['*'] }],
+    matchConditions: [
+      {
+        name: 'by-an-application',
+        expression: `${JSON.stringify(prefixes)}.exists(prefix, request.userInfo.username.startsWith(prefix))`,
+      },
+    ],
+    failurePolicy: 'Ignore',
+  }
+}
+
+function accountOf(username: unknown): AccountKey | undefined {
+  if (typeof username !== 'string' || !username.startsWith(ACCOUNT_PREFIX)) return undefined
+  const [namespace, name] = username.slice(ACCOUNT_PREFIX.length).split(':')
+  return namespace && name ? { namespace, name } : undefined
+}
+
+export async function startAppLabels(options: AppLabelsOptions): Promise<RunningWebhook> {
+  const { client, logger, serving, consistency, graceMs, label = DEFAULT_LABEL, onUnresolved = 'warn' } = options
+  const namespaces = options.namespaces?.length ? options.namespaces : undefined
+  const registry = new Registry()
+  const counter = (name: string, help: string): Counter => new Counter({ name, help, registers: [registry] })
+  const patched = counter('deputy_app_labels_patched_total', 'Objects whose label was set or put back.')
+  const failed = counter('deputy_app_labels_failed_reads_total', "Reviews whose author's account could not be read.")
+  const cache = createCache({ client, logger, namespaces })
+  const directory = createAccountDirectory({
+    cache,
+    consistency,
+    graceMs,
+    indexByUid: false,
+    derive: ({ labels }) => applicationOf(labels),
+  })
+
+  const server = createAdmissionServer({ ...serving, logger, registry, ready: () => directory.isSynced() })
+  server.mutate({ path: '/mutate' }, async (request, ctx) => {
+    const { uid, username } = request.userInfo
+    const key = accountOf(username)
+    if (!key || (namespaces && !namespaces.includes(key.namespace)) || !dependsOnAuthor(request, label)) return
+
+    // An impersonated account comes without a UID, and so means whichever account has the name now.
+    const lookup = { username, timeoutMs: lookupBudgetMs(ctx.timeLeftMs()) }
+    const account = await (uid ? directory.getByUid(uid, lookup) : directory.get(key, lookup)).catch((err: unknown) => {
+      const problem = `could not read the service account behind ${username}`
+      failed.inc()
+      ctx.log.warn({ err }, problem)
+      const cached = directory.peek(key)
+      const usable = cached && (!uid || cached.uid === uid) ? cached : undefined
+      if (!usable && onUnresolved === 'deny') return ctx.deny(`${problem}, so the object cannot be labelled`)
+      ctx.warn(`${problem}, so the label ${label} may be missing or out of date`)
+      return usable
+    })
+    const operations = account?.value ? labelPatch(request, label, account.value) : []
+    if (operations.length > 0) patched.inc()
+    return operations
+  })
+
+  function close(): void {
+    directory.stop()
+    cache.stop()
+  }
+  return startWebhook(options, { server, registry, close })
+}

@@ -1,0 +1,35 @@
+import { ConfigError } from '../../index.js'
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Parses a JSON object, with or without a BOM. Nothing but white space, or `null`, is an empty one. */
+export function parseObject(text: string): Record<string, unknown> {
+  let value: unknown
+  try {
+    value = JSON.parse(text.trim() || 'null') ?? {}
+  } catch (cause) {
+    throw new ConfigError(`it is not valid JSON: ${(cause as Error).message}`, { cause })
+  }
+  if (!isObject(value)) throw new ConfigError('it must be a JSON object')
+  return value
+}
+
+interface FieldTypes {
+  string: string
+  boolean: boolean
+  number: number
+  object: object
+}
+
+/** Reads a field as Go does: in any letter case, the last spelling winning, and `null` as absent. */
+export function fieldOf<Type extends keyof FieldTypes>(
+  object: Record<string, unknown>,
+  name: string,
+  type: Type,
+): FieldTypes[Type] | undefined {
+  const value = Object.entries(object).findLast(([key]) => key.toLowerCase() === name.toLowerCase())?.[1] ?? undefined
+  if (value === undefined || typeof value === type) return value as FieldTypes[Type] | undefined
+  throw new ConfigError(`${name} must be a JSON ${type === 'object' ? 'array' : type}, not ${JSON.stringify(value)}`)
+}

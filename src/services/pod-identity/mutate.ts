@@ -1,0 +1,155 @@
+import { jsonPointer, type PatchOperation } from '../../index.js'
+import type { Container, EnvVar } from '../../kinds/index.js'
+import { readPodAnnotations } from './annotations.js'
+import type { Identity } from './choose.js'
+import { isWindows, type ReviewedPod } from './pod-shape.js'
+import { ONE_DAY_SECONDS, type Settings, type TokenLayout } from './settings.js'
+
+const LABEL = 'eks.amazonaws.com/pod-identity'
+/** The API server's bounds on a projected token. */
+const SHORTEST_SECONDS = 600
+const LONGEST_SECONDS = 2 ** 32
+const JITTER_SECONDS = 7200
+
+export interface Mutation {
+  /** Only additions, so fields unknown here survive. Empty when the pod has everything already. */
+  readonly operations: PatchOperation[]
+  readonly warnings: string[]
+}
+
+/** What each chosen container should have. */
+interface Wanted {
+  readonly layout: TokenLayout
+  readonly regionalSts: boolean
+  readonly region: string
+  readonly skipRegionWithEnvFrom: boolean
+  readonly identity: readonly [EnvVar, EnvVar]
+  readonly sessionName: EnvVar | undefined
+}
+
+function expirationOf(asked: number, { method }: Identity, random: () => number): number {
+  // Pods that start together would otherwise all refresh together, every day.
+  if (method === 'container_credentials' && asked === ONE_DAY_SECONDS) {
+    return asked - Math.floor(random() * (JITTER_SECONDS + 1))
+  }
+  return Math.min(Math.max(asked, SHORTEST_SECONDS), LONGEST_SECONDS)
+}
+
+function cleanPath(path: string): string {
+  return path.includes('//') || path.endsWith('/') ? path.replaceAll(/\/+/g, '/').replace(/\/$/, '') : path
+}
+
+function identityVariables(
+  pod: ReviewedPod,
+  identity: Identity,
+  settings: Settings,
+  layout: TokenLayout,
+): [EnvVar, EnvVar] {
+  const path = cleanPath(`${layout.mountPath}/${layout.fileName}`)
+  const value = isWindows(pod) ? `C:${path.replaceAll('/', '\\')}` : path
+  return identity.method === 'sts_web_identity'
+    ? [
+        { name: 'AWS_ROLE_ARN', value: identity.roleArn },
+        { name: 'AWS_WEB_IDENTITY_TOKEN_FILE', value },
+      ]
+    : [
+        { name: 'AWS_CONTAINER_CREDENTIALS_FULL_URI', value: settings.containerCredentials.fullUri },
+        { name: 'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE', value },
+      ]
+}
+
+function sessionVariable(pattern: string, { account, method }: Identity, warnings: string[]): EnvVar | undefined {
+  const name = 'AWS_ROLE_SESSION_NAME'
+  if (pattern === '' || method !== 'sts_web_identity') return undefined
+  // A generated name does not exist yet, so the kubelet fills it in.
+  if (pattern === '{pod}') return { name, valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } } }
+  const value = pattern.replaceAll('{namespace}', account.namespace).replaceAll('{serviceAccount}', account.name)
+  if (/^[\w+=,.@-]{2,}$/.test(value)) return { name, value: value.slice(0, 64) }
+  warnings.push(`the role session name "${value}" is not set: AWS allows 2 to 64 letters, digits and _+=,.@-`)
+  return undefined
+}
+
+function missingVariables(container: Container, wanted: Wanted, warnings: string[]): EnvVar[] {
+  const has = (name: string): boolean => container.env?.some((variable) => variable.name === name) ?? false
+  const { regionalSts, region, identity, sessionName } = wanted
+  const missing: EnvVar[] = []
+  if (regionalSts && !has('AWS_STS_REGIONAL_ENDPOINTS')) {
+    missing.push({ name: 'AWS_STS_REGIONAL_ENDPOINTS', value: 'regional' })
+  }
+  const leaveRegion = wanted.skipRegionWithEnvFrom && container.envFrom?.length
+  if (region && !leaveRegion && !has('AWS_DEFAULT_REGION') && !has('AWS_REGION')) {
+    missing.push({ name: 'AWS_DEFAULT_REGION', value: region }, { name: 'AWS_REGION', value: region })
+  }
+  const preset = identity.filter(({ name }) => has(name))
+  if (preset.length === 0) {
+    missing.push(...identity)
+    if (sessionName && !has(sessionName.name)) missing.push(sessionName)
+  } else if (preset.length === 1) {
+    const other = identity.find((variable) => variable !== preset[0])
+    warnings.push(`container "${container.name}" sets ${preset[0]?.name} itself, so ${other?.name} is not added`)
+  }
+  return missing
+}
+
+function missingMounts(container: Container, { volumeName, mountPath }: TokenLayout, warnings: string[]): object[] {
+  if (container.volumeMounts?.some((mount) => mount.name === volumeName)) return []
+  const target = cleanPath(mountPath)
+  const occupant =
+    container.volumeMounts?.find((mount) => cleanPath(String(mount.mountPath)) === target) ??
+    container.volumeDevices?.find((device) => device.devicePath === target)
+  if (!occupant) return [{ name: volumeName, readOnly: true, mountPath }]
+  warnings.push(`container "${container.name}" gets no token: the volume "${occupant.name}" is at ${mountPath}`)
+  return []
+}
+
+function append(operations: PatchOperation[], path: string, present: unknown, values: readonly object[]): void {
+  if (present) for (const value of values) operations.push({ op: 'add', path: `${path}/-`, value })
+  else if (values.length > 0) operations.push({ op: 'add', path, value: values })
+}
+
+function addLabel({ metadata }: ReviewedPod): PatchOperation[] {
+  const labels = { [LABEL]: 'enabled' }
+  if (!metadata) return [{ op: 'add', path: '/metadata', value: { labels } }]
+  if (!metadata.labels) return [{ op: 'add', path: '/metadata/labels', value: labels }]
+  if (metadata.labels[LABEL] === 'enabled') return []
+  return [{ op: 'add', path: jsonPointer('metadata', 'labels', LABEL), value: 'enabled' }]
+}
+
+/** The patch that gives a pod its identity. Applied and run again, it changes only containers added since. */
+export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settings, random = Math.random): Mutation {
+  const operations: PatchOperation[] = []
+  const warnings: string[] = []
+  const { spec } = pod
+  const own = readPodAnnotations(pod.metadata?.annotations, settings.annotationPrefix, warnings)
+  const layout = identity.method === 'sts_web_identity' ? settings.webIdentity : settings.containerCredentials
+
+  if (!spec.volumes?.some((volume) => volume.name === layout.volumeName)) {
+    const serviceAccountToken = {
+      audience: identity.audience || undefined,
+      expirationSeconds: expirationOf(own.tokenExpiration ?? identity.tokenExpiration, identity, random),
+      path: layout.fileName,
+    }
+    const volume = { name: layout.volumeName, projected: { sources: [{ serviceAccountToken }] } }
+    if (spec.volumes) operations.push({ op: 'add', path: '/spec/volumes/0', value: volume })
+    else operations.push({ op: 'add', path: '/spec/volumes', value: [volume] })
+  }
+
+  const wanted: Wanted = {
+    layout,
+    regionalSts: identity.regionalSts,
+    region: own.region ?? identity.region,
+    skipRegionWithEnvFrom: settings.skipRegionWithEnvFrom,
+    identity: identityVariables(pod, identity, settings, layout),
+    sessionName: sessionVariable(own.roleSessionName ?? identity.roleSessionName, identity, warnings),
+  }
+  for (const field of ['initContainers', 'containers'] as const) {
+    spec[field]?.forEach((container, index) => {
+      if (own.skip?.includes(container.name) || own.include?.includes(container.name) === false) return
+      const path = `/spec/${field}/${index}`
+      append(operations, `${path}/env`, container.env, missingVariables(container, wanted, warnings))
+      append(operations, `${path}/volumeMounts`, container.volumeMounts, missingMounts(container, layout, warnings))
+    })
+  }
+  if (identity.method === 'container_credentials') operations.push(...addLabel(pod))
+  return { operations, warnings }
+}

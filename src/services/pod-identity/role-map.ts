@@ -1,0 +1,74 @@
+import { type AccountKey, ConfigError } from '../../index.js'
+import { fieldOf, isObject, parseObject } from './json-config.js'
+import type { RoleSettings } from './settings.js'
+
+export const CONFIG_MAP_NAME = 'pod-identity-webhook'
+export const CONFIG_MAP_KEY = 'config'
+
+export interface RoleMapEntry {
+  /** As written, such as `test-*` followed by `/name`. */
+  readonly key: string
+  readonly role: RoleSettings
+}
+
+/** The ConfigMap's roles, by account name. Each name's entries are in order of precedence. */
+export type RoleMap = ReadonlyMap<string, readonly (RoleMapEntry & { readonly namespaceParts: readonly string[] })[]>
+
+function parseEntry(entry: unknown): RoleSettings {
+  if (!isObject(entry)) throw new ConfigError('it must be an object with a RoleARN')
+  const tokenExpiration = fieldOf(entry, 'TokenExpiration', 'number')
+  if (!Number.isInteger(tokenExpiration ?? 0)) throw new ConfigError('TokenExpiration must be a whole number')
+  return {
+    roleArn: fieldOf(entry, 'RoleARN', 'string'),
+    audience: fieldOf(entry, 'Audience', 'string') ?? '',
+    regionalSts: fieldOf(entry, 'UseRegionalSTS', 'boolean') ?? false,
+    tokenExpiration: tokenExpiration || undefined,
+    region: fieldOf(entry, 'Region', 'string'),
+    roleSessionName: fieldOf(entry, 'RoleSessionName', 'string'),
+  }
+}
+
+/** Reads the ConfigMap's JSON. It throws `ConfigError` if that is invalid, and skips and reports an unusable key. */
+export function parseRoleMap(text: string): { roles: RoleMap; problems: string[] } {
+  const roles = new Map<string, (RoleMapEntry & { namespaceParts: string[] })[]>()
+  const problems: string[] = []
+  for (const [key, entry] of Object.entries(parseObject(text))) {
+    const [, namespace, name] = /^([^/\s]+)\/([^/*\s]+)$/.exec(key) ?? []
+    if (!namespace || !name) {
+      problems.push(`skipped the key ${JSON.stringify(key)}: use namespace/name, with * only in the namespace`)
+      continue
+    }
+    try {
+      const entries = roles.get(name) ?? []
+      entries.push({ key, role: parseEntry(entry ?? {}), namespaceParts: namespace.split('*') })
+      roles.set(name, entries)
+    } catch (cause) {
+      throw new ConfigError(`the entry ${JSON.stringify(key)} is wrong: ${(cause as Error).message}`, { cause })
+    }
+  }
+  // Exact names first, then the patterns that spell out most.
+  const rank = (parts: readonly string[]): number => (parts.length === 1 ? 1000 : parts.join('').length)
+  for (const entries of roles.values()) {
+    entries.sort((a, b) => rank(b.namespaceParts) - rank(a.namespaceParts) || (a.key < b.key ? -1 : 1))
+  }
+  return { roles, problems }
+}
+
+/** Whether the text is these parts with anything between them. */
+function matches(parts: readonly string[], text: string): boolean {
+  const first = parts[0] ?? ''
+  const last = parts.at(-1) ?? ''
+  if (parts.length === 1) return text === first
+  if (!text.startsWith(first)) return false
+  let at = first.length
+  for (const part of parts.slice(1, -1)) {
+    const found = text.indexOf(part, at)
+    if (found < 0) return false
+    at = found + part.length
+  }
+  return text.length - last.length >= at && text.endsWith(last)
+}
+
+export function findRole(roles: RoleMap | undefined, { namespace, name }: AccountKey): RoleMapEntry | undefined {
+  return roles?.get(name)?.find((entry) => matches(entry.namespaceParts, namespace))
+}

@@ -1,0 +1,111 @@
+import { once } from 'node:events'
+import { createServer, type Server } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { Gauge, type Registry } from 'prom-client'
+import {
+  type AdmissionServer,
+  type AdmissionServerOptions,
+  type Client,
+  ConfigError,
+  type Consistency,
+  type Logger,
+} from '../../index.js'
+
+/** What the webhook services have in common. */
+export interface WebhookServiceOptions {
+  readonly client: Client
+  readonly logger: Logger
+  readonly serving: Pick<AdmissionServerOptions, 'certificate' | 'port' | 'host' | 'tls' | 'shutdownDelayMs'>
+  /** Plain HTTP, on the serving host. Default: no port is opened. */
+  readonly metricsPort?: number | undefined
+  /** Default `strict`. */
+  readonly consistency?: Consistency | undefined
+  /** How long to wait for an account that the server does not have yet. Default 0. */
+  readonly graceMs?: number | undefined
+}
+
+export interface RunningWebhook {
+  readonly port: number
+  readonly metricsPort: number | undefined
+  stop(): Promise<void>
+}
+
+export interface WebhookParts {
+  readonly server: AdmissionServer
+  readonly registry: Registry
+  /** More pages for the metrics port, each giving JSON. */
+  readonly pages?: ReadonlyMap<string, () => unknown> | undefined
+  /** Closes whatever the handlers use, once the last review has been answered. */
+  readonly close: () => void
+}
+
+/** Half of what is left, so that an answer from the cache still arrives in time. */
+export function lookupBudgetMs(timeLeftMs: number): number {
+  // Whole seconds where possible, because Node keeps a list of timers for each distinct delay.
+  const half = timeLeftMs / 2
+  return half > 2000 ? Math.round(half / 1000) * 1000 : half
+}
+
+/** The few process metrics that dashboards expect. prom-client's full set samples the event loop all the time. */
+function registerProcessMetrics(registry: Registry): void {
+  const gauge = (name: string, help: string, read: () => number): Gauge =>
+    new Gauge({
+      name,
+      help,
+      registers: [registry],
+      collect() {
+        this.set(read())
+      },
+    })
+  const cpu = gauge('process_cpu_seconds_total', 'User and system CPU time.', () => {
+    const { user, system } = process.cpuUsage()
+    return (user + system) / 1e6
+  })
+  // prom-client's counters cannot be set to a reading.
+  Object.assign(cpu, { type: 'counter' })
+  gauge('process_resident_memory_bytes', 'Resident memory.', () => process.memoryUsage.rss())
+  gauge('process_start_time_seconds', 'When the process started.', () => performance.timeOrigin / 1000)
+}
+
+async function serveMetrics({ registry, pages }: WebhookParts, port: number, host?: string): Promise<Server> {
+  registerProcessMetrics(registry)
+  async function render(path: string): Promise<[code: number, type: string, text: string]> {
+    if (path === '/metrics') return [200, registry.contentType, await registry.metrics()]
+    const page = pages?.get(path)
+    return page ? [200, 'application/json', JSON.stringify(page())] : [404, 'text/plain', 'not found\n']
+  }
+  const server = createServer((request, response) => {
+    render(request.url?.split('?')[0] ?? '').then(
+      ([code, type, text]) => response.writeHead(code, { 'content-type': type }).end(text),
+      (error: unknown) => response.writeHead(500, { 'content-type': 'text/plain' }).end(`${String(error)}\n`),
+    )
+  })
+  try {
+    await once(server.listen(port, host), 'listening')
+    return server
+  } catch (cause) {
+    throw new ConfigError(`cannot serve metrics: ${(cause as Error).message}; choose another --metrics-port`, { cause })
+  }
+}
+
+/** Opens the ports. If that fails, everything is closed again. */
+export async function startWebhook(options: WebhookServiceOptions, parts: WebhookParts): Promise<RunningWebhook> {
+  const { server, close } = parts
+  let metrics: Server | undefined
+  async function stop(): Promise<void> {
+    await server.stop()
+    metrics?.close().closeAllConnections()
+    close()
+  }
+  try {
+    if (options.metricsPort !== undefined)
+      metrics = await serveMetrics(parts, options.metricsPort, options.serving.host)
+    await server.start()
+  } catch (error) {
+    await stop()
+    throw error
+  }
+  const ports = { port: server.port ?? 0, metricsPort: (metrics?.address() as AddressInfo | undefined)?.port }
+  options.logger.info(ports, 'listening')
+  return { ...ports, stop }
+}
