@@ -17,7 +17,6 @@ export {
   TerminalError,
   TimeoutError,
   UnknownKindError,
-  hasCode,
   isRefusal,
 } from './core/errors.js'
 export type { Logger } from './core/logger.js'
@@ -38,7 +37,12 @@ export { keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/types.js'
 export { createManager } from './controller/manager.js'
-export { defineResource } from './controller/resource/define-resource.js'
+export {
+  type Resource,
+  type ResourceObject,
+  type ResourceOptions,
+  defineResource,
+} from './controller/resource/define-resource.js'
 export type { AccountOptions } from './identity/accounts.js'
 export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/token-manager.js'
 export type { AccountToken, TokenOptions } from './identity/token-request.js'
