@@ -1,0 +1,55 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Actor } from '../../../index.js'
+import { decodeInventory, encodeInventory, type Ledger } from '../deploy/inventory.js'
+import { idOf, type ObjectRef } from '../deploy/objects.js'
+import { hasCode, PackageError } from '../errors.js'
+import { App } from '../kinds.js'
+
+const TRIES = 5
+
+/**
+ * The inventory lives in the App's own status. There it lasts exactly as long as the App's finalizer does, even in a
+ * namespace that is being deleted, and takes no right that tenants usually have. Make one for each reconcile.
+ */
+export function openLedger(app: App, controller: Actor): Ledger {
+  const { namespace, name, uid } = app.metadata
+  let known: readonly ObjectRef[] | undefined
+
+  // Never from the cache: an older inventory written back would forget objects.
+  async function load(): Promise<{ refs: ObjectRef[]; resourceVersion: string }> {
+    const current = await controller.get(App, { namespace, name }, { live: true })
+    if (current?.metadata.uid !== uid) throw new PackageError('the App has been deleted')
+    return { refs: decodeInventory(current.status?.inventory), resourceVersion: current.metadata.resourceVersion }
+  }
+
+  const read = async (): Promise<readonly ObjectRef[]> => (known ??= (await load()).refs)
+
+  async function change(edit: (refs: readonly ObjectRef[]) => readonly ObjectRef[]): Promise<void> {
+    const before = await read()
+    if (isDeepStrictEqual(encodeInventory(edit(before)), encodeInventory(before))) return
+    for (let tried = 1; ; tried++) {
+      const { refs, resourceVersion } = await load()
+      const inventory = encodeInventory(edit(refs))
+      try {
+        const patch = { metadata: { resourceVersion }, status: { inventory } }
+        const stored = await controller.patch(App, { namespace, name }, patch, { subresource: 'status' })
+        if (!stored.status?.inventory) {
+          throw new PackageError('the App CRD cannot store an inventory; apply the output of "deputy crds packages"')
+        }
+        known = decodeInventory(inventory)
+        return
+      } catch (error) {
+        if (tried === TRIES || !hasCode(error, 409)) throw error
+      }
+    }
+  }
+
+  return {
+    read,
+    add: (refs) => change((recorded) => [...recorded, ...refs]),
+    async drop(refs) {
+      const ids = new Set(refs.map(idOf))
+      if (ids.size > 0) await change((recorded) => recorded.filter((ref) => !ids.has(idOf(ref))))
+    },
+  }
+}

@@ -1,0 +1,60 @@
+import type { DeployOptions } from '../deploy/options.js'
+import type { Readiness } from '../deploy/readiness.js'
+import type { RemoteCluster } from '../deploy/remote.js'
+import type { Applied } from '../deploy/rollout.js'
+import type { App } from '../kinds.js'
+import type { Manifest } from '../render/manifests.js'
+import type { AppStatus } from '../schemas.js'
+
+/** One fetch and render, and the deploy that follows from it over as many reconciles as it takes. */
+export interface Sync {
+  /** The digest of the inputs that it was rendered from. */
+  readonly inputs: string
+  readonly manifests: readonly Manifest[]
+  readonly options: DeployOptions
+  readonly states: Map<string, Readiness['state']>
+  /** What it changed, a line each. */
+  readonly changes: string[]
+  waitingSince: number | undefined
+  pruned: boolean
+}
+
+/** What is remembered of an App between reconciles. Losing it costs one sync, and nothing else. */
+export interface AppMemory {
+  /** As last written, without the inventory. The cached App may be older. */
+  status: AppStatus
+  sync: Sync | undefined
+  /** On the monotonic clock. */
+  nextSyncAt: number
+  /** Whether the counters in the status include this attempt's outcome. */
+  counted: 'success' | 'failure' | undefined
+  readonly applied: Map<string, Applied>
+  remote: RemoteCluster | undefined
+}
+
+export class Memories {
+  readonly #byUid = new Map<string, AppMemory>()
+
+  of({ metadata, status }: App): AppMemory {
+    const { inventory: _inventory, ...rest } = status ?? {}
+    const memory = this.#byUid.get(metadata.uid) ?? {
+      status: rest,
+      sync: undefined,
+      nextSyncAt: -Infinity,
+      counted: undefined,
+      applied: new Map(),
+      remote: undefined,
+    }
+    this.#byUid.set(metadata.uid, memory)
+    return memory
+  }
+
+  forget(uid: string): void {
+    this.#byUid.get(uid)?.remote?.close()
+    this.#byUid.delete(uid)
+  }
+
+  forgetAll(): void {
+    for (const uid of this.#byUid.keys()) this.forget(uid)
+  }
+}

@@ -1,0 +1,18 @@
+import { parseDuration } from '../../../index.js'
+import { messageOf, PackageError } from '../errors.js'
+
+export const SHORTEST_SYNC_PERIOD_MS = 30_000
+const JITTER_MS = 5000
+
+export function syncPeriodMs(syncPeriod: string | undefined): number {
+  try {
+    return Math.max(syncPeriod ? parseDuration(syncPeriod) : 0, SHORTEST_SYNC_PERIOD_MS)
+  } catch (error) {
+    throw new PackageError(`spec.syncPeriod: ${messageOf(error)}`)
+  }
+}
+
+/** The wait before the next sync. `random` is between 0 and 1. */
+export function nextSyncInMs(periodMs: number, failures: number, random: number): number {
+  return failures > 0 ? Math.min(2 ** failures * 1000, periodMs) : periodMs + Math.round(random * JITTER_MS)
+}

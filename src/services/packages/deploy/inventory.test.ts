@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest'
+import { decodeInventory, encodeInventory } from './inventory.js'
+import { FIELD_MANAGER, marked, ownerFor } from './ownership.js'
+
+// These literals are in users' clusters. Add to them; never edit them.
+const VERSION_1 =
+  '{"version":1,"objects":[{"apiVersion":"v1","kind":"ConfigMap","namespace":"retail","names":["a","b"]},{"apiVersion":"v1","kind":"Namespace","names":["shop"]}]}'
+
+const refs = [
+  { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'retail', name: 'a' },
+  { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'retail', name: 'b' },
+  { apiVersion: 'v1', kind: 'Namespace', name: 'shop' },
+]
+
+test('version 1 opens whole, and is written the same whatever the order', () => {
+  expect(decodeInventory(JSON.parse(VERSION_1))).toEqual(refs)
+  expect(JSON.stringify(encodeInventory([...refs, ...refs].reverse()))).toBe(VERSION_1)
+})
+
+test('objects keep the marks that earlier releases gave them', () => {
+  const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } }
+  expect(marked(manifest, 'retail', ownerFor({ namespace: 'retail', name: 'shop' })).metadata).toEqual({
+    name: 'a',
+    namespace: 'retail',
+    labels: { 'packages.kube-deputy.dev/app': '8af4e1865e4ffcaf71cf363159b95292' },
+    annotations: { 'packages.kube-deputy.dev/owner': 'retail/shop' },
+  })
+  expect(FIELD_MANAGER).toBe('deputy-packages')
+})
+
+test('an object that moves to another API version has one entry', () => {
+  const at = (apiVersion: string) => ({ apiVersion, kind: 'Widget', name: 'a' })
+  expect(decodeInventory(encodeInventory([at('example.com/v1'), at('example.com/v2')]))).toEqual([at('example.com/v2')])
+})
+
+test('what cannot be read is never taken for empty', () => {
+  expect(decodeInventory(undefined)).toEqual([])
+  expect(() => decodeInventory({ version: 2 })).toThrow('has version 2; upgrade')
+  expect(() => decodeInventory({ version: 1, objects: [{ names: ['a'] }] })).toThrow(
+    'damaged at "objects.0.apiVersion"',
+  )
+})
+
+test('an inventory that would not fit in its App is refused', () => {
+  const many = Array.from({ length: 3000 }, (_, i) => ({ ...refs[0]!, name: String(i).padEnd(200, 'x') }))
+  expect(() => encodeInventory(many)).toThrow('limit of 512 KiB')
+})

@@ -1,0 +1,134 @@
+import { describe, expect, test } from 'vitest'
+import { deployOptions } from './options.js'
+import { nextBatch } from './order.js'
+import { planDeployment } from './plan.js'
+
+const object = (apiVersion: string, kind: string, name: string, metadata = {}, rest = {}) => ({
+  apiVersion,
+  kind,
+  metadata: { name, ...metadata },
+  ...rest,
+})
+const configMap = (name: string, kapp: Record<string, string> = {}, namespace?: string) => {
+  const annotations = Object.fromEntries(Object.entries(kapp).map(([key, value]) => [`kapp.k14s.io/${key}`, value]))
+  return object('v1', 'ConfigMap', name, { annotations, namespace })
+}
+const spec = { group: 'example.com', scope: 'Cluster', names: { kind: 'Widget' } }
+const crd = object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'widgets.example.com', {}, { spec })
+const widget = object('example.com/v1', 'Widget', 'widget', { namespace: 'ignored' })
+
+function plan(manifests: ReturnType<typeof object>[], kapp = {}) {
+  return planDeployment(manifests, {
+    defaultNamespace: 'home',
+    options: deployOptions({ deploy: [{ kapp }] }),
+    isNamespaced: ({ kind }) => (kind === 'Widget' ? undefined : !/^(Namespace|Custom|Validating)/.test(kind)),
+  })
+}
+
+/** The batches, if the named objects never become ready. */
+function batches(manifests: ReturnType<typeof object>[], ...stuck: string[]) {
+  const [left, unfinished] = [new Set(plan(manifests)), new Set<ReturnType<typeof plan>[number]>()]
+  const result: string[] = []
+  for (let batch; (batch = nextBatch(left, [...left, ...unfinished])).length > 0;) {
+    result.push(batch.map(({ ref }) => ref.name).join(' '))
+    for (const item of batch) if (left.delete(item) && stuck.includes(item.ref.name)) unfinished.add(item)
+  }
+  return result
+}
+
+describe('order', () => {
+  const all = [
+    widget,
+    object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'hook'),
+    object('apps/v1', 'Deployment', 'web'),
+    configMap('settings', {}, 'space'),
+    object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'binding'),
+    object('rbac.authorization.k8s.io/v1', 'Role', 'role'),
+    object('v1', 'Namespace', 'space'),
+    crd,
+  ]
+
+  test('definitions and namespaces go first, and custom resources last', () => {
+    expect(batches(all)).toEqual(['space widgets.example.com', 'role', 'binding', 'settings', 'web', 'hook', 'widget'])
+  })
+
+  test('only what depends on an object waits for it', () => {
+    expect(batches(all, 'widgets.example.com', 'space', 'web').slice(1)).toEqual(['role', 'binding', 'web', 'hook'])
+  })
+
+  test('change rules work in both directions', () => {
+    const manifests = [
+      configMap('last', { 'change-rule.1': 'upsert after upserting db/middle' }),
+      configMap('middle', { 'change-group': 'db/{name}' }),
+      configMap('first', { 'change-rule': 'upsert before upserting db/middle' }),
+    ]
+    expect(batches(manifests)).toEqual(['first', 'middle', 'last'])
+    expect(batches(manifests, 'middle')).toEqual(['first', 'middle'])
+  })
+})
+
+describe('placement', () => {
+  const namespaces = (kapp: object) =>
+    plan([configMap('a'), configMap('b', {}, 'own'), crd, widget], kapp).map(({ ref }) => ref.namespace)
+
+  test.each([
+    [{}, ['home', 'own']],
+    [{ intoNs: 'all' }, ['all', 'all']],
+    [{ rawOptions: ['--into-ns=all'] }, ['all', 'all']],
+    [{ mapNs: ['home=x', 'own=y'] }, ['x', 'y']],
+  ])('%j', (kapp, expected) => {
+    expect(namespaces(kapp)).toEqual([...expected, undefined, undefined])
+  })
+
+  test('an unmapped namespace is an error', () => {
+    expect(() => namespaces({ mapNs: ['home=x'] })).toThrow('no entry for the namespace "own"')
+  })
+
+  test('an exact repeat counts once', () => {
+    expect(plan([configMap('a'), configMap('a')])).toHaveLength(1)
+  })
+})
+
+test.each([
+  [[], 'the output holds no objects'],
+  [[widget], 'Widget widget: the cluster does not serve Widget (example.com/v1)'],
+  [[configMap('a'), configMap('a', { 'disable-wait': '' }, 'home')], 'rendered twice'],
+  [[configMap('a', { versioned: '' })], 'the annotation "kapp.k14s.io/versioned" is not supported'],
+  [[configMap('a', { 'update-strategy': 'x' })], 'the update strategy "x" is not supported'],
+  [[configMap('a', { 'change-rule': 'upsert after deleting g' })], 'is not supported'],
+  [[configMap('a', { 'change-rule': 'later' })], 'write the change rule "later" like'],
+  [[configMap('a', { 'change-group': 'g', 'change-rule': 'delete after deleting g' })], 'form a cycle'],
+  [[object('kapp.k14s.io/v1alpha1', 'Config', 'c')], 'a kapp Config is not supported'],
+])('refuses the output %j', (manifests, message) => {
+  expect(() => plan(manifests)).toThrow(message)
+})
+
+describe('options', () => {
+  test('are read as kapp reads them, and those without effect are listed', () => {
+    const rawOptions = [
+      '--wait=false',
+      '--wait-timeout=1m30s',
+      '--diff-changes',
+      '--dangerous-allow-empty-list-of-resources',
+    ]
+    expect(deployOptions({ deploy: [{ kapp: { rawOptions } }] })).toMatchObject({
+      wait: false,
+      waitTimeoutMs: 90_000,
+      allowEmpty: true,
+      overrideOwnership: false,
+      inert: ['--diff-changes'],
+    })
+  })
+
+  test.each([
+    [[], 'exactly one entry'],
+    [[{ helm: {} }], '"helm" is not supported'],
+    [[{ kapp: { rawOptions: ['--diff-run'] } }], 'the raw option "--diff-run" is not supported'],
+    [[{ kapp: { rawOptions: ['--constructor'] } }], 'is not supported'],
+    [[{ kapp: { rawOptions: ['--wait=maybe'] } }], 'use true or false'],
+    [[{ kapp: { rawOptions: ['--wait-timeout', '5m'] } }], 'the raw option "--wait-timeout"'],
+    [[{ kapp: { delete: { rawOptions: ['--filter-kind=Pod'] } } }], '"--filter-kind" is not supported'],
+  ])('refuses %j', (deploy, message) => {
+    expect(() => deployOptions({ deploy })).toThrow(message)
+  })
+})

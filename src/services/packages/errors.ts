@@ -1,0 +1,39 @@
+import { ApiError, DeputyError, isRefusal } from '../../index.js'
+
+/** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
+export class PackageError extends DeputyError {}
+
+export function unsupported(what: string, advice?: string): PackageError {
+  return new PackageError(`${what} is not supported${advice ? `; ${advice}` : ''}`)
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+export function hasCode(error: unknown, code: number): error is ApiError {
+  return error instanceof ApiError && error.code === code
+}
+
+/** Puts `subject` in front of the message of whatever `work` throws. */
+export async function about<T>(subject: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work()
+  } catch (error) {
+    throw new PackageError(`${subject}: ${messageOf(error)}`, { cause: error })
+  }
+}
+
+/** The missing account or right behind an error, if that is what it comes down to. */
+export function refusalBehind(error: unknown): Error | undefined {
+  if (!(error instanceof Error)) return undefined
+  return isRefusal(error) ? error : refusalBehind(error.cause)
+}
+
+const MOST_LISTED = 10
+
+/** One item a line, cut short so that it fits in a status. */
+export function listed(items: readonly string[]): string {
+  const rest = items.length - MOST_LISTED
+  return [...items.slice(0, MOST_LISTED), ...(rest > 0 ? [`and ${rest} more`] : [])].join('\n')
+}

@@ -1,0 +1,75 @@
+import type { Mutable } from '../../../index.js'
+import { PackageError, unsupported } from '../errors.js'
+import type { Package, PackageInstall } from '../kinds.js'
+import type { AppSpec } from '../schemas.js'
+
+const EXTENSIONS = 'ext.packaging.carvel.dev/'
+export const MANUALLY_CONTROLLED = `${EXTENSIONS}manually-controlled`
+export const REF_NAME = 'packaging.carvel.dev/package-ref-name'
+
+const DEFAULT_SYNC_PERIOD = '10m0s'
+
+type Draft = Mutable<AppSpec>
+
+export function appAnnotations({ spec }: Package): Record<string, string> {
+  return { [REF_NAME]: spec.refName, 'packaging.carvel.dev/package-version': spec.version }
+}
+
+/** The Package's template with the install's identity, switches, values and extensions. */
+export function desiredSpec(install: PackageInstall, chosen: Package): AppSpec {
+  const { fetch, template, deploy } = structuredClone(chosen.spec.template.spec) as Draft
+  const { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete, syncPeriod } = install.spec
+  const draft: Draft = { fetch, template, deploy }
+  const extensions = Object.entries(install.metadata.annotations ?? {})
+    .flatMap(([key, value]) => (key.startsWith(EXTENSIONS) ? [[key.slice(EXTENSIONS.length), value] as const] : []))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+  // Before the values, which therefore win over those of an extension.
+  for (const [key, value] of extensions) extend(draft, key, value)
+  addValues(
+    draft,
+    install,
+    extensions.some(([key]) => key === 'ytt-data-values-overlays'),
+  )
+  const own = { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete }
+  // Through JSON, so that it compares equal to what the server stores.
+  return JSON.parse(JSON.stringify({ ...draft, ...own, syncPeriod: syncPeriod || DEFAULT_SYNC_PERIOD })) as AppSpec
+}
+
+function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean): void {
+  const sources = (spec.values ?? []).map(({ secretRef }) => {
+    if (!secretRef) throw new PackageError('an entry of spec.values has no secretRef')
+    return { secretRef: { name: secretRef.name } }
+  })
+  if (sources.length === 0) return
+  const { ytt, helmTemplate } = draft.template?.find((step) => step.ytt ?? step.helmTemplate) ?? {}
+  const step = ytt ?? helmTemplate
+  if (!step) throw new PackageError('spec.values is set, but the Package has no ytt or helmTemplate step to take them')
+  if (ytt && asOverlays) ((ytt.inline ??= {}).pathsFrom ??= []).push(...sources)
+  else (step.valuesFrom ??= []).push(...sources)
+}
+
+function extend({ fetch, template }: Draft, key: string, value: string): void {
+  const need = <T>(part: T | undefined, what: string): T => {
+    if (!part) throw new PackageError(`the annotation ${EXTENSIONS}${key} is set, but the Package has no ${what}`)
+    return part
+  }
+  const secretRef = { name: value }
+  const index = /^fetch-(\d+)-secret-name$/.exec(key)?.[1]
+  const helmField = (['name', 'namespace'] as const).find((field) => key === `helm-template-${field}`)
+  const helm = template?.find((step) => step.helmTemplate)?.helmTemplate
+
+  if (index !== undefined) {
+    const { http, git, helmChart } = fetch?.[Number(index)] ?? {}
+    need(http ?? git ?? helmChart?.repository, `http, git or helmChart entry at fetch[${index}]`).secretRef = secretRef
+  } else if (/^ytt-paths-from-secret-name(\.|$)/.test(key)) {
+    const inline = (need(template?.find((step) => step.ytt)?.ytt, 'ytt step').inline ??= {})
+    inline.pathsFrom = [...(inline.pathsFrom ?? []), { secretRef }]
+  } else if (/^helm-template-values-from-secret-name(\.|$)/.test(key)) {
+    const step = need(helm, 'helmTemplate step')
+    step.valuesFrom = [...(step.valuesFrom ?? []), { secretRef }]
+  } else if (helmField) {
+    need(helm, 'helmTemplate step')[helmField] = value
+  } else if (key !== 'ytt-data-values-overlays') {
+    throw unsupported(`the annotation ${EXTENSIONS}${key} on a PackageInstall`)
+  }
+}

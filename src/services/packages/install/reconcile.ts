@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Client, Informer, ReconcileContext, RunResult } from '../../../index.js'
+import { Namespace } from '../../../kinds/index.js'
+import { connectRemote, kubeconfigRef, readKubeconfig } from '../deploy/remote.js'
+import { factsOf } from '../deploy/target.js'
+import { messageOf, PackageError } from '../errors.js'
+import { App, type Package, type PackageInstall } from '../kinds.js'
+import type { AppSpec, CommonStatus } from '../schemas.js'
+import type { AddressCheck } from '../source/addresses.js'
+import { stateOf, statusFor } from '../status.js'
+import { appAnnotations, desiredSpec, MANUALLY_CONTROLLED, REF_NAME } from './desired-app.js'
+import { mergePackages, selectPackage } from './select.js'
+
+export const INSTALL_FINALIZER = 'finalizers.packageinstall.packaging.carvel.dev/delete'
+const EXCLUDE_GLOBAL = 'kapp-controller.carvel.dev/exclude-global-packages'
+/** Nothing announces an upgrade of the cluster. */
+const VERSION_RECHECK_MS = 600_000
+
+export interface InstallService {
+  /** Indexed by `refName`. */
+  readonly packages: Informer<Package>
+  readonly globalNamespace: string | undefined
+  readonly discovery: Pick<Client, 'resources' | 'request'>
+  readonly checkAddress: AddressCheck
+}
+
+type Context = ReconcileContext<PackageInstall>
+
+export async function reconcileInstall(
+  install: PackageInstall,
+  ctx: Context,
+  service: InstallService,
+): Promise<RunResult> {
+  const { generation } = install.metadata
+  const app = await ctx.get(App, install.metadata)
+  let version: Promise<string> | undefined
+  try {
+    if (app && !belongsTo(app, install)) {
+      throw new PackageError('an App of this name exists and was not made by this PackageInstall; rename one of them')
+    }
+    const packages = await visiblePackages(install, ctx, service)
+    const chosen = await selectPackage(install, packages, () => (version ??= kubernetesVersion(install, ctx, service)))
+    const spec = desiredSpec(install, chosen)
+    const versions = { version: chosen.spec.version, lastAttemptedVersion: chosen.spec.version }
+    // Recorded first, so that a crash cannot let a downgrade through.
+    if (install.status?.lastAttemptedVersion !== chosen.spec.version) {
+      await ctx.applyStatus({ ...statusFor('Reconciling', generation), ...versions })
+    }
+    const written = await writeApp(install, app, spec, appAnnotations(chosen), ctx)
+    await report(install, ctx, { ...mirrored(written, generation), ...versions })
+  } catch (error) {
+    if (ctx.signal.aborted) throw error
+    // Stopping an App must work even when no Package can be chosen for it.
+    if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled'], ctx)
+    await report(install, ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
+    if (!(error instanceof PackageError)) throw error
+  }
+  return version && { requeueAfterMs: VERSION_RECHECK_MS }
+}
+
+/** Deletes the App, and waits for it to go. */
+export async function deleteInstall(install: PackageInstall, ctx: Context): Promise<RunResult> {
+  const { generation } = install.metadata
+  const app = await ctx.get(App, install.metadata)
+  // `--cascade=orphan` takes the owner reference away.
+  const isOwned = app?.metadata.ownerReferences?.some(({ uid }) => uid === install.metadata.uid)
+  if (!app || !isOwned || install.metadata.finalizers?.includes('orphan')) return
+  // Someone may have set it on the App itself, to end a stuck deletion.
+  const keepsNoopDelete = app.metadata.deletionTimestamp !== undefined && app.spec.noopDelete
+  await propagate(
+    install,
+    app,
+    ['serviceAccountName', 'cluster', ...(keepsNoopDelete ? [] : ['noopDelete' as const])],
+    ctx,
+  )
+  if (!app.metadata.deletionTimestamp) await ctx.delete(App, app.metadata, { uid: app.metadata.uid })
+  if (!(await ctx.get(App, install.metadata))) return
+  const isDeleting = stateOf(app.status)?.startsWith('Delet')
+  await report(install, ctx, isDeleting ? copied(app, generation) : statusFor('Deleting', generation))
+  return { requeueAfterMs: 60_000 }
+}
+
+/** Also true of an App that was orphaned, or restored from a backup, so that its install can take it up again. */
+function belongsTo({ metadata }: App, install: PackageInstall): boolean {
+  const controller = metadata.ownerReferences?.find((owner) => owner.controller)
+  if (!controller) return REF_NAME in (metadata.annotations ?? {})
+  return controller.kind === install.kind && controller.name === install.metadata.name
+}
+
+async function visiblePackages(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
+  const { namespace = '' } = install.metadata
+  const { packages, globalNamespace } = service
+  const index = { refName: install.spec.packageRef?.refName ?? '' }
+  const local = await ctx.list(packages, { namespace, index })
+  const global = globalNamespace ? await ctx.list(packages, { namespace: globalNamespace, index }) : []
+  if (global.length === 0) return local
+  const home = await ctx.get(Namespace, { name: namespace })
+  return EXCLUDE_GLOBAL in (home?.metadata.annotations ?? {}) ? local : mergePackages(local, global)
+}
+
+async function kubernetesVersion(
+  { metadata, spec }: PackageInstall,
+  ctx: Context,
+  service: InstallService,
+): Promise<string> {
+  const secretRef = kubeconfigRef(spec)
+  if (!secretRef) return factsOf(service.discovery, ctx.signal).version()
+  const client = await connectRemote(
+    await readKubeconfig(ctx, metadata.namespace ?? '', secretRef),
+    service.checkAddress,
+  )
+  return factsOf(client, ctx.signal)
+    .version()
+    .finally(() => client.close())
+}
+
+async function writeApp(
+  install: PackageInstall,
+  app: App | undefined,
+  spec: AppSpec,
+  ours: Readonly<Record<string, string>>,
+  ctx: Context,
+): Promise<App> {
+  const { namespace, name, uid } = install.metadata
+  if (!app) return ctx.create(App, { metadata: { namespace, name, annotations: ours }, spec }, { owner: install })
+  const { annotations = {}, ownerReferences = [], deletionTimestamp } = app.metadata
+  if (MANUALLY_CONTROLLED in annotations) return app
+  if (deletionTimestamp) return propagate(install, app, ['serviceAccountName', 'cluster'], ctx)
+  const isCurrent =
+    isDeepStrictEqual(app.spec, spec) &&
+    Object.entries(ours).every(([key, value]) => annotations[key] === value) &&
+    ownerReferences.some((owner) => owner.uid === uid)
+  if (isCurrent) return app
+  const owner = {
+    apiVersion: install.apiVersion,
+    kind: install.kind,
+    name,
+    uid,
+    controller: true,
+    blockOwnerDeletion: true,
+  }
+  // The whole spec is replaced, whoever wrote it, and without a conflict with the App's own status writes.
+  return ctx.patch(App, { namespace, name }, [
+    { op: 'test', path: '/metadata/uid', value: app.metadata.uid },
+    { op: 'add', path: '/spec', value: spec },
+    { op: 'add', path: '/metadata/annotations', value: { ...annotations, ...ours } },
+    {
+      op: 'add',
+      path: '/metadata/ownerReferences',
+      value: [...ownerReferences.filter((other) => !other.controller), owner],
+    },
+  ])
+}
+
+type SharedField = 'serviceAccountName' | 'cluster' | 'paused' | 'canceled' | 'noopDelete'
+
+async function propagate(
+  install: PackageInstall,
+  app: App,
+  fields: readonly SharedField[],
+  ctx: Context,
+): Promise<App> {
+  const isManual = MANUALLY_CONTROLLED in (app.metadata.annotations ?? {}) && !install.metadata.deletionTimestamp
+  const operations = fields
+    .filter((field) => !isManual && !isDeepStrictEqual(app.spec[field], install.spec[field]))
+    .map((field) => ({
+      op: install.spec[field] === undefined ? 'remove' : 'add',
+      path: `/spec/${field}`,
+      value: install.spec[field],
+    }))
+  return operations.length > 0 ? ctx.patch(App, app.metadata, operations) : app
+}
+
+function copied({ status = {} }: App, observedGeneration: number | undefined): CommonStatus {
+  const { conditions, friendlyDescription, usefulErrorMessage } = status
+  return { observedGeneration, conditions, friendlyDescription, usefulErrorMessage }
+}
+
+function mirrored(app: App, generation: number | undefined): CommonStatus {
+  const isCurrent = app.status?.observedGeneration === app.metadata.generation
+  return isCurrent ? copied(app, generation) : statusFor('Reconciling', generation)
+}
+
+async function report(
+  install: PackageInstall,
+  ctx: Context,
+  fields: NonNullable<PackageInstall['status']>,
+): Promise<void> {
+  const { version, lastAttemptedVersion } = install.status ?? {}
+  const status = { version, lastAttemptedVersion, ...fields }
+  if (!isDeepStrictEqual(JSON.parse(JSON.stringify(status)), install.status)) await ctx.applyStatus(status)
+}

@@ -1,0 +1,68 @@
+import { PackageError } from '../errors.js'
+import type { Package, PackageInstall } from '../kinds.js'
+import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, parseVersion } from '../versions.js'
+
+const PREFIX = 'packaging.carvel.dev/'
+const DOWNGRADABLE = `${PREFIX}downgradable`
+
+/** Local Packages hide global ones of the same name. */
+export function mergePackages(local: readonly Package[], global: readonly Package[]): Package[] {
+  return [...new Map([...global, ...local].map((item) => [item.metadata.name, item])).values()]
+}
+
+/** The highest version that the install admits and that admits the cluster. */
+export async function selectPackage(
+  install: PackageInstall,
+  packages: readonly Package[],
+  kubernetesVersion: () => Promise<string>,
+): Promise<Package> {
+  const { refName, versionSelection } = install.spec.packageRef ?? {}
+  if (!refName || !versionSelection) {
+    throw new PackageError('spec.packageRef needs a refName and a versionSelection, such as {constraints: "1.2.x"}')
+  }
+  const excluded: string[] = []
+  for (const candidate of admitted(packages, ({ spec }) => spec.version, versionSelection)) {
+    const objection = await objectionOf(candidate, install, kubernetesVersion)
+    if (!objection) return refuseDowngrade(install, candidate)
+    excluded.push(`${candidate.spec.version} ${objection}`)
+  }
+  if (packages.length === 0)
+    throw new PackageError(`there is no Package ${refName} in this namespace or the global one`)
+  if (excluded.length > 0)
+    throw new PackageError(`no version of ${refName} fits this cluster: ${excluded.slice(0, 5).join('; ')}`)
+  const all = admitted(packages, ({ spec }) => spec.version, { prereleases: {} }).map(({ spec }) => spec.version)
+  const wouldFit = admitted(packages, ({ spec }) => spec.version, { ...versionSelection, prereleases: {} }).length > 0
+  throw new PackageError(
+    `no version of ${refName} satisfies "${versionSelection.constraints ?? ''}"; there are ${all.slice(0, 10).join(', ')}` +
+      (wouldFit ? '; set versionSelection.prereleases to admit prereleases' : ''),
+  )
+}
+
+async function objectionOf(
+  { spec }: Package,
+  { metadata: { annotations = {} } }: PackageInstall,
+  kubernetesVersion: () => Promise<string>,
+): Promise<string | undefined> {
+  const limits = [
+    ['kubernetes', spec.kubernetesVersionSelection?.constraints, kubernetesVersion],
+    ['kapp-controller', spec.kappControllerVersionSelection?.constraints, async () => KAPP_CONTROLLER_VERSION],
+  ] as const
+  for (const [what, constraints, readVersion] of limits) {
+    if (!constraints || `${PREFIX}ignore-${what}-version-selection` in annotations) continue
+    // Vendors' suffixes, as in 1.30.2-gke.100, do not make a prerelease.
+    const actual = (await readVersion()).replace(/[-+].*/, '')
+    const version = parseVersion(actual)
+    if (!version || !parseConstraints(constraints)(version)) return `needs ${what} "${constraints}", not ${actual}`
+  }
+  return undefined
+}
+
+function refuseDowngrade({ metadata, status }: PackageInstall, chosen: Package): Package {
+  const [next, last] = [parseVersion(chosen.spec.version), parseVersion(status?.lastAttemptedVersion ?? '')]
+  if (next && last && compareVersions(next, last) < 0 && !(DOWNGRADABLE in (metadata.annotations ?? {}))) {
+    throw new PackageError(
+      `going from ${status?.lastAttemptedVersion} to ${chosen.spec.version} is a downgrade; to allow it, add the annotation ${DOWNGRADABLE}`,
+    )
+  }
+  return chosen
+}

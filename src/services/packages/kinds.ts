@@ -1,0 +1,109 @@
+import { z } from 'zod'
+import { defineResource } from '../../index.js'
+import { appSpec, appStatus, commonStatus, installFields, versionSelection } from './schemas.js'
+import { VERSION_PATTERN } from './versions.js'
+
+const version = 'v1alpha1'
+const text = z.string().optional()
+const description = { name: 'Description', jsonPath: '.status.friendlyDescription' }
+
+export const App = defineResource({
+  group: 'kappctrl.k14s.io',
+  version,
+  kind: 'App',
+  description: 'Fetches configuration, templates it, and keeps the result deployed as a service account.',
+  categories: ['carvel'],
+  spec: appSpec,
+  status: appStatus,
+  printerColumns: [description, { name: 'Since-Deploy', jsonPath: '.status.deploy.startedAt', type: 'date' }],
+})
+export type App = ReturnType<typeof App.parse>
+
+const limit = z.object({ constraints: text }).optional()
+
+export const Package = defineResource({
+  group: 'data.packaging.carvel.dev',
+  version,
+  kind: 'Package',
+  description: "One version of a package: the template of its App. Its name is '<refName>.<version>'.",
+  shortNames: ['pkg'],
+  spec: z.object({
+    refName: z
+      .string()
+      .max(253)
+      .regex(/^[a-z0-9-]+(\.[a-z0-9-]+){2,}$/),
+    version: z.string().max(253).regex(VERSION_PATTERN),
+    template: z.object({ spec: appSpec }),
+    kubernetesVersionSelection: limit,
+    kappControllerVersionSelection: limit,
+    valuesSchema: z.object({ openAPIv3: z.looseObject({}).optional() }).optional(),
+    releasedAt: z.string().nullish(),
+    releaseNotes: text,
+    capacityRequirementsDescription: text,
+    licenses: z.array(z.string()).optional(),
+    includedSoftware: z.array(z.looseObject({})).optional(),
+  }),
+  selectableFields: ['.spec.refName'],
+  printerColumns: [
+    { name: 'PackageMetadata Name', jsonPath: '.spec.refName' },
+    { name: 'Version', jsonPath: '.spec.version' },
+  ],
+})
+export type Package = ReturnType<typeof Package.parse>
+
+export const PackageMetadata = defineResource({
+  group: 'data.packaging.carvel.dev',
+  version,
+  kind: 'PackageMetadata',
+  plural: 'packagemetadatas',
+  description: 'Describes a package, whatever its version.',
+  shortNames: ['pkgm'],
+  spec: z.object({
+    displayName: text,
+    shortDescription: text,
+    longDescription: text,
+    providerName: text,
+    supportDescription: text,
+    iconSVGBase64: text,
+    categories: z.array(z.string()).optional(),
+    maintainers: z.array(z.object({ name: text })).optional(),
+  }),
+  printerColumns: [
+    { name: 'Display Name', jsonPath: '.spec.displayName' },
+    { name: 'Categories', jsonPath: '.spec.categories' },
+    { name: 'Short Description', jsonPath: '.spec.shortDescription' },
+  ],
+})
+
+export const PackageInstall = defineResource({
+  group: 'packaging.carvel.dev',
+  version,
+  kind: 'PackageInstall',
+  description: 'Selects a version of a Package, and owns the App that installs it.',
+  shortNames: ['pkgi'],
+  categories: ['carvel'],
+  spec: z.object({
+    ...installFields,
+    packageRef: z.object({ refName: text, versionSelection: versionSelection.optional() }).optional(),
+    values: z.array(z.object({ secretRef: z.object({ name: z.string().min(1), key: text }).optional() })).optional(),
+  }),
+  status: commonStatus.extend({ version: text, lastAttemptedVersion: text }),
+  printerColumns: [
+    { name: 'Package name', jsonPath: '.spec.packageRef.refName' },
+    { name: 'Package version', jsonPath: '.status.version' },
+    description,
+  ],
+})
+export type PackageInstall = ReturnType<typeof PackageInstall.parse>
+
+export const PackageRepository = defineResource({
+  group: 'packaging.carvel.dev',
+  version,
+  kind: 'PackageRepository',
+  description: 'Not supported. It is stored so that its status can say so.',
+  shortNames: ['pkgr'],
+  categories: ['carvel'],
+  spec: z.looseObject({}),
+  status: commonStatus,
+  printerColumns: [description],
+})

@@ -1,0 +1,23 @@
+const MIB = 1024 * 1024
+
+/** What one App may cost. docs/packages.md lists them all. */
+export const LIMITS = {
+  downloadBytes: 64 * MIB,
+  unpackedBytes: 128 * MIB,
+  files: 20_000,
+  pathBytes: 1024,
+  redirects: 10,
+  /** Symbolic links behind one another, and charts packed within charts. */
+  indirections: 8,
+  programMemoryBytes: 1024 * MIB,
+  outputBytes: 32 * MIB,
+  documentBytes: 8 * MIB,
+  nesting: 200,
+  objects: 5000,
+  /** The inventory shares its App's 1.5 MiB in etcd. */
+  inventoryBytes: MIB / 2,
+} as const
+
+export function sizeText(bytes: number): string {
+  return bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / 1024} KiB`
+}

@@ -1,0 +1,61 @@
+import { PackageError } from './errors.js'
+import type { AppSpec, InlineSource } from './schemas.js'
+
+export interface Reference {
+  readonly kind: 'Secret' | 'ConfigMap'
+  readonly name: string
+}
+
+/** The keys of a Secret or ConfigMap, in sorted order. */
+export type Data = ReadonlyMap<string, Buffer>
+
+/** Gives the contents of something that `referencesOf` found, or throws if it does not exist. */
+export type Lookup = (reference: Reference) => Data
+
+interface Referrer {
+  readonly secretRef?: { readonly name: string } | undefined
+  readonly configMapRef?: { readonly name: string } | undefined
+}
+
+export function referenceIn({ secretRef, configMapRef }: Referrer): Reference | undefined {
+  if (secretRef && configMapRef) throw new PackageError('an entry has both secretRef and configMapRef; use two entries')
+  if (secretRef) return { kind: 'Secret', name: secretRef.name }
+  return configMapRef && { kind: 'ConfigMap', name: configMapRef.name }
+}
+
+/** Every Secret and ConfigMap that fetching and templating read. */
+export function referencesOf({ fetch = [], template = [] }: AppSpec): Reference[] {
+  const inlined = (inline: InlineSource | undefined): readonly Referrer[] => inline?.pathsFrom ?? []
+  const referrers: (Referrer | undefined)[] = [
+    ...fetch.flatMap(({ inline, http, git, helmChart }) => [...inlined(inline), http, git, helmChart?.repository]),
+    ...template.flatMap(({ ytt, helmTemplate }) => [
+      ...inlined(ytt?.inline),
+      ...(ytt?.valuesFrom ?? []),
+      ...(helmTemplate?.valuesFrom ?? []),
+    ]),
+  ]
+  return referrers.flatMap((referrer) => (referrer && referenceIn(referrer)) ?? [])
+}
+
+export function credentialsOf({ secretRef }: Referrer, lookup: Lookup): Data | undefined {
+  return secretRef && lookup({ kind: 'Secret', name: secretRef.name })
+}
+
+export function loginIn(secret: Data): { username: string; password: string } {
+  // A Secret made from a file usually ends in a line break, which no login does.
+  const [username, password] = ['username', 'password'].map((key) =>
+    secret
+      .get(key)
+      ?.toString()
+      .replace(/\r?\n$/, ''),
+  )
+  if (username === undefined || password === undefined) {
+    throw new PackageError('the Secret in secretRef needs the keys "username" and "password"')
+  }
+  return { username, password }
+}
+
+export function basicAuthorization(secret: Data): string {
+  const { username, password } = loginIn(secret)
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`
+}

@@ -1,0 +1,41 @@
+import { PackageError } from '../errors.js'
+import { withSandbox } from '../sandbox.js'
+import type { HelmStep } from '../schemas.js'
+import type { StepContext } from '../settings.js'
+import { cleanPath, subtree } from '../source/tree.js'
+import { expandSubcharts, findOutwardSchema } from './chart.js'
+import { type RenderInput, valuesFiles } from './values.js'
+import type { Rendered } from './ytt.js'
+
+export async function runHelm(step: HelmStep, input: RenderInput, context: StepContext): Promise<Rendered> {
+  const { app, cluster } = input
+  const chart = await expandSubcharts(subtree(input.files, cleanPath(step.path ?? '')))
+  if (!chart.has('Chart.yaml')) {
+    const found = [...input.files.keys()].find((path) => /(^|\/)Chart\.yaml$/.test(path))
+    throw new PackageError(`there is no Chart.yaml in "${step.path ?? '.'}"${found ? `, but there is ${found}` : ''}`)
+  }
+  const values = await valuesFiles(step.valuesFrom, input)
+  const outwardSchema = findOutwardSchema(chart)
+  const version = step.kubernetesVersion && (step.kubernetesVersion.version || (await cluster.version()))
+  const apis = step.kubernetesAPIs && (step.kubernetesAPIs.groupVersions ?? (await cluster.groupVersions()))
+  const args = [
+    'template',
+    '--include-crds',
+    '--skip-tests',
+    `--namespace=${step.namespace || app.namespace}`,
+    ...values.map(([name]) => `--values=values/${name}`),
+    ...(version ? [`--kube-version=${version}`] : []),
+    ...(apis ?? []).map((api) => `--api-versions=${api}`),
+    ...(outwardSchema ? ['--skip-schema-validation'] : []),
+    '--',
+    step.name || app.name,
+    './chart',
+  ]
+  return withSandbox(context, async (sandbox) => {
+    await sandbox.write('chart', chart)
+    await sandbox.write('values', values)
+    const { stdout, stderr } = await sandbox.run('helm', args)
+    const unchecked = outwardSchema && `values were not validated, because ${outwardSchema} refers to other documents`
+    return { files: [['helm-output.yaml', stdout]], notes: [stderr, unchecked ?? ''].filter(Boolean) }
+  })
+}

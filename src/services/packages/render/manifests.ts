@@ -1,0 +1,100 @@
+import { about, PackageError } from '../errors.js'
+import { LIMITS, sizeText } from '../limits.js'
+import { type Budget, decodeText, isRecord, parseDocuments } from './yaml.js'
+
+/** One rendered object. */
+export interface Manifest {
+  readonly apiVersion: string
+  readonly kind: string
+  readonly metadata: {
+    readonly name: string
+    readonly namespace?: string | undefined
+    readonly labels?: Readonly<Record<string, string>> | undefined
+    readonly annotations?: Readonly<Record<string, string>> | undefined
+  }
+  readonly [field: string]: unknown
+}
+
+export type NamedFile = readonly [name: string, content: Buffer]
+
+export async function parseManifests(files: readonly NamedFile[], signal?: AbortSignal): Promise<Manifest[]> {
+  if (files.reduce((sum, [, content]) => sum + content.length, 0) > LIMITS.outputBytes) {
+    throw new PackageError(`the output is larger than the limit of ${sizeText(LIMITS.outputBytes)}`)
+  }
+  const budget: Budget = { bytes: LIMITS.outputBytes }
+  const manifests: Manifest[] = []
+  for (const [name, content] of files) {
+    const documents = await about(name, () => parseDocuments(decodeText(content), budget, signal))
+    for (const [index, document] of documents.entries()) {
+      await about(`${name}, document ${index + 1}`, () => collect(document, manifests))
+    }
+  }
+  return manifests
+}
+
+function collect(document: unknown, manifests: Manifest[]): void {
+  if (document === null || (isRecord(document) && Object.keys(document).length === 0)) return
+  if (!isRecord(document)) throw new PackageError('this is not a Kubernetes object')
+  const { kind, items } = document
+  if (kind === 'List' || (typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items))) {
+    for (const item of [items ?? []].flat()) collect(item, manifests)
+  } else if (manifests.push(toManifest(document)) > LIMITS.objects) {
+    throw new PackageError(`there are more than the limit of ${LIMITS.objects} objects`)
+  }
+}
+
+/** What `kubectl get -o yaml` adds, and an apply must not send. */
+const SERVER_METADATA = new Set([
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+])
+
+function toManifest({ status: _status, ...document }: Record<string, unknown>): Manifest {
+  const metadata = isRecord(document.metadata) ? document.metadata : {}
+  const kind = requireText(document.kind, 'kind')
+  const name = requireText(metadata.name, `metadata.name of this ${kind}`)
+  const of = `of ${kind} ${name}`
+  const namespace = metadata.namespace ?? ''
+  const manifest: Manifest = {
+    ...document,
+    apiVersion: requireText(document.apiVersion, `apiVersion ${of}`),
+    kind,
+    metadata: {
+      ...Object.fromEntries(Object.entries(metadata).filter(([key]) => !SERVER_METADATA.has(key))),
+      name,
+      namespace: namespace === '' ? undefined : requireText(namespace, `metadata.namespace ${of}`),
+      labels: textMap(metadata.labels, `metadata.labels ${of}`),
+      annotations: textMap(metadata.annotations, `metadata.annotations ${of}`),
+    },
+  }
+  return manifest.apiVersion === 'v1' && kind === 'Secret' ? withoutStringData(manifest, of) : manifest
+}
+
+/** The server keeps no record of who set a `stringData` key, so it would never remove one. */
+function withoutStringData({ stringData, ...secret }: Manifest, of: string): Manifest {
+  const texts = Object.entries(textMap(stringData, `stringData ${of}`) ?? {})
+  if (texts.length === 0) return secret
+  const encoded = texts.map(([key, text]) => [key, Buffer.from(text).toString('base64')])
+  return { ...secret, data: { ...textMap(secret.data, `data ${of}`), ...Object.fromEntries(encoded) } }
+}
+
+function requireText(value: unknown, what: string): string {
+  if (value === undefined || value === null || value === '') throw new PackageError(`${what} is missing`)
+  if (typeof value !== 'string') throw new PackageError(`${what} must be text; put it in quotes`)
+  return value
+}
+
+function textMap(value: unknown, what: string): Record<string, string> | undefined {
+  if (value === undefined || value === null) return undefined
+  if (!isRecord(value)) throw new PackageError(`${what} must be a map`)
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      key,
+      item === null || item === '' ? '' : requireText(item, `"${key}" in ${what}`),
+    ]),
+  )
+}

@@ -1,0 +1,85 @@
+import type { ObjectMeta } from '../../../index.js'
+import { PackageError, unsupported } from '../errors.js'
+import { type Lookup, referenceIn } from '../references.js'
+import type { DownwardItem, ValuesSource } from '../schemas.js'
+import { cleanPath, filesAt, type Tree } from '../source/tree.js'
+import { kindOfStep } from '../step.js'
+import { KAPP_CONTROLLER_VERSION } from '../versions.js'
+import type { NamedFile } from './manifests.js'
+import { isRecord } from './yaml.js'
+
+/** What templates may ask about the cluster that is deployed to. */
+export interface ClusterFacts {
+  version(): Promise<string>
+  groupVersions(): Promise<readonly string[]>
+}
+
+export interface RenderInput {
+  readonly app: ObjectMeta
+  readonly files: Tree
+  readonly lookup: Lookup
+  readonly cluster: ClusterFacts
+}
+
+/** The values files of a step, in order. Their names say where they came from, and are safe as arguments. */
+export async function valuesFiles(sources: readonly ValuesSource[] = [], input: RenderInput): Promise<NamedFile[]> {
+  const files: NamedFile[] = []
+  const add = (label: string, content: Buffer): void => {
+    const name = label.replace(/\.ya?ml$/, '').replaceAll(/[^\w.-]/g, '-')
+    files.push([`${files.length}-${name.slice(0, 200)}.yaml`, content])
+  }
+  for (const source of sources) {
+    kindOfStep(Object.keys(source), ['secretRef', 'configMapRef', 'path', 'downwardAPI'])
+    const reference = referenceIn(source)
+    if (reference) {
+      for (const [key, content] of input.lookup(reference)) add(`${reference.name}-${key}`, content)
+    } else if (source.path !== undefined) {
+      const isWanted = (path: string): boolean => path === cleanPath(source.path ?? '') || /\.ya?ml$/.test(path)
+      for (const [path, content] of filesAt(input.files, source.path)) if (isWanted(path)) add(path, content)
+    } else {
+      for (const item of source.downwardAPI?.items ?? []) {
+        const value = splitName(item.name).reduceRight((inner, key) => ({ [key]: inner }), await downward(item, input))
+        add(item.name, Buffer.from(JSON.stringify(value)))
+      }
+    }
+  }
+  return files
+}
+
+/** `a.b` nests, and `a\.b` is one key. */
+function splitName(name: string): string[] {
+  return name.split(/(?<!\\)\./).map(unescapeDots)
+}
+
+function unescapeDots(text: string): string {
+  return text.replaceAll('\\.', '.')
+}
+
+async function downward({ name, ...item }: DownwardItem, { app, cluster }: RenderInput): Promise<unknown> {
+  switch (
+    kindOfStep(Object.keys(item), ['fieldPath', 'kubernetesVersion', 'kappControllerVersion', 'kubernetesAPIs'])
+  ) {
+    case 'kubernetesVersion':
+      return item.kubernetesVersion?.version || cluster.version()
+    case 'kappControllerVersion':
+      return item.kappControllerVersion?.version || KAPP_CONTROLLER_VERSION
+    case 'kubernetesAPIs':
+      return item.kubernetesAPIs?.groupVersions ?? cluster.groupVersions()
+    case 'fieldPath': {
+      const value = metadataField(app, item.fieldPath ?? '')
+      if (value === undefined) throw new PackageError(`the App has no ${item.fieldPath}, which "${name}" asks for`)
+      return value
+    }
+  }
+}
+
+function metadataField(app: ObjectMeta, path: string): unknown {
+  const { name, namespace, uid, labels = {}, annotations = {} } = app
+  const fields: Record<string, unknown> = { name, namespace, uid, labels, annotations }
+  const match = /^metadata\.(name|namespace|uid|labels|annotations)(?:\[['"](.+)['"]\]|\.(.+))?$/.exec(path)
+  if (!match) throw unsupported(`the fieldPath "${path}"`, 'use metadata.name, namespace, uid, labels or annotations')
+  const field = fields[match[1] ?? '']
+  const key = match[2] ?? match[3]
+  if (key === undefined) return field
+  return isRecord(field) && Object.hasOwn(field, unescapeDots(key)) ? field[unescapeDots(key)] : undefined
+}

@@ -1,0 +1,86 @@
+import { join } from 'node:path'
+import { PackageError } from '../errors.js'
+import { withSandbox } from '../sandbox.js'
+import type { YttStep } from '../schemas.js'
+import type { StepContext } from '../settings.js'
+import { inlineFiles } from '../source/inline.js'
+import { cleanPath, filesAt } from '../source/tree.js'
+import type { NamedFile } from './manifests.js'
+import { type RenderInput, valuesFiles } from './values.js'
+import { hasYttAnnotations } from './yaml.js'
+
+export interface Rendered {
+  readonly files: readonly NamedFile[]
+  /** Warnings, for the status. */
+  readonly notes: readonly string[]
+}
+
+const PREVIOUS = '-'
+
+const isYaml = ([path]: NamedFile): boolean => /\.ya?ml$/.test(path)
+
+function isTemplated(file: NamedFile): boolean {
+  const [path, content] = file
+  if (/(^|\/)_ytt_lib\/|\.lib\.ya?ml$/.test(path)) return true
+  return isYaml(file) && hasYttAnnotations(content.toString().trimStart())
+}
+
+export async function runYtt(
+  step: YttStep,
+  previous: readonly NamedFile[] | undefined,
+  input: RenderInput,
+  context: StepContext,
+): Promise<Rendered> {
+  const paths = step.paths?.length ? step.paths : [previous ? PREVIOUS : '.']
+  if (paths.includes(PREVIOUS) && !previous) throw new PackageError('the path "-" needs a step before this one')
+  const inline = inlineFiles(step.inline ?? {}, input.lookup)
+  const values = await valuesFiles(step.valuesFrom, input)
+  const sources = [
+    ...paths.flatMap((path) => (path === PREVIOUS ? (previous ?? []) : filesAt(input.files, path))),
+    ...filesAt(inline, ''),
+  ]
+
+  if (!step.strict && !step.fileMarks?.length && !sources.some(isTemplated)) {
+    const unread = sources.filter(([path]) => path.endsWith('.json')).map(([path]) => path)
+    const notes = [
+      ...(values.length > 0 ? ['no file is a ytt template, so the values have no effect'] : []),
+      ...(unread.length > 0 ? [`only .yaml and .yml files are deployed, not ${unread.slice(0, 5).join(', ')}`] : []),
+    ]
+    return { files: sources.filter(isYaml), notes }
+  }
+
+  return withSandbox(context, async (sandbox) => {
+    await sandbox.write('source', withoutMarks(input.files))
+    await sandbox.write('inline', withoutMarks(inline))
+    await sandbox.write('values', withoutMarks(values))
+    const args = [
+      ...paths.map((path) => `--file=${path === PREVIOUS ? PREVIOUS : localPath(path)}`),
+      ...(inline.size > 0 ? [`--file=${join(sandbox.root, 'inline')}`] : []),
+      ...values.map(([name]) => `--data-values-file=${join(sandbox.root, 'values', name)}`),
+      ...(step.fileMarks ?? []).map((mark) => `--file-mark=${mark}`),
+      ...(step.ignoreUnknownComments ? ['--ignore-unknown-comments'] : []),
+      ...(step.strict ? ['--strict'] : []),
+    ]
+    const stream = previous && Buffer.concat(withoutMarks(previous).flatMap(([, content]) => [content, SEPARATOR]))
+    const { stdout, stderr } = await sandbox.run('ytt', args, { cwd: 'source', input: stream })
+    return { files: [['ytt-output.yaml', stdout]], notes: stderr ? [stderr] : [] }
+  })
+}
+
+const SEPARATOR = Buffer.from('\n---\n')
+const BYTE_ORDER_MARK = Buffer.from('\uFEFF')
+
+/** ytt overlooks an annotation that follows a byte order mark. */
+function withoutMarks(files: Iterable<NamedFile>): NamedFile[] {
+  return [...files].map((file) => {
+    const [path, content] = file
+    const isMarked = /\.(ya?ml|star)$/.test(path) && content.subarray(0, 3).equals(BYTE_ORDER_MARK)
+    return isMarked ? [path, content.subarray(3)] : file
+  })
+}
+
+/** ytt would take a URL as one to download, `name=path` as any path on this machine, and a comma as a list. */
+function localPath(path: string): string {
+  if (/[=,"\n]/.test(path)) throw new PackageError(`the path "${path}" holds =, a comma or a quote; name its directory`)
+  return `./${cleanPath(path)}`
+}

@@ -1,0 +1,164 @@
+import { z } from 'zod'
+import type { DeepReadonly } from '../../index.js'
+
+const text = z.string().optional()
+const toggle = z.boolean().optional()
+const texts = z.array(z.string()).optional()
+const byName = z.object({ name: z.string().min(1) }).optional()
+/** Stored as written, so that the status can refuse it by name. */
+const unsupported = z.looseObject({}).optional()
+
+export const versionSelection = z.object({
+  constraints: text,
+  prereleases: z.object({ identifiers: texts }).optional(),
+})
+
+const filesFrom = z.object({ name: z.string().min(1), directoryPath: text }).optional()
+
+const inline = z.object({
+  paths: z.record(z.string(), z.string()).optional(),
+  pathsFrom: z.array(z.object({ secretRef: filesFrom, configMapRef: filesFrom })).optional(),
+})
+
+const http = z.object({ url: z.string(), sha256: text, subPath: text, secretRef: byName })
+
+const git = z.object({
+  url: z.string(),
+  ref: text,
+  refSelection: z.object({ semver: versionSelection.optional() }).optional(),
+  subPath: text,
+  depth: z.int().min(0).optional(),
+  lfsSkipSmudge: toggle,
+  forceHTTPBasicAuth: toggle,
+  secretRef: byName,
+  verification: unsupported,
+})
+
+const helmChart = z.object({
+  name: z.string(),
+  version: text,
+  repository: z.object({ url: z.string(), secretRef: byName }).optional(),
+})
+
+const fetchEntry = z.looseObject({
+  path: text,
+  inline: inline.optional(),
+  http: http.optional(),
+  git: git.optional(),
+  helmChart: helmChart.optional(),
+})
+
+const givenVersion = z.object({ version: text }).optional()
+const givenApis = z.object({ groupVersions: texts }).optional()
+
+const downwardItem = z.object({
+  name: z.string().min(1),
+  fieldPath: text,
+  kubernetesVersion: givenVersion,
+  kappControllerVersion: givenVersion,
+  kubernetesAPIs: givenApis,
+})
+
+const valuesSource = z.object({
+  secretRef: byName,
+  configMapRef: byName,
+  path: text,
+  downwardAPI: z.object({ items: z.array(downwardItem).optional() }).optional(),
+})
+
+const ytt = z.object({
+  paths: texts,
+  inline: inline.optional(),
+  valuesFrom: z.array(valuesSource).optional(),
+  ignoreUnknownComments: toggle,
+  strict: toggle,
+  fileMarks: texts,
+})
+
+const helmTemplate = z.object({
+  path: text,
+  name: text,
+  namespace: text,
+  valuesFrom: z.array(valuesSource).optional(),
+  kubernetesVersion: givenVersion,
+  kubernetesAPIs: givenApis,
+})
+
+const templateStep = z.looseObject({ ytt: ytt.optional(), helmTemplate: helmTemplate.optional() })
+
+const kapp = z.object({
+  intoNs: text,
+  mapNs: texts,
+  rawOptions: texts,
+  inspect: z.object({ rawOptions: texts }).optional(),
+  delete: z.object({ rawOptions: texts }).optional(),
+})
+
+/** The fields that a PackageInstall always decides, whatever its Package says. */
+export const installFields = {
+  serviceAccountName: text,
+  cluster: z
+    .object({ namespace: text, kubeconfigSecretRef: z.object({ name: z.string().min(1), key: text }).optional() })
+    .optional(),
+  defaultNamespace: text,
+  syncPeriod: text,
+  paused: toggle,
+  canceled: toggle,
+  noopDelete: toggle,
+}
+
+export const appSpec = z.object({
+  ...installFields,
+  fetch: z.array(fetchEntry).optional(),
+  template: z.array(templateStep).optional(),
+  deploy: z.array(z.looseObject({ kapp: kapp.optional() })).optional(),
+})
+
+export const commonStatus = z.object({
+  observedGeneration: z.int().optional(),
+  conditions: z.array(z.object({ type: z.string(), status: z.string(), reason: text, message: text })).optional(),
+  friendlyDescription: text,
+  usefulErrorMessage: text,
+})
+
+const stepStatus = z.object({
+  exitCode: z.int().optional(),
+  error: text,
+  stdout: text,
+  stderr: text,
+  startedAt: text,
+  updatedAt: text,
+})
+
+const associatedResources = z.object({
+  label: text,
+  namespaces: texts,
+  groupKinds: z.array(z.object({ group: text, kind: text })).optional(),
+})
+
+export const appStatus = commonStatus.extend({
+  consecutiveReconcileSuccesses: z.int().optional(),
+  consecutiveReconcileFailures: z.int().optional(),
+  fetch: stepStatus.optional(),
+  template: stepStatus.optional(),
+  deploy: stepStatus.extend({ finished: toggle, kapp: z.object({ associatedResources }).optional() }).optional(),
+  inspect: stepStatus.optional(),
+  // Open, so that an older CRD never prunes a newer format.
+  inventory: z.looseObject({}).optional(),
+})
+
+export type VersionSelection = DeepReadonly<z.infer<typeof versionSelection>>
+export type InlineSource = DeepReadonly<z.infer<typeof inline>>
+export type HttpSource = DeepReadonly<z.infer<typeof http>>
+export type GitSource = DeepReadonly<z.infer<typeof git>>
+export type HelmChartSource = DeepReadonly<z.infer<typeof helmChart>>
+export type FetchEntry = DeepReadonly<z.infer<typeof fetchEntry>>
+export type DownwardItem = DeepReadonly<z.infer<typeof downwardItem>>
+export type ValuesSource = DeepReadonly<z.infer<typeof valuesSource>>
+export type YttStep = DeepReadonly<z.infer<typeof ytt>>
+export type HelmStep = DeepReadonly<z.infer<typeof helmTemplate>>
+export type TemplateStep = DeepReadonly<z.infer<typeof templateStep>>
+export type AppSpec = DeepReadonly<z.infer<typeof appSpec>>
+export type CommonStatus = DeepReadonly<z.infer<typeof commonStatus>>
+export type StepStatus = DeepReadonly<z.infer<typeof stepStatus>>
+export type AppStatus = DeepReadonly<z.infer<typeof appStatus>>

@@ -1,0 +1,90 @@
+import { crc32, gzipSync } from 'node:zlib'
+import { expect, test } from 'vitest'
+import { tarOf, textsOf, tgzOf } from '../../../../test/packages/sources.js'
+import { unpack } from './archive.js'
+
+const link = (linkpath: string) => ({ type: 'SymbolicLink' as const, linkpath })
+const files = async (archive: Buffer, subPath?: string) => textsOf((await unpack(archive, subPath))!)
+
+/** A zip of one stored entry. */
+function zipOf(name: string, content: string, { mode = 0o100644, size = content.length } = {}): Buffer {
+  const numbers = (width: number, ...values: number[]) =>
+    Buffer.concat(
+      values.map((value) => Buffer.from(Array.from({ length: width }, (_, i) => (value >>> (8 * i)) & 255))),
+    )
+  const method = size === content.length ? 0 : 8
+  const shared = [
+    numbers(2, 20, 0, method, 0, 0),
+    numbers(4, crc32(content), content.length, size),
+    numbers(2, name.length, 0),
+  ]
+  const local = Buffer.concat([Buffer.from('PK\x03\x04'), ...shared, Buffer.from(name + content)])
+  const tail = [numbers(2, 0, 0, 0), numbers(4, mode << 16, 0), Buffer.from(name)]
+  const central = Buffer.concat([Buffer.from('PK\x01\x02\x14\x03'), ...shared, ...tail])
+  const end = [
+    Buffer.from('PK\x05\x06'),
+    numbers(2, 0, 0, 1, 1),
+    numbers(4, central.length, local.length),
+    numbers(2, 0),
+  ]
+  return Buffer.concat([local, central, ...end])
+}
+
+test('tells formats by their content', async () => {
+  const entries = { './': { type: 'Directory' as const }, './a/b.yaml': 'b', empty: '' }
+  expect(await files(tarOf(entries))).toEqual({ 'a/b.yaml': 'b', empty: '' })
+  expect(await files(tgzOf(entries))).toEqual({ 'a/b.yaml': 'b', empty: '' })
+  expect(await files(zipOf('a\\b.yaml', 'b'))).toEqual({ 'a/b.yaml': 'b' })
+  expect(await unpack(Buffer.from('kind: ConfigMap'))).toBeUndefined()
+})
+
+test('links become copies', async () => {
+  const archive = tarOf({
+    second: link('first'),
+    first: link('lib/a'),
+    'app/lib': link('../lib'),
+    'lib/a': 'a',
+    'lib/b': link('a'),
+    hard: { type: 'Link', linkpath: 'lib/a' },
+  })
+  const paths = ['first', 'second', 'hard', 'lib/a', 'lib/b', 'app/lib/a', 'app/lib/b']
+  expect(await files(archive)).toEqual(Object.fromEntries(paths.map((path) => [path, 'a'])))
+})
+
+test('leaves out the resource forks of macOS, and whatever is outside the subPath', async () => {
+  const archive = tarOf({
+    'c/a.yaml': 'a',
+    'c/._a.yaml': Buffer.from([0, 5, 0x16, 7, 0]),
+    'cc/b': 'b',
+    out: link('/x'),
+  })
+  expect(await files(archive, 'c')).toEqual({ 'a.yaml': 'a' })
+  expect(await files(archive, 'c/a.yaml')).toEqual({ 'a.yaml': 'a' })
+})
+
+test.each([
+  ['a parent path', tarOf({ 'a/../../b': '' }), 'leaves its directory'],
+  ['an absolute path', tarOf({ '/b': '' }), 'leaves its directory'],
+  ['a parent path in a zip', zipOf('../b', ''), 'invalid relative path'],
+  ['an absolute link', tarOf({ a: link('/somewhere') }), 'outside the fetched directory'],
+  ['a parent link', tarOf({ 'a/b': link('../../c') }), 'outside the fetched directory'],
+  ['a link in a zip', zipOf('a', '../b', { mode: 0o120777 }), 'outside the fetched directory'],
+  ['a hard link', tarOf({ a: { type: 'Link', linkpath: '../b' } }), 'leaves its directory'],
+  ['a loop', tarOf({ a: link('b'), b: link('a') }), 'into a loop'],
+  ['a link to its own directory', tarOf({ 'a/f': '', 'a/b': link('.') }), 'into a loop'],
+  ['a device', tarOf({ a: { type: 'CharacterDevice' } }), 'not a file'],
+  ['a cut tar', tarOf({ a: 'x'.repeat(2000) }).subarray(0, 1024), 'cannot unpack'],
+  ['a cut tgz', tgzOf({ a: 'a' }).subarray(0, 30), 'cannot unpack'],
+  ['a zip that unpacks too large', zipOf('a', 'x', { size: 2 ** 30 }), 'limit of 128 MiB'],
+])('refuses %s', async (_, archive, message) => {
+  await expect(unpack(archive)).rejects.toThrow(message)
+})
+
+test('stops at the limits on size and number', async () => {
+  const member = gzipSync(Buffer.alloc(1 << 20))
+  await expect(unpack(Buffer.concat(Array(200).fill(member)))).rejects.toThrow('limit of 128 MiB')
+  const copies = Object.fromEntries(Array.from({ length: 200 }, (_, i) => [`l${i}`, link('a')]))
+  await expect(unpack(tarOf({ a: Buffer.alloc(1 << 20), ...copies }))).rejects.toThrow('limit of 128 MiB')
+  const many = Buffer.concat(Array(20_001).fill(tarOf({ a: '' }).subarray(0, 512)))
+  await expect(unpack(many)).rejects.toThrow('limit of 20000 files')
+})

@@ -1,0 +1,132 @@
+import { posix } from 'node:path'
+import { buffer } from 'node:stream/consumers'
+import { promisify } from 'node:util'
+import { gunzip } from 'node:zlib'
+import { Parser, type ReadEntry } from 'tar'
+import yauzl from 'yauzl'
+import { messageOf, PackageError } from '../errors.js'
+import { LIMITS, sizeText } from '../limits.js'
+import { below, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
+
+type Entry =
+  | { readonly type: 'file'; readonly path: string; readonly content: Buffer }
+  | { readonly type: 'symlink' | 'hardlink'; readonly path: string; readonly target: string }
+
+/** Unpacks a tar, tgz or zip, whatever its name. Resolves to `undefined` for anything else. */
+export async function unpack(bytes: Buffer, subPath = ''): Promise<Tree | undefined> {
+  const has = (magic: string, data: Buffer, at = 0): boolean => data.toString('latin1', at, at + magic.length) === magic
+  if (has('PK\x03\x04', bytes)) return toTree(await readZip(bytes), subPath)
+  const plain = has('\x1f\x8b', bytes) ? await decompress(bytes) : bytes
+  return has('ustar', plain, 257) && !has('\x1f\x8b', plain) ? toTree(await readTar(plain), subPath) : undefined
+}
+
+async function decompress(bytes: Buffer): Promise<Buffer> {
+  try {
+    return await promisify(gunzip)(bytes, { maxOutputLength: LIMITS.unpackedBytes })
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw damaged(error)
+    throw new PackageError(`the archive unpacks to more than the limit of ${sizeText(LIMITS.unpackedBytes)}`)
+  }
+}
+
+function damaged(error: unknown): PackageError {
+  return error instanceof PackageError ? error : new PackageError(`cannot unpack the archive: ${messageOf(error)}`)
+}
+
+function readTar(bytes: Buffer): Promise<Entry[]> {
+  return new Promise((resolve, reject) => {
+    const entries: Entry[] = []
+    let count = 0
+    const onReadEntry = (entry: ReadEntry): void => {
+      const { path, type, linkpath: target = '' } = entry
+      if (type !== 'Directory') checkSize(entry.size, ++count)
+      if (type === 'SymbolicLink') entries.push({ type: 'symlink', path, target })
+      else if (type === 'Link') entries.push({ type: 'hardlink', path, target })
+      else if (type === 'File' || type === 'OldFile' || type === 'ContiguousFile') {
+        const chunks: Buffer[] = []
+        entry.on('end', () => entries.push({ type: 'file', path, content: Buffer.concat(chunks) }))
+        entry.on('data', (chunk) => chunks.push(chunk))
+      } else if (type !== 'Directory') throw new PackageError(`"${path}" in the archive is a ${type}, not a file`)
+      entry.resume()
+    }
+    const parser = new Parser({ strict: true, brotli: false, zstd: false, onReadEntry })
+    parser.on('ignoredEntry', ({ path, type }: ReadEntry) => reject(damaged(`"${path}" is a ${type}`)))
+    parser.on('error', (error) => reject(damaged(error))).on('end', () => resolve(entries))
+    parser.end(bytes)
+  })
+}
+
+const FILE_TYPE_BITS = 0o170000
+const SYMLINK_TYPE = 0o120000
+
+function readZip(bytes: Buffer): Promise<Entry[]> {
+  return new Promise((resolve, reject) => {
+    const fail = (error: unknown): void => reject(damaged(error))
+    yauzl.fromBuffer(bytes, { lazyEntries: true }, (error, zip) => {
+      if (error) return fail(error)
+      const entries: Entry[] = []
+      let size = 0
+      const read = async (entry: yauzl.Entry): Promise<void> => {
+        const path = entry.fileName
+        if (path.endsWith('/')) return
+        // yauzl fails an entry that is larger than it says.
+        size += entry.uncompressedSize
+        checkSize(size, entries.length + 1)
+        const content = await buffer(await zip.openReadStreamPromise(entry))
+        const isLink = ((entry.externalFileAttributes >>> 16) & FILE_TYPE_BITS) === SYMLINK_TYPE
+        entries.push(isLink ? { type: 'symlink', path, target: content.toString() } : { type: 'file', path, content })
+      }
+      zip.on('entry', (entry: yauzl.Entry) => void read(entry).then(() => zip.readEntry(), fail))
+      zip.on('error', fail).on('end', () => resolve(entries))
+      zip.readEntry()
+    })
+  })
+}
+
+/** The resource forks that macOS adds to archives, under names that end like the real files'. */
+const APPLE_DOUBLE = Buffer.from([0, 5, 0x16, 7])
+
+function toTree(entries: readonly Entry[], subPath: string): Tree {
+  const root = cleanPath(subPath)
+  const builder = new TreeBuilder()
+  const links = new Map<string, string>()
+  // As with tar itself, the last entry of a path wins.
+  const byPath = new Map(entries.map((entry) => [cleanPath(entry.path), entry]))
+  for (const [fullPath, found] of byPath) {
+    const path = fullPath === root ? posix.basename(root) : below(root, fullPath)
+    if (path === undefined) continue
+    const entry = found.type === 'hardlink' ? byPath.get(cleanPath(found.target)) : found
+    if (entry?.type === 'symlink') links.set(path, linkTarget(path, entry.target))
+    else if (entry?.type !== 'file') throw new PackageError(`the link "${path}" leads to no file`)
+    else if (!entry.content.subarray(0, 4).equals(APPLE_DOUBLE)) builder.add(path, entry.content)
+  }
+  copyLinks(links, builder)
+  if (root !== '' && builder.tree.size === 0) throw new PackageError(`the subPath "${subPath}" does not exist`)
+  return builder.tree
+}
+
+function linkTarget(path: string, target: string): string {
+  const resolved = posix.join(posix.dirname(path), target)
+  if (target.startsWith('/') || resolved === '..' || resolved.startsWith('../')) {
+    throw new PackageError(`the symbolic link "${path}" points to "${target}", outside the fetched directory`)
+  }
+  return cleanPath(resolved)
+}
+
+const MOST_LINKS = 1000
+
+/** Replaces each link by a copy of what it points to, once that no longer holds links itself. */
+function copyLinks(links: Map<string, string>, builder: TreeBuilder): void {
+  if (links.size > MOST_LINKS) throw new PackageError(`there are more than the limit of ${MOST_LINKS} symbolic links`)
+  for (let round = 0; round < LIMITS.indirections; round++) {
+    for (const [path, target] of links) {
+      if ([...links.keys()].some((other) => below(target, other) !== undefined)) continue
+      const file = builder.tree.get(target)
+      const files = file ? new Map([['', file]]) : subtree(builder.tree, target)
+      builder.addTree(path, files)
+      if (files.size > 0) links.delete(path)
+    }
+  }
+  const [stuck] = links.keys()
+  if (stuck !== undefined) throw new PackageError(`the symbolic link "${stuck}" leads to no file, or into a loop`)
+}

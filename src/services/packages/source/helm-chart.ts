@@ -1,0 +1,122 @@
+import semver from 'semver'
+import { z } from 'zod'
+import { about, PackageError } from '../errors.js'
+import { basicAuthorization, type Data } from '../references.js'
+import { decodeText, parseDocuments } from '../render/yaml.js'
+import type { HelmChartSource } from '../schemas.js'
+import type { StepContext } from '../settings.js'
+import { unpack } from './archive.js'
+import { download, parseUrl, urlText, verifySha256 } from './download.js'
+import { openRegistry } from './registry.js'
+import { type Fetched, subtree } from './tree.js'
+
+// Charts are downloaded here rather than by `helm pull`, whose connections could not be held to the address rule.
+
+interface Download {
+  readonly version: string
+  readonly archive: Buffer
+}
+
+export async function fetchHelmChart(
+  source: HelmChartSource,
+  secret: Data | undefined,
+  context: StepContext,
+): Promise<Fetched> {
+  if (!source.repository) throw new PackageError('repository.url is required; there are no preset repositories')
+  const url = parseUrl(source.repository.url)
+  const from = url.protocol === 'oci:' ? fromRegistry : fromIndex
+  const { version, archive } = await from(url, source, secret, context)
+  const files = (await unpack(archive)) ?? new Map<string, Buffer>()
+  const manifest = [...files.keys()].find((path) => /^[^/]+\/Chart\.yaml$/.test(path))
+  if (!manifest) throw new PackageError(`what was downloaded for ${source.name} ${version} is not a packaged chart`)
+  return {
+    tree: subtree(files, manifest.slice(0, manifest.indexOf('/'))),
+    origin: `chart ${source.name} ${version} from ${urlText(url)}`,
+  }
+}
+
+/** As in Helm, `wanted` is one version or a range, and the default is the latest stable version. */
+export function chooseChartVersion(versions: readonly string[], { name, version: wanted }: HelmChartSource): string {
+  if (wanted && versions.includes(wanted)) return wanted
+  const found = semver.maxSatisfying(versions, (wanted || '*').replaceAll(',', ' '), { loose: true })
+  if (found) return found
+  if (versions.length === 0) throw new PackageError(`the repository has no chart "${name}"`)
+  const some = versions.slice(0, 10).join(', ')
+  throw new PackageError(`the chart "${name}" has no version "${wanted || 'stable'}"; it has ${some}`)
+}
+
+const releaseList = z.array(
+  z.object({ version: z.coerce.string(), urls: z.array(z.string()).default([]), digest: z.string().nullish() }),
+)
+const chartIndex = z.object({ entries: z.record(z.string(), z.unknown()).nullable() })
+
+/**
+ * Cuts one chart's section out of an index in the layout that Helm writes. Public indexes run to tens of megabytes,
+ * which would take as many seconds to parse.
+ */
+function sectionOf(index: string, chart: string): string | undefined {
+  const heading = `\n  ${chart}:\n`
+  const entries = index.search(/^entries:\n {2}[^\s#]/m)
+  const start = entries < 0 ? -1 : index.indexOf(heading, entries)
+  if (start < 0) return undefined
+  const rest = index.slice(start + heading.length)
+  const end = rest.search(/^ {0,2}[^\s#-]/m)
+  return `entries:${heading}${end < 0 ? rest : rest.slice(0, end)}`
+}
+
+export async function releasesIn(index: Buffer, chart: string): Promise<z.infer<typeof releaseList>> {
+  const text = decodeText(index)
+  const section = sectionOf(text, chart)
+  const isJson = text.startsWith('{')
+  const [document]: unknown[] = isJson ? [JSON.parse(text)] : await parseDocuments(section ?? text)
+  const entries = chartIndex.safeParse(document).data?.entries
+  const releases = releaseList.safeParse(entries && Object.hasOwn(entries, chart) ? entries[chart] : []).data
+  if (entries === undefined || !releases) throw new PackageError('this is not the index of a Helm repository')
+  return releases
+}
+
+async function fromIndex(
+  repository: URL,
+  source: HelmChartSource,
+  secret: Data | undefined,
+  context: StepContext,
+): Promise<Download> {
+  const authorization = secret && basicAuthorization(secret)
+  const indexUrl = new URL(repository)
+  indexUrl.pathname = `${repository.pathname.replace(/\/$/, '')}/index.yaml`
+  const index = await download(indexUrl, context, { authorization })
+  const releases = await about(`looking for "${source.name}" in ${urlText(indexUrl)}`, () =>
+    releasesIn(index, source.name),
+  )
+  const versions = releases.map((release) => release.version)
+  const version = chooseChartVersion(versions, source)
+  const { urls: [link] = [], digest } = releases[versions.indexOf(version)] ?? {}
+  if (!link) throw new PackageError(`the index gives no url for ${source.name} ${version}`)
+  const url = parseUrl(link, indexUrl)
+  if (url.protocol === 'oci:') {
+    const [, name = '', tag = version] = /^\/(.*?)(?::([^/]+))?$/.exec(url.pathname) ?? []
+    return { version, archive: await openRegistry(url.host, name, undefined, context).chart(tag) }
+  }
+  const archive = await download(url, context, url.origin === repository.origin ? { authorization } : {})
+  if (digest) verifySha256(archive, digest)
+  return { version, archive }
+}
+
+async function fromRegistry(
+  repository: URL,
+  source: HelmChartSource,
+  secret: Data | undefined,
+  context: StepContext,
+): Promise<Download> {
+  const name = [...repository.pathname.split('/'), source.name].filter(Boolean).join('/')
+  const registry = openRegistry(repository.host, name, secret, context)
+  const exact = source.version && semver.valid(source.version) ? source.version : undefined
+  // Tags cannot hold "+", so Helm writes "_".
+  const version =
+    exact ??
+    chooseChartVersion(
+      (await registry.tags()).map((tag) => tag.replace('_', '+')),
+      source,
+    )
+  return { version, archive: await registry.chart(version.replace('+', '_')) }
+}

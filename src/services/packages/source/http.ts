@@ -1,0 +1,24 @@
+import { PackageError } from '../errors.js'
+import { basicAuthorization, type Data } from '../references.js'
+import type { HttpSource } from '../schemas.js'
+import type { StepContext } from '../settings.js'
+import { unpack } from './archive.js'
+import { download, parseUrl, sha256, urlText, verifySha256 } from './download.js'
+import { cleanPath, type Fetched } from './tree.js'
+
+export async function fetchHttp(source: HttpSource, secret: Data | undefined, context: StepContext): Promise<Fetched> {
+  const url = parseUrl(source.url)
+  const bytes = await download(url, context, { authorization: secret && basicAuthorization(secret) })
+  if (source.sha256) verifySha256(bytes, source.sha256)
+  const origin = `${urlText(url)} (sha256 ${sha256(bytes)})`
+  const tree = await unpack(bytes, source.subPath)
+  if (tree) return { tree, origin }
+  if (source.subPath) throw new PackageError(`subPath is set, but ${urlText(url)} is not a tar, tgz or zip archive`)
+  return { tree: new Map([[fileName(url), bytes]]), origin }
+}
+
+/** Templating goes by a file's extension, and a URL need not have one. */
+function fileName({ pathname }: URL): string {
+  const name = cleanPath(pathname.split('/').at(-1) || 'download')
+  return /\.(ya?ml|star|txt)$/.test(name) ? name : `${name}.yaml`
+}

@@ -1,0 +1,21 @@
+import { posix } from 'node:path'
+import { PackageError } from '../errors.js'
+import { type Lookup, referenceIn } from '../references.js'
+import type { InlineSource } from '../schemas.js'
+import { cleanPath, type Tree, TreeBuilder } from './tree.js'
+
+/** Where two give the same path, the later wins. */
+export function inlineFiles({ paths = {}, pathsFrom = [] }: InlineSource, lookup: Lookup): Tree {
+  const files = new Map<string, Buffer>(
+    Object.entries(paths).map(([path, text]) => [cleanPath(path), Buffer.from(text)]),
+  )
+  for (const source of pathsFrom) {
+    const reference = referenceIn(source)
+    if (!reference) throw new PackageError('an entry of pathsFrom needs a secretRef or a configMapRef')
+    const directory = cleanPath((source.secretRef ?? source.configMapRef)?.directoryPath ?? '')
+    for (const [key, content] of lookup(reference)) files.set(posix.join(directory, key), content)
+  }
+  const builder = new TreeBuilder()
+  builder.addTree('', files)
+  return builder.tree
+}

@@ -1,0 +1,45 @@
+import type { CommonStatus } from './schemas.js'
+
+export type State = 'Reconciling' | 'ReconcileSucceeded' | 'ReconcileFailed' | 'Deleting' | 'DeleteFailed'
+
+const DESCRIPTIONS: Readonly<Record<State, string>> = {
+  Reconciling: 'Reconciling',
+  ReconcileSucceeded: 'Reconcile succeeded',
+  ReconcileFailed: 'Reconcile failed',
+  Deleting: 'Deleting',
+  DeleteFailed: 'Delete failed',
+}
+
+export const PAUSED = 'Canceled/paused'
+
+const SUMMARY_CHARACTERS = 240
+const DETAIL_CHARACTERS = 8192
+
+export function clipped(text: string, most = DETAIL_CHARACTERS): string {
+  return text.length > most ? `${text.slice(0, most)}...` : text
+}
+
+export function summaryOf(detail: string): string {
+  return clipped(detail.slice(0, DETAIL_CHARACTERS).replaceAll(/\s+/g, ' '), SUMMARY_CHARACTERS)
+}
+
+/** The part of a status that Apps and PackageInstalls share: one condition, which is always true. */
+export function statusFor(state: State, generation: number | undefined, detail?: string): CommonStatus {
+  const message = detail ? summaryOf(detail) : undefined
+  const isFailure = state.endsWith('Failed')
+  return {
+    observedGeneration: generation,
+    conditions: [{ type: state, status: 'True', message }],
+    friendlyDescription: isFailure ? `${DESCRIPTIONS[state]}: ${message}` : DESCRIPTIONS[state],
+    usefulErrorMessage: isFailure && detail ? clipped(detail) : undefined,
+  }
+}
+
+export function stateOf(status: CommonStatus | undefined): string | undefined {
+  return status?.conditions?.[0]?.type
+}
+
+/** Kubernetes' form, in whole seconds. */
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z')
+}

@@ -1,0 +1,81 @@
+import { dirname } from 'node:path'
+import { ensureHelm } from 'kube-deputy/testing'
+import { beforeAll, expect, test } from 'vitest'
+import type { HelmStep } from '../../src/services/packages/schemas.js'
+import { render } from './render.js'
+import { chartYaml, type Files, filesHandler, serve, tgzOf } from './sources.js'
+
+let searchPath: string
+beforeAll(async () => {
+  searchPath = dirname(await ensureHelm())
+})
+
+const configMap = (data: string) =>
+  `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "{{ .Release.Name }}"}\ndata:\n${data}`
+
+function helm(files: Files, helmTemplate: HelmStep = {}, objects = {}) {
+  return render([{ helmTemplate }], { 'Chart.yaml': chartYaml('shop'), ...files }, objects, { searchPath })
+}
+
+test('layers values in order: by entry, and by key within a Secret', async () => {
+  const files = {
+    'values.yaml': 'a: chart\nb: chart\nc: chart\nd: chart',
+    'prod.yaml': 'b: path\nc: path\nd: path',
+    'templates/a.yaml': configMap(
+      '  all: "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.d }} {{ .Values.app.ns }}"',
+    ),
+  }
+  const valuesFrom = [
+    { path: 'prod.yaml' },
+    { secretRef: { name: 'values' } },
+    { downwardAPI: { items: [{ name: 'app.ns', fieldPath: 'metadata.namespace' }] } },
+  ]
+  const values = { '1.yaml': '\uFEFFc: first\r\nd: first\r\n', '2.json': '{"d": "second"}' }
+  const { manifests } = await helm(files, { valuesFrom }, { values })
+  expect(manifests).toMatchObject([{ metadata: { name: 'shop' }, data: { all: 'chart path first second retail' } }])
+})
+
+test('passes the name, the namespace and what the cluster serves', async () => {
+  const facts =
+    '{{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `example.com/v1` }}'
+  const step = { name: 'other', namespace: 'there', kubernetesVersion: {}, kubernetesAPIs: {} }
+  const { manifests } = await helm({ 'templates/a.yaml': configMap(`  all: "${facts}"`) }, step)
+  expect(manifests).toMatchObject([{ metadata: { name: 'other' }, data: { all: 'there 31 true' } }])
+})
+
+test('includes CRDs and packaged subcharts, and leaves tests out', async () => {
+  const { manifests } = await helm({
+    'crds/a.yaml': 'apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: a.b.c}',
+    'charts/db-1.0.0.tgz': tgzOf({ 'db/Chart.yaml': chartYaml('db'), 'db/templates/a.yaml': configMap('  of: db') }),
+    'templates/t.yaml': 'apiVersion: v1\nkind: Pod\nmetadata: {name: t, annotations: {helm.sh/hook: test}}',
+  })
+  expect(manifests.map(({ kind }) => kind)).toEqual(['CustomResourceDefinition', 'ConfigMap'])
+})
+
+test("fails with Helm's own words, and takes a name for a name", async () => {
+  await expect(helm({ 'templates/a.yaml': '{{ required "set a host" .Values.host }}' })).rejects.toThrow('set a host')
+  await expect(helm({}, { name: '--help' })).rejects.toThrow('release name')
+  await expect(helm({}, { path: 'nope' })).rejects.toThrow('no Chart.yaml in "nope", but there is Chart.yaml')
+  await expect(helm({}, { valuesFrom: [{ path: '../values.yaml' }] })).rejects.toThrow('leaves its directory')
+})
+
+test('validates values, unless that would make Helm fetch a schema', async () => {
+  await expect(helm({ 'values.schema.json': '{"required": ["host"]}' })).rejects.toThrow('host')
+
+  const { url, seen } = await serve(filesHandler({ 'schema.json': '{}' }))
+  const schema = JSON.stringify({ $ref: `${url}/schema.json` })
+  const { notes } = await helm({
+    'charts/db.tgz': tgzOf({ 'db/Chart.yaml': chartYaml('db'), 'db/values.schema.json': schema }),
+  })
+  expect(notes.join()).toContain('not validated, because charts/db/values.schema.json refers to other documents')
+  expect(seen.connections).toBe(0)
+})
+
+test('plain YAML needs no ytt, before or after Helm, and a template says that it does', async () => {
+  const files = { 'Chart.yaml': chartYaml('shop'), 'templates/a.yaml': configMap('  script: |\n    #@ not ytt') }
+  const { manifests } = await render([{ helmTemplate: {} }, { ytt: { paths: ['-'] } }], files, {}, { searchPath })
+  expect(manifests).toMatchObject([{ data: { script: '#@ not ytt\n' } }])
+  await expect(render([{ ytt: {} }], { 'a.yaml': 'a: #@ 1' }, {}, { searchPath: '/nonexistent' })).rejects.toThrow(
+    'template[0].ytt: the program "ytt" is not on',
+  )
+})
