@@ -1,0 +1,114 @@
+import { isDeepStrictEqual } from 'node:util'
+import { hasCode, type KubeObject, type Manager, type RunContext, type RunResult, type Task } from '../../../index.js'
+import { ManagedCluster, Policy, replicaName } from '../api.js'
+import { renderReplica, type RenderResult, type RenderWorld } from '../render.js'
+import { digestOf, type Replica, type ReplicaSummary, type Root } from '../replica.js'
+import type { Compiler } from '../templates/definition.js'
+import type { Hub } from './hub.js'
+import { KeyPending, type KeySource } from './keys.js'
+import { EVENT_REASON, referenceTo } from './shared.js'
+
+export interface ReplicaInput {
+  readonly root: Root
+  readonly cluster: string
+  readonly override: string | undefined
+}
+
+export interface ReplicateOptions {
+  readonly compile: Compiler
+  readonly keyFor: KeySource
+  readonly concurrency: number
+}
+
+const RENDER_TIMEOUT_MS = 60_000
+const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.digest !== b.digest }
+const LABELS = {
+  rerunIf: (a: KubeObject, b: KubeObject): boolean => !isDeepStrictEqual(a.metadata.labels, b.metadata.labels),
+}
+
+/** Resolves to what happened, in the words of the Event. */
+async function write(
+  ctx: RunContext,
+  replica: Replica,
+  existing: ReplicaSummary | undefined,
+): Promise<string | undefined> {
+  if (!existing) {
+    await ctx.create(Policy, replica)
+    return 'was propagated to'
+  }
+  if (existing.digest === digestOf(replica)) return undefined
+  // Unlike an update, a patch cannot conflict with the agent's status writes, and it spares others' finalizers.
+  await ctx.patch(Policy, replica.metadata, [
+    { op: 'add', path: '/metadata/labels', value: replica.metadata.labels },
+    { op: 'add', path: '/metadata/annotations', value: replica.metadata.annotations },
+    { op: 'add', path: '/spec', value: replica.spec },
+  ])
+  return 'was updated for'
+}
+
+/** Renders and writes one replica. It runs again when the replica is edited, or anything that it read changes. */
+export function replicaTask(
+  manager: Manager,
+  hub: Hub,
+  { compile, keyFor, concurrency }: ReplicateOptions,
+): Task<ReplicaInput> {
+  function worldOf(ctx: RunContext, cluster: string, existing: ReplicaSummary | undefined): RenderWorld {
+    return {
+      compile,
+      signal: ctx.signal,
+      async identity(account) {
+        if (!account) return ctx
+        const actor = ctx.as(account)
+        await actor.ready()
+        return actor
+      },
+      async clusterLabels(source, account) {
+        const found = await source.get(account ? ManagedCluster : hub.clusters, { name: cluster }, LABELS)
+        return found && (found.metadata.labels ?? {})
+      },
+      encryptionKey: () => keyFor(ctx, cluster, existing?.iv !== undefined),
+    }
+  }
+
+  async function replicate(input: ReplicaInput, ctx: RunContext): Promise<RunResult> {
+    const { root, cluster } = input
+    const report = (type: 'Normal' | 'Warning', message: string): void =>
+      ctx.event({ type, reason: EVENT_REASON, message }, referenceTo(root))
+    const warn = (cause: string): void =>
+      report('Warning', `Failed to resolve templates for cluster ${cluster}: ${cause}`)
+
+    const existing = await ctx.get(hub.replicas, { namespace: cluster, name: replicaName(root) }, CONTENT)
+    let result: RenderResult
+    try {
+      result = await renderReplica({ ...input, iv: existing?.iv }, worldOf(ctx, cluster, existing))
+      // A passing fault in getting a token is no reason to break a replica that works.
+      if (result.retry && existing) throw result.retry
+    } catch (error) {
+      if (error instanceof KeyPending) return { requeueAfterMs: error.waitMs }
+      warn((error as Error).message)
+      throw error
+    }
+
+    try {
+      const outcome = await write(ctx, result.replica, existing)
+      if (outcome) {
+        report('Normal', `Policy ${root.namespace}/${root.name} ${outcome} cluster ${cluster}`)
+        for (const message of new Set(result.failures.map((failure) => failure.message))) warn(message)
+      }
+    } catch (error) {
+      // After 404 or 409 the cache has yet to catch up, or the namespace to appear.
+      if (!hasCode(error, 404, 409)) {
+        report('Warning', `Failed to write the replica for cluster ${cluster}: ${(error as Error).message}`)
+      }
+      throw error
+    }
+    if (result.retry) throw result.retry
+    return undefined
+  }
+
+  return manager.task('replicated-policy', replicate, {
+    concurrency,
+    timeoutMs: RENDER_TIMEOUT_MS,
+    groupBy: (key) => key.slice(0, key.indexOf('/')),
+  })
+}

@@ -1,0 +1,33 @@
+import type { EventInput, KubeObject, Manager, RunContext, Task } from '../../../index.js'
+import { Policy } from '../api.js'
+import { never } from '../placement/read.js'
+import type { Root } from '../replica.js'
+import type { Hub } from './hub.js'
+
+export const EVENT_REASON = 'PolicyPropagation'
+
+/** For reads that only ask whether an object exists. */
+export const EXISTENCE = { rerunIf: never }
+
+export async function isClusterNamespace(ctx: RunContext, hub: Hub, namespace: string): Promise<boolean> {
+  return (await ctx.get(hub.clusters, { name: namespace }, EXISTENCE)) !== undefined
+}
+
+/** Enough of a root policy to record an Event on it, and the same from one version to the next. */
+export function referenceTo({ namespace, name, uid }: Pick<Root, 'namespace' | 'name' | 'uid'>): KubeObject {
+  return { apiVersion: Policy.apiVersion, kind: Policy.kind, metadata: { namespace, name, uid, resourceVersion: '' } }
+}
+
+export interface Notice extends EventInput {
+  readonly on: KubeObject
+}
+
+/** Records an Event once for as long as runs keep it, rather than once a run. */
+export function noticeTask(manager: Manager): Task<Notice> {
+  return manager.task<Notice>('policy-notice', ({ on, ...event }, ctx) => ctx.event(event, on))
+}
+
+/** Replaces a status. Unlike an update, it does not conflict with an edit of the spec. */
+export function statusPatch(status: object): object[] {
+  return [{ op: 'add', path: '/status', value: status }]
+}

@@ -1,0 +1,71 @@
+import { createCipheriv, randomBytes } from 'node:crypto'
+import type { Draft } from '../../index.js'
+import type { Secret } from '../../kinds/index.js'
+import { CLUSTER_GROUP, POLICY_GROUP } from './api.js'
+
+export const KEY_SECRET = 'policy-encryption-key'
+export const LAST_ROTATED = `${POLICY_GROUP}/last-rotated`
+const DISABLE_ROTATION = `${POLICY_GROUP}/disable-rotation`
+
+const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/
+
+export interface Cipher {
+  readonly key: Uint8Array
+  /** In base64, as annotated. */
+  readonly iv: string
+}
+
+/** The form that the agents decrypt: AES-CBC with PKCS#7 padding. */
+export function encrypt({ key, iv }: Cipher, value: string | Uint8Array): string {
+  if (value.length === 0) return ''
+  const cipher = createCipheriv(`aes-${key.length * 8}-cbc`, key, Buffer.from(iv, 'base64'))
+  return `$ocm_encrypted:${Buffer.concat([cipher.update(value), cipher.final()]).toString('base64')}`
+}
+
+/** The first candidate that is 16 bytes of base64, else a new one. */
+export function chooseIv(...candidates: (string | undefined)[]): string {
+  return candidates.find((iv) => /^[A-Za-z0-9+/]{22}==$/.test(iv ?? '')) ?? randomBytes(16).toString('base64')
+}
+
+/** Gives `undefined` unless it has one of AES's sizes. */
+export function decodeKey(base64: string | undefined): Uint8Array | undefined {
+  const key = Buffer.from(base64 ?? '', 'base64')
+  return [16, 24, 32].includes(key.length) ? key : undefined
+}
+
+const newKey = (): string => randomBytes(32).toString('base64')
+const stamp = (now: number): string => new Date(now).toISOString().replace(/\.\d+/, '')
+
+export function newKeySecret(cluster: string, now: number): Draft<Secret> {
+  const labels = { [`${CLUSTER_GROUP}/backup`]: 'policy' }
+  return {
+    metadata: { namespace: cluster, name: KEY_SECRET, labels, annotations: { [LAST_ROTATED]: stamp(now) } },
+    data: { key: newKey() },
+  }
+}
+
+export type KeyPlan =
+  /** Someone else manages this key. */
+  | { readonly action: 'none' }
+  | { readonly action: 'wait'; readonly dueInMs: number }
+  | { readonly action: 'rotate' | 'repair'; readonly secret: Secret; readonly dueInMs: number }
+
+/** What a key Secret needs now, and when it is next due. */
+export function planKey(secret: Secret, periodMs: number, now: number): KeyPlan {
+  const { metadata, data = {} } = secret
+  if (metadata.annotations?.[DISABLE_ROTATION]?.toLowerCase() === 'true') return { action: 'none' }
+  const rotated = metadata.annotations?.[LAST_ROTATED] ?? ''
+  const dueInMs = (RFC_3339.test(rotated) ? Date.parse(rotated) : NaN) + periodMs - now
+  const current = decodeKey(data.key) ? data.key : undefined
+  if (!(dueInMs > 0) || !current) {
+    const annotations = { ...metadata.annotations, [LAST_ROTATED]: stamp(now) }
+    const next = { ...data, key: newKey(), previousKey: current ?? '' }
+    return {
+      action: 'rotate',
+      secret: { ...secret, metadata: { ...metadata, annotations }, data: next },
+      dueInMs: periodMs,
+    }
+  }
+  if (!data.previousKey || decodeKey(data.previousKey)) return { action: 'wait', dueInMs }
+  return { action: 'repair', secret: { ...secret, data: { ...data, previousKey: '' } }, dueInMs }
+}

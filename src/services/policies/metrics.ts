@@ -1,0 +1,81 @@
+import { Counter, Gauge, Histogram } from 'prom-client'
+import type { Manager, Task } from '../../index.js'
+import { keyOf, rootOf, type Compliance, type Policy, type PolicyKey } from './api.js'
+import type { Hub } from './controllers/hub.js'
+
+export interface Metrics {
+  /** Counts it if the work fails. */
+  countFailure(policy: Policy, work: () => Promise<void>): Promise<void>
+  /** The same, and times it. */
+  measure(policy: Policy, work: () => Promise<void>): Promise<void>
+}
+
+export function rootMetrics({ registry }: Manager): Metrics {
+  const failures = new Counter({
+    name: 'policy_propagation_failure_total',
+    help: 'Failed reconciles of a root policy.',
+    labelNames: ['name', 'namespace'],
+    registers: [registry],
+  })
+  const duration = new Histogram({
+    name: 'ocm_handle_root_policy_duration_seconds_bucket',
+    help: 'Time to work out where a root policy belongs.',
+    registers: [registry],
+  })
+  const countFailure: Metrics['countFailure'] = (policy, work) =>
+    work().catch((error: unknown) => {
+      failures.inc({ name: policy.metadata.name, namespace: policy.metadata.namespace })
+      throw error
+    })
+  return { countFailure, measure: (policy, work) => countFailure(policy, work).finally(duration.startTimer()) }
+}
+
+/** Read from the cache at each scrape, so it cannot go stale. Standbys report nothing, so sums stay right. */
+export function addComplianceMetric(manager: Manager, hub: Hub): void {
+  const gauge = new Gauge({
+    name: 'policy_governance_info',
+    help: 'A policy is compliant (0), non-compliant (1), or pending or unreported (-1).',
+    labelNames: ['cluster_namespace', 'policy', 'policy_namespace', 'type'],
+    registers: [],
+    collect() {
+      const set = (root: PolicyKey, cluster: string | undefined, state: Compliance | undefined): void => {
+        const labels = {
+          cluster_namespace: cluster ?? '<null>',
+          policy: root.name,
+          policy_namespace: root.namespace,
+          type: cluster ? 'propagated' : 'root',
+        }
+        this.set(labels, state === 'Compliant' ? 0 : state === 'NonCompliant' ? 1 : -1)
+      }
+      const isCluster = (name = ''): boolean => hub.clusters.peek({ name }) !== undefined
+      this.reset()
+      if (!manager.stats().leading) return
+      for (const root of hub.roots.peekAll()) {
+        if (!root.spec.disabled && !isCluster(root.metadata.namespace))
+          set(keyOf(root), undefined, root.status?.compliant)
+      }
+      for (const { metadata, compliant } of hub.replicas.peekAll()) {
+        const root = rootOf(metadata.name)
+        if (root && hub.covers(root.namespace) && isCluster(metadata.namespace))
+          set(root, metadata.namespace, compliant)
+      }
+    },
+  })
+  manager.registry.registerMetric(gauge)
+}
+
+export function addWatchMetric(manager: Manager, hub: Hub, replicate: Pick<Task<never>, 'reads'>): void {
+  const gauge = new Gauge({
+    name: 'hub_templates_active_watches',
+    help: 'Distinct queries that hub templates depend on, summed over identities.',
+    registers: [],
+    collect() {
+      const queries = replicate
+        .reads()
+        .filter(({ kind }) => kind !== hub.replicas && kind !== hub.keys)
+        .map(({ kind, ...query }) => JSON.stringify([kind.apiVersion, kind.kind, query]))
+      this.set(new Set(queries).size)
+    },
+  })
+  manager.registry.registerMetric(gauge)
+}

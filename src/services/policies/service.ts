@@ -1,0 +1,49 @@
+import { systemClock, type Clock, type Manager } from '../../index.js'
+import { addCleanup } from './controllers/cleanup.js'
+import { declareHub, type HubOptions } from './controllers/hub.js'
+import { addKeyRotation, keySource } from './controllers/keys.js'
+import { addPropagation } from './controllers/propagate.js'
+import { replicaTask } from './controllers/replicate.js'
+import { addRootStatus } from './controllers/root-status.js'
+import { addSetStatus } from './controllers/set-status.js'
+import { noticeTask } from './controllers/shared.js'
+import { addComplianceMetric, addWatchMetric, rootMetrics } from './metrics.js'
+import { createCompiler } from './templates/definition.js'
+
+export const DAY_MS = 24 * 60 * 60 * 1000
+export const DEFAULT_ROTATION_DAYS = 30
+export const DEFAULT_CONCURRENCY = { roots: 2, replicas: 10, status: 5, keys: 10 }
+
+/** The manager settings that the service is meant to run with. */
+export const MANAGER_SETTINGS = { name: 'policy-propagator', accounts: { tokenLifetimeMs: 7_200_000 } }
+
+export interface PolicyOptions extends HubOptions {
+  /** The age at which a cluster's encryption key is replaced. Default 30 days. */
+  readonly keyRotationMs?: number | undefined
+  /** Template functions that fail when called. Default: only `env`, `expandenv` and `getHostByName` do. */
+  readonly deniedFunctions?: readonly string[] | undefined
+  /** Whether to serve `policy_governance_info`, which has a series for each replica. Default true. */
+  readonly complianceMetric?: boolean | undefined
+  readonly concurrency?: typeof DEFAULT_CONCURRENCY | undefined
+  readonly clock?: Clock | undefined
+}
+
+/** Adds the policy propagator to a manager that has not started yet. */
+export async function addPolicies(manager: Manager, options: PolicyOptions = {}): Promise<void> {
+  const { concurrency = DEFAULT_CONCURRENCY, clock = systemClock } = options
+  const periodMs = options.keyRotationMs ?? DEFAULT_ROTATION_DAYS * DAY_MS
+  const hub = await declareHub(manager, options)
+  const compile = createCompiler(options.deniedFunctions)
+  const metrics = rootMetrics(manager)
+  const notice = noticeTask(manager)
+  const keyFor = keySource(hub, clock)
+  const replicate = replicaTask(manager, hub, { compile, keyFor, concurrency: concurrency.replicas })
+  const remove = addCleanup(manager, hub, concurrency.replicas)
+
+  addPropagation(manager, hub, { replicate, notice, compile, metrics, concurrency: concurrency.roots })
+  addRootStatus(manager, hub, { remove, notice, metrics, concurrency: concurrency.status })
+  addSetStatus(manager, hub, notice, concurrency.status)
+  addKeyRotation(manager, hub, { periodMs, clock, concurrency: concurrency.keys })
+  addWatchMetric(manager, hub, replicate)
+  if (options.complianceMetric ?? true) addComplianceMetric(manager, hub)
+}

@@ -1,0 +1,167 @@
+import { go, parseTemplate, TemplateError, type Template, type TemplateAction } from '../../../template/index.js'
+import { TEMPLATE_ERROR_ANNOTATION, isMap, type Definition, type Strings } from '../api.js'
+import type { Cipher } from '../encryption.js'
+import { assemble, AssemblyError } from './assemble.js'
+import { CHARACTER_BUDGET, ENCRYPTING, hubFunctions, type FunctionContext } from './functions.js'
+import { CLOSE, layOut, OPEN, type Layout, type Slot } from './layout.js'
+import { UnavailableError, type Scope } from './lookups.js'
+import { applyEdits, offsetBefore, rewrite, type Edit } from './rewrite.js'
+
+/** A place in a definition, in terms that hold however its file quotes or folds the string. */
+export interface Location extends Pick<Slot, 'path' | 'role'> {
+  /** Which `{{hub` of that string, from 0. */
+  readonly action: number
+  /** How many lines into that action. */
+  readonly line: number
+}
+
+/** Why one definition could not be rendered. */
+export interface Failure {
+  /** For the error annotation. */
+  readonly message: string
+  /** The same without the definition's JSON. */
+  readonly cause: string
+  readonly at?: Location | undefined
+}
+
+export interface RenderInput {
+  readonly scope: Scope
+  readonly policy: {
+    readonly name: string
+    readonly namespace: string
+    readonly labels?: Strings
+    readonly annotations?: Strings
+  }
+  readonly clusterLabels: Strings | undefined
+  readonly cipher: Cipher | undefined
+  readonly signal: AbortSignal | undefined
+}
+
+export type Rendered = { readonly definition: Definition } | { readonly failure: Failure }
+
+/** A definition with hub templates, parsed once for all clusters. */
+export interface CompiledDefinition {
+  readonly usesClusterLabels: boolean
+  readonly encrypts: boolean
+  /** Each action with its text, in the order that they run. Empty after a syntax error. */
+  readonly actions: readonly (TemplateAction & { readonly text: string })[]
+  /** Throws `UnavailableError` where trying again may help. */
+  render(input: RenderInput): Promise<Rendered>
+}
+
+/** Gives `undefined` for a definition without hub templates. */
+export type Compiler = (definition: Definition) => CompiledDefinition | undefined
+
+const JSON_SHOWN = 160
+const CAUSE_SHOWN = 4096
+/** etcd stores 1.5 MiB by default, so a larger result could never be written. */
+const LIMITS = { bytes: 2 * 2 ** 20 }
+
+function shorten(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}...`
+}
+
+function findUnavailable(error: unknown): UnavailableError | undefined {
+  if (error instanceof UnavailableError) return error
+  return error instanceof Error ? findUnavailable(error.cause) : undefined
+}
+
+function locate({ text, slots }: Layout, offset: number): Location | undefined {
+  const slot = slots.findLast(({ start }) => start <= offset)
+  if (!slot) return undefined
+  const opened = text.slice(slot.start, Math.min(offset + OPEN.length, slot.end)).split(OPEN)
+  const [action = ''] = (opened.at(-1) ?? '').slice(0, -OPEN.length).split(CLOSE)
+  return {
+    path: slot.path,
+    role: slot.role,
+    action: Math.max(opened.length - 2, 0),
+    line: action.split('\n').length - 1,
+  }
+}
+
+function compile(definition: Definition, json: string, deny: readonly string[]): CompiledDefinition {
+  const shown = shorten(json, JSON_SHOWN)
+  const parse = (text: string): Template<FunctionContext> =>
+    parseTemplate(text, { delimiters: [OPEN, CLOSE], functions: hubFunctions, deny, limits: LIMITS })
+  let layout = layOut(definition)
+  let edits: readonly Edit[] = []
+
+  function fail(prefix: string, error: unknown): Rendered {
+    const text = error instanceof Error ? error.message : String(error)
+    // The fence differs from one process to the next, and a message that did would be written again.
+    const cause = shorten(text.replaceAll(layout.fence.slice(1, -1), '').replaceAll('\0', ''), CAUSE_SHOWN)
+    let at: Location | undefined
+    if (error instanceof TemplateError) at = locate(layout, offsetBefore(edits, error.offset))
+    if (error instanceof AssemblyError && error.slot) at = locate(layout, error.slot.start)
+    return { failure: { message: `${prefix}: ${cause}`, cause, at } }
+  }
+
+  let template: Template<FunctionContext>
+  let actions: CompiledDefinition['actions']
+  try {
+    template = parse(layout.text)
+    actions = template.actions.map((action) => ({ ...action, text: layout.text.slice(action.start, action.end) }))
+    const rewritten = rewrite(layout, template.actions)
+    layout = { ...layout, slots: rewritten.slots }
+    edits = rewritten.edits
+    if (edits.length > 0) template = parse(applyEdits(layout.text, edits))
+  } catch (error) {
+    const failed = fail(`failed to parse the template JSON string ${shown}`, error)
+    return { usesClusterLabels: false, encrypts: false, actions: [], render: async () => failed }
+  }
+
+  async function render({ scope, policy, clusterLabels, cipher, signal }: RenderInput): Promise<Rendered> {
+    const { name, namespace, labels = {}, annotations = {} } = policy
+    const data = go.struct('propagator.templateCtx', {
+      ManagedClusterName: scope.cluster,
+      ManagedClusterLabels: go.stringMap(clusterLabels ?? {}),
+      PolicyMetadata: { name, namespace, labels: go.stringMap(labels), annotations: go.stringMap(annotations) },
+    })
+    let output: string
+    try {
+      output = await template.render(data, { context: { scope, cipher, charactersLeft: CHARACTER_BUDGET }, signal })
+    } catch (error) {
+      signal?.throwIfAborted()
+      if (findUnavailable(error)) throw new UnavailableError((error as Error).message, { cause: error })
+      return fail(`failed to resolve the template ${shown}`, error)
+    }
+    try {
+      return { definition: assemble(definition, layout, output) }
+    } catch (error) {
+      return fail('failed to convert the resolved template to JSON', error)
+    }
+  }
+
+  const encrypts = actions.some(({ functions }) => functions.some((name) => ENCRYPTING.has(name)))
+  return { usesClusterLabels: json.includes('ManagedClusterLabels'), encrypts, actions, render }
+}
+
+/** Remembers each result for as long as its definition lives. The functions in `deny` fail when called. */
+export function createCompiler(deny: readonly string[] = []): Compiler {
+  const compiled = new WeakMap<Definition, CompiledDefinition | undefined>()
+  return (definition) => {
+    if (!compiled.has(definition)) {
+      const json = JSON.stringify(definition)
+      compiled.set(definition, json.includes(OPEN) ? compile(definition, json, deny) : undefined)
+    }
+    return compiled.get(definition)
+  }
+}
+
+/** Whether a Secret's value is used further, which an author may not expect to happen to its ciphertext. */
+export function reworksCiphertext({ actions }: CompiledDefinition): boolean {
+  return actions.some(({ kind, functions, commands }) => {
+    const reads = functions.filter((name) => name === 'fromSecret' || name === 'copySecretData')
+    return reads.length > 0 && (kind !== 'print' || reads.length > 1 || commands.at(-1)?.function !== reads[0])
+  })
+}
+
+export function annotate(definition: Definition, key: string, value: string): Definition {
+  const metadata = isMap(definition.metadata) ? definition.metadata : {}
+  const annotations = isMap(metadata.annotations) ? metadata.annotations : {}
+  return { ...definition, metadata: { ...metadata, annotations: { ...annotations, [key]: value } } }
+}
+
+export function markFailed(definition: Definition, { message }: Failure): Definition {
+  return annotate(definition, TEMPLATE_ERROR_ANNOTATION, message)
+}

@@ -1,0 +1,215 @@
+import { ConfigMap, Node, Secret } from '../../../kinds/index.js'
+import { go, type TemplateFunction, type TypedFunction } from '../../../template/index.js'
+import { ClusterClaim, compareText, isMap, isTrue, type Strings } from '../api.js'
+import { encrypt, type Cipher } from '../encryption.js'
+import { decodeBase64 } from './base64.js'
+import { lookUpMany, lookUpOne, type Scope } from './lookups.js'
+import { EXTRA_INDENT } from './rewrite.js'
+import { emitYaml } from './yaml/emit.js'
+import { parseYaml } from './yaml/parse.js'
+import { parseInteger } from './yaml/scalars.js'
+
+/** What one render of one definition gives its functions. */
+export interface FunctionContext {
+  readonly scope: Scope
+  /** Present when the definition calls a function that encrypts. */
+  readonly cipher: Cipher | undefined
+  /** The engine cannot see into these functions, so they count their own work. */
+  charactersLeft: number
+}
+
+type HubFunction = TypedFunction<FunctionContext>
+
+export const CHARACTER_BUDGET = 4 * 2 ** 20
+export const ENCRYPTING: ReadonlySet<string> = new Set(['fromSecret', 'copySecretData', 'protect'])
+
+const ROLE_PREFIX = 'node-role.kubernetes.io/'
+const LARGEST_INT = 2n ** 63n - 1n
+
+function spend(context: FunctionContext, characters: number): void {
+  context.charactersLeft -= characters
+  if (context.charactersLeft < 0) throw new Error(`the template exceeds ${CHARACTER_BUDGET} characters of YAML work`)
+}
+
+async function dataOf(
+  scope: Scope,
+  secret: boolean,
+  namespace: string,
+  name: string,
+  key?: string,
+): Promise<Strings | undefined> {
+  if (name === '' || key === '' || (namespace === '' && scope.confinedTo === undefined)) {
+    const needed = key === undefined ? 'namespace and name' : 'namespace, name, and key'
+    throw new Error(`the input is invalid: ${needed} must be specified`)
+  }
+  try {
+    const object = await lookUpOne<ConfigMap | Secret>(scope, secret ? Secret : ConfigMap, namespace, name)
+    if (!object) throw new Error(`${secret ? 'secrets' : 'configmaps'} "${name}" not found`)
+    return object.data
+  } catch (cause) {
+    const what = secret ? 'failed to get the secret' : 'failed getting the ConfigMap'
+    throw new Error(`${what} ${name} from ${namespace || scope.confinedTo}: ${(cause as Error).message}`, { cause })
+  }
+}
+
+function protect({ cipher }: FunctionContext, value: string | Uint8Array): string {
+  if (!cipher) throw new Error('the protect template function is not enabled in this mode')
+  return encrypt(cipher, value)
+}
+
+const readKey = (secret: boolean): HubFunction => ({
+  params: ['string', 'string', 'string'],
+  async call(context, namespace: string, name: string, key: string) {
+    const data = (await dataOf(context.scope, secret, namespace, name, key)) ?? {}
+    const value = Object.hasOwn(data, key) ? (data[key] ?? '') : ''
+    return secret ? protect(context, value) : value
+  },
+})
+
+/** As Go's `json.Marshal` writes a string. */
+function goJson(text: string): string {
+  return JSON.stringify(text).replace(
+    /[<>&\u2028\u2029]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
+const copyData = (secret: boolean): HubFunction => ({
+  params: ['string', 'string'],
+  async call(context, namespace: string, name: string) {
+    const data = await dataOf(context.scope, secret, namespace, name)
+    if (!data) return 'null'
+    const entries = Object.entries(data).sort(([a], [b]) => compareText(a, b))
+    return `{${entries.map(([key, value]) => `${goJson(key)}:${goJson(secret ? protect(context, value) : value)}`).join()}}`
+  },
+})
+
+const claim = (required: boolean): HubFunction => ({
+  params: ['string'],
+  async call({ scope }, name: string) {
+    if (name === '') throw new Error('a claim name must be provided')
+    const found = await lookUpOne(scope, ClusterClaim, '', name)
+    if (!found && required) throw new Error(`clusterclaims.cluster.open-cluster-management.io "${name}" not found`)
+    return isMap(found?.spec) && typeof found.spec.value === 'string' ? found.spec.value : ''
+  },
+})
+
+async function nodesWithExactRoles(scope: Scope, names: readonly string[]): Promise<unknown[]> {
+  const labels = names.flatMap((name) => (name.trim() ? ROLE_PREFIX + name.trim() : []))
+  if (labels.length === 0) throw new Error('the input is invalid: at least one name must be specified')
+  const allowed = new Set([...labels, `${ROLE_PREFIX}worker`])
+  const nodes = await lookUpMany(scope, Node, '', labels.join())
+  return nodes.filter(({ metadata }) =>
+    Object.keys(metadata.labels ?? {}).every((label) => !label.startsWith(ROLE_PREFIX) || allowed.has(label)),
+  )
+}
+
+const goInt = (value: bigint | undefined): unknown =>
+  go.int(value !== undefined && value <= LARGEST_INT && value >= -LARGEST_INT - 1n ? value : 0n)
+
+function toInteger(value: unknown): bigint | undefined {
+  if (typeof value === 'string') return parseInteger(value.replace(/\.\d*$/, '').replace(/(?<=\w)_(?=[\da-f])/gi, ''))
+  if (typeof value === 'number') return Number.isFinite(value) ? BigInt(Math.trunc(value)) : undefined
+  return typeof value === 'bigint' || typeof value === 'boolean' ? BigInt(value) : undefined
+}
+
+const ofString = (call: (text: string) => unknown): HubFunction => ({
+  params: ['string'],
+  call: (_context, text: string) => call(text),
+})
+
+const base64enc: HubFunction = {
+  params: ['bytes'],
+  call: (_context, bytes: Uint8Array) => Buffer.from(bytes).toString('base64'),
+}
+
+const toYaml: HubFunction = {
+  params: ['exact'],
+  call(context, value: unknown) {
+    const text = emitYaml(value)
+    spend(context, text.length)
+    return text
+  },
+}
+
+const fromYaml: HubFunction = {
+  params: ['string'],
+  call(context, text: string) {
+    spend(context, text.length)
+    const number = (value: bigint | number): unknown => (typeof value === 'bigint' ? go.int(value) : go.float(value))
+    return parseYaml(text, { number, anyKeys: true })
+  },
+}
+
+/** The dialect's own functions, which replace Sprig's of the same name. */
+export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionContext>>> = {
+  fromConfigMap: readKey(false),
+  fromSecret: readKey(true),
+  copyConfigMapData: copyData(false),
+  copySecretData: copyData(true),
+  fromClusterClaim: claim(true),
+  lookupClusterClaim: claim(false),
+  lookup: {
+    params: ['string', 'string', 'string', 'string'],
+    rest: 'string',
+    async call(
+      { scope }: FunctionContext,
+      apiVersion: string,
+      kind: string,
+      namespace: string,
+      name: string,
+      ...selectors: string[]
+    ) {
+      if (name !== '') return (await lookUpOne(scope, { apiVersion, kind }, namespace, name)) ?? go.nilMap
+      return { items: await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join()) }
+    },
+  },
+  getNodesWithExactRoles: {
+    params: [],
+    rest: 'string',
+    call: async ({ scope }: FunctionContext, ...roles: string[]) => ({
+      items: await nodesWithExactRoles(scope, roles),
+    }),
+  },
+  hasNodesWithExactRoles: {
+    params: [],
+    rest: 'string',
+    call: async ({ scope }: FunctionContext, ...roles: string[]) =>
+      (await nodesWithExactRoles(scope, roles)).length > 0,
+  },
+  protect: { params: ['bytes'], call: protect },
+  base64enc,
+  b64enc: base64enc,
+  base64dec: ofString(decodeBase64),
+  b64dec: ofString(decodeBase64),
+  indent: {
+    params: ['int', 'string'],
+    call(context: FunctionContext, spaces: number, text: string) {
+      const width = spaces + EXTRA_INDENT
+      if (width < 0) throw new Error('strings: negative Repeat count')
+      const lines = text.split('\n')
+      spend(context, width * lines.length)
+      return lines.join(`\n${' '.repeat(width)}`).trim()
+    },
+  },
+  autoindent: ofString(() => {
+    throw new Error('an unexpected error occurred where autoindent could not be processed')
+  }),
+  atoi: ofString((text) => goInt(/^[-+]?\d{1,40}$/.test(text) ? BigInt(text) : undefined)),
+  toInt: { params: ['exact'], call: (_context: FunctionContext, value: unknown) => goInt(toInteger(value)) },
+  toBool: ofString(isTrue),
+  toLiteral: ofString((text) => {
+    if (text.includes('\n')) throw new Error('new lines are not allowed in the string passed to the toLiteral function')
+    return text
+  }),
+  toYaml,
+  toYAML: toYaml,
+  fromYaml,
+  fromYAML: fromYaml,
+  fromJSON: 'fromJson',
+  toJSON: 'toJson',
+  toRawJSON: 'toRawJson',
+  mustFromJSON: 'mustFromJson',
+  mustToJSON: 'mustToJson',
+  mustToRawJSON: 'mustToRawJson',
+}
