@@ -1,0 +1,103 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { basename } from 'node:path'
+import { createInterface } from 'node:readline'
+import { setTimeout as sleep } from 'node:timers/promises'
+
+// USER_HZ, which Linux fixes at 100 whatever its own tick.
+const TICKS_PER_SECOND = 100
+const KEPT_OUTPUT = 8000
+
+/** A measured child process. Its CPU time and memory come from /proc, so that Go and Node are read alike. */
+export class Program {
+  /** The end of what it has printed. */
+  output = ''
+  private readonly child: ChildProcessWithoutNullStreams
+  private readonly exited: Promise<void>
+  private replies: AsyncIterator<string> | undefined
+  private ended = false
+
+  constructor(
+    private readonly command: string,
+    args: readonly string[],
+    env: Readonly<Record<string, string>> = {},
+  ) {
+    // No HOME, so that a program without its kubeconfig cannot fall back on a real cluster's.
+    this.child = spawn(command, args, { env: { PATH: process.env.PATH, HOME: '/nonexistent', ...env } })
+    const keep = (text: unknown): void => void (this.output = (this.output + String(text)).slice(-KEPT_OUTPUT))
+    this.child.on('error', keep).stdin.on('error', keep)
+    this.child.stdout.on('data', keep)
+    this.child.stderr.on('data', keep)
+    this.exited = new Promise<void>((resolve) => {
+      this.child.on('close', () => {
+        this.ended = true
+        resolve()
+      })
+    })
+  }
+
+  /** User and system time of all its threads so far. */
+  cpuSeconds(): number {
+    const stat = this.read('stat')
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+    return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND
+  }
+
+  rssMiB(): number {
+    return this.memory('VmRSS')
+  }
+
+  peakRssMiB(): number {
+    return this.memory('VmHWM')
+  }
+
+  /** The CPU time that it uses while `work` runs. */
+  async cpuDuring(work: () => Promise<unknown>): Promise<number> {
+    const before = this.cpuSeconds()
+    await work()
+    return this.cpuSeconds() - before
+  }
+
+  /** Resolves once it has used at most one tick of CPU in `quietMs`. */
+  async settled(quietMs = 500): Promise<void> {
+    while ((await this.cpuDuring(() => sleep(quietMs))) > 1.5 / TICKS_PER_SECOND);
+  }
+
+  /** Polls until `check` gives true. Fails at once if the program exits. */
+  async until(what: string, check: () => boolean | Promise<boolean>, timeoutMs = 120_000): Promise<void> {
+    const deadline = performance.now() + timeoutMs
+    while (!(await check())) {
+      if (this.ended) throw this.failure(`exited before ${what}`)
+      if (performance.now() > deadline) throw this.failure(`timed out before ${what}`)
+      await sleep(200)
+    }
+  }
+
+  /** Writes a line to its input, and resolves to the next line of its output, parsed as JSON. */
+  async ask<Reply = number>(line: string): Promise<Reply> {
+    this.replies ??= createInterface({ input: this.child.stdout })[Symbol.asyncIterator]()
+    this.child.stdin.write(`${line}\n`)
+    const reply = await this.replies.next()
+    if (!reply.done) return JSON.parse(reply.value) as Reply
+    await this.exited
+    throw this.failure(`exited without answering "${line}"`)
+  }
+
+  stop(): Promise<void> {
+    this.child.kill('SIGKILL')
+    return this.exited
+  }
+
+  private memory(field: string): number {
+    return Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(this.read('status'))?.[1]) / 1024
+  }
+
+  private read(file: string): string {
+    if (this.ended) throw this.failure('has exited')
+    return readFileSync(`/proc/${this.child.pid}/${file}`, 'utf8')
+  }
+
+  private failure(what: string): Error {
+    return new Error(`${basename(this.command)} ${what}. Its output ends:\n${this.output}`)
+  }
+}
