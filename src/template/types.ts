@@ -51,13 +51,17 @@ export interface TemplateCommand {
 
 /** Bounds on one render. Passing one fails it with a `TemplateError` whose `limit` names it. */
 export interface TemplateLimits {
+  /** Characters in the template's text. Default 2,097,152. */
+  readonly source: number
+  /** Time spent computing, not counting waits for functions. Default 10,000. */
+  readonly busyMs: number
   /** Work done. An operation is one step, and functions pay more for what they process. Default 10,000,000. */
   readonly steps: number
   /** Nesting of `template` calls. Default 1,000. */
   readonly depth: number
   /** Bytes in the output, and in any one string. Default 16 MiB. */
   readonly bytes: number
-  /** Items in any one list that a function builds, such as `until`'s. Default 1,000,000. */
+  /** Items in any one list that a function builds, such as `until`'s, or walks, as `toJson` does. Default 1,000,000. */
   readonly items: number
 }
 

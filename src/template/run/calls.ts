@@ -1,0 +1,102 @@
+// Go's rules for calling a function: how many arguments, of which types, and how its failure is worded.
+import { bytesPerStep, checkBytes } from '../budget.js'
+import { Failure, fail } from '../errors.js'
+import { type Literal, type Located, describe } from '../syntax/nodes.js'
+import { encode } from '../values/bytes.js'
+import { listType, mapType } from '../values/signature.js'
+import { type Callable, Dict, Int, List, type Value, anyType, typeOf } from '../values/value.js'
+import { Duration } from '../time/duration.js'
+import type { Machine, PendingCall } from './machine.js'
+
+export function checkArity(name: string, { params, rest }: Callable, written: number, isPiped: boolean): void {
+  const count = written + Number(isPiped)
+  if (rest ? count >= params.length : count === params.length) return
+  const wanted = rest ? `at least ${params.length} got ${written}` : `${params.length} got ${count}`
+  fail(`wrong number of args for ${name}: want ${wanted}`)
+}
+
+export function currentCall(machine: Machine): PendingCall {
+  return machine.calls[machine.calls.length - 1] as PendingCall
+}
+
+export function nextParameter({ callable, args }: PendingCall): string {
+  return callable.params[args.length] ?? callable.rest ?? anyType
+}
+
+function nilOf(type: string): Value {
+  return type === mapType ? new Dict(null) : type === listType ? new List(null) : undefined
+}
+
+export function checkArgument(value: Value, type: string): Value {
+  if (type === anyType) return value ?? null
+  if (value === undefined) return nilOf(type) ?? fail(`invalid value; expected ${type}`)
+  const actual = value === null ? anyType : typeOf(value)
+  return actual === type ? value : fail(`wrong type for value; expected ${type}; got ${actual}`)
+}
+
+/** A literal has no type of its own until it is given to a parameter. */
+export function literalAs(literal: Literal, type: string): Value {
+  if (literal.kind === 'nil') return type === anyType ? null : (nilOf(type) ?? fail(`cannot assign nil to ${type}`))
+  const expected = (what: string): never => fail(`expected ${what}; found ${describe(literal)}`)
+  const numeral = literal.kind === 'number' ? literal.value : undefined
+  switch (type) {
+    case anyType:
+      return literal.kind === 'number'
+        ? (literal.value.natural ?? fail(`${literal.text} overflows int`))
+        : literal.value
+    case 'string':
+    case 'bool':
+      return literal.kind === type ? literal.value : expected(type)
+    case 'float64':
+      return numeral?.float ?? expected('float')
+    case 'int':
+      return new Int(numeral?.integer ?? expected('integer'))
+    case 'time.Duration':
+      return new Duration(numeral?.integer ?? expected('integer'))
+    case 'uint32':
+      if (numeral?.integer === undefined || numeral.integer < 0n) return expected('unsigned integer')
+      return new Int(BigInt.asUintN(32, numeral.integer), type)
+    default:
+      return fail(`can't handle ${describe(literal)} for arg of type ${type}`)
+  }
+}
+
+/** Runs a call whose arguments are ready, and pushes its result. */
+export function finishCall(machine: Machine, call: PendingCall, node: Located): void | Promise<() => void> {
+  const { callable, args } = call
+  const { budget } = machine
+  const accept = (value: Value): void => {
+    if (typeof value === 'string' && !callable.isCheap) {
+      checkBytes(value.length)
+      budget.spend(value.length / bytesPerStep)
+    }
+    machine.stack.push(value)
+  }
+  const blame = (error: unknown): never => {
+    machine.at = node
+    throw failureOf(error, `error calling ${call.name}: `)
+  }
+  try {
+    if (!callable.isCheap) for (const arg of args) if (typeof arg === 'string') budget.spend(arg.length / 128)
+    const result = callable.run(args, machine.context)
+    if (!(result instanceof Promise)) return accept(result)
+    return result.then(
+      (value) => () => {
+        try {
+          accept(typeof value === 'function' ? value() : value)
+        } catch (error) {
+          blame(error)
+        }
+      },
+      (error: unknown) => () => blame(error),
+    )
+  } catch (error) {
+    return blame(error)
+  }
+}
+
+/** Anything but a `Failure` came from the caller's code, and is kept as the cause. */
+export function failureOf(error: unknown, prefix = ''): Failure {
+  if (error instanceof Failure) return new Failure(prefix + error.message, { limit: error.limit, cause: error.cause })
+  return new Failure(prefix + encode(error instanceof Error ? error.message : String(error)), { cause: error })
+}

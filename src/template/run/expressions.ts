@@ -1,0 +1,191 @@
+// Compiles pipelines. Each method emits operations that leave one value on the machine's stack.
+import { fail } from '../errors.js'
+import {
+  type Command,
+  type Literal,
+  type Located,
+  type Operand,
+  type Pipeline,
+  type Selection,
+  describe,
+} from '../syntax/nodes.js'
+import { builtins, callNamed } from '../functions/builtins.js'
+import { encode } from '../values/bytes.js'
+import { type Callable, anyType, isTrue } from '../values/value.js'
+import { checkArgument, checkArity, currentCall, finishCall, literalAs, nextParameter } from './calls.js'
+import { type MissingKey, methodOf, readField } from './fields.js'
+import { type Operation, unbox } from './machine.js'
+
+export interface Environment {
+  readonly functionNamed: (name: string) => Callable | undefined
+  readonly missingKey: MissingKey
+}
+
+/** A place to jump to, known only after the jump has been emitted. */
+export interface Label {
+  index: number
+}
+
+function isLiteral(node: Operand): node is Literal {
+  return node.kind === 'string' || node.kind === 'number' || node.kind === 'bool' || node.kind === 'nil'
+}
+
+export class ExpressionCompiler {
+  readonly operations: Operation[] = []
+
+  constructor(private readonly environment: Environment) {}
+
+  emit(operation: Operation): void {
+    this.operations.push(operation)
+  }
+
+  place(label: Label): void {
+    label.index = this.operations.length
+  }
+
+  pipeline(node: Pipeline): void {
+    node.commands.forEach((command, index) => {
+      if (index === 0 && command.head.kind === 'pipeline') this.emit((machine) => void (machine.at = node))
+      this.command(command, index > 0)
+      // A nil that leaves a command becomes "no value".
+      if (!isLiteral(command.head)) this.emit((machine) => void machine.stack.push(machine.pop() ?? undefined))
+    })
+    for (const name of node.variables) {
+      if (node.isAssignment) this.emit((machine) => void (machine.variable(name).value = machine.peek()))
+      else this.emit((machine) => void machine.frame.variables.push({ name, value: machine.peek() }))
+    }
+  }
+
+  /** With `isPiped`, the previous command's value is on the stack, and is consumed. */
+  private command(node: Command, isPiped: boolean): void {
+    const { head, args } = node
+    if (head.kind === 'function') return this.call(head, head.text, node, args, isPiped)
+    if (head.kind === 'selection') return this.selection(head, args, isPiped)
+    if (args.length > 0 || isPiped) {
+      return this.emit((machine) => {
+        if (head.kind !== 'pipeline') machine.at = head
+        if (head.kind === 'variable') machine.variable(head.text)
+        fail(`can't give argument to non-function ${describe(head)}`)
+      })
+    }
+    if (head.kind !== 'nil') return this.operand(head)
+    this.emit((machine) => {
+      machine.at = head
+      fail('nil is not a command')
+    })
+  }
+
+  private operand(node: Operand): void {
+    if (node.kind === 'pipeline') return this.pipeline(node)
+    if (node.kind === 'selection') return this.selection(node, [], false)
+    if (node.kind === 'function') return this.call(node, node.text, node, [], false)
+    this.emit((machine) => {
+      machine.at = node
+      if (isLiteral(node)) machine.stack.push(literalAs(node, anyType))
+      else machine.stack.push(node.kind === 'dot' ? machine.frame.dot : machine.variable(node.text).value)
+    })
+  }
+
+  private call(head: Located, text: string, whole: Located, args: readonly Operand[], isPiped: boolean): void {
+    const name = encode(text)
+    const found = this.environment.functionNamed(text) as Callable
+    const callable = found === builtins['call'] ? callNamed(args[0] && describe(args[0])) : found
+    const isLogical = callable === builtins['and'] || callable === builtins['or']
+    this.emit((machine) => {
+      machine.at = head
+      checkArity(name, callable, args.length, isPiped)
+      if (!isLogical) machine.calls.push({ name, callable, args: [] })
+    })
+    if (isLogical) this.shortCircuit(callable === builtins['or'], args, isPiped)
+    else this.argumentsAndCall(whole, args, isPiped)
+  }
+
+  /** `and` and `or` give the first operand whose truth is `stopsAt`, or else the last. */
+  private shortCircuit(stopsAt: boolean, args: readonly Operand[], isPiped: boolean): void {
+    const end: Label = { index: 0 }
+    args.forEach((arg, index) => {
+      this.operand(arg)
+      if (!isPiped && index === args.length - 1) return
+      this.emit((machine) => {
+        const value = machine.pop()
+        if (isTrue(value) !== stopsAt) return
+        if (isPiped) machine.pop()
+        machine.stack.push(value)
+        machine.frame.next = end.index
+      })
+    })
+    this.place(end)
+  }
+
+  private argumentsAndCall(whole: Located, args: readonly Operand[], isPiped: boolean): void {
+    const takeFromStack: Operation = (machine) => {
+      const call = currentCall(machine)
+      call.args.push(checkArgument(machine.pop(), nextParameter(call)))
+    }
+    for (const arg of args) {
+      if (isLiteral(arg)) {
+        this.emit((machine) => {
+          const call = currentCall(machine)
+          machine.at = arg
+          call.args.push(literalAs(arg, nextParameter(call)))
+        })
+      } else {
+        this.operand(arg)
+        this.emit(takeFromStack)
+      }
+    }
+    if (isPiped) this.emit(takeFromStack)
+    this.emit((machine) => {
+      const call = currentCall(machine)
+      machine.calls.pop()
+      return finishCall(machine, call, whole)
+    })
+  }
+
+  private selection(node: Selection, args: readonly Operand[], isPiped: boolean): void {
+    const { receiver, fields } = node
+    if (receiver && receiver.kind !== 'variable') this.operand(receiver)
+    else {
+      this.emit((machine) => {
+        machine.at = node
+        machine.stack.push(receiver ? machine.variable(receiver.text).value : machine.frame.dot)
+      })
+    }
+    fields.forEach((name, index) => {
+      if (index === fields.length - 1 && (args.length > 0 || isPiped)) this.methodCall(node, name, args, isPiped)
+      else this.field(node, name)
+    })
+  }
+
+  private field(node: Selection, name: string): void {
+    const { missingKey } = this.environment
+    this.emit((machine) => {
+      const receiver = machine.stack.pop()
+      const callable = methodOf(unbox(receiver), name)
+      if (!callable) return void machine.stack.push(readField(receiver, name, missingKey, false))
+      checkArity(name, callable, 0, false)
+      return finishCall(machine, { name, callable, args: [] }, node)
+    })
+  }
+
+  private methodCall(node: Selection, name: string, args: readonly Operand[], isPiped: boolean): void {
+    const { missingKey } = this.environment
+    const end: Label = { index: 0 }
+    this.emit((machine) => {
+      const receiver = machine.stack.pop()
+      const callable = methodOf(unbox(receiver), name)
+      if (callable) {
+        checkArity(name, callable, args.length, isPiped)
+        machine.calls.push({ name, callable, args: [] })
+        return
+      }
+      // Only a receiver with no value gets past this, and then the arguments are not evaluated.
+      const value = readField(receiver, name, missingKey, true)
+      if (isPiped) machine.pop()
+      machine.stack.push(value)
+      machine.frame.next = end.index
+    })
+    this.argumentsAndCall(node, args, isPiped)
+    this.place(end)
+  }
+}

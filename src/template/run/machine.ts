@@ -1,0 +1,142 @@
+// Templates are compiled to flat lists of operations on this machine. Nothing recurses on the JavaScript stack,
+// so a render can stop between any two operations, and costs a promise only when it does.
+import { type Budget, activate, bytesPerStep, exceed } from '../budget.js'
+import { fail } from '../errors.js'
+import { quote } from '../format/quote.js'
+import type { Located } from '../syntax/nodes.js'
+import { encode } from '../values/bytes.js'
+import type { Callable, Value } from '../values/value.js'
+import { abortable } from './abort.js'
+
+/** A promise means "wait", and gives what to do afterwards. */
+export type Operation = (machine: Machine) => void | Promise<() => void>
+
+export interface Routine {
+  readonly name: string
+  readonly operations: readonly Operation[]
+}
+
+/** A value that Go would hold as `interface {}`, which only shows in the wording of errors. */
+export class Boxed {
+  constructor(readonly value: Value) {}
+}
+
+export type Slot = Value | Boxed
+
+export function unbox(slot: Slot): Value {
+  return slot instanceof Boxed ? slot.value : slot
+}
+
+interface Variable {
+  readonly name: string
+  value: Slot
+}
+
+/** An `if`, `with` or `range` in progress, with what to restore at its end. */
+export interface Block {
+  readonly dot: Slot
+  readonly variableCount: number
+  /** For a `range`: moves to the next item, or says that there is none. */
+  advance?: () => boolean
+}
+
+/** One template in progress. */
+export class Frame {
+  next = 0
+  readonly variables: Variable[]
+  readonly blocks: Block[] = []
+
+  constructor(
+    readonly routine: Routine,
+    public dot: Slot,
+  ) {
+    this.variables = [{ name: '$', value: dot }]
+  }
+}
+
+/** A call whose arguments are being evaluated. */
+export interface PendingCall {
+  readonly name: string
+  readonly callable: Callable
+  readonly args: Value[]
+}
+
+const stepsBetweenClockReads = 512
+
+export class Machine {
+  /** The node last looked at, which is where Go reports an error. */
+  at: Located | undefined
+  readonly stack: Slot[] = []
+  readonly calls: PendingCall[] = []
+  private readonly callers: Frame[] = []
+  private output = ''
+
+  constructor(
+    public frame: Frame,
+    readonly budget: Budget,
+    readonly context: unknown,
+    private readonly routines: ReadonlyMap<string, Routine>,
+  ) {}
+
+  async run(): Promise<string> {
+    const { budget } = this
+    let nextClockRead = stepsBetweenClockReads
+    activate(budget)
+    for (;;) {
+      const operation = this.frame.routine.operations[this.frame.next++]
+      if (!operation) {
+        const caller = this.callers.pop()
+        if (!caller) return this.output
+        this.frame = caller
+        continue
+      }
+      budget.visits = 0
+      budget.spend(1)
+      const waiting = operation(this)
+      if (waiting) {
+        const finish = await abortable(waiting, budget)
+        budget.resume()
+        finish()
+      }
+      if (budget.steps >= nextClockRead) {
+        nextClockRead = budget.steps + stepsBetweenClockReads
+        if (budget.sliceIsOver) await budget.pause()
+      }
+    }
+  }
+
+  pop(): Value {
+    return unbox(this.stack.pop())
+  }
+
+  peek(): Value {
+    return unbox(this.stack[this.stack.length - 1])
+  }
+
+  write(bytes: string): void {
+    const limit = this.budget.limits.bytes
+    if (this.output.length + bytes.length > limit) exceed('bytes', `exceeded maximum output size (${limit} bytes)`)
+    this.budget.spend(bytes.length / bytesPerStep)
+    this.output += bytes
+  }
+
+  variable(name: string): Variable {
+    const { variables } = this.frame
+    const index = variables.findLastIndex((variable) => variable.name === name)
+    this.budget.spend((variables.length - index) >> 4)
+    return variables[index] ?? fail(`undefined variable: ${encode(name)}`)
+  }
+
+  routine(name: string): Routine {
+    const routine = this.routines.get(name) ?? fail(`template ${quote(name)} not defined`)
+    const { depth } = this.budget.limits
+    if (this.callers.length >= depth) exceed('depth', `exceeded maximum template depth (${depth})`)
+    return routine
+  }
+
+  invoke(routine: Routine, dot: Value): void {
+    this.budget.spend(4)
+    this.callers.push(this.frame)
+    this.frame = new Frame(routine, dot)
+  }
+}
