@@ -26,7 +26,7 @@ const policyFlags = {
   'disable-placementrule': flag.boolean(false, 'treat every PlacementRule as missing'),
   'template-function-denylist': flag.list([], 'template functions that fail when called'),
   'root-policy-max-concurrency': workers(DEFAULT_CONCURRENCY.roots, 'root policies to place'),
-  'replicated-policy-max-concurrency': workers(DEFAULT_CONCURRENCY.replicas, "of a policy's replicas to render"),
+  'replicated-policy-max-concurrency': workers(DEFAULT_CONCURRENCY.replicas, 'replicas to render'),
   'policy-status-max-concurrency': workers(DEFAULT_CONCURRENCY.status, 'statuses to write'),
   'key-rotation-max-concurrency': workers(DEFAULT_CONCURRENCY.keys, 'keys to rotate'),
   'policy-metrics-max-concurrency': ignoredValue,

@@ -55,7 +55,7 @@ async function overrideFor(
   notes: Set<string>,
 ): Promise<string | undefined> {
   const key = keyOf(policy)
-  const routes = await optional(new PlacementReader(own, plainKinds, key.namespace).routes(key), () =>
+  const routes = await optional(new PlacementReader(own, plainKinds, key.namespace).routes(key.name), () =>
     notes.add('You may not read its placement, so no binding override is applied.'),
   )
   const target = decidePlacement(key.name, policy.spec, routes ?? []).targets.find((each) => each.cluster === cluster)

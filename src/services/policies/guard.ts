@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import {
   requireAccountAccess,
-  splitApiVersion,
   UnknownKindError,
   type Client,
   type Kind,
@@ -47,7 +46,7 @@ const steering = ({ metadata, spec }: Reviewed<Policy>): unknown => [metadata.la
 
 /** The RBAC resource of a kind, or `undefined` for one that the default identity is refused or gives to all. */
 async function resourceOf(client: Client, kind: Kind): Promise<{ group: string; resource: string } | undefined> {
-  const { group } = splitApiVersion(kind.apiVersion)
+  const group = kind.apiVersion.slice(0, Math.max(kind.apiVersion.indexOf('/'), 0))
   if (kind === ANY) return { group, resource: '*' }
   try {
     const { namespaced, plural } = await client.resource(kind)

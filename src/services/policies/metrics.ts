@@ -5,7 +5,7 @@ import type { Hub } from './controllers/hub.js'
 
 export interface Metrics {
   /** Counts it if the work fails. */
-  countFailure(policy: Policy, work: () => Promise<void>): Promise<void>
+  countFailure<T>(policy: Policy, work: () => Promise<T>): Promise<T>
   /** The same, and times it. */
   measure(policy: Policy, work: () => Promise<void>): Promise<void>
 }
@@ -70,10 +70,11 @@ export function addWatchMetric(manager: Manager, hub: Hub, replicate: Pick<Task<
     help: 'Distinct queries that hub templates depend on, summed over identities.',
     registers: [],
     collect() {
-      const queries = replicate
-        .reads()
-        .filter(({ kind }) => kind !== hub.replicas && kind !== hub.keys)
-        .map(({ kind, ...query }) => JSON.stringify([kind.apiVersion, kind.kind, query]))
+      const reads = replicate.reads().filter(({ kind }) => kind !== hub.replicas && kind !== hub.keys)
+      // A cluster's labels and a lookup of that cluster are one query, though they are read from two caches.
+      const queries = reads.map(({ kind, ...query }, i) =>
+        query.name === undefined ? i : JSON.stringify([kind.apiVersion, kind.kind, query]),
+      )
       this.set(new Set(queries).size)
     },
   })

@@ -82,8 +82,8 @@ export function digestOf({ metadata, spec }: Replica | Policy): string {
 
 /** What the cache keeps of a replica. A hub has one for each policy and cluster, so their specs are not kept. */
 export interface ReplicaSummary extends KubeObject {
-  readonly digest: string
-  readonly iv: string | undefined
+  /** Under `spec`, so that the library knows a change here for the echo of a write to the spec. */
+  readonly spec: { readonly digest: string; readonly iv: string | undefined }
   readonly compliant: Compliance | undefined
 }
 
@@ -93,8 +93,7 @@ export function summarize(replica: Policy): ReplicaSummary {
     apiVersion: replica.apiVersion,
     kind: replica.kind,
     metadata: { name, namespace, uid, resourceVersion },
-    digest: digestOf(replica),
-    iv: annotations?.[IV_ANNOTATION],
+    spec: { digest: digestOf(replica), iv: annotations?.[IV_ANNOTATION] },
     compliant: replica.status?.compliant,
   }
 }

@@ -1,7 +1,7 @@
-import { hasCode, type Manager, type RunContext, type Task } from '../../../index.js'
+import { type Manager, type RunContext, type Task } from '../../../index.js'
 import { keyOf, Policy, rootOf, type PolicyKey } from '../api.js'
 import type { Hub } from './hub.js'
-import { EXISTENCE, isClusterNamespace } from './shared.js'
+import { EXISTENCE, isClusterNamespace, hasCode, policyOf } from './shared.js'
 
 export interface Removal extends PolicyKey {
   readonly uid: string
@@ -32,5 +32,5 @@ export function addCleanup(manager: Manager, hub: Hub, concurrency: number): Tas
     },
     { name: 'orphaned-policy', concurrency, ...EXISTENCE },
   )
-  return manager.task('unplaced-policy', remove, { concurrency, groupBy: (key) => key.slice(0, key.indexOf('/')) })
+  return manager.task('unplaced-policy', remove, { concurrency, groupBy: policyOf })
 }

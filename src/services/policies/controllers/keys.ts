@@ -1,9 +1,9 @@
-import { hasCode, type Clock, type Manager, type RunContext, type RunResult } from '../../../index.js'
+import { type Clock, type Manager, type RunContext, type RunResult } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { Policy, rootOf, TRIGGER_ANNOTATION } from '../api.js'
 import { decodeKey, KEY_SECRET, LAST_ROTATED, newKeySecret, planKey } from '../encryption.js'
 import type { Hub } from './hub.js'
-import { isClusterNamespace } from './shared.js'
+import { isClusterNamespace, hasCode } from './shared.js'
 
 export const ROTATION_TRIGGER = 'rotate-key-'
 
@@ -63,7 +63,7 @@ export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, co
   async function tellRoots(ctx: RunContext, cluster: string, { metadata }: Secret): Promise<void> {
     const value = `${ROTATION_TRIGGER}${cluster}-${metadata.annotations?.[LAST_ROTATED] ?? ''}`
     for (const replica of await manager.cache.list(hub.replicas, { namespace: cluster })) {
-      const root = replica.iv === undefined ? undefined : rootOf(replica.metadata.name)
+      const root = replica.spec.iv === undefined ? undefined : rootOf(replica.metadata.name)
       const current = root && hub.roots.peek(root)
       if (!root || !current || current.metadata.annotations?.[TRIGGER_ANNOTATION] === value) continue
       await ctx.patch(Policy, root, { metadata: { annotations: { [TRIGGER_ANNOTATION]: value } } })

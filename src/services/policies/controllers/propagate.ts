@@ -54,7 +54,7 @@ export function addPropagation(manager: Manager, hub: Hub, options: PropagateOpt
     }
     if (policy.spec.disabled) return
 
-    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key)
+    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key.name)
     const { targets } = decidePlacement(key.name, policy.spec, routes)
     const spec = await withCanonicalDependencies(policy.spec, key.namespace, (set) =>
       unlessUnknown(ctx.get(hub.covers(set.namespace) ? hub.sets : PolicySet, set, { rerunIf: specChanged })),

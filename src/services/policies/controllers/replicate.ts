@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
-import { hasCode, type KubeObject, type Manager, type RunContext, type RunResult, type Task } from '../../../index.js'
+import { type KubeObject, type Manager, type RunContext, type RunResult, type Task } from '../../../index.js'
 import { ManagedCluster, Policy, replicaName } from '../api.js'
 import { renderReplica, type RenderResult, type RenderWorld } from '../render.js'
 import { digestOf, type Replica, type ReplicaSummary, type Root } from '../replica.js'
 import type { Compiler } from '../templates/definition.js'
 import type { Hub } from './hub.js'
 import { KeyPending, type KeySource } from './keys.js'
-import { EVENT_REASON, referenceTo } from './shared.js'
+import { EVENT_REASON, referenceTo, hasCode, policyOf } from './shared.js'
 
 export interface ReplicaInput {
   readonly root: Root
@@ -21,7 +21,7 @@ export interface ReplicateOptions {
 }
 
 const RENDER_TIMEOUT_MS = 60_000
-const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.digest !== b.digest }
+const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest }
 const LABELS = {
   rerunIf: (a: KubeObject, b: KubeObject): boolean => !isDeepStrictEqual(a.metadata.labels, b.metadata.labels),
 }
@@ -36,7 +36,7 @@ async function write(
     await ctx.create(Policy, replica)
     return 'was propagated to'
   }
-  if (existing.digest === digestOf(replica)) return undefined
+  if (existing.spec.digest === digestOf(replica)) return undefined
   // Unlike an update, a patch cannot conflict with the agent's status writes, and it spares others' finalizers.
   await ctx.patch(Policy, replica.metadata, [
     { op: 'add', path: '/metadata/labels', value: replica.metadata.labels },
@@ -66,7 +66,7 @@ export function replicaTask(
         const found = await source.get(account ? ManagedCluster : hub.clusters, { name: cluster }, LABELS)
         return found && (found.metadata.labels ?? {})
       },
-      encryptionKey: () => keyFor(ctx, cluster, existing?.iv !== undefined),
+      encryptionKey: () => keyFor(ctx, cluster, existing?.spec.iv !== undefined),
     }
   }
 
@@ -80,7 +80,7 @@ export function replicaTask(
     const existing = await ctx.get(hub.replicas, { namespace: cluster, name: replicaName(root) }, CONTENT)
     let result: RenderResult
     try {
-      result = await renderReplica({ ...input, iv: existing?.iv }, worldOf(ctx, cluster, existing))
+      result = await renderReplica({ ...input, iv: existing?.spec.iv }, worldOf(ctx, cluster, existing))
       // A passing fault in getting a token is no reason to break a replica that works.
       if (result.retry && existing) throw result.retry
     } catch (error) {
@@ -109,6 +109,6 @@ export function replicaTask(
   return manager.task('replicated-policy', replicate, {
     concurrency,
     timeoutMs: RENDER_TIMEOUT_MS,
-    groupBy: (key) => key.slice(0, key.indexOf('/')),
+    groupBy: policyOf,
   })
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Manager, RunContext, Task } from '../../../index.js'
+import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
 import { keyOf, Policy, replicaName } from '../api.js'
 import type { Metrics } from '../metrics.js'
 import { decidePlacement } from '../placement/decide.js'
@@ -8,7 +8,7 @@ import type { ReplicaSummary } from '../replica.js'
 import { rootStatus } from '../status/root.js'
 import type { Removal } from './cleanup.js'
 import type { Hub } from './hub.js'
-import { EVENT_REASON, isClusterNamespace, referenceTo, statusPatch, type Notice } from './shared.js'
+import { EVENT_REASON, isClusterNamespace, referenceTo, statusCooldown, statusPatch, type Notice } from './shared.js'
 
 export interface RootStatusOptions {
   readonly remove: Task<Removal>
@@ -17,7 +17,6 @@ export interface RootStatusOptions {
   readonly concurrency: number
 }
 
-const COOLDOWN_MS = 250
 const complianceChanged = (a: ReplicaSummary, b: ReplicaSummary): boolean => a.compliant !== b.compliant
 
 /** Compares where a root belongs with the replicas that it has: reports their state, and drops the extra ones. */
@@ -26,12 +25,12 @@ export function addRootStatus(
   hub: Hub,
   { remove, notice, metrics, concurrency }: RootStatusOptions,
 ): void {
-  async function review(policy: Policy, ctx: RunContext): Promise<void> {
+  async function review(policy: Policy, ctx: RunContext): Promise<RunResult> {
     const key = keyOf(policy)
-    if (await isClusterNamespace(ctx, hub, key.namespace)) return
+    if (await isClusterNamespace(ctx, hub, key.namespace)) return undefined
     const name = replicaName(key)
     const replicas = await ctx.list(hub.replicas, { index: { name }, rerunIf: complianceChanged })
-    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key)
+    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key.name)
     const placement = decidePlacement(key.name, policy.spec, routes)
 
     const placed = new Set(placement.targets.map(({ cluster }) => cluster))
@@ -49,13 +48,14 @@ export function addRootStatus(
       placement,
       new Map(replicas.map(({ metadata, compliant }) => [metadata.namespace, compliant])),
     )
-    if (isDeepStrictEqual(status, policy.status ?? {})) return
-    await ctx.patch(Policy, key, statusPatch(status), { subresource: 'status' })
+    if (!isDeepStrictEqual(status, policy.status ?? {})) {
+      await ctx.patch(Policy, key, statusPatch(status), { subresource: 'status' })
+    }
+    return statusCooldown(placed.size)
   }
 
   manager.controller(hub.roots, (policy, ctx) => metrics.countFailure(policy, () => review(policy, ctx)), {
     name: 'root-policy-status',
     concurrency,
-    cooldownMs: COOLDOWN_MS,
   })
 }

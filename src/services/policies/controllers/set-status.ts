@@ -1,15 +1,13 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Manager, RunContext, Task } from '../../../index.js'
+import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
 import { keyOf, PolicySet, type Policy } from '../api.js'
 import { PlacementReader } from '../placement/read.js'
 import { setStatus } from '../status/set.js'
 import type { Hub } from './hub.js'
-import { statusPatch, type Notice } from './shared.js'
-
-const COOLDOWN_MS = 250
+import { statusCooldown, statusPatch, type Notice } from './shared.js'
 
 export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, concurrency: number): void {
-  async function review(set: PolicySet, ctx: RunContext): Promise<void> {
+  async function review(set: PolicySet, ctx: RunContext): Promise<RunResult> {
     const { namespace, name } = keyOf(set)
     const { uid } = set.metadata
     const on = { apiVersion: set.apiVersion, kind: set.kind, metadata: { namespace, name, uid, resourceVersion: '' } }
@@ -31,11 +29,12 @@ export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, c
     }
 
     const status = setStatus(set, members, clusters)
-    if (isDeepStrictEqual(status, set.status ?? {})) return
+    if (isDeepStrictEqual(status, set.status ?? {})) return statusCooldown(clusters.size)
     await ctx.patch(PolicySet, { namespace, name }, statusPatch(status), { subresource: 'status' })
     const message = `Status successfully updated for policySet ${name} in namespace ${namespace}`
     ctx.event({ reason: 'PolicySetStatusUpdate', message }, on)
+    return statusCooldown(clusters.size)
   }
 
-  manager.controller(hub.sets, review, { name: 'policy-set', concurrency, cooldownMs: COOLDOWN_MS })
+  manager.controller(hub.sets, review, { name: 'policy-set', concurrency })
 }

@@ -1,4 +1,4 @@
-import type { EventInput, KubeObject, Manager, RunContext, Task } from '../../../index.js'
+import { ApiError, type EventInput, type KubeObject, type Manager, type RunContext, type Task } from '../../../index.js'
 import { Policy } from '../api.js'
 import { never } from '../placement/read.js'
 import type { Root } from '../replica.js'
@@ -8,6 +8,20 @@ export const EVENT_REASON = 'PolicyPropagation'
 
 /** For reads that only ask whether an object exists. */
 export const EXISTENCE = { rerunIf: never }
+
+export function hasCode(error: unknown, ...codes: number[]): boolean {
+  return error instanceof ApiError && codes.includes(error.code)
+}
+
+/** Task keys are `<replica name>/<cluster>`, and policies take turns. */
+export function policyOf(key: string): string {
+  return key.slice(0, key.indexOf('/'))
+}
+
+/** A status grows with its clusters, so the pause that gathers their reports into one write does too. */
+export function statusCooldown(clusters: number): { cooldownMs: number } {
+  return { cooldownMs: Math.min(50 + clusters / 2, 3000) }
+}
 
 export async function isClusterNamespace(ctx: RunContext, hub: Hub, namespace: string): Promise<boolean> {
   return (await ctx.get(hub.clusters, { name: namespace }, EXISTENCE)) !== undefined

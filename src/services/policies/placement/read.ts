@@ -10,7 +10,6 @@ import {
   POLICY_GROUP,
   PolicySet,
   type Decisions,
-  type PolicyKey,
 } from '../api.js'
 import type { Route } from './decide.js'
 
@@ -72,7 +71,7 @@ export class PlacementReader {
     private readonly namespace: string,
   ) {}
 
-  async routes({ name }: PolicyKey): Promise<Route[]> {
+  async routes(name: string): Promise<Route[]> {
     const routes: Route[] = []
     for (const set of [undefined, ...(await this.find(this.kinds.sets, refsOf.set, name, specChanged))]) {
       const subject = set ? `PolicySet/${set.metadata.name}` : `Policy/${name}`

@@ -26,16 +26,25 @@ function blaming<T>(slot: Slot | undefined, work: () => T): T {
   }
 }
 
-const trim = (text: string): string => (/^\s|\s$/.test(text) ? text.trim() : text)
+// `String.trim` would also take no-break spaces, which YAML keeps.
+const trimStart = (text: string): string => text.replace(/^[ \t\r\n]+/, '')
+
+function trimEnd(text: string): string {
+  let end = text.length
+  while (end > 0 && ' \t\r\n'.includes(text.charAt(end - 1))) end--
+  return text.slice(0, end)
+}
+
+const trim = (text: string): string => trimEnd(trimStart(text))
 
 /** YAML's folding: one line break becomes a space, and n of them n - 1 newlines. */
 function fold(text: string): string {
   if (!/[\r\n]/.test(text)) return text
   const lines = text.split(/\r\n|[\r\n]/)
   const last = lines.pop() ?? ''
-  let result = (lines.shift() ?? '').trimEnd()
+  let result = trimEnd(lines.shift() ?? '')
   let blanks = 0
-  for (const line of [...lines.map((inner) => inner.trim() || undefined), last.trimStart()]) {
+  for (const line of [...lines.map((inner) => trim(inner) || undefined), trimStart(last)]) {
     if (line === undefined) {
       blanks++
     } else {

@@ -107,6 +107,12 @@ async function nodesWithExactRoles(scope: Scope, names: readonly string[]): Prom
 const goInt = (value: bigint | undefined): unknown =>
   go.int(value !== undefined && value <= LARGEST_INT && value >= -LARGEST_INT - 1n ? value : 0n)
 
+/** Past the range of an int, Go gives the nearest end of it. */
+function atoi(text: string): unknown {
+  const value = /^[-+]?\d{1,1000}$/.test(text) ? BigInt(text) : 0n
+  return go.int(value > LARGEST_INT ? LARGEST_INT : value < -LARGEST_INT ? -LARGEST_INT - 1n : value)
+}
+
 function toInteger(value: unknown): bigint | undefined {
   if (typeof value === 'string') return parseInteger(value.replace(/\.\d*$/, '').replace(/(?<=\w)_(?=[\da-f])/gi, ''))
   if (typeof value === 'number') return Number.isFinite(value) ? BigInt(Math.trunc(value)) : undefined
@@ -195,7 +201,7 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
   autoindent: ofString(() => {
     throw new Error('an unexpected error occurred where autoindent could not be processed')
   }),
-  atoi: ofString((text) => goInt(/^[-+]?\d{1,40}$/.test(text) ? BigInt(text) : undefined)),
+  atoi: ofString(atoi),
   toInt: { params: ['exact'], call: (_context: FunctionContext, value: unknown) => goInt(toInteger(value)) },
   toBool: ofString(isTrue),
   toLiteral: ofString((text) => {

@@ -100,7 +100,8 @@ export function emitYaml(root: unknown, hook?: StringHook): string {
   function entry(key: string, value: unknown, path: Path, indent: number): string {
     const inner = indent + 2
     const hooked = hook?.(key, { path, role: 'key', indent: inner })
-    const name = hooked ?? emitString(key, inner)
+    // Bare, this key would merge another mapping in.
+    const name = hooked ?? (key === '<<' ? doubleQuoted(key) : emitString(key, inner))
     if (hooked === undefined && (key.includes('\n') || Buffer.byteLength(key) > LONGEST_SIMPLE_KEY)) {
       return `? ${name}\n${' '.repeat(indent)}: ${node(value, { path, role: 'value', indent: inner })}`
     }

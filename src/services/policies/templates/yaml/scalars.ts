@@ -53,7 +53,7 @@ export function resolvePlain(text: string): Scalar {
   return FLOAT.test(bare) && Number.isFinite(Number(bare)) ? Number(bare) : text
 }
 
-const OLD_BOOLEAN = /^(?:[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|<<)$/
+const OLD_BOOLEAN = /^(?:[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$/
 const BASE_60 = /^[-+]?\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?$/
 
 /** Whether some YAML parser would take the bare text for anything but a string. */
