@@ -1,0 +1,93 @@
+{{- $prefix := include "deputy.prefix" . }}
+{{- $labels := include "deputy.labels" (list $ nil) | fromYaml }}
+{{- with .Values.monitoring.serviceMonitor }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ $prefix }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- merge (dict) .labels $labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "deputy.selector" (list $ nil) | nindent 6 }}
+  endpoints:
+    - { port: metrics, path: /metrics, interval: {{ .interval }} }
+{{- else if $.Values.monitoring.alerts.enabled }}
+{{- fail "the alerts select the ServiceMonitor's series: set monitoring.serviceMonitor.enabled=true" }}
+{{- end }}
+{{- end }}
+{{- if .Values.monitoring.alerts.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $prefix }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (dict) .Values.monitoring.alerts.labels $labels | toYaml | nindent 4 }}
+spec:
+  groups:
+    {{- range include "deputy.services" . | fromJsonArray }}
+    {{- $own := printf "job=%q,namespace=%q" .name $.Release.Namespace }}
+    - name: {{ .name }}
+      rules:
+        - alert: DeputyDown
+          expr: absent(up{ {{- $own -}} } == 1)
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: No replica of {{ .name }} answers.
+        {{- if .registration }}
+        - alert: DeputyCertificateExpiring
+          expr: deputy_admission_certificate_expiry_timestamp_seconds{ {{- $own -}} } - time() < 7 * 86400
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: The certificate of {{ .name }} expires within a week, so its renewal is failing.
+        {{- end }}
+        {{- if eq .component "pod-identity" }}
+        - alert: DeputyAccountsUnresolved
+          expr: increase(pod_identity_webhook_missing_sa_count{ {{- $own -}} }[10m]) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: Pods may lack their AWS identity. The log of {{ .name }} names their accounts.
+        - alert: DeputyAccountReadsFailing
+          expr: increase(pod_identity_webhook_cache_fallback_count{ {{- $own -}} }[10m]) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: Pods got identities from the cache of {{ .name }}, which may be out of date.
+        {{- else if eq .component "app-labels" }}
+        - alert: DeputyAccountReadsFailing
+          expr: increase(deputy_app_labels_failed_reads_total{ {{- $own -}} }[10m]) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: Objects may lack their label, because {{ .name }} cannot read service accounts.
+        {{- else }}
+        - alert: DeputyNoLeader
+          expr: max by (job, namespace) (leader_election_master_status{ {{- $own -}} }) == 0
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: No replica of {{ .name }} holds the Lease, so nothing is reconciled.
+        - alert: DeputyWatchFailing
+          expr: deputy_informer_failing{ {{- $own -}} } > 0
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: {{ .name }} cannot watch {{ "{{ $labels.kind }}" }}. Check its RBAC, and that the CRD is installed.
+        - alert: DeputyTokenRequestsFailing
+          expr: rate(deputy_token_request_failures_total{ {{- $own -}} }[5m]) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: {{ .name }} cannot get tokens. Run deputy explain account for the accounts in its log.
+        - alert: DeputyQueueStuck
+          expr: min_over_time(workqueue_depth{ {{- $own -}} }[15m]) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: The queue {{ "{{ $labels.name }}" }} of {{ .name }} has not emptied for half an hour.
+        {{- end }}
+    {{- end }}
+{{- end }}

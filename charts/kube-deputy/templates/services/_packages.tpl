@@ -1,0 +1,47 @@
+{{- define "deputy.service.packages" -}}
+{{- $values := .values }}
+{{- $namespaces := .root.Values.namespaces }}
+{{- $global := $values.globalNamespace | default .root.Release.Namespace }}
+{{- $readPackages := "{ apiGroups: [data.packaging.carvel.dev], resources: [packages], verbs: [list, watch] }" }}
+imageSuffix: -packages
+args:
+  {{- include "deputy.managerArgs" . | nindent 2 }}
+  - --packaging-global-namespace={{ $global }}
+  - --concurrency={{ int $values.concurrency }}
+  {{- range $flag, $items := dict "namespaces" $namespaces "allow-addresses" $values.allowAddresses "deny-addresses" $values.denyAddresses }}
+  {{- if $items }}
+  - {{ printf "--%s=%s" $flag (join "," $items) | toJson }}
+  {{- end }}
+  {{- end }}
+env:
+  - { name: TMPDIR, value: /scratch }
+volumes:
+  - { name: scratch, emptyDir: { sizeLimit: {{ $values.scratchSize | quote }} } }
+mounts:
+  - { name: scratch, mountPath: /scratch }
+rules:
+  cluster:
+    - apiGroups: ['']
+      resources: [namespaces]
+      verbs: [list, watch]
+      {{- with $namespaces }}
+      resourceNames: {{ toJson . }}
+      {{- end }}
+    {{- include "deputy.accountClusterRules" . | nindent 4 }}
+  served:
+    - { apiGroups: [kappctrl.k14s.io], resources: [apps], verbs: [get, list, watch, create, patch, delete] }
+    - { apiGroups: [kappctrl.k14s.io], resources: [apps/status], verbs: [patch] }
+    - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls, packagerepositories], verbs: [get, list, watch, patch] }
+    - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls/status, packagerepositories/status], verbs: [patch] }
+    {{- /* Servers that enforce owner references ask for this before an App may be owned by its install. */}}
+    - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls/finalizers], verbs: [update] }
+    - {{ $readPackages }}
+    - { apiGroups: [''], resources: [configmaps, secrets], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+    {{- include "deputy.accountRules" . | nindent 4 }}
+  own: {{- include "deputy.leaseRules" "deputy-packages" | nindent 4 }}
+  {{- if $namespaces }}
+  elsewhere:
+    {{ quote $global }}: [{{ $readPackages }}]
+  {{- end }}
+{{- end }}

@@ -1,0 +1,73 @@
+{{- define "deputy.service.policies" -}}
+{{- $values := .values }}
+{{- $group := "policy.open-cluster-management.io" }}
+{{- if and $values.checkAccountAccess (not $values.webhook) }}
+{{- fail "policies.checkAccountAccess is part of the webhook: set policies.webhook=true" }}
+{{- end }}
+args:
+  {{- include "deputy.managerArgs" . | nindent 2 }}
+  {{- if $values.webhook }}
+  - --webhook-bind-address=:{{ int $values.ports.webhook }}
+  - --check-account-access={{ $values.checkAccountAccess }}
+  {{- if eq .root.Values.certificates.mode "self" }}
+  - --webhook-service={{ .name }}
+  - --webhook-configuration={{ .globalName }}
+  {{- else }}
+  - --webhook-cert-dir=/etc/deputy/tls
+  {{- end }}
+  {{- else }}
+  - --enable-webhooks=false
+  {{- end }}
+env:
+  - { name: WATCH_NAMESPACE, value: {{ join "," .root.Values.namespaces | quote }} }
+rules:
+  {{- /* Replicas and keys live in the namespaces of managed clusters, which come and go. */}}
+  cluster:
+    - { apiGroups: [{{ $group }}], resources: [policies], verbs: [list, watch, create, patch, delete] }
+    - { apiGroups: [{{ $group }}], resources: [policysets], verbs: [list, watch] }
+    - { apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [secrets], resourceNames: [policy-encryption-key], verbs: [get, list, watch] }
+    {{- if $values.manageEncryptionKeys }}
+    - { apiGroups: [''], resources: [secrets], resourceNames: [policy-encryption-key], verbs: [update] }
+    - { apiGroups: [''], resources: [secrets], verbs: [create] }
+    {{- end }}
+    {{- if $values.checkAccountAccess }}
+    - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
+    {{- end }}
+    - { apiGroups: [config.openshift.io], resources: [apiservers], resourceNames: [cluster], verbs: [get] }
+    {{- include "deputy.accountClusterRules" . | nindent 4 }}
+  served:
+    - { apiGroups: [{{ $group }}], resources: [placementbindings], verbs: [list, watch] }
+    - { apiGroups: [{{ $group }}], resources: [policies/status, policysets/status], verbs: [patch] }
+    - { apiGroups: [cluster.open-cluster-management.io], resources: [placements, placementdecisions], verbs: [list, watch] }
+    - { apiGroups: [apps.open-cluster-management.io], resources: [placementrules], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+    {{- include "deputy.accountRules" . | nindent 4 }}
+    {{- range $values.lookups }}
+    - {{ merge (dict "verbs" (list "list" "watch")) . | toJson }}
+    {{- end }}
+  own: {{- include "deputy.leaseRules" "policy-propagator.open-cluster-management.io" | nindent 4 }}
+{{- if $values.webhook }}
+{{- /* It stops serving as soon as it is told to, so the Service must have dropped it by then. */}}
+preStopSeconds: 5
+registration:
+  type: Validating
+  webhooks:
+    {{- range list (list "policy" "v1" "policies") (list "policyset" "v1beta1" "policysets") }}
+    {{- $kind := first . }}
+    - name: {{ $kind }}.open-cluster-management.io.webhook
+      path: /validate-policy-open-cluster-management-io-{{ index . 1 }}-{{ $kind }}
+      failurePolicy: {{ and $values.checkAccountAccess (eq $kind "policy") | ternary "Fail" "Ignore" }}
+      rules:
+        - { operations: [CREATE, UPDATE], apiGroups: [{{ $group }}], apiVersions: [{{ index . 1 }}], resources: [{{ last . }}] }
+      matchConditions:
+        - name: not-by-the-service
+          expression: {{ printf "request.userInfo.username != 'system:serviceaccount:%s:%s'" $.root.Release.Namespace $.name | toJson }}
+      {{- with $.root.Values.namespaces }}
+      namespaceSelector:
+        matchExpressions:
+          - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }} }
+      {{- end }}
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,131 @@
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ''
+  # Default: the chart's appVersion. The packages service adds "-packages" to it.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The namespaces to serve, which must exist. Rights are then granted in these alone. Empty serves the whole cluster.
+namespaces: []
+
+rbac:
+  # False leaves every Role and binding to you.
+  create: true
+  # Lets policies and packages watch roles and bindings, so that a grant or a revocation takes effect at once.
+  # False makes them notice within 45 s.
+  watchRights: true
+
+certificates:
+  # "self": each webhook issues, publishes and renews its own. "cert-manager": cert-manager does.
+  mode: self
+  # For cert-manager, an issuer that fills ca.crt, as { kind, name }. Default: a CA that the chart sets up.
+  issuerRef: {}
+
+webhooks:
+  timeoutSeconds: 10
+  # What the cluster needs in order to start: add the namespaces of your network plugin, DNS and node autoscaler.
+  # Requests there, and in the release's namespace, go ahead when a webhook is down, whatever its failurePolicy.
+  systemNamespaces: [kube-system, cert-manager]
+
+monitoring:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    # The labels by which your Prometheus selects monitors.
+    labels: {}
+  alerts:
+    # Needs the ServiceMonitor.
+    enabled: false
+    labels: {}
+
+# For every service. The same key under a service replaces it whole.
+defaults:
+  replicas: 2
+  logLevel: info
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 512Mi }
+  # Pins the image, in place of the tag.
+  imageDigest: ''
+  # For control planes that cannot reach pod addresses. The restricted profile forbids it.
+  hostNetwork: false
+  priorityClassName: ''
+  nodeSelector: { kubernetes.io/os: linux }
+  tolerations: []
+  affinity: {}
+  # Default: replicas prefer different nodes and zones.
+  topologySpreadConstraints: []
+  podLabels: {}
+  podAnnotations: {}
+  # These come last, so they override the chart's own flags.
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+podIdentity:
+  enabled: false
+  # "Fail" refuses pods while the webhook is down. "Ignore" lets them start without their role.
+  failurePolicy: Ignore
+  # "strict" reads the account for each pod. "cached" does so only when it is not in the cache.
+  consistency: strict
+  # "deny" refuses a pod whose account cannot be resolved.
+  onUnresolved: warn
+  annotationPrefix: eks.amazonaws.com
+  tokenAudience: sts.amazonaws.com
+  tokenExpirationSeconds: 86400
+  # Sets AWS_REGION and AWS_DEFAULT_REGION.
+  region: ''
+  regionalSts: false
+  # Twelve digits, in quotes. Turns bare role names into ARNs.
+  awsAccountId: ''
+  # Roles of accounts without an annotation, as "namespace/name": { RoleARN: ... }. The namespace may hold *.
+  roles: {}
+  # Reads such roles from a ConfigMap pod-identity-webhook that you keep yourself, in the release's namespace.
+  watchConfigMap: false
+  # The accounts that get container credentials, each as { namespace, serviceAccount }.
+  containerCredentials: []
+  ports: { webhook: 9443, metrics: 9999 }
+
+appLabels:
+  enabled: false
+  # "Fail" refuses what service accounts create while the webhook is down. "Ignore" leaves it unlabelled.
+  failurePolicy: Ignore
+  consistency: strict
+  onUnresolved: warn
+  label: app.kubernetes.io/created-by
+  ports: { webhook: 9444, metrics: 9998 }
+
+policies:
+  enabled: false
+  # False runs without the validating webhooks.
+  webhook: true
+  # Admits a policy only if its author has the rights that its templates use. Policies are then refused while the
+  # webhook is down.
+  checkAccountAccess: false
+  # Lets it create and rotate each cluster's key. False withholds all writes of Secrets, so encryption needs your keys.
+  manageEncryptionKeys: true
+  # What hub templates without an account of their own may look up.
+  lookups:
+    - apiGroups: ['']
+      resources: [configmaps, secrets]
+  ports: { webhook: 9445, metrics: 8383, probes: 8081 }
+
+packages:
+  enabled: false
+  # Its Packages can be installed in every namespace. It must exist if "namespaces" is set. Default: the release's.
+  globalNamespace: ''
+  # How many Apps are worked on at once.
+  concurrency: 4
+  # Addresses or ranges that sources may have even if they are loopback, link-local or denied.
+  allowAddresses: []
+  # More that they may not have, such as the cluster's own ranges.
+  denyAddresses: []
+  # The room for fetched sources.
+  scratchSize: 2Gi
+  # git, helm and ytt run inside this container.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
+  ports: { metrics: 8384, probes: 8082 }
