@@ -3,6 +3,9 @@ kind: PackageInstall
 metadata:
   name: shop
   namespace: retail
+  annotations:
+    # Lets you move the constraints back down.
+    packaging.carvel.dev/downgradable: ''
 spec:
   serviceAccountName: installer
   packageRef:

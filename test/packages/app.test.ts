@@ -107,8 +107,15 @@ describe('deploying', () => {
 
   test('says what never became ready', async () => {
     const t = await createTenant(cluster, workloadRules)
-    await t.app({ fetch: inline(deployment()), ...withOptions('--wait-timeout=0s') })
-    await t.failed(`timed out after 0 s waiting for Deployment ${t.namespace}/web: its controller has not seen`)
+    await t.app({ fetch: inline(deployment()), ...withOptions('--wait-timeout=2m') })
+    await t.reaches(App, 'Reconciling', 'waiting for')
+    const timedOut = `timed out after 120 s waiting for Deployment ${t.namespace}/web: its controller has not seen`
+    service.clock.skip(120_000)
+    await t.failed(timedOut)
+    await eventually(async () => {
+      service.clock.skip(1000)
+      expect((await t.failed(timedOut)).consecutiveReconcileFailures).toBeGreaterThan(2)
+    })
     await t.app({ fetch: inline(deployment()), ...withOptions('--wait=false') })
     expect(await t.succeeded()).not.toHaveProperty('usefulErrorMessage')
   })
@@ -190,6 +197,9 @@ describe('refusing', () => {
     await t.failed('set spec.serviceAccountName')
     await t.app({ fetch: inline(cm('a')), serviceAccountName: 'late' })
     await t.failed(`the service account ${t.namespace}/late does not exist`)
+    await eventually(async () =>
+      expect(await service.manager.registry.metrics()).toMatch(/^deputy_packages_apps{state="ReconcileFailed"} [1-9]/m),
+    )
     await cluster.createAccount({ namespace: t.namespace, name: 'late', rules: [rule('', ['configmaps'])] })
     await t.succeeded()
   })
@@ -235,6 +245,22 @@ describe('staying deployed', () => {
     await eventually(async () => expect(await t.data('a')).toEqual({ x: '1' }))
     expect(seen.requests).toHaveLength(1)
     expect((await t.succeeded()).consecutiveReconcileSuccesses).toBe(1)
+  })
+
+  test('never repairs from a render that another replica has superseded', async () => {
+    const t = await createTenant(cluster)
+    const files = { 'a.yaml': cm('a', { v: '1' }) }
+    const { url } = await serve(filesHandler(files))
+    await t.app({ fetch: [{ http: { url: `${url}/a.yaml` } }], syncPeriod: '1h' })
+    await t.succeeded()
+    files['a.yaml'] = cm('a', { v: '2' })
+    const status = { fetch: { startedAt: '2000-01-01T00:00:00Z' } }
+    await cluster.client.patch(App, t.key(), { status }, { subresource: 'status' })
+    await eventually(
+      () => service.manager.cache.informer(App).peek(t.key())?.status?.fetch?.startedAt === status.fetch.startedAt,
+    )
+    await cluster.client.delete(ConfigMap, t.key('a'))
+    expect(await eventually(async () => (await t.data('a')) ?? false)).toEqual({ v: '2' })
   })
 
   test('does not fight without end over a field', async () => {

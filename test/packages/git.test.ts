@@ -114,6 +114,9 @@ test('takes network protocols only', async () => {
     await expect(fetched({ url })).rejects.toThrow('a git url that is not on the network is not supported')
   }
   await expect(fetched({ url: 'ssh://-oBatchMode/repo' })).rejects.toThrow('invalid host or user name')
+  for (const url of ['git@127.0.0.1:a@[127.0.0.2]:b', 'git://127.0.0.1/a%40%5B127.0.0.2%5D/b']) {
+    await expect(fetched({ url })).rejects.toThrow('may hold only letters')
+  }
 })
 
 test('speaks the git protocol', async () => {

@@ -132,7 +132,7 @@ export async function createTenant(
     publish: (version: string, spec: object, where = namespace, refName = 'shop.example.com') =>
       put(
         Package,
-        `${refName}.${version}`,
+        `${refName}.${version.replace('+', '-')}`,
         { spec: { refName, version, template: { spec: { ...plain, ...spec } } } },
         { namespace: where },
       ),

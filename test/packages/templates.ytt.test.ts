@@ -23,6 +23,7 @@ metadata:
 test.each([
   ['as written', (text: string) => text],
   ['with CRLF and a BOM', (text: string) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],
+  ['with bare CRs', (text: string) => text.replaceAll('\n', '\r')],
 ])('renders templates and values %s', async (_, save) => {
   const files = {
     'config/a.yaml': save(template),

@@ -1,8 +1,9 @@
 import { App, Package, PackageInstall, PackageMetadata, PackageRepository } from './kinds.js'
 
+// The name of a custom resource can hold neither "+" nor capitals, though a version can.
 const nameRule = {
-  rule: "self.metadata.name == self.spec.refName + '.' + self.spec.version",
-  message: 'the name of a Package must be <spec.refName>.<spec.version>',
+  rule: "self.metadata.name == self.spec.refName + '.' + self.spec.version.replace('+', '-').lowerAscii()",
+  message: 'the name of a Package must be <spec.refName>.<spec.version>, in lower case and with "-" for "+"',
 }
 
 const packageCrd = {

@@ -5,6 +5,7 @@ import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
 import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/reconcile.js'
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
+import { registerMetrics } from './metrics.js'
 import type { Settings } from './settings.js'
 import { createAddressCheck } from './source/addresses.js'
 import { statusFor } from './status.js'
@@ -71,6 +72,7 @@ function addApps(
   const memories = new Memories()
   const apps = manager.cache.informer(App)
   apps.on(({ type, object }) => type === 'delete' && memories.forget(object.metadata.uid))
+  registerMetrics(manager.registry, apps)
   manager.add({ start: () => {}, stop: () => memories.forgetAll() })
 
   const service: AppService = {
@@ -92,6 +94,8 @@ function addApps(
     },
     {
       concurrency,
+      // One tenant's slow sources must not occupy every worker.
+      groupBy: (key) => key.slice(0, key.indexOf('/')),
       cooldownMs: COOLDOWN_MS,
       timeoutMs: RECONCILE_TIMEOUT_MS,
       backoff: { initialMs: 2000, maxMs: 30_000 },

@@ -13,6 +13,9 @@ export const LIMITS = {
   outputBytes: 32 * MIB,
   documentBytes: 8 * MIB,
   nesting: 200,
+  symbolicLinks: 256,
+  /** How many batches change rules may split a deploy into. */
+  batches: 100,
   objects: 5000,
   /** The inventory shares its App's 1.5 MiB in etcd. */
   inventoryBytes: MIB / 2,

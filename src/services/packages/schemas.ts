@@ -3,6 +3,8 @@ import type { DeepReadonly } from '../../index.js'
 
 const text = z.string().optional()
 const toggle = z.boolean().optional()
+const MOST_ITEMS = 256
+const listOf = <T extends z.ZodType>(item: T): z.ZodOptional<z.ZodArray<T>> => z.array(item).max(MOST_ITEMS).optional()
 const texts = z.array(z.string()).optional()
 const byName = z.object({ name: z.string().min(1) }).optional()
 /** Stored as written, so that the status can refuse it by name. */
@@ -17,7 +19,7 @@ const filesFrom = z.object({ name: z.string().min(1), directoryPath: text }).opt
 
 const inline = z.object({
   paths: z.record(z.string(), z.string()).optional(),
-  pathsFrom: z.array(z.object({ secretRef: filesFrom, configMapRef: filesFrom })).optional(),
+  pathsFrom: listOf(z.object({ secretRef: filesFrom, configMapRef: filesFrom })),
 })
 
 const http = z.object({ url: z.string(), sha256: text, subPath: text, secretRef: byName })
@@ -63,13 +65,13 @@ const valuesSource = z.object({
   secretRef: byName,
   configMapRef: byName,
   path: text,
-  downwardAPI: z.object({ items: z.array(downwardItem).optional() }).optional(),
+  downwardAPI: z.object({ items: listOf(downwardItem) }).optional(),
 })
 
 const ytt = z.object({
-  paths: texts,
+  paths: listOf(z.string()),
   inline: inline.optional(),
-  valuesFrom: z.array(valuesSource).optional(),
+  valuesFrom: listOf(valuesSource),
   ignoreUnknownComments: toggle,
   strict: toggle,
   fileMarks: texts,
@@ -79,7 +81,7 @@ const helmTemplate = z.object({
   path: text,
   name: text,
   namespace: text,
-  valuesFrom: z.array(valuesSource).optional(),
+  valuesFrom: listOf(valuesSource),
   kubernetesVersion: givenVersion,
   kubernetesAPIs: givenApis,
 })
@@ -109,8 +111,8 @@ export const installFields = {
 
 export const appSpec = z.object({
   ...installFields,
-  fetch: z.array(fetchEntry).optional(),
-  template: z.array(templateStep).optional(),
+  fetch: listOf(fetchEntry),
+  template: listOf(templateStep),
   deploy: z.array(z.looseObject({ kapp: kapp.optional() })).optional(),
 })
 

@@ -10,6 +10,7 @@ const DESCRIPTIONS: Readonly<Record<State, string>> = {
   DeleteFailed: 'Delete failed',
 }
 
+export const STATES = Object.keys(DESCRIPTIONS)
 export const PAUSED = 'Canceled/paused'
 
 const SUMMARY_CHARACTERS = 240

@@ -18,7 +18,7 @@ const CHANGES_KEPT = 100
 
 /** Takes a sync's deploy as far as it can go now: applies, repairs, and prunes once everything is ready. */
 export async function advance({ app, ctx, memory, service }: AppRun, target: Target, sync: Sync): Promise<Advance> {
-  const { namespace = '', name, finalizers } = app.metadata
+  const { namespace, name, finalizers } = app.metadata
   const { options, states } = sync
   const home = (!target.account && app.spec.cluster?.namespace) || namespace
   const plan = await planFor(target, sync.manifests, app.spec.defaultNamespace || home, options)
@@ -31,6 +31,7 @@ export async function advance({ app, ctx, memory, service }: AppRun, target: Tar
     if (sync.changes.push(`${change} ${refText(ref)}`) > CHANGES_KEPT) sync.changes.shift()
     ctx.log.debug({ change, target: refText(ref) }, 'changed an object')
     if (change === 'repaired') ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
+    else sync.waitingSince = undefined
   }
   const checkClaim = createClaimCheck(owner, target, { namespace: home, name })
   const { applied } = memory

@@ -67,7 +67,7 @@ async function isEnding({ ctx }: AppRun, name: string): Promise<boolean> {
  */
 async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<readonly ObjectRef[]> {
   const { spec, metadata } = run.app
-  if (refs.length === 0 || kubeconfigRef(spec) || !(await isEnding(run, metadata.namespace ?? ''))) return refs
+  if (refs.length === 0 || kubeconfigRef(spec) || !(await isEnding(run, metadata.namespace))) return refs
   const homeOf = (ref: ObjectRef): string | undefined => (groupKind(ref) === 'Namespace' ? ref.name : ref.namespace)
   const ending = new Set<string | undefined>()
   for (const name of new Set(refs.map(homeOf))) if (name && (await isEnding(run, name))) ending.add(name)
@@ -76,7 +76,7 @@ async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<read
 
 async function reportStuck(run: AppRun, ledger: Ledger, error: unknown): Promise<RunResult> {
   const { app, ctx, memory } = run
-  const { namespace = '', name, generation, ownerReferences } = app.metadata
+  const { namespace, name, generation, ownerReferences } = app.metadata
   const refusal = refusalBehind(error)
   const left = await ledger
     .read()

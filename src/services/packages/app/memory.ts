@@ -21,7 +21,7 @@ export interface Sync {
 
 /** What is remembered of an App between reconciles. Losing it costs one sync, and nothing else. */
 export interface AppMemory {
-  /** As last written, without the inventory. The cached App may be older. */
+  /** As last read or written, without the inventory. */
   status: AppStatus
   sync: Sync | undefined
   /** On the monotonic clock. */
@@ -37,6 +37,8 @@ export class Memories {
 
   of({ metadata, status }: App): AppMemory {
     const { inventory: _inventory, ...rest } = status ?? {}
+    // Another replica has led meanwhile, and may have deployed something newer than the render that is kept here.
+    if (this.#byUid.get(metadata.uid)?.status.fetch?.startedAt !== rest.fetch?.startedAt) this.forget(metadata.uid)
     const memory = this.#byUid.get(metadata.uid) ?? {
       status: rest,
       sync: undefined,
@@ -45,6 +47,7 @@ export class Memories {
       applied: new Map(),
       remote: undefined,
     }
+    memory.status = rest
     this.#byUid.set(metadata.uid, memory)
     return memory
   }

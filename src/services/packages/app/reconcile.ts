@@ -40,9 +40,11 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
       const isChanged = memory.sync
         ? memory.sync.inputs !== inputs.digest
         : memory.status.observedGeneration !== generation
+      // A retry does not start the wait again, or a time-out would be on show for only a moment.
+      const waitingSince = isChanged ? undefined : memory.sync?.waitingSince
       memory.sync = memory.counted = undefined
       if (isChanged) await report(run, statusFor('Reconciling', generation))
-      memory.sync = await startSync(run, target, inputs, steps)
+      memory.sync = { ...(await startSync(run, target, inputs, steps)), waitingSince }
     }
     deploying = true
     return await reportProgress(run, memory.sync, await advance(run, target, memory.sync), steps, periodMs)
@@ -106,7 +108,10 @@ async function reportProgress(
 
   if (!finished) {
     // Rendering again now could restart the very rollout that is awaited. A finished sync keeps its appointment.
-    if (memory.counted !== 'success') memory.nextSyncAt = Infinity
+    if (memory.counted !== 'success') {
+      memory.nextSyncAt = Infinity
+      memory.counted = undefined
+    }
     await report(run, fields)
   } else if (memory.counted === 'success') {
     await report(run, fields)

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Client, Clock, Logger, ObjectKey, ReconcileContext } from '../../../index.js'
 import { ownerFor } from '../deploy/ownership.js'
 import { connectRemote, kubeconfigRef, readKubeconfig, RemoteCluster } from '../deploy/remote.js'
-import { accountText, requestsAs, type Target } from '../deploy/target.js'
+import { requestsAs, type Target } from '../deploy/target.js'
 import { PackageError } from '../errors.js'
 import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
@@ -37,7 +37,7 @@ export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promis
 
 /** The App's own identity. There is no falling back on the controller's. */
 export async function openTarget({ app, ctx, memory, service }: AppRun): Promise<Target> {
-  const { namespace = '', name } = app.metadata
+  const { namespace, name } = app.metadata
   const secretRef = kubeconfigRef(app.spec)
   const disconnect = (): undefined => {
     memory.remote?.close()
@@ -51,7 +51,7 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
     const account = { namespace, name: app.spec.serviceAccountName }
     const actor = ctx.as(account)
     await actor.ready()
-    return { ...requestsAs(actor, ctx.signal), account, identity: accountText(account), discovery: service.discovery }
+    return { ...requestsAs(actor, ctx.signal), account, discovery: service.discovery }
   }
 
   const kubeconfig = await readKubeconfig(ctx, namespace, secretRef).catch((error: unknown) => {
@@ -67,5 +67,5 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
     const trigger = service.trigger.bind(undefined, { namespace, name })
     memory.remote = new RemoteCluster(kubeconfig, client, ownerFor({ namespace, name }), log, trigger)
   }
-  return memory.remote.target(`${namespace}/${secretRef.name}`, ctx.signal)
+  return memory.remote.target(ctx.signal)
 }

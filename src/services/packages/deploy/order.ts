@@ -1,3 +1,5 @@
+import { PackageError } from '../errors.js'
+import { LIMITS } from '../limits.js'
 import { CRD, groupKind, groupOf, type ObjectRef } from './objects.js'
 
 /** An object takes its turn once all objects that provide something it needs have finished. */
@@ -52,8 +54,10 @@ export function nextBatch<T extends Ordered>(candidates: Iterable<T>, unfinished
 /** The objects whose turn would never come. */
 export function deadlocked<T extends Ordered>(items: readonly T[]): T[] {
   const left = new Set(items)
-  for (let batch = nextBatch(left, left); batch.length > 0; batch = nextBatch(left, left)) {
+  for (let count = 0; count <= LIMITS.batches; count++) {
+    const batch = nextBatch(left, left)
+    if (batch.length === 0) return [...left]
     for (const item of batch) left.delete(item)
   }
-  return [...left]
+  throw new PackageError(`the change rules need more than the limit of ${LIMITS.batches} steps`)
 }

@@ -103,6 +103,13 @@ test.each([
   expect(() => plan(manifests)).toThrow(message)
 })
 
+test('refuses a chain of change rules past the limit', () => {
+  const link = (i: number) =>
+    configMap(`c${i}`, { 'change-group': `g${i}`, 'change-rule': `upsert after upserting g${i - 1}` })
+  expect(plan(Array.from({ length: 100 }, (_, i) => link(i)))).toHaveLength(100)
+  expect(() => plan(Array.from({ length: 101 }, (_, i) => link(i)))).toThrow('limit of 100 steps')
+})
+
 describe('options', () => {
   test('are read as kapp reads them, and those without effect are listed', () => {
     const rawOptions = [

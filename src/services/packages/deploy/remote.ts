@@ -54,7 +54,7 @@ export class RemoteCluster {
   }
 
   /** Starts a reconcile, and ends the watches that the one before had no use for. */
-  target(secretName: string, signal: AbortSignal): Target {
+  target(signal: AbortSignal): Target {
     for (const [key, informer] of this.#informers) {
       if (this.#followed.has(key)) continue
       informer.stop()
@@ -65,7 +65,6 @@ export class RemoteCluster {
     return {
       ...requests,
       account: undefined,
-      identity: `the kubeconfig in the Secret ${secretName}`,
       discovery: this.#client,
       follow: async (ref) => {
         const object = await requests.read(ref)

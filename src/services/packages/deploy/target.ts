@@ -1,4 +1,4 @@
-import { type AccountKey, type Actor, type Client, type KubeObject, keyText } from '../../../index.js'
+import type { AccountKey, Actor, Client, KubeObject } from '../../../index.js'
 import type { Manifest } from '../render/manifests.js'
 import type { ClusterFacts } from '../render/values.js'
 import { kindOf, type ObjectRef } from './objects.js'
@@ -9,8 +9,6 @@ import { readinessOf } from './readiness.js'
 export interface Target {
   /** Set when this is the controller's own cluster. */
   readonly account: AccountKey | undefined
-  /** For messages, such as `the service account retail/installer`. */
-  readonly identity: string
   readonly signal: AbortSignal
   /** Public facts only: the version, and which kinds there are. */
   readonly discovery: Pick<Client, 'resources' | 'request'>
@@ -33,7 +31,7 @@ function matters(previous: KubeObject, current: KubeObject): boolean {
 }
 
 /** The requests of a target. A plain client serves as the actor too; it ignores `live` and `rerunIf`. */
-export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'identity' | 'discovery'> {
+export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
   return {
     signal,
@@ -51,10 +49,6 @@ export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'acc
     patch: (ref, patch) => actor.patch(kindOf(ref), keyOf(ref), patch, { signal }),
     delete: (ref, uid) => actor.delete(kindOf(ref), keyOf(ref), { uid, propagationPolicy: 'Background', signal }),
   }
-}
-
-export function accountText(account: AccountKey): string {
-  return `the service account ${keyText(account)}`
 }
 
 export function factsOf(discovery: Target['discovery'], signal: AbortSignal): ClusterFacts {

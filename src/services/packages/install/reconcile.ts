@@ -88,7 +88,7 @@ function belongsTo({ metadata }: App, install: PackageInstall): boolean {
 }
 
 async function visiblePackages(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
-  const { namespace = '' } = install.metadata
+  const { namespace } = install.metadata
   const { packages, globalNamespace } = service
   const index = { refName: install.spec.packageRef?.refName ?? '' }
   const local = await ctx.list(packages, { namespace, index })
@@ -105,10 +105,7 @@ async function kubernetesVersion(
 ): Promise<string> {
   const secretRef = kubeconfigRef(spec)
   if (!secretRef) return factsOf(service.discovery, ctx.signal).version()
-  const client = await connectRemote(
-    await readKubeconfig(ctx, metadata.namespace ?? '', secretRef),
-    service.checkAddress,
-  )
+  const client = await connectRemote(await readKubeconfig(ctx, metadata.namespace, secretRef), service.checkAddress)
   return factsOf(client, ctx.signal)
     .version()
     .finally(() => client.close())

@@ -5,9 +5,9 @@ import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, p
 const PREFIX = 'packaging.carvel.dev/'
 const DOWNGRADABLE = `${PREFIX}downgradable`
 
-/** Local Packages hide global ones of the same name. */
+/** Local Packages hide global ones of the same version. */
 export function mergePackages(local: readonly Package[], global: readonly Package[]): Package[] {
-  return [...new Map([...global, ...local].map((item) => [item.metadata.name, item])).values()]
+  return [...new Map([...global, ...local].map((item) => [item.spec.version, item])).values()]
 }
 
 /** The highest version that the install admits and that admits the cluster. */

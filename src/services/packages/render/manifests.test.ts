@@ -49,8 +49,8 @@ describe('YAML', () => {
     ['a: "#@ 1"', false],
     ['a: |\n  #@ 1', false],
     ['a: 1 # not #@ this', false],
-  ])('finds ytt annotations in %j: %s', (text, expected) => {
-    expect(hasYttAnnotations(text)).toBe(expected)
+  ])('finds ytt annotations in %j: %s', async (text, expected) => {
+    expect(await hasYttAnnotations(text)).toBe(expected)
   })
 })
 
@@ -58,7 +58,9 @@ describe('manifests', () => {
   test('takes several documents, empty ones and lists, with CRLF and a BOM', async () => {
     const list = JSON.stringify({ kind: 'List', items: [{ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'b' } }] })
     const text = `\uFEFF---\n${object('a', 'data:\n  t: |\n    x\n    y\n')}---\n# nothing\n---\n${list}\n---\n`
-    expect(await parse(text.replaceAll('\n', '\r\n'))).toMatchObject([{ data: { t: 'x\ny\n' } }, { kind: 'Pod' }])
+    for (const end of ['\r\n', '\r']) {
+      expect(await parse(text.replaceAll('\n', end))).toMatchObject([{ data: { t: 'x\ny\n' } }, { kind: 'Pod' }])
+    }
   })
 
   test('drops what the server adds, and turns stringData into data', async () => {

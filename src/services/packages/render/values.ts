@@ -2,7 +2,7 @@ import type { ObjectMeta } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import { type Lookup, referenceIn } from '../references.js'
 import type { DownwardItem, ValuesSource } from '../schemas.js'
-import { cleanPath, filesAt, type Tree } from '../source/tree.js'
+import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
 import { kindOfStep } from '../step.js'
 import { KAPP_CONTROLLER_VERSION } from '../versions.js'
 import type { NamedFile } from './manifests.js'
@@ -24,8 +24,11 @@ export interface RenderInput {
 /** The values files of a step, in order. Their names say where they came from, and are safe as arguments. */
 export async function valuesFiles(sources: readonly ValuesSource[] = [], input: RenderInput): Promise<NamedFile[]> {
   const files: NamedFile[] = []
+  let bytes = 0
   const add = (label: string, content: Buffer): void => {
     const name = label.replace(/\.ya?ml$/, '').replaceAll(/[^\w.-]/g, '-')
+    bytes += content.length
+    checkSize(bytes, files.length + 1)
     files.push([`${files.length}-${name.slice(0, 200)}.yaml`, content])
   }
   for (const source of sources) {

@@ -5,7 +5,7 @@ import { LIMITS, sizeText } from '../limits.js'
 
 export function decodeText(bytes: Buffer): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll('\r\n', '\n')
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, '\n')
   } catch {
     throw new PackageError('the file is not UTF-8 text; save it as UTF-8')
   }
@@ -115,7 +115,7 @@ function toData(root: unknown, budget: Budget, fail: Fail): unknown {
 
 /** Go's reading of YAML 1.1: `yes` is true and `0644` is octal, while dates and `12:30` stay text. */
 function scalarValue({ value, type, tag }: Scalar, fail: (problem: string) => never): unknown {
-  const text = String(value ?? '')
+  const text = typeof value === 'string' ? value : ''
   const hint = tag?.replace('tag:yaml.org,2002:', '')
   if (hint === 'binary') return Buffer.from(text, 'base64').toString()
   if (hint === undefined ? type !== 'PLAIN' : !['int', 'float', 'bool', 'null'].includes(hint)) return text
@@ -137,13 +137,14 @@ function scalarValue({ value, type, tag }: Scalar, fail: (problem: string) => ne
 }
 
 /** Whether there is a `#@` comment, as opposed to those characters within a string. */
-export function hasYttAnnotations(text: string): boolean {
-  if (!text.includes('#@')) return false
+export async function hasYttAnnotations(text: string, signal?: AbortSignal): Promise<boolean> {
   let previous = ''
+  let tokens = 0
   for (const lexeme of new Lexer().lex(text)) {
     // The lexer announces a scalar's text with this control character.
     if (lexeme.startsWith('#@') && previous !== '\x1f') return true
     previous = lexeme
+    if (++tokens % TOKENS_PER_TURN === 0) await setImmediate(undefined, { signal })
   }
   return false
 }

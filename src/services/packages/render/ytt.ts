@@ -4,7 +4,7 @@ import { withSandbox } from '../sandbox.js'
 import type { YttStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { inlineFiles } from '../source/inline.js'
-import { cleanPath, filesAt } from '../source/tree.js'
+import { checkSize, cleanPath, filesAt } from '../source/tree.js'
 import type { NamedFile } from './manifests.js'
 import { type RenderInput, valuesFiles } from './values.js'
 import { hasYttAnnotations } from './yaml.js'
@@ -19,10 +19,12 @@ const PREVIOUS = '-'
 
 const isYaml = ([path]: NamedFile): boolean => /\.ya?ml$/.test(path)
 
-function isTemplated(file: NamedFile): boolean {
-  const [path, content] = file
-  if (/(^|\/)_ytt_lib\/|\.lib\.ya?ml$/.test(path)) return true
-  return isYaml(file) && hasYttAnnotations(content.toString().trimStart())
+async function holdsTemplates(files: readonly NamedFile[], signal: AbortSignal): Promise<boolean> {
+  if (files.some(([path]) => /(^|\/)_ytt_lib\/|\.lib\.ya?ml$/.test(path))) return true
+  for (const content of new Set(files.filter(isYaml).map(([, bytes]) => bytes))) {
+    if (content.includes('#@') && (await hasYttAnnotations(content.toString().trimStart(), signal))) return true
+  }
+  return false
 }
 
 export async function runYtt(
@@ -39,8 +41,12 @@ export async function runYtt(
     ...paths.flatMap((path) => (path === PREVIOUS ? (previous ?? []) : filesAt(input.files, path))),
     ...filesAt(inline, ''),
   ]
+  checkSize(
+    sources.reduce((sum, [, content]) => sum + content.length, 0),
+    sources.length,
+  )
 
-  if (!step.strict && !step.fileMarks?.length && !sources.some(isTemplated)) {
+  if (!step.strict && !step.fileMarks?.length && !(await holdsTemplates(sources, context.signal))) {
     const unread = sources.filter(([path]) => path.endsWith('.json')).map(([path]) => path)
     const notes = [
       ...(values.length > 0 ? ['no file is a ytt template, so the values have no effect'] : []),
@@ -50,9 +56,9 @@ export async function runYtt(
   }
 
   return withSandbox(context, async (sandbox) => {
-    await sandbox.write('source', withoutMarks(input.files))
-    await sandbox.write('inline', withoutMarks(inline))
-    await sandbox.write('values', withoutMarks(values))
+    await sandbox.write('source', tidied(input.files))
+    await sandbox.write('inline', tidied(inline))
+    await sandbox.write('values', tidied(values))
     const args = [
       ...paths.map((path) => `--file=${path === PREVIOUS ? PREVIOUS : localPath(path)}`),
       ...(inline.size > 0 ? [`--file=${join(sandbox.root, 'inline')}`] : []),
@@ -61,21 +67,24 @@ export async function runYtt(
       ...(step.ignoreUnknownComments ? ['--ignore-unknown-comments'] : []),
       ...(step.strict ? ['--strict'] : []),
     ]
-    const stream = previous && Buffer.concat(withoutMarks(previous).flatMap(([, content]) => [content, SEPARATOR]))
+    const stream = previous && Buffer.concat(tidied(previous).flatMap(([, content]) => [content, SEPARATOR]))
     const { stdout, stderr } = await sandbox.run('ytt', args, { cwd: 'source', input: stream })
     return { files: [['ytt-output.yaml', stdout]], notes: stderr ? [stderr] : [] }
   })
 }
 
 const SEPARATOR = Buffer.from('\n---\n')
-const BYTE_ORDER_MARK = Buffer.from('\uFEFF')
 
-/** ytt overlooks an annotation that follows a byte order mark. */
-function withoutMarks(files: Iterable<NamedFile>): NamedFile[] {
-  return [...files].map((file) => {
-    const [path, content] = file
-    const isMarked = /\.(ya?ml|star)$/.test(path) && content.subarray(0, 3).equals(BYTE_ORDER_MARK)
-    return isMarked ? [path, content.subarray(3)] : file
+/** ytt overlooks an annotation that follows a byte order mark, and crashes on lines that end in a bare CR. */
+function tidied(files: Iterable<NamedFile>): NamedFile[] {
+  return [...files].map(([path, content]) => {
+    if (!/\.(ya?ml|star)$/.test(path)) return [path, content]
+    // Latin-1 keeps every other byte as it is.
+    const text = content
+      .toString('latin1')
+      .replace(/^\xef\xbb\xbf/, '')
+      .replaceAll(/\r(?!\n)/g, '\n')
+    return [path, Buffer.from(text, 'latin1')]
   })
 }
 

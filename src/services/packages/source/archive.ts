@@ -113,11 +113,11 @@ function linkTarget(path: string, target: string): string {
   return cleanPath(resolved)
 }
 
-const MOST_LINKS = 1000
-
 /** Replaces each link by a copy of what it points to, once that no longer holds links itself. */
 function copyLinks(links: Map<string, string>, builder: TreeBuilder): void {
-  if (links.size > MOST_LINKS) throw new PackageError(`there are more than the limit of ${MOST_LINKS} symbolic links`)
+  if (links.size > LIMITS.symbolicLinks) {
+    throw new PackageError(`there are more than the limit of ${LIMITS.symbolicLinks} symbolic links`)
+  }
   for (let round = 0; round < LIMITS.indirections; round++) {
     for (const [path, target] of links) {
       if ([...links.keys()].some((other) => below(target, other) !== undefined)) continue

@@ -32,6 +32,10 @@ export function parseGitAddress(text: string): GitAddress {
   if (!isPlain(url.hostname) || (url.protocol === 'ssh:' && url.username && !isPlain(url.username))) {
     throw new PackageError('the git url has an invalid host or user name')
   }
+  // Git looks for a bracketed host anywhere in these urls, and would dial that one instead.
+  if (!url.protocol.startsWith('http') && !/^[\w.~/+-]+$/.test(shortPath ?? url.pathname)) {
+    throw new PackageError('the path of a git or ssh url may hold only letters, digits and . _ ~ / + -')
+  }
   return { url, shortPath }
 }
 
