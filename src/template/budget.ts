@@ -19,6 +19,12 @@ export const bytesPerStep = 32
 
 const sliceMs = 5
 
+/** Time is charged only as far as the process really ran, so that a throttled pod does not fail honest renders. */
+export function processCpuMs(): number {
+  const { user, system } = process.cpuUsage()
+  return (user + system) / 1000
+}
+
 // Paused renders share one queue, so that a turn of the event loop runs one slice however many renders are long.
 let lastTurn: Promise<void> = Promise.resolve()
 
@@ -28,6 +34,7 @@ export class Budget {
   /** Values walked by the current operation, which cannot pause. */
   visits = 0
   private busyMs = 0
+  private cpuAtResume: number | undefined
   private resumedAt = performance.now()
   private sliceStart = this.resumedAt
 
@@ -57,13 +64,8 @@ export class Budget {
 
   suspend(): void {
     const now = performance.now()
-    const elapsed = now - this.resumedAt
-    this.resumedAt = now
-    this.spendTime(elapsed)
-  }
-
-  get remainingMs(): number {
-    return this.limits.busyMs - this.busyMs
+    const cpu = this.cpuAtResume === undefined ? Infinity : processCpuMs() - this.cpuAtResume
+    this.spendTime(Math.min(now - this.resumedAt, cpu))
   }
 
   spendTime(ms: number): void {
@@ -73,6 +75,8 @@ export class Budget {
 
   resume(): void {
     this.resumedAt = performance.now()
+    // Reading CPU time is a system call, which short renders are spared.
+    if (this.busyMs >= sliceMs) this.cpuAtResume = processCpuMs()
     activate(this)
   }
 }
@@ -130,5 +134,22 @@ export function mapJoin<T>(items: readonly T[], separator: string, render: (item
     text += (index > 0 ? separator : '') + render(items[index] as T, index)
     checkBytes(text.length)
   }
+  spend(text.length / (4 * bytesPerStep))
   return text
+}
+
+const pieceLength = 2 ** 16
+
+/** Replaces single characters a piece at a time, so that a huge text is refused before all its matches are made. */
+export function escapeBounded(text: string, pattern: RegExp, escape: (character: string) => string): string {
+  if (text.length <= pieceLength) return text.replace(pattern, escape)
+  let result = ''
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    end = start + pieceLength + Number((text.codePointAt(start + pieceLength - 1) ?? 0) > 0xffff)
+    result += text.slice(start, end).replace(pattern, (character) => {
+      visit(0)
+      return escape(character)
+    })
+  }
+  return result
 }

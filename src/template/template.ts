@@ -1,6 +1,6 @@
 import { Budget, activate, defaultLimits } from './budget.js'
 import { TemplateError, locate } from './errors.js'
-import { quote } from './format/quote.js'
+import { quoteName } from './format/quote.js'
 import { functionTable } from './functions/table.js'
 import { failureOf } from './run/calls.js'
 import { Frame, Machine, type Routine } from './run/machine.js'
@@ -93,7 +93,7 @@ function renderError(error: unknown, machine: Machine | undefined, name: string,
   const offset = machine?.at?.at ?? 0
   const { line, column } = locate(text, offset)
   const place = machine?.at
-    ? `:${line}:${column}: ${decode(`executing ${quote(machine.frame.routine.name)} at <${describe(machine.at)}>`)}`
+    ? `:${line}:${column}: ${decode(`executing ${quoteName(machine.frame.routine.name)} at <${describe(machine.at)}>`)}`
     : ''
   const details = { phase: 'execute', text, offset, limit, cause } as const
   return new TemplateError(`template: ${name}${place}: ${decode(message)}`, details)

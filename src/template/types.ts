@@ -53,7 +53,7 @@ export interface TemplateCommand {
 export interface TemplateLimits {
   /** Characters in the template's text. Default 2,097,152. */
   readonly source: number
-  /** Time spent computing, not counting waits for functions. Default 10,000. */
+  /** CPU time, not counting waits for functions. Default 10,000. */
   readonly busyMs: number
   /** Work done. An operation is one step, and functions pay more for what they process. Default 10,000,000. */
   readonly steps: number

@@ -1,5 +1,5 @@
 // JSON as Go's encoding/json writes it.
-import { checkBytes, mapJoin, visit } from '../budget.js'
+import { checkBytes, escapeBounded, mapJoin, visit } from '../budget.js'
 import { fail } from '../errors.js'
 import { decodeExact, encode, hex } from '../values/bytes.js'
 import { Dict, Int, List, Struct, type Value, isNothing, typeOf } from '../values/value.js'
@@ -20,7 +20,7 @@ function escapeCharacter(character: string): string {
 }
 
 function writeString(bytes: string, style: JsonStyle): string {
-  const text = decodeExact(bytes).replace(style.escapesHtml ? specialOrHtml : special, escapeCharacter)
+  const text = escapeBounded(decodeExact(bytes), style.escapesHtml ? specialOrHtml : special, escapeCharacter)
   checkBytes(text.length)
   return `"${encode(text)}"`
 }

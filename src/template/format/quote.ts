@@ -1,4 +1,5 @@
 // Go's quoting of strings and characters. Byte strings in and out.
+import { escapeBounded } from '../budget.js'
 import { codeOf, decodeExact, encode, hex } from '../values/bytes.js'
 
 const named: Readonly<Record<string, string>> = {
@@ -20,8 +21,13 @@ export function isPrintable(character: string): boolean {
   return printable.test(character)
 }
 
+/** For a name in an error message. It may run outside any render, so it is cut short instead of charged for. */
+export function quoteName(bytes: string): string {
+  return quote(bytes.slice(0, 4096))
+}
+
 export function quote(bytes: string, asciiOnly = false, mark = '"'): string {
-  const body = decodeExact(bytes).replace(asciiOnly ? needsAsciiEscape : needsEscape, (character) => {
+  const body = escapeBounded(decodeExact(bytes), asciiOnly ? needsAsciiEscape : needsEscape, (character) => {
     if (character === '"' || character === "'") return character === mark ? `\\${mark}` : character
     const code = codeOf(character)
     if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) return named[character] ?? `\\x${hex(code & 0xff, 2)}`

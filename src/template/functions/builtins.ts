@@ -1,5 +1,5 @@
 // The functions of text/template itself. Its `slice` is absent, because Sprig's takes that name.
-import { mapJoin } from '../budget.js'
+import { escapeBounded, mapJoin } from '../budget.js'
 import { fail } from '../errors.js'
 import { show, sprint } from '../format/print.js'
 import { sprintf } from '../format/printf.js'
@@ -57,7 +57,7 @@ function length(item: Value): number {
   if (typeof item === 'string') return item.length
   if (item instanceof List) return item.items.length
   if (item instanceof Dict) return item.entries.size
-  return fail(isNothing(item) ? 'len of nil pointer' : `len of type ${typeBehind(item)}`)
+  return fail(isNothing(item) ? 'reflect: call of reflect.Value.Type on zero Value' : `len of type ${typeBehind(item)}`)
 }
 
 /** `call`, whose errors quote its first argument as it is written. */
@@ -78,6 +78,8 @@ function escaper(escape: (bytes: string) => string): Callable {
   return variadic([], 'any', (values) => escape(sprint(values.map((value) => value ?? '<no value>'))))
 }
 
+// oxlint-disable-next-line no-control-regex -- Go replaces NUL too.
+const htmlSpecial = /["'&<>]|\0/g
 const htmlEntities: Readonly<Record<string, string>> = {
   '"': '&#34;',
   "'": '&#39;',
@@ -87,8 +89,10 @@ const htmlEntities: Readonly<Record<string, string>> = {
 }
 
 function escapeJavaScript(bytes: string): string {
-  const escaped = decodeExact(bytes).replace(/[\\'"<>&=]|[^\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cs} \x7f]/gu, (character) =>
-    '\\\'"'.includes(character) ? `\\${character}` : `\\u${hex(codeOf(character), 4).toUpperCase()}`,
+  const escaped = escapeBounded(
+    decodeExact(bytes),
+    /[\\'"<>&=]|[^\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cs} \x7f]/gu,
+    (character) => ('\\\'"'.includes(character) ? `\\${character}` : `\\u${hex(codeOf(character), 4).toUpperCase()}`),
   )
   return encode(escaped)
 }
@@ -113,9 +117,7 @@ export const builtins: Functions = {
   print: variadic([], 'any', sprint),
   println: variadic([], 'any', (values) => `${mapJoin(values, ' ', show)}\n`),
   printf: variadic(['string'], 'any', sprintf),
-  html: escaper((bytes) =>
-    bytes.replace(/["'&<>]/g, (mark) => htmlEntities[mark] ?? mark).replaceAll('\0', encode('\ufffd')),
-  ),
+  html: escaper((bytes) => escapeBounded(bytes, htmlSpecial, (mark) => htmlEntities[mark] ?? encode('\ufffd'))),
   js: escaper(escapeJavaScript),
   urlquery: escaper((bytes) => percentEncode(bytes, /[^\w.~ -]/g).replaceAll(' ', '+')),
 }

@@ -50,6 +50,8 @@ function encryptAes(password: string, plaintext: string): string {
 function decryptAes(password: string, encoded: string): string {
   if (!encoded) return ''
   const data = toBuffer(decodeBase64(encoded))
+  const capacity = Math.floor(encoded.length / 4) * 3
+  if (capacity < 16) fail(`runtime error: slice bounds out of range [:16] with capacity ${capacity}`)
   if (data.length < 16) fail(`runtime error: slice bounds out of range [16:${data.length}]`)
   if (data.length % 16 !== 0) fail('crypto/cipher: input not full blocks')
   const decipher = createDecipheriv('aes-256-cbc', aesKey(password), data.subarray(0, 16)).setAutoPadding(false)

@@ -6,7 +6,7 @@ import { Time } from '../time/time.js'
 import { loadZone, localZone, utc } from '../time/zone.js'
 import { type Functions, fn } from '../values/signature.js'
 import { Int, type Value, wrap64 } from '../values/value.js'
-import { clamp64, parseSigned } from './numbers.js'
+import { atoi } from './numbers.js'
 
 function now(): Time {
   return Time.fromMilliseconds(activeBudget().now())
@@ -33,7 +33,7 @@ function durationOrZero(text: string): bigint {
 }
 
 function duration(value: Value): string {
-  const seconds = typeof value === 'string' ? clamp64(parseSigned(value) ?? 0n) : typeof value === 'bigint' ? value : 0n
+  const seconds = typeof value === 'string' ? atoi(value) : typeof value === 'bigint' ? value : 0n
   return new Duration(wrap64(seconds * second)).describe()
 }
 

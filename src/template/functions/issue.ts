@@ -62,7 +62,7 @@ export async function issueCertificate(issue: Issue): Promise<string> {
     fail('error creating certificate: x509: unsupported public key type: *dsa.PublicKey')
   const pkcs8 = signer.export({ type: 'pkcs8', format: 'der' })
   const publicKey = new x509.PublicKey(createPublicKey(issue.key).export({ type: 'spki', format: 'der' }))
-  const parent = issue.signer && new x509.X509Certificate(issue.signer.certificate)
+  const parent = issue.signer && new x509.X509Certificate(new Uint8Array(issue.signer.certificate))
   // Given as a typed string, so that no character of the name is read as the syntax of one.
   const subject = new x509.Name(issue.commonName ? [{ CN: [{ utf8String: issue.commonName }] }] : [])
   const certificate = await x509.X509CertificateGenerator.create({

@@ -30,7 +30,7 @@ function title(character: string): string {
 /** Declares a function that works through its text a character at a time, and so pays for each. */
 function perCharacter(convert: (text: string) => string, read = decode): Callable {
   return fn(['string'], (bytes) => {
-    checkItems(bytes.length / 4)
+    checkItems(bytes.length)
     spend(bytes.length / 2)
     return encode(convert(read(bytes)))
   })
@@ -81,6 +81,7 @@ const wordPattern = new RegExp(
 
 /** `HTTPServer2xx` to `http_server_2xx`. */
 function delimitedCase(text: string, joiner: string): string {
+  checkItems(text.length * 8)
   const words = Array.from(text.matchAll(wordPattern), ({ 0: word, groups = {} }) => ({
     word,
     kind: Object.keys(groups).find((name) => groups[name]) ?? 'other',

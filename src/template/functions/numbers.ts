@@ -8,13 +8,16 @@ import { type Callable, List, type Value, int, wrap64 } from '../values/value.js
 import { add, calculate, divide, multiply, subtract } from './decimal.js'
 
 /** Digits with an optional sign and no prefix; `undefined` for anything else. */
-export function parseSigned(text: string, base: '' | '0o' = ''): bigint | undefined {
+function parseSigned(text: string, base: '' | '0o' = ''): bigint | undefined {
   const [isNegative, digits] = splitSign(text)
   const value = parseDigits(digits, base)
   return value !== undefined && isNegative ? -value : value
 }
 
-export function clamp64(value: bigint): bigint {
+/** Go's `Atoi` with its error ignored: 0 for bad syntax, but the nearest int64 if the digits overflow first. */
+export function atoi(text: string): bigint {
+  const leading = parseSigned(/^[+-]?\d*/.exec(text)?.[0] ?? '') ?? 0n
+  const value = leading >= 2n ** 64n || leading <= -(2n ** 64n) ? leading : (parseSigned(text) ?? 0n)
   return ifInt64(value) ?? (value < 0n ? -(2n ** 63n) : 2n ** 63n - 1n)
 }
 
@@ -89,7 +92,7 @@ export const numberFunctions: Functions = {
   int: fn(['any'], (value) => int(toInteger(value))),
   int64: fn(['any'], toInteger),
   float64: fn(['any'], toFloat),
-  atoi: fn(['string'], (text) => int(clamp64(parseSigned(text) ?? 0n))),
+  atoi: fn(['string'], (text) => int(atoi(text))),
   toDecimal: fn(['any'], (value) => ifInt64(parseSigned(show(value), '0o')) ?? 0n),
   add: variadic([], 'any', (values) => wrap64(values.reduce<bigint>((sum, value) => sum + toInteger(value), 0n))),
   add1: fn(['any'], (value) => wrap64(toInteger(value) + 1n)),

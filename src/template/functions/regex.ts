@@ -1,4 +1,4 @@
-import { checkBytes, spend } from '../budget.js'
+import { checkBytes, checkItems, escapeBounded, spend } from '../budget.js'
 import { fail } from '../errors.js'
 import { canBackquote, quote } from '../format/quote.js'
 import { decodeExact, encode } from '../values/bytes.js'
@@ -31,6 +31,7 @@ function search(request: Request, onBadPattern: OnBadPattern, use: (matches: Mat
 const reference = /\$(?:\$|\{([\p{L}\p{Nd}_]+)\}|([\p{L}\p{Nd}_]+))/gu
 
 function expand(template: string, span: readonly number[], names: Matches['names'], text: string): string {
+  checkItems(template.length)
   spend(template.length / 4)
   let size = 0
   return template.replace(reference, (_, braced?: string, bare?: string) => {
@@ -103,5 +104,5 @@ const panic: OnBadPattern = (message, pattern) =>
 export const regexFunctions: Functions = {
   ...family(panic, () => false),
   ...Object.fromEntries(Object.entries(family(fail)).map(([name, callable]) => [mustName(name), callable])),
-  regexQuoteMeta: fn(['string'], (text) => text.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')),
+  regexQuoteMeta: fn(['string'], (text) => escapeBounded(text, /[\\.+*?()|[\]{}^$]/g, (mark) => `\\${mark}`)),
 }

@@ -47,12 +47,12 @@ function trimWhere(bytes: string, isTrimmed: (character: string) => boolean): st
   let [start, end] = [0, text.length]
   for (const character of text) {
     if (!isTrimmed(character)) break
-    start += character.length
+    checkItems((start += character.length))
   }
   while (end > start) {
     const width = (text.codePointAt(end - 2) ?? 0) > 0xffff ? 2 : 1
     if (!isTrimmed(text.slice(end - width, end))) break
-    end -= width
+    checkItems(text.length - (end -= width))
   }
   spend((start + text.length - end) / 2)
   return encode(text.slice(start, end))
@@ -60,6 +60,7 @@ function trimWhere(bytes: string, isTrimmed: (character: string) => boolean): st
 
 const trimAll = fn(['string', 'string'], (characters, text) => {
   // To Go, every stray byte is the same character.
+  checkItems(characters.length)
   const normal = (character: string): string => character.replace(/\p{Cs}/gu, '\ufffd')
   const set = new Set(normal(decodeExact(characters)))
   return trimWhere(text, (character) => set.has(normal(character)))
@@ -102,11 +103,13 @@ function wrap(text: string, columns: number, newline: string, splitsWords: boole
 const latin1Spaces = /[\t-\r \x85\xa0]+/g
 
 function withoutSpaces(text: string): string {
+  checkItems(text.length / 4)
   const kept = text.replace(latin1Spaces, '')
   return kept.length === text.length ? text : encode(kept)
 }
 
 function initials(text: string): string {
+  checkItems(text.length / 4)
   return encode(text.replace(/([^\t-\r \x85\xa0])[^\t-\r \x85\xa0]*/g, '$1').replace(latin1Spaces, ''))
 }
 

@@ -1,5 +1,6 @@
 // URLs as Go's net/url splits them. The WHATWG parser will not do: it normalises, and needs a base for relative ones.
 import { isIPv4, isIPv6 } from 'node:net'
+import { checkItems, escapeBounded } from '../budget.js'
 import { attempt, fail } from '../errors.js'
 import { quote } from '../format/quote.js'
 import { hex } from '../values/bytes.js'
@@ -18,7 +19,7 @@ const unsafeIn = {
 }
 
 export function percentEncode(bytes: string, unsafe: RegExp): string {
-  return bytes.replace(unsafe, (byte) => `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`)
+  return escapeBounded(bytes, unsafe, (byte) => `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`)
 }
 
 /** A host may escape only what is not ASCII, and an IPv6 zone only what a host could hold. */
@@ -80,6 +81,7 @@ function parseReference(text: string): Omit<Url, 'fragment'> {
 }
 
 function parseUrl(text: string, complaint: string): Url {
+  checkItems(text.length)
   const [reference, fragment = ''] = cut(text, text.indexOf('#'))
   const blame = (what: string) => (message: string) => fail(`${complaint}: parse ${quote(what)}: ${message}`)
   const url = attempt(() => parseReference(reference), blame(reference))

@@ -2,7 +2,7 @@
 import { once } from 'node:events'
 import { createRequire } from 'node:module'
 import { Worker } from 'node:worker_threads'
-import { activeBudget } from '../budget.js'
+import { activeBudget, processCpuMs } from '../budget.js'
 import { Failure } from '../errors.js'
 
 export const loadLibrary = createRequire(import.meta.url)
@@ -16,7 +16,7 @@ const program = `
   })`
 
 const idleMs = 10_000
-const longestTimerMs = 2 ** 31 - 1
+const chargeEveryMs = 50
 
 let idle: { worker: Worker; timer: NodeJS.Timeout } | undefined
 let queue: Promise<unknown> = Promise.resolve()
@@ -49,9 +49,20 @@ export function offThread<Library, Input, Output>(
   const run = async (): Promise<Output> => {
     budget.signal?.throwIfAborted()
     const worker = takeWorker()
-    const started = performance.now()
     const stop = new AbortController()
-    const timer = setTimeout(() => stop.abort(), Math.min(budget.remainingMs, longestTimerMs))
+    let charged = { wall: performance.now(), cpu: processCpuMs() }
+    const charge = (): void => {
+      const { wall, cpu } = charged
+      charged = { wall: performance.now(), cpu: processCpuMs() }
+      budget.spendTime(Math.min(charged.wall - wall, charged.cpu - cpu))
+    }
+    const timer = setInterval(() => {
+      try {
+        charge()
+      } catch (error) {
+        stop.abort(error)
+      }
+    }, chargeEveryMs)
     try {
       worker.postMessage({ library: loadLibrary.resolve(library), task: task.toString(), input })
       const signal = AbortSignal.any(budget.signal ? [stop.signal, budget.signal] : [stop.signal])
@@ -60,12 +71,12 @@ export function offThread<Library, Input, Output>(
       return output
     } catch (error) {
       await worker.terminate()
-      if (stop.signal.aborted) budget.spendTime(Infinity)
+      stop.signal.throwIfAborted()
       if ((error as { code?: string }).code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error
       throw new Failure('exceeded maximum memory for one call (256 MiB)', { limit: 'bytes' })
     } finally {
-      clearTimeout(timer)
-      budget.spendTime(performance.now() - started)
+      clearInterval(timer)
+      charge()
     }
   }
   const result = queue.then(run)

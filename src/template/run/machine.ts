@@ -81,7 +81,6 @@ export class Machine {
   async run(): Promise<string> {
     const { budget } = this
     let nextClockRead = stepsBetweenClockReads
-    activate(budget)
     for (;;) {
       const operation = this.frame.routine.operations[this.frame.next++]
       if (!operation) {
@@ -90,6 +89,7 @@ export class Machine {
         this.frame = caller
         continue
       }
+      activate(budget)
       budget.visits = 0
       budget.spend(1)
       const waiting = operation(this)

@@ -1,4 +1,4 @@
-import { describeCharacter, quote } from '../format/quote.js'
+import { describeCharacter, quoteName } from '../format/quote.js'
 import { encode } from '../values/bytes.js'
 
 export type TokenKind =
@@ -23,8 +23,9 @@ export interface Token {
   /** The source text, or an error's message as a byte string. */
   readonly text: string
   readonly start: number
-  /** Where it ends, with any trim marker that belongs to it. */
   readonly end: number
+  /** For a closing delimiter with a trim marker: where the marker begins. */
+  readonly markerStart?: number
 }
 
 const keywords = new Set('block break continue define else end if nil range template with'.split(' '))
@@ -118,7 +119,7 @@ export class Lexer {
     const token = this.take('close', this.at + this.right.length)
     if (trims) while (isSpace(this.source[this.at])) this.at++
     this.isInAction = false
-    return token
+    return trims ? { ...token, markerStart: token.start - 2 } : token
   }
 
   private inAction(): Token {
@@ -190,6 +191,6 @@ export class Lexer {
     if (isComplex) end = this.match(numeral, end)
     if (this.match(word, end) > end) end += this.characterAt(end).length
     else if (!isComplex || this.source[end - 1] === 'i') return this.take('number', end)
-    return this.error(`bad number syntax: ${quote(encode(this.source.slice(this.at, end)))}`)
+    return this.error(`bad number syntax: ${quoteName(encode(this.source.slice(this.at, end)))}`)
   }
 }

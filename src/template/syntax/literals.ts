@@ -1,5 +1,5 @@
 import { fail } from '../errors.js'
-import { quote } from '../format/quote.js'
+import { quoteName } from '../format/quote.js'
 import { codeOf, decode, encode, runeWidth } from '../values/bytes.js'
 import { ifInt64, parseFloat64, parseIntegerLiteral } from '../values/numerals.js'
 import { Complex, type Value, int } from '../values/value.js'
@@ -56,11 +56,12 @@ function complexNumeral(real: number, imaginary: number): Numeral {
 function parseComplex(text: string): Numeral {
   const body = text.slice(0, -1)
   const split = body.search(/(?<=[^eEpP]|0[xX][^pP]*[eE])[+-]/)
-  if (split < 0) return complexNumeral(0, parseFloat64(body) ?? fail(`illegal number syntax: ${quote(text)}`))
+  if (split < 0) return complexNumeral(0, parseFloat64(body) ?? fail(`illegal number syntax: ${quoteName(text)}`))
+  if (split === body.length - 1) fail('syntax error scanning complex number')
   const part = (digits: string): number =>
     parseFloat64(digits) ??
     fail(
-      `strconv.ParseFloat: parsing ${quote(digits)}: ${Math.abs(Number(digits)) === Infinity ? 'value out of range' : 'invalid syntax'}`,
+      `strconv.ParseFloat: parsing ${quoteName(digits)}: ${Math.abs(Number(digits)) === Infinity ? 'value out of range' : 'invalid syntax'}`,
     )
   return complexNumeral(part(body.slice(0, split)), part(body.slice(split)))
 }
@@ -77,7 +78,7 @@ export function parseNumber(text: string): Numeral {
   if (whole !== undefined && whole < 2n ** 64n && /^\d/.test(text)) {
     return { natural: undefined, integer: undefined, float: Number(whole) }
   }
-  const float = parseFloat64(text) ?? fail(`illegal number syntax: ${quote(text)}`)
-  if (!/[.eEpP]/.test(text)) fail(`integer overflow: ${quote(text)}`)
+  const float = parseFloat64(text) ?? fail(`illegal number syntax: ${quoteName(text)}`)
+  if (!/[.eEpP]/.test(text)) fail(`integer overflow: ${quoteName(text)}`)
   return { natural: float, integer: wholePart(float), float }
 }

@@ -1,4 +1,4 @@
-import { quote } from '../format/quote.js'
+import { quoteName } from '../format/quote.js'
 import type { TemplateAction } from '../types.js'
 import { encode } from '../values/bytes.js'
 import type { Numeral } from './literals.js'
@@ -84,9 +84,9 @@ export function describe(node: Located): string {
       return encode(declared) + node.commands.map(describe).join(' | ')
     }
     case 'template':
-      return `{{template ${quote(node.name)}${node.pipeline ? ` ${describe(node.pipeline)}` : ''}}}`
+      return `{{template ${quoteName(node.name)}${node.pipeline ? ` ${describe(node.pipeline)}` : ''}}}`
     case 'text':
-      return quote(node.bytes.slice(0, 20))
+      return quoteName(node.bytes.slice(0, 20))
     default:
       return encode(node.text)
   }

@@ -1,5 +1,5 @@
 import { Failure, TemplateError, fail, locate } from '../errors.js'
-import { quote } from '../format/quote.js'
+import { quoteName } from '../format/quote.js'
 import type { TemplateAction } from '../types.js'
 import { decode, encode } from '../values/bytes.js'
 import { Lexer, type Token } from './lexer.js'
@@ -80,7 +80,7 @@ class Parser {
   private define(name: string, body: Statement[]): void {
     const earlier = this.templates.get(name)
     if (!earlier || isBlank(earlier)) this.templates.set(name, body)
-    else if (!isBlank(body)) fail(`template: multiple definition of template ${quote(name)}`)
+    else if (!isBlank(body)) fail(`template: multiple definition of template ${quoteName(name)}`)
   }
 
   /** A defined template sees neither the variables nor the loops around it. */

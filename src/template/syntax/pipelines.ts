@@ -1,5 +1,5 @@
 import { fail } from '../errors.js'
-import { quote } from '../format/quote.js'
+import { quoteName } from '../format/quote.js'
 import { encode } from '../values/bytes.js'
 import type { Token } from './lexer.js'
 import { parseCharacter, parseNumber, parseString } from './literals.js'
@@ -88,7 +88,8 @@ export class PipelineParser {
     const { tokens } = this
     const head = this.operand()
     const args: Operand[] = []
-    for (let end = tokens.peek().start; ; end = tokens.peek().start) {
+    for (;;) {
+      const end = tokens.peek().markerStart ?? tokens.peek().start
       const isSpaced = tokens.peek().kind === 'space'
       const token = tokens.peekWord()
       if (isSpaced && startsOperand(token)) {
@@ -108,18 +109,18 @@ export class PipelineParser {
     const isField = term.kind === 'selection'
     const fields = isField ? [...term.fields] : []
     while (this.tokens.peek().kind === 'field') fields.push(encode(this.tokens.next().text.slice(1)))
-    if (constants.has(term.kind)) fail(`unexpected . after term ${quote(describe(term))}`)
+    if (constants.has(term.kind)) fail(`unexpected . after term ${quoteName(describe(term))}`)
     return { kind: 'selection', at, receiver: isField ? undefined : term, fields }
   }
 
   private term({ kind, text, start: at }: Token): Operand {
     switch (kind) {
       case 'identifier':
-        if (!this.isFunction(text)) fail(`function ${quote(encode(text))} not defined`)
+        if (!this.isFunction(text)) fail(`function ${quoteName(encode(text))} not defined`)
         this.functions.push(text)
         return { kind: 'function', at, text }
       case 'variable':
-        if (!this.scope.has(text)) fail(`undefined variable ${quote(encode(text))}`)
+        if (!this.scope.has(text)) fail(`undefined variable ${quoteName(encode(text))}`)
         return { kind, at, text }
       case 'field':
         return { kind: 'selection', at, receiver: undefined, fields: [encode(text.slice(1))] }

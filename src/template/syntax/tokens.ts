@@ -1,6 +1,6 @@
 import { exceed, maxNesting } from '../budget.js'
 import { fail, locate } from '../errors.js'
-import { quote } from '../format/quote.js'
+import { quoteName } from '../format/quote.js'
 import { encode, leadingRunes } from '../values/bytes.js'
 import type { Lexer, Token, TokenKind } from './lexer.js'
 
@@ -71,5 +71,5 @@ function describeToken({ kind, text }: Token): string {
   if (kind === 'end') return 'EOF'
   if (kind === 'keyword') return `<${text}>`
   const bytes = encode(text)
-  return bytes.length > 10 ? `${quote(leadingRunes(bytes, 10))}...` : quote(bytes)
+  return bytes.length > 10 ? `${quoteName(leadingRunes(bytes, 10))}...` : quoteName(bytes)
 }

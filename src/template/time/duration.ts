@@ -1,3 +1,4 @@
+import { checkItems } from '../budget.js'
 import { fail } from '../errors.js'
 import { hex } from '../values/bytes.js'
 import { parseDigits, splitSign } from '../values/numerals.js'
@@ -96,6 +97,7 @@ export function quoteBytes(bytes: string): string {
 }
 
 export function parseDuration(text: string): bigint {
+  checkItems(text.length * 8)
   const invalid = (): never => fail(`time: invalid duration ${quoteBytes(text)}`)
   const [isNegative, rest] = splitSign(text)
   if (rest === '0') return 0n

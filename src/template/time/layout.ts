@@ -7,7 +7,7 @@ const element =
 
 /** Literal text at the even positions, and elements at the odd ones. */
 export function splitLayout(layout: string): string[] {
-  checkItems(layout.length)
+  checkItems(layout.length * 100)
   spend(layout.length)
   return layout.split(element)
 }

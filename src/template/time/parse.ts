@@ -1,3 +1,4 @@
+import { checkItems } from '../budget.js'
 import { fail } from '../errors.js'
 import { type WallClock, civilOf, dayNames, monthNames, secondsOf } from './calendar.js'
 import { quoteBytes, second } from './duration.js'
@@ -30,6 +31,7 @@ const zoneName =
 
 /** Go's `time.ParseInLocation`. */
 export function parseTime(layout: string, text: string, zone: Zone): Time {
+  checkItems(text.length * 100)
   return new TimeParser(layout, text).parse(zone)
 }
 

@@ -53,6 +53,7 @@ export const go = Object.freeze({
 export function importValue(data: unknown, depth = 0): Value {
   switch (typeof data) {
     case 'string':
+      spend(data.length / (8 * bytesPerStep))
       return encode(data)
     case 'boolean':
       return data
@@ -97,13 +98,11 @@ function entriesOf(data: object): [unknown, unknown][] {
 
 function importEntries(entries: [unknown, unknown][], depth = 0): Map<string, Value> {
   const imported = new Map<string, Value>()
-  let size = 0
   for (const [key, data] of entries) {
     if (data === undefined) continue
-    if (typeof data === 'string') size += data.length
     imported.set(encode(String(key)), importValue(data, depth))
   }
-  spend(entries.length + size / (8 * bytesPerStep))
+  spend(entries.length)
   return imported
 }
 

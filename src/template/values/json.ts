@@ -97,6 +97,7 @@ class JsonReader {
   private string(): string {
     const start = this.at++
     for (this.take(/[ !#-[\]-\xff]+/y); this.text[this.at] !== '"'; this.take(/[ !#-[\]-\xff]+/y)) {
+      visit(0)
       if (!this.take(/\\/y)) this.unexpected('in string literal')
       const escape = this.take(/["\\/bfnrt]|u[\da-fA-F]{0,4}/y)
       if (!escape) this.unexpected('in string escape code', ' ')

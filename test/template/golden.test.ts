@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs'
+import { parseTemplate } from 'kube-deputy/template'
+import { expect, test } from 'vitest'
+import { cases } from './cases.js'
+import { type Case, type Outcome, renderHere } from './oracle.js'
+
+type Row = Case & { expected: Outcome }
+const golden = JSON.parse(readFileSync(new URL('go.golden.json', import.meta.url), 'utf8')) as {
+  sprig: string[]
+  written: Row[]
+  generated: Row[]
+}
+
+test('the golden file was recorded from the current cases', () => {
+  expect(golden.written.map(({ expected: _, ...each }) => each)).toEqual(cases)
+})
+
+test('the cases call every Sprig function that is not denied', () => {
+  const parsed = golden.written.filter(({ expected }) => !('error' in expected) || expected.error.includes('executing'))
+  const called = parsed.flatMap((each) => parseTemplate(each.text, each).actions.flatMap(({ functions }) => functions))
+  expect(golden.sprig).toHaveLength(211)
+  expect(golden.sprig.filter((name) => !called.includes(name))).toEqual(['env', 'expandenv', 'getHostByName'])
+})
+
+test.each(golden.written)('as Go: $text', async ({ expected, ...each }) => {
+  expect(await renderHere(each)).toEqual(expected)
+})
+
+test('random templates render as in Go', async () => {
+  for (const { expected, ...each } of golden.generated) expect(await renderHere(each), each.text).toEqual(expected)
+})
