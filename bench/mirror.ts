@@ -1,0 +1,78 @@
+import { execFileSync } from 'node:child_process'
+import { copyFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ProxyRequest } from 'kube-deputy/testing'
+import { REPOSITORY } from './harness/session.js'
+import type { Bench, Scenario } from './harness/types.js'
+import { counted } from './harness/work.js'
+import { MIRRORS_PER_TENANT, checkTenants, createTenants } from './mirror/tenants.js'
+
+interface Result {
+  readonly mirrors: number
+  readonly cpu: number
+  readonly peak: number
+  readonly watches: number
+  readonly requests: number
+  readonly requestsAtRest: number
+  readonly cpuAtRest: number
+}
+
+// Longer than any interval at which the library polls or asks again.
+const REST_SECONDS = 70
+
+function compileExample({ packageDirectory }: Bench): void {
+  const flags = ['--ignoreConfig', '--noCheck', '--noResolve', '--target', 'es2023', '--outDir', packageDirectory]
+  const tsc = 'node_modules/typescript/bin/tsc'
+  execFileSync(process.execPath, [tsc, ...flags, 'examples/mirror/mirror.ts'], { cwd: REPOSITORY })
+  copyFileSync(new URL('mirror/program.js', import.meta.url), join(packageDirectory, 'program.js'))
+}
+
+/** Of the Lease, of a token, or of a watch that the server has timed out. */
+function isRenewal({ resource, subresource, verb, query }: ProxyRequest): boolean {
+  return resource === 'leases' || subresource === 'token' || (verb === 'watch' && !query.sendInitialEvents)
+}
+
+async function measure(bench: Bench, tenants: number, restSeconds: number): Promise<Result> {
+  const namespaces = Array.from({ length: tenants }, (_, index) => `team-${index}`)
+  const mirrors = tenants * MIRRORS_PER_TENANT
+  await using cluster = await bench.startCluster()
+  const account = await createTenants(cluster, namespaces)
+  bench.log(`created ${mirrors} mirrors`)
+  const proxy = await cluster.startProxy()
+  const program = bench.node('program.js', namespaces, { KUBECONFIG: proxy.kubeconfigFor(account.kubeconfig) })
+  const done = (): number => proxy.requests.filter(({ subresource, code }) => subresource === 'status' && code).length
+  await program.until('every mirror had a status', () => done() >= mirrors, 3_600_000)
+  await program.settled(1000)
+  const [cpu, requests] = [program.cpuSeconds(), proxy.requests.length]
+  const cpuAtRest = await program.cpuDuring(() => sleep(restSeconds * 1000))
+  const requestsAtRest = proxy.requests.slice(requests).filter((request) => !isRenewal(request)).length
+  const [watches, peak] = [proxy.openWatches, program.peakRssMiB()]
+  await program.stop()
+  await checkTenants(cluster, namespaces)
+  return { mirrors, cpu, peak, watches, requests, requestsAtRest, cpuAtRest }
+}
+
+/** One round, whatever is asked for: the figures that have a target are counts. */
+export const scenario: Scenario = async (bench) => {
+  compileExample(bench)
+  const small = await measure(bench, bench.size(10), 0)
+  const large = await measure(bench, 10 * bench.size(10), REST_SECONDS)
+  const what = `${counted(large.mirrors)} mirrors`
+  const growth = `growth from ${counted(small.mirrors)} to ${what}`
+  return [
+    { title: `Open watches, ${what}`, unit: 'count', ours: [large.watches], target: { atMost: 1000 } },
+    {
+      title: `Requests in ${REST_SECONDS} s at rest, other than renewals`,
+      unit: 'count',
+      ours: [large.requestsAtRest],
+      target: { atMost: 0 },
+    },
+    { title: `CPU in ${REST_SECONDS} s at rest`, unit: 'CPU-s', ours: [large.cpuAtRest] },
+    { title: 'Requests from start to rest', unit: 'count', ours: [large.requests] },
+    { title: 'CPU from start to rest', unit: 'CPU-s', ours: [large.cpu] },
+    { title: 'Peak RSS', unit: 'MiB', ours: [large.peak] },
+    { title: `CPU ${growth}`, unit: '×', ours: [large.cpu / small.cpu], target: { atMost: 10 } },
+    { title: `Peak RSS ${growth}`, unit: '×', ours: [large.peak / small.peak], target: { atMost: 10 } },
+  ]
+}
