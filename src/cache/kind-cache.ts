@@ -95,9 +95,8 @@ export class KindCache {
     return copies.find(Boolean)?.metadata.uid
   }
 
-  /** Reads an object that another identity wrote, with this one's rights, if anything cached here could be older. */
-  async catchUp(key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<void> {
-    if (!this.mayHold(key)) return
+  /** Reads one object afresh, with the right to list or to get, and folds it in. If it is absent, `uid` is gone. */
+  async reread(key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<KubeObject | undefined> {
     const { client } = this.host.environment
     const [object] = await client
       .list(this.kind, { namespace: key.namespace, fields: nameSelector(key.name), signal })
@@ -106,6 +105,7 @@ export class KindCache {
       )
     if (object) this.observe(object)
     else this.observeDeletion(key, uid)
+    return object
   }
 
   /** A namespace joined the set, left it, or got other settings. */

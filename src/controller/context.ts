@@ -1,11 +1,15 @@
-import { ConfigError } from '../core/errors.js'
+import type { SharedInformer } from '../cache/informer.js'
+import { ConfigError, hasCode } from '../core/errors.js'
 import type { Logger } from '../core/logger.js'
-import type { AccountKey, Condition, Kind, KubeObject } from '../core/object.js'
+import type { AccountKey, Condition, KubeObject } from '../core/object.js'
 import { CachingActor } from './actor.js'
 import { completeCondition } from './conditions.js'
-import type { Run } from './run.js'
+import type { Run, RunHost } from './run.js'
+import { Interrupted } from './runner.js'
 import { KeptTask } from './task.js'
 import type { AccountActor, EventInput, ReconcileContext, RunContext, Task } from './types.js'
+
+const MAX_CONFLICTS = 10
 
 /** The context of a task's run. */
 export class TaskContext extends CachingActor implements RunContext {
@@ -47,16 +51,16 @@ export class TaskContext extends CachingActor implements RunContext {
 
 /** The context of a reconcile, which also knows its object. */
 export class ObjectContext extends TaskContext implements ReconcileContext<KubeObject & { status?: object }> {
-  readonly #kind: Kind<KubeObject>
+  readonly #informer: SharedInformer
   readonly #object: KubeObject
-  readonly #now: () => number
+  readonly #host: RunHost
   #finalizers: readonly string[] | undefined
 
-  constructor(run: Run, log: () => Logger, kind: Kind<KubeObject>, object: KubeObject) {
+  constructor(run: Run, log: () => Logger, informer: SharedInformer, object: KubeObject) {
     super(run, log)
-    this.#kind = kind
+    this.#informer = informer
     this.#object = object
-    this.#now = () => run.host.cache.environment.clock.now()
+    this.#host = run.host
     this.#finalizers = object.metadata.finalizers
   }
 
@@ -71,15 +75,27 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
     super.event(event, object)
   }
 
+  /** A custom resource's status ignores `uid`, so only a version keeps this status off a namesake created since. */
   async applyStatus(status: object): Promise<void> {
     const { namespace, name, uid } = this.#object.metadata
-    // The UID keeps this status off a namesake created since.
-    const draft = { metadata: { namespace, name, uid }, status }
-    await this.apply(this.#kind, draft, { subresource: 'status' })
+    const key = { namespace, name }
+    let latest: KubeObject | undefined = this.#informer.peek(key) ?? this.#object
+    for (let conflicts = 0; latest?.metadata.uid === uid; conflicts++) {
+      try {
+        const draft = { metadata: { ...key, resourceVersion: latest.metadata.resourceVersion }, status }
+        return void (await this.apply(this.#informer, draft, { subresource: 'status' }))
+      } catch (error) {
+        if (!hasCode(error, 404, 409) || conflicts >= MAX_CONFLICTS) throw error
+        latest = await this.#host.cache.kindCache(this.#informer).reread(key, uid, this.signal)
+        // The object is there, so it is the subresource that is missing.
+        if (error.code === 404 && latest?.metadata.uid === uid) throw error
+      }
+    }
+    throw new Interrupted('the object has been deleted')
   }
 
   condition(condition: Parameters<ReconcileContext['condition']>[0]): Condition {
-    return completeCondition(condition, this.#object, this.#now())
+    return completeCondition(condition, this.#object, this.#host.cache.environment.clock.now())
   }
 
   addFinalizer(name: string): Promise<void> {
@@ -97,7 +113,7 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
     const finalizers = edit(this.#finalizers ?? [])
     if (!finalizers) return
     const { metadata } = this.#object
-    const { metadata: edited } = await this.patch(this.#kind, metadata, [
+    const { metadata: edited } = await this.patch(this.#informer, metadata, [
       { op: 'test', path: '/metadata/uid', value: metadata.uid },
       { op: 'test', path: '/metadata/finalizers', value: this.#finalizers ?? null },
       { op: 'add', path: '/metadata/finalizers', value: finalizers },

@@ -151,9 +151,10 @@ class ControllerManager implements Public.Manager {
     const keepAlive = setInterval(() => {}, 2 ** 30)
     try {
       await Promise.race([this.start().then(() => this.stopWanted.promise), this.stopWanted.promise])
+      // The process must end before another replica leads, so there is no time to drain.
+      if (this.fatal) throw this.fatal
       await this.stop()
       await this.starting
-      if (this.fatal) throw this.fatal
     } finally {
       clearInterval(keepAlive)
       for (const signal of SIGNALS) process.off(signal, onSignal)
@@ -182,11 +183,9 @@ class ControllerManager implements Public.Manager {
 
   private async stopInOrder(): Promise<void> {
     const { cache, accounts, events } = this.host
-    const ended = await this.workforce.stop(
-      'the manager is stopping',
-      this.options.drainTimeoutMs ?? 25_000,
-      ABORT_GRACE_MS,
-    )
+    const ended =
+      !this.fatal &&
+      (await this.workforce.stop('the manager is stopping', this.options.drainTimeoutMs ?? 25_000, ABORT_GRACE_MS))
     if (!ended) this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
     await this.election?.stop(ended)
     await endsWithin(events.flush(), ABORT_GRACE_MS, cache.environment.clock)

@@ -100,7 +100,8 @@ export class Run implements Session {
       (write) => write.kind.kind === kind && write.kind.apiVersion === apiVersion && !write.seenBy.has(cache),
     )
     const catching = unseen.map(async (write) => {
-      await cache.existingKindCache(write.kind)?.catchUp(write.key, write.uid, signal)
+      const copies = cache.existingKindCache(write.kind)
+      if (copies?.mayHold(write.key)) await copies.reread(write.key, write.uid, signal)
       write.seenBy.add(cache)
     })
     return catching.length ? Promise.all(catching).then(() => {}) : undefined

@@ -1,0 +1,220 @@
+import { type CacheOptions, type ConnectOptions, type Informer, createCache } from 'kube-deputy'
+import { ConfigMap, Event } from 'kube-deputy/kinds'
+import { type FaultProxy, createManualClock, eventually } from 'kube-deputy/testing'
+import { expect, onTestFinished, test } from 'vitest'
+import { recordingLogger, rule, settled, useCluster } from '../support/cluster.js'
+
+const world = useCluster()
+
+async function setUp(options: Partial<CacheOptions> = {}, connection: ConnectOptions & { http1Only?: boolean } = {}) {
+  const namespace = await world.cluster.createNamespace()
+  const account = await world.cluster.createAccount({
+    namespace,
+    name: 'reader',
+    rules: [rule(['configmaps', 'events'])],
+  })
+  const { client, proxy } = await world.proxied(account.kubeconfig, connection)
+  const logger = recordingLogger()
+  const cache = createCache({ client, namespaces: [namespace], logger, ...options })
+  onTestFinished(() => cache.stop())
+  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
+  const watching = () =>
+    eventually(() => proxy.requests.some(({ query, code }) => query.watch && query.resourceVersion && code === 200))
+  return { namespace, proxy, cache, logger, lists, watching }
+}
+
+function journalOf(informer: Informer<any>) {
+  const journal: string[] = []
+  informer.on(({ type, object }) => journal.push(`${type} ${object.metadata.name}`))
+  return journal
+}
+
+const faults: [name: string, inject: (proxy: FaultProxy) => unknown, relists: boolean][] = [
+  ['delay', (proxy) => proxy.delay(300, { stage: 'events' }), false],
+  ['reset', (proxy) => proxy.reset(), false],
+  ['clean end', (proxy) => proxy.endWatches(), false],
+  ['black hole', (proxy) => proxy.blackHole({ existingOnly: true }), false],
+  ['429', (proxy) => [proxy.throttle({ times: 2 }), proxy.disconnect()], false],
+  ['410 event', (proxy) => proxy.expire(), true],
+  ['410 status', (proxy) => [proxy.expire({ as: 'status' })], true],
+]
+
+test.each(faults)('it converges after a %s', async (name, inject, relists) => {
+  const { namespace, proxy, cache, lists, watching } = await setUp({}, { pingAfterMs: 300, pingTimeoutMs: 3000 })
+  await Promise.all(['changed', 'deleted', 'same'].map((key) => world.put(namespace, key)))
+  const informer = cache.informer(ConfigMap)
+  await watching()
+  const journal = journalOf(informer)
+  journal.length = 0
+  inject(proxy)
+  await world.put(namespace, 'changed', { v: '1' })
+  await world.put(namespace, 'new')
+  await world.admin.delete(ConfigMap, { namespace, name: 'deleted' })
+  if (name === 'reset' || relists) proxy.clear()
+  await eventually(() => expect(journal.toSorted()).toEqual(['add new', 'delete deleted', 'update changed']))
+  expect(lists() > 1).toBe(relists)
+})
+
+test('delete and recreate during a gap arrive as a delete and then an add, after the whole list is in place', async () => {
+  const { namespace, proxy, cache, watching } = await setUp()
+  await Promise.all(['a', 'z'].map((name) => world.put(namespace, name)))
+  const informer = cache.informer(ConfigMap)
+  await watching()
+  const journal: unknown[] = []
+  informer.on(({ type, object }) => journal.push([type, object.metadata.name, informer.peekAll().length]))
+  const gap = proxy.hold({ stage: 'request' })
+  proxy.expire().undo()
+  for (const name of ['a', 'z']) await world.admin.delete(ConfigMap, { namespace, name })
+  await world.put(namespace, 'a')
+  gap.undo()
+  await eventually(() =>
+    expect(journal.slice(2)).toEqual([
+      ['delete', 'a', 1],
+      ['add', 'a', 1],
+      ['delete', 'z', 1],
+    ]),
+  )
+})
+
+test('it converges after the server restarts and compacts', async () => {
+  const { namespace, cache, watching } = await setUp()
+  const journal = journalOf(cache.informer(ConfigMap))
+  await watching()
+  await world.cluster.compact()
+  await world.put(namespace, 'a')
+  await eventually(() => expect(journal).toEqual(['add a']), { timeoutMs: 60_000 })
+})
+
+test('a watch that stays silent is checked against the server, in case its version lies in the future', async () => {
+  const clock = createManualClock()
+  const { proxy, cache, watching } = await setUp({ clock })
+  cache.informer(ConfigMap)
+  await watching()
+  proxy.hold({ stage: 'events' })
+  await settled(() => proxy.requests.length, 100)
+  await clock.advance(300_000)
+  proxy.requests.length = 0
+  proxy.endWatches()
+  proxy.clear()
+  await eventually(() =>
+    expect(proxy.requests.map(({ verb, query }) => [verb, query.limit])).toEqual([
+      ['list', '1'],
+      ['watch', undefined],
+    ]),
+  )
+})
+
+test('a streaming list is used where the server has it, and a refusal is remembered', async () => {
+  const { namespace, proxy, cache, lists } = await setUp()
+  const record = (name: string) =>
+    world.admin.create(Event, { metadata: { namespace, name }, involvedObject: { namespace } })
+  await record('before')
+  // Events bypass the watch cache, so they stream even with an old etcd.
+  const journal = journalOf(cache.informer(Event))
+  await eventually(() => expect(journal).toEqual(['add before']))
+  await record('after')
+  await eventually(() => expect(journal).toEqual(['add before', 'add after']))
+  expect(lists()).toBe(0)
+
+  const refusal = proxy.fail(422, { match: ({ query }) => 'sendInitialEvents' in query })
+  for (const name of ['a', 'b']) await cache.get(ConfigMap, { namespace, name })
+  expect([refusal.hits, lists()]).toEqual([1, 2])
+})
+
+test('a streaming list that never ends its snapshot gives way to a list', async () => {
+  const clock = createManualClock()
+  const { namespace, proxy, cache, lists } = await setUp({ clock })
+  proxy.hold({ stage: 'events', match: ({ query }) => 'sendInitialEvents' in query })
+  const listing = cache.list(Event, { namespace })
+  await eventually(async () => (await clock.advance(2000), lists() === 1))
+  expect(await listing).toEqual([])
+})
+
+test('objects are frozen, lack managedFields, and share what is equal', async () => {
+  const { namespace, cache } = await setUp()
+  for (const name of ['a', 'b']) await world.put(namespace, name, { same: 'data' }, { name })
+  const [a, b] = await cache.list(cache.informer(ConfigMap))
+  expect(a?.metadata.managedFields).toBeUndefined()
+  expect(() => Object.assign(a!.metadata.labels!, { x: '' })).toThrow(TypeError)
+  expect(a?.data).toBe(b?.data)
+  await world.put(namespace, 'a', { other: 'data' }, { name: 'a' })
+  await eventually(async () => (await cache.get(ConfigMap, a!.metadata)) !== a)
+  expect((await cache.get(ConfigMap, a!.metadata))?.metadata.labels).toBe(a?.metadata.labels)
+  const [kept] = await cache.list(cache.informer(ConfigMap, { keepManagedFields: true }))
+  expect(kept?.metadata.managedFields).toHaveLength(1)
+})
+
+test('transforms and indexes; a plain read is never given a transformed object', async () => {
+  const { namespace, cache } = await setUp()
+  const slim = cache.informer(ConfigMap, {
+    transform: ({ data }) => ({ tags: data?.tags?.split(',') }),
+    indexes: { tag: ({ tags }) => tags },
+  })
+  const tagged = async (tag: string) =>
+    (await cache.list(slim, { index: { tag } })).map(({ metadata }) => metadata.name)
+  await world.put(namespace, 'a', { tags: 'x,y,y' })
+  await world.put(namespace, 'b', { tags: 'y' })
+  await eventually(async () => expect([await tagged('x'), await tagged('y')]).toEqual([['a'], ['a', 'b']]))
+  const { uid, resourceVersion } = (await world.put(namespace, 'a', { tags: 'z' })).metadata
+  await eventually(async () => expect([await tagged('x'), await tagged('y')]).toEqual([[], ['b']]))
+  const key = { namespace, name: 'a' }
+  expect(await cache.get(slim, key)).toEqual({ ...ConfigMap, metadata: { ...key, uid, resourceVersion }, tags: ['z'] })
+  expect((await cache.get(ConfigMap, key))?.data).toEqual({ tags: 'z' })
+  await expect(cache.list(slim, { index: { other: 'x' } })).rejects.toThrow('there is no index "other"')
+})
+
+test('a handler, index or transform that throws harms nothing else', async () => {
+  const { namespace, cache, logger } = await setUp()
+  const fail = (): never => {
+    throw new Error('boom')
+  }
+  const informer = cache.informer(ConfigMap, {
+    transform: (object) => (object.metadata.name === 'bad' ? fail() : object),
+    indexes: { broken: fail },
+  })
+  informer.on(fail)
+  informer.on(async () => fail())
+  const journal = journalOf(informer)
+  for (const name of ['a', 'bad', 'c']) await world.put(namespace, name)
+  await eventually(() => expect(journal).toEqual(['add a', 'add c']))
+  expect(new Set(logger.lines.map(({ message }) => message)).size).toBe(3)
+})
+
+test('a slow direct read never moves the cache backwards, nor does a late watch undo a fast one', async () => {
+  const { namespace, proxy, cache, watching } = await setUp()
+  const key = { namespace, name: 'a' }
+  await world.put(namespace, 'a', { v: '1' })
+  const informer = cache.informer(ConfigMap)
+  await watching()
+  const slow = proxy.hold({ match: { verb: 'get' } })
+  const reading = informer.refresh(key)
+  await eventually(() => slow.hits === 1)
+  await settled(() => 0, 200)
+  await world.admin.delete(ConfigMap, key)
+  await eventually(() => informer.peek(key) === undefined)
+  slow.undo()
+  await reading
+  expect(informer.peek(key)).toBeUndefined()
+
+  const values: unknown[] = []
+  informer.on(({ object }) => values.push(object.data?.v))
+  const late = proxy.hold({ stage: 'events' })
+  for (const v of ['2', '3']) await world.put(namespace, 'a', { v })
+  await informer.refresh(key)
+  await world.put(namespace, 'a', { v: '4' })
+  late.undo()
+  await eventually(() => expect(values).toEqual(['3', '4']))
+})
+
+test('a narrowed watch closes when it falls idle, and a stop leaves nothing', async () => {
+  const clock = createManualClock()
+  const { namespace, proxy, cache } = await setUp({ clock, idleMs: 1000 })
+  const read = (name: string) => cache.get(ConfigMap, { namespace, name })
+  await Promise.all([read('idle'), read('busy'), cache.list(ConfigMap, { labels: 'idle' })])
+  await eventually(() => expect(proxy.openWatches).toBe(3))
+  for (let round = 0; round < 3; round++) await clock.advance(900).then(() => read('busy'))
+  await eventually(() => expect(proxy.openWatches).toBe(1))
+  cache.stop()
+  await eventually(() => expect([proxy.openWatches, clock.pending]).toEqual([0, 0]))
+  await expect(read('busy')).rejects.toThrow('the cache is stopped')
+})

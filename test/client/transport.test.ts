@@ -1,0 +1,104 @@
+import { type Client, ConnectionError } from 'kube-deputy'
+import { ConfigMap } from 'kube-deputy/kinds'
+import { createManualClock, eventually } from 'kube-deputy/testing'
+import { describe, expect, test } from 'vitest'
+import { settled, useCluster } from '../support/cluster.js'
+
+const world = useCluster()
+const key = { namespace: 'default', name: 'absent' }
+const match = { resource: 'configmaps' }
+
+async function watchToEnd(client: Client, timeoutMs?: number) {
+  for await (const _ of client.watch(ConfigMap, { namespace: 'default', resourceVersion: '0', timeoutMs }));
+}
+
+test('past the streams of one connection, requests go to another rather than queue behind watches', async () => {
+  const { client, proxy } = await world.proxied()
+  const watches = Array.from({ length: 250 }, () => watchToEnd(client).catch((error: Error) => error.message))
+  await eventually(() => expect(proxy.openWatches).toBe(250))
+  expect(await client.get(ConfigMap, key)).toBeUndefined()
+  expect(proxy.openConnections).toBe(3)
+  client.close()
+  expect(new Set(await Promise.all(watches))).toEqual(new Set(['the client is closed']))
+  await eventually(() => expect(proxy.openConnections).toBe(0))
+})
+
+describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
+  test('connections are reused', async () => {
+    const { client, proxy } = await world.proxied(undefined, { http1Only })
+    for (let round = 0; round < 10; round++) await client.get(ConfigMap, key)
+    // Discovery makes two requests at once.
+    await eventually(() => expect(proxy.openConnections).toBe(http1Only ? 2 : 1))
+  })
+
+  test('a broken read is sent again, and a broken write is not', async () => {
+    const { client, proxy } = await world.proxied(undefined, { http1Only })
+    await client.resource(ConfigMap)
+    proxy.reset({ match, times: 1 })
+    expect(await client.get(ConfigMap, key)).toBeUndefined()
+    proxy.reset({ match, times: 1, stage: 'response' })
+    await expect(client.create(ConfigMap, { metadata: { namespace: 'default', generateName: 'x' } })).rejects.toThrow(
+      ConnectionError,
+    )
+    expect(proxy.requests.filter(({ verb }) => verb === 'create')).toHaveLength(1)
+  })
+
+  test('a black hole ends a watch with an error', async () => {
+    const { client, proxy } = await world.proxied(undefined, { http1Only, pingAfterMs: 1000, pingTimeoutMs: 2000 })
+    const watching = watchToEnd(client, 300_000)
+    await eventually(() => proxy.requests.some(({ verb, code }) => verb === 'watch' && code === 200))
+    proxy.blackHole()
+    await expect(watching).rejects.toThrow(ConnectionError)
+  })
+
+  test('a request ends with its signal, or at its time limit', async () => {
+    const { client, proxy } = await world.proxied(undefined, { http1Only, requestTimeoutMs: 2500 })
+    await client.resource(ConfigMap)
+    proxy.hold({ match })
+    await expect(client.get(ConfigMap, key, { signal: AbortSignal.timeout(20) })).rejects.toMatchObject({
+      name: 'TimeoutError',
+    })
+    await expect(client.get(ConfigMap, key)).rejects.toThrow('no answer within 2500 ms')
+  })
+})
+
+test('Retry-After is obeyed, ten times at most, and a 500 without it is not retried', async () => {
+  const clock = createManualClock()
+  const { client, proxy } = await world.proxied(undefined, { clock })
+  const throttle = proxy.throttle({ match, retryAfterMs: 3000 })
+  const outcome = client.delete(ConfigMap, key).catch((error: unknown) => error)
+  for (let tries = 1; tries <= 10; tries++) {
+    await eventually(() => clock.pending === 1)
+    await clock.advance(2999)
+    expect(throttle.hits).toBe(tries)
+    await clock.advance(1)
+  }
+  expect(await outcome).toMatchObject({ code: 429, retryAfterMs: 3000 })
+  throttle.undo()
+  const failure = proxy.fail(500, { match })
+  await expect(client.get(ConfigMap, key)).rejects.toMatchObject({ code: 500 })
+  expect(failure.hits).toBe(1)
+})
+
+test('a rate limit spaces requests after its burst', async () => {
+  const clock = createManualClock()
+  const { client, proxy } = await world.proxied(undefined, { clock, rateLimit: { perSecond: 10, burst: 3 } })
+  const all = Promise.all(Array.from({ length: 5 }, () => client.request({ path: '/version' })))
+  await eventually(() => proxy.requests.length === 3)
+  expect(await settled(() => proxy.requests.length, 100)).toBe(3)
+  await clock.advance(200)
+  expect(await all).toHaveLength(5)
+})
+
+test('a list whose continue token expires starts again', async () => {
+  const namespace = await world.cluster.createNamespace()
+  for (const name of ['a', 'b', 'c']) await world.put(namespace, name)
+  const { client, proxy } = await world.proxied()
+  const secondPage = proxy.hold({ stage: 'request', match: ({ query }) => 'continue' in query, times: 1 })
+  const listing = client.list(ConfigMap, { namespace, pageSize: 2 })
+  await eventually(() => secondPage.hits === 1)
+  await world.admin.delete(ConfigMap, { namespace, name: 'a' })
+  await world.cluster.compact()
+  secondPage.undo()
+  expect((await listing).map(({ metadata }) => metadata.name)).toEqual(['b', 'c'])
+})
