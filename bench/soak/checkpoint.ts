@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ProxyRequest } from 'kube-deputy/testing'
+import { logProblems } from './fleet/logs.js'
+import { SYSTEM_NAMESPACE } from './fleet/services.js'
+import type { Stage } from './stage.js'
+import type { Workload } from './workloads/workload.js'
+
+/** A bound on a hang, not a measure of speed: a loaded machine must pass too. */
+const SETTLE_MS = 180_000
+const POLL_MS = 400
+
+/** The run has found something, and has written it in the journal. */
+export class Failed extends Error {}
+
+export function stopOnViolations({ journal }: Stage): void {
+  if (journal.violations.length > 0) throw new Failed()
+}
+
+type Check = () => string[] | Promise<string[]>
+
+const eachWorkload = (stage: Stage, work: (workload: Workload) => Promise<unknown>): Promise<unknown> =>
+  Promise.all(Object.values(stage.workloads).map(work))
+
+/** The server goes on feeding a watch whatever happens to its account, so it is for the controller to close it. */
+function strayWatches({ replicas }: Stage, isStray: (watch: ProxyRequest) => boolean): string[] {
+  return replicas.flatMap((replica) =>
+    replica
+      .watches()
+      .filter(isStray)
+      .map(({ path, name, user }) => `${replica.name} still watches ${path} (${name ?? 'all'}) as ${user}`),
+  )
+}
+
+/** Waits until the server agrees with every model. Resolves to the seconds that this took. */
+async function settle(stage: Stage, when: string, ...more: Check[]): Promise<number> {
+  const { journal, workloads, services } = stage
+  const startedAt = performance.now()
+  const accounts = Object.values(workloads).flatMap((workload) => workload.accounts)
+  const cutOff = new Set<unknown>(accounts.filter(({ isCutOff }) => isCutOff).map(({ username }) => username))
+  const checks: Check[] = [
+    ...Object.values(workloads).map((workload) => () => workload.differences()),
+    () => Object.values(services).flatMap(({ name, leader }) => (leader ? [] : `${name} has no leader`)),
+    () => strayWatches(stage, ({ user, namespace }) => namespace !== undefined && cutOff.has(user)),
+    ...more,
+  ]
+  const outcomes = checks.map(async (check) => {
+    for (let polls = 1; ; polls++) {
+      const lines = await check()
+      const isLate = performance.now() - startedAt > SETTLE_MS
+      if (lines.length === 0 || journal.violations.length > 0) return []
+      if (isLate) return lines
+      if (polls % 10 === 0) journal.note(`waiting ${when}: ${lines.length} such as ${lines[0]}`)
+      await sleep(Math.min(POLL_MS * Math.ceil(polls / 10), 1000))
+    }
+  })
+  for (const line of (await Promise.all(outcomes)).flat()) journal.violation(`${when}: ${line}`)
+  stopOnViolations(stage)
+  return (performance.now() - startedAt) / 1000
+}
+
+/** A replica that has not held the Lease for this long cannot believe that it does. */
+const LEASE_MS = 15_000
+
+async function withoutStandbyWrites<T>({ services, journal }: Stage, work: () => Promise<T>): Promise<T> {
+  const since = performance.now() - LEASE_MS
+  const replicas = Object.values(services).flatMap((service) => (service.recruit ? service.replicas : []))
+  const before = replicas.map(({ writes }) => writes)
+  const result = await work()
+  replicas.forEach(({ name, writes, renewedAt }, index) => {
+    if (renewedAt < since && writes !== before[index]) journal.violation(`${name} wrote while it was the standby`)
+  })
+  return result
+}
+
+export const awaitStart = (stage: Stage): Promise<number> => settle(stage, 'at the start')
+
+/**
+ * Checks four states in turn, so that the writes of one do not cover up what the one before would show. Resolves to
+ * the seconds that each took.
+ */
+export async function checkpoint(stage: Stage): Promise<number[]> {
+  for (const replica of stage.replicas) if (!replica.isRunning) replica.start()
+  const recovery = await settle(stage, 'after the faults')
+  const touched = await withoutStandbyWrites(stage, async () => {
+    await eachWorkload(stage, (workload) => workload.touch())
+    return settle(stage, 'after every input changed')
+  })
+  await eachWorkload(stage, ({ accounts }) => Promise.all(accounts.map((account) => account.regainAll())))
+  const regained = await settle(stage, 'after the accounts and rights came back')
+  await eachWorkload(stage, (workload) => workload.standardise())
+  return [recovery, touched, regained, await settle(stage, 'with the standard objects')]
+}
+
+/** Deletes everything, expects nothing to be left over, and stops the services as a kubelet would. */
+export async function windUp(stage: Stage): Promise<void> {
+  const { journal, replicas } = stage
+  await eachWorkload(stage, (workload) => workload.tearDown())
+  const isTenants = ({ user }: ProxyRequest): boolean => !user?.startsWith(`system:serviceaccount:${SYSTEM_NAMESPACE}:`)
+  const isOnTenantsObject = ({ namespace, name }: ProxyRequest): boolean => Boolean(namespace && name)
+  await settle(stage, 'after everything was deleted', () =>
+    strayWatches(stage, (watch) => isTenants(watch) || isOnTenantsObject(watch)),
+  )
+  await Promise.all(
+    replicas.map(async (replica) => {
+      const outcome = await replica.end('SIGTERM')
+      if (outcome !== 0) journal.violation(`${replica.name} did not exit with 0 on SIGTERM, but ${String(outcome)}`)
+      for (const problem of logProblems(replica.log())) journal.violation(`${replica.logPath}: ${problem}`)
+    }),
+  )
+}

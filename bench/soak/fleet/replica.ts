@@ -1,0 +1,115 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { closeSync, openSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { FaultProxy, ProxyRequest } from 'kube-deputy/testing'
+import type { Journal } from '../journal.js'
+
+const PROBE = new URL('probe.js', import.meta.url).href
+const ANSWER_MS = 120_000
+/** Writes that are not a leader's work. */
+const HOUSEKEEPING = ['leases', 'events', 'selfsubjectaccessreviews']
+
+export interface Reading {
+  /** After a full collection. */
+  readonly heapBytes: number
+  readonly codeBytes: number
+  readonly externalBytes: number
+  readonly residentBytes: number
+  readonly sockets: number
+  readonly descriptors: number
+  readonly timers: number
+  readonly cpuSeconds: number
+  readonly watches: number
+}
+
+/** One process of a service. It has a proxy of its own, so that faults and counts are its alone. */
+export class Replica {
+  readonly logPath: string
+  /** When the server last accepted its write to the Lease. */
+  renewedAt = -Infinity
+  writes = 0
+  private child: ChildProcess | undefined
+
+  constructor(
+    readonly name: string,
+    readonly proxy: FaultProxy,
+    private readonly argv: readonly string[],
+    private readonly journal: Journal,
+  ) {
+    this.logPath = join(journal.directory, `${name}.log`)
+  }
+
+  get isRunning(): boolean {
+    return this.child !== undefined
+  }
+
+  start(): void {
+    const log = openSync(this.logPath, 'a')
+    // Nothing is inherited, so that no kubeconfig, proxy or loader of the caller's is used.
+    const child = spawn(process.execPath, ['--expose-gc', `--import=${PROBE}`, ...this.argv], {
+      stdio: ['ignore', log, log, 'ipc'],
+      env: { PATH: process.env.PATH },
+    })
+    closeSync(log)
+    this.child = child
+    this.renewedAt = -Infinity
+    child.on('exit', (code, signal) => {
+      if (this.child !== child) return
+      this.child = undefined
+      this.journal.violation(`${this.name} exited by itself (${code ?? signal}): ${this.log().trim().slice(-500)}`)
+    })
+  }
+
+  signal(name: 'SIGSTOP' | 'SIGCONT'): void {
+    this.child?.kill(name)
+  }
+
+  /** Resolves to the exit code, or to the signal that ended it. */
+  async end(name: 'SIGKILL' | 'SIGTERM'): Promise<unknown> {
+    const { child } = this
+    if (!child) return undefined
+    this.child = undefined
+    const exited = once(child, 'exit')
+    const timer = setTimeout(() => child.kill('SIGKILL'), ANSWER_MS)
+    child.kill(name)
+    const [code, signal] = await exited
+    clearTimeout(timer)
+    return code ?? signal
+  }
+
+  log(): string {
+    return readFileSync(this.logPath, 'utf8')
+  }
+
+  /** Takes what it needs from the proxy's record of requests, which would otherwise grow for the whole run. */
+  readRequests(): void {
+    const { requests } = this.proxy
+    const unanswered: ProxyRequest[] = []
+    for (const request of requests.splice(0)) {
+      const { method, resource = '', code } = request
+      if (method === 'GET') continue
+      if (!HOUSEKEEPING.includes(resource)) this.writes++
+      if (resource !== 'leases') continue
+      if (code === undefined) unanswered.push(request)
+      else if (code < 300) this.renewedAt = performance.now()
+    }
+    requests.push(...unanswered.slice(-1))
+  }
+
+  /** The watches that the server has accepted and is still feeding. */
+  watches(): ProxyRequest[] {
+    const open: ProxyRequest[] = []
+    // A matcher sees each open watch; this one chooses none.
+    this.proxy.endWatches((request) => open.push(request) < 0)
+    return open.filter(({ code }) => code === 200)
+  }
+
+  async measure(snapshotPath?: string): Promise<Reading> {
+    const { child } = this
+    if (!child) throw new Error(`${this.name} is not running`)
+    child.send({ snapshotPath })
+    const [reading] = await once(child, 'message', { signal: AbortSignal.timeout(ANSWER_MS) })
+    return { ...(reading as Omit<Reading, 'watches'>), watches: this.watches().length }
+  }
+}

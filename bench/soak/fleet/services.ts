@@ -1,0 +1,116 @@
+import type { Draft } from 'kube-deputy'
+import type { MutatingWebhookConfiguration, PolicyRule } from 'kube-deputy/kinds'
+import { RBAC_GROUP, READ, rule } from '../rbac.js'
+import { TENANTS } from '../tenants.js'
+import { APPLICATION_PREFIX } from '../workloads/labels.js'
+import { INSTALLER } from '../workloads/package-model.js'
+import { CLUSTER_GROUP, POLICY_GROUP, READER } from '../workloads/policy-model.js'
+
+export const SYSTEM_NAMESPACE = 'deputy-system'
+export const WEBHOOKS = ['pod-identity', 'app-labels'] as const
+export const CONTROLLERS = ['policies', 'packages'] as const
+export type ServiceName = (typeof WEBHOOKS)[number] | (typeof CONTROLLERS)[number]
+
+type Webhook = NonNullable<Draft<MutatingWebhookConfiguration>['webhooks']>[number]
+
+/** How a service is deployed: its flags, its rights and, for a webhook, what is sent to it. */
+export interface ServiceSpec {
+  readonly flags: readonly string[]
+  readonly clusterRules: readonly PolicyRule[]
+  /** In the system namespace and in each tenant's own, but not where the tenants' data is. */
+  readonly rules: readonly PolicyRule[]
+  readonly webhook?: Webhook
+}
+
+function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }: ServiceSpec): ServiceSpec {
+  return {
+    flags: [
+      '--bind-address=127.0.0.1',
+      '--port=0',
+      '--metrics-port=0',
+      '--tls-hosts=127.0.0.1',
+      '--shutdown-delay=0',
+      `--namespace=${SYSTEM_NAMESPACE}`,
+      `--service-name=${name}`,
+      `--tls-secret=${name}`,
+      '--on-unresolved=deny',
+      ...flags,
+    ],
+    clusterRules: [
+      rule('admissionregistration.k8s.io', 'mutatingwebhookconfigurations', `${READ} patch`, name),
+      ...clusterRules,
+    ],
+    rules: [rule('', 'secrets', 'create'), rule('', 'secrets', 'get patch', name), ...rules],
+    // With `Ignore`, the API server itself would let a wrong object through while the webhook is cut off.
+    webhook: {
+      name: `${name}.example.com`,
+      failurePolicy: 'Fail',
+      timeoutSeconds: 3,
+      sideEffects: 'None',
+      admissionReviewVersions: ['v1'],
+      ...webhook,
+    },
+  }
+}
+
+function controllerSpec(account: string, { flags, clusterRules, rules }: ServiceSpec): ServiceSpec {
+  return {
+    flags: ['--metrics-bind-address=0', '--health-probe-bind-address=0', ...flags],
+    clusterRules: [
+      rule('', 'serviceaccounts', READ),
+      rule(RBAC_GROUP, 'roles rolebindings clusterroles clusterrolebindings', 'list watch'),
+      rule('', 'events', 'create patch'),
+      rule('events.k8s.io', 'events', 'create patch'),
+      ...clusterRules,
+    ],
+    rules: [
+      rule('coordination.k8s.io', 'leases', 'get create update'),
+      rule('', 'serviceaccounts/token', 'create', account),
+      rule('', 'configmaps secrets', READ),
+      ...rules,
+    ],
+  }
+}
+
+export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
+  'pod-identity': webhookSpec('pod-identity', {
+    flags: [],
+    clusterRules: [rule('', 'serviceaccounts', READ)],
+    rules: [],
+    webhook: { rules: [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }] },
+  }),
+  'app-labels': webhookSpec('app-labels', {
+    flags: [`--namespaces=${TENANTS.join(',')}`],
+    clusterRules: [],
+    rules: [rule('', 'serviceaccounts', READ)],
+    webhook: {
+      rules: [{ operations: ['CREATE', 'UPDATE'], apiGroups: ['*'], apiVersions: ['*'], resources: ['*'] }],
+      matchConditions: [{ name: 'apps', expression: `request.userInfo.username.contains(':${APPLICATION_PREFIX}')` }],
+    },
+  }),
+  policies: controllerSpec(READER, {
+    flags: ['--enable-webhooks=false'],
+    clusterRules: [
+      rule(POLICY_GROUP, 'policies', `${READ} create update patch delete`),
+      rule(POLICY_GROUP, 'policies/status policysets/status', 'patch update'),
+      rule(POLICY_GROUP, 'placementbindings policysets', READ),
+      rule(CLUSTER_GROUP, 'managedclusters placements placementdecisions', READ),
+      rule('apps.open-cluster-management.io', 'placementrules', READ),
+      rule('', 'secrets', 'create'),
+      rule('', 'secrets', `${READ} update`, 'policy-encryption-key'),
+    ],
+    rules: [],
+  }),
+  packages: controllerSpec(INSTALLER, {
+    flags: ['--allow-addresses=127.0.0.1'],
+    clusterRules: [
+      rule('kappctrl.k14s.io', 'apps', `${READ} create update patch delete`),
+      rule('kappctrl.k14s.io', 'apps/status', 'patch'),
+      rule('packaging.carvel.dev', 'packageinstalls packagerepositories', `${READ} patch`),
+      rule('packaging.carvel.dev', 'packageinstalls/status packagerepositories/status', 'patch'),
+      rule('data.packaging.carvel.dev', 'packages', READ),
+      rule('', 'namespaces', READ),
+    ],
+    rules: [],
+  }),
+}

@@ -1,0 +1,44 @@
+import type { Reading } from './fleet/replica.js'
+
+const MIB = 2 ** 20
+
+/** Fewer readings cannot tell a trend from warming up. */
+export const LEAST_READINGS = 12
+
+interface Measure {
+  readonly name: string
+  readonly read: (reading: Reading) => number
+  /** How much it may rise from the middle third of a run to the last. */
+  readonly allowance: number
+}
+
+export const MEASURES: readonly Measure[] = [
+  { name: 'heap (MiB)', read: ({ heapBytes }) => heapBytes / MIB, allowance: 1 },
+  { name: 'buffers (MiB)', read: ({ externalBytes }) => externalBytes / MIB, allowance: 0.5 },
+  { name: 'sockets', read: ({ sockets }) => sockets, allowance: 1 },
+  { name: 'watches', read: ({ watches }) => watches, allowance: 2 },
+  { name: 'timers', read: ({ timers }) => timers, allowance: 10 },
+]
+
+export interface Trend {
+  readonly name: string
+  /** The medians of the run's first, middle and last third. */
+  readonly thirds: readonly number[]
+  readonly isFlat: boolean
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b)
+  const middle = (sorted.length - 1) / 2
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2
+}
+
+/** The first third is shown but not judged: code is still being loaded and compiled then. */
+export function trends(readings: readonly Reading[]): Trend[] {
+  const cut = (third: number): number => Math.round((readings.length * third) / 3)
+  return MEASURES.map(({ name, read, allowance }) => {
+    const thirds = [0, 1, 2].map((third) => median(readings.slice(cut(third), cut(third + 1)).map(read)))
+    const [, middle = NaN, last = NaN] = thirds
+    return { name, thirds, isFlat: last - middle <= allowance }
+  })
+}

@@ -1,0 +1,52 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { Failed } from './checkpoint.js'
+import { Journal } from './journal.js'
+import { type Options, parseOptions, USAGE } from './options.js'
+import { report } from './report.js'
+import { type Results, runRounds } from './run.js'
+import { setStage } from './stage.js'
+
+const VIOLATIONS_SHOWN = 20
+
+/** Resolves to whether the run passed. */
+async function soak(options: Options): Promise<boolean> {
+  const directory = options.out ?? mkdtempSync(join(tmpdir(), 'deputy-soak-'))
+  mkdirSync(directory, { recursive: true })
+  const journal = new Journal(directory)
+  const results: Results = { recoveries: [], readings: new Map() }
+  const deferred: (() => unknown)[] = []
+  journal.say(`Soaking with seed ${options.seed}; the logs are in ${directory}`)
+  try {
+    const stage = await setStage({ ...options, journal, defer: (step) => deferred.push(step) })
+    await runRounds(stage, options, results)
+  } catch (error) {
+    if (!(error instanceof Failed)) journal.violation(`the run broke off: ${(error as Error).stack}`)
+  }
+  for (const step of deferred.toReversed()) await step()
+
+  const { violations } = journal
+  journal.say(report(journal, results))
+  if (violations.length > 0) {
+    console.error(['', ...violations.slice(0, VIOLATIONS_SHOWN)].join('\n'))
+    console.error(`\nFAILED with seed ${options.seed}. All ${violations.length} findings are in ${directory}`)
+    return false
+  }
+  journal.say(`\nPassed in ${Math.round(performance.now() / 1000)} s.`)
+  if (!options.out) rmSync(directory, { recursive: true })
+  return true
+}
+
+function readOptions(): Options | undefined {
+  try {
+    return parseOptions(process.argv.slice(2))
+  } catch (error) {
+    console.error(`soak: ${(error as Error).message}`)
+    process.exit(2)
+  }
+}
+
+const options = readOptions()
+if (options) process.exit((await soak(options)) ? 0 : 1)
+console.log(USAGE)
