@@ -12,6 +12,8 @@ import { defineCommand, flag } from './flags.js'
 const DEMOS = new Map<string, () => Promise<{ demo: Demo }>>([
   ['pod-identity', () => import('./dev/pod-identity.js')],
   ['app-labels', () => import('./dev/app-labels.js')],
+  ['policies', () => import('./dev/policies.js')],
+  ['packages', () => import('./dev/packages.js')],
 ])
 
 const cli = defineCommand('dev', 'Starts a local cluster, runs the services on the examples, and stays up.', {

@@ -6,6 +6,7 @@ import { runWebhook, webhookFlags } from './webhook-flags.js'
 
 const cli = defineCommand('pod-identity', "Gives pods their service account's current AWS identity.", {
   ...identityFlags,
+  namespaces: flag.list([], 'the namespaces whose pods get identities; empty means all'),
   ...webhookFlags('pod-identity-webhook', 'eks'),
   'enable-debugging-handlers': flag.boolean(false, 'serve /debug/alpha/*'),
   'resync-period': flag.hidden(flag.duration('60s', 'accepted for existing manifests, and ignored')),
@@ -24,6 +25,7 @@ export async function main(argv: string[]): Promise<void> {
     startPodIdentity({
       ...common,
       settings: await identitySettings(flags),
+      namespaces: flags.namespaces,
       onUnresolved: flags['on-unresolved'],
       configMapNamespace: flags['watch-config-map'] ? flags.namespace || common.client.namespace : undefined,
       credentialsFile: flags['watch-container-credentials-config'],

@@ -25,6 +25,7 @@ const commonFlags = {
     'strict',
     'strict reads the account for each review; cached only on a miss',
   ),
+  'cache-fallback': flag.boolean(true, 'answer from the cache, with a warning, when the account cannot be read'),
   'on-unresolved': flag.choice(['warn', 'deny'], 'warn', 'what a request gets whose account cannot be resolved'),
   'service-account-lookup-grace-period': flag.duration('0', 'how long to wait for an account that does not exist yet'),
   'shutdown-delay': flag.duration('5s', 'how long to keep serving, unready, after SIGTERM'),
@@ -88,6 +89,7 @@ export async function runWebhook(
       },
       metricsPort: flags['metrics-port'],
       consistency: flags.consistency,
+      cacheFallback: flags['cache-fallback'],
       graceMs: flags['service-account-lookup-grace-period'],
     })
     await new Promise<void>((resolve) => (stop = resolve))

@@ -1,8 +1,9 @@
-import { setImmediate as settle } from 'node:timers/promises'
+import { setImmediate as turn } from 'node:timers/promises'
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import { SharedReads } from './directory-reads.js'
 
+const settle = () => turn().then(() => turn())
 const step = fc.tuple(fc.constantFrom('join', 'join', 'leave', 'finish', 'fail'), fc.nat(20))
 
 it('answers each caller with a read that began after it asked, within the bounds, and leaks nothing', async () => {

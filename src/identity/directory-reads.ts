@@ -24,7 +24,10 @@ export class SharedReads<T> {
   readonly #lines = new Map<string, Line<T>>()
   /** Lines whose next read lacks only a free slot, oldest first. */
   readonly #queue = new Set<Line<T>>()
+  /** Controllers that were never aborted. They are costly to make, and a finished read leaves no listener. */
+  readonly #spare: AbortController[] = []
   #free: number
+  #scheduled = false
 
   constructor(concurrency: number) {
     this.#free = concurrency
@@ -54,6 +57,14 @@ export class SharedReads<T> {
       this.#queue.delete(line)
       this.#lines.delete(line.id)
     }
+    if (this.#scheduled || this.#queue.size === 0) return
+    // Requests that the event loop has already received get to join first.
+    this.#scheduled = true
+    setImmediate(() => this.#startQueued())
+  }
+
+  #startQueued(): void {
+    this.#scheduled = false
     for (const oldest of this.#queue) {
       if (this.#free === 0) break
       this.#queue.delete(oldest)
@@ -65,15 +76,17 @@ export class SharedReads<T> {
     const started = (line.running = line.next!)
     line.next = undefined
     this.#free--
+    const controller = (started.controller = this.#spare.pop() ?? new AbortController())
     const finish = (tell: (waiter: ReadWaiter<T>) => void): void => {
       const waiters = [...started.waiters]
       started.waiters.clear()
       line.running = undefined
       this.#free++
+      if (!controller.signal.aborted) this.#spare.push(controller)
       this.#advance(line)
       waiters.forEach(tell)
     }
-    line.read((started.controller = new AbortController()).signal).then(
+    line.read(controller.signal).then(
       (value) => finish((waiter) => waiter.resolve(value)),
       (error: unknown) => finish((waiter) => waiter.reject(error)),
     )

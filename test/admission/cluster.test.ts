@@ -136,6 +136,15 @@ describe('a self-issued certificate', () => {
     expect(await stamps(name)).toHaveLength(3)
   })
 
+  it('fills an empty Secret that was made for it', async () => {
+    const context = await setUp()
+    await admin.create(Secret, { metadata: context.secret, data: { other: 'a2VwdA==' } })
+    const { port } = await replica(context, { type: 'mutating', name: context.name })
+    const { data } = await admin.get(Secret, context.secret)
+    expect((await call({ port, ca: decode(data['ca.crt']) }, '/readyz')).status).toBe(200)
+    expect(decode(data.other)).toBe('kept')
+  })
+
   it('says which rights it lacks', async () => {
     const { client, name } = await setUp()
     const starting = replica({ client, secret: { namespace: name, name: 'not-mine' } }, { type: 'mutating', name })

@@ -71,7 +71,11 @@ describe.each([true, false])('with http2: %s', (http2) => {
 
   it('refuses malformed reviews without running the handler', async () => {
     let runs = 0
-    const target = await serve((server) => server.validate({ path: '/v', kind: Pod }, () => void runs++))
+    const target = await serve((server) =>
+      server.validate({ path: '/v', kind: Pod }, () => {
+        runs++
+      }),
+    )
     for (const [body, status, message] of [
       ['', 400, 'bad content'],
       [{ kind: 'AdmissionReview' }, 400, 'bad content'],

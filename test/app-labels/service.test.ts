@@ -131,6 +131,12 @@ it('falls back on the cache when a read fails, and can deny when that has nothin
   await expect(blog.create('first')).rejects.toThrow('cannot be labelled')
 })
 
+it('never gives a cached name without the fallback', async () => {
+  const { wiki, proxy } = await setUp({ cacheFallback: false })
+  proxy.fail(500, { match: { verb: 'get' } })
+  expect(labelOf(await wiki.create('first'))).toBeUndefined()
+})
+
 it('refuses a label that the API server would', async () => {
   await expect(main(['--kubeconfig=/nonexistent', '--label=created by'])).rejects.toThrow('use a label key')
 })

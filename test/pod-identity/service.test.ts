@@ -147,6 +147,12 @@ describe('when a read fails', () => {
     },
   )
 
+  it('never gives a cached role without the fallback', async () => {
+    const shop = await setUp({ cacheFallback: false, onUnresolved: 'deny' })
+    shop.proxy.fail(500, { match: READS })
+    expect(await shop.review('app')).toMatchObject({ allowed: false, role: undefined })
+  })
+
   it("gives up on a hung read within the review's timeout", async () => {
     const shop = await setUp()
     shop.proxy.hold({ match: READS })
@@ -205,7 +211,13 @@ it('follows a credentials file that is swapped by symlink', async () => {
     renameSync(join(folder, 'next'), join(folder, '..data'))
   }
   symlinkSync('..data/config', join(folder, 'config'))
-  const shop = await setUp({ credentialsFile: join(folder, 'config') })
+  mount('{"identities": 1}')
+  const shop = await setUp({ credentialsFile: join(folder, 'config') }, () => {})
+  await eventually(() => shop.proxy.openWatches === 1)
+  expect(await shop.isReady()).toBe(false)
+  expect(shop.lines).toContainEqual(expect.objectContaining({ problem: 'identities must be a JSON array, not 1' }))
+  rmSync(join(folder, '..data'))
+  await eventually(shop.isReady)
   await shop.register()
   const isListed = async () => (await shop.review('app')).variables.includes('AWS_CONTAINER_CREDENTIALS_FULL_URI')
   mount(JSON.stringify({ identities: [{ namespace: shop.namespace, serviceAccount: 'app' }] }))
@@ -219,6 +231,13 @@ it('follows a credentials file that is swapped by symlink', async () => {
   held.undo()
   mount('')
   await eventually(async () => !(await isListed()))
+})
+
+it('neither watches nor touches what is outside its namespaces', async () => {
+  const shop = await setUp({ namespaces: ['default'], onUnresolved: 'deny' })
+  expect(await shop.review('app')).toEqual({ uid: 'review-1', allowed: true, variables: [] })
+  const asked = shop.proxy.requests.filter(({ resource }) => resource === 'serviceaccounts')
+  expect(new Set(asked.map(({ namespace }) => namespace))).toEqual(new Set(['default']))
 })
 
 it('gets awkward pods past the API server', async () => {

@@ -76,7 +76,7 @@ export async function startAppLabels(options: AppLabelsOptions): Promise<Running
       const problem = `could not read the service account behind ${username}`
       failed.inc()
       ctx.log.warn({ err }, problem)
-      const cached = directory.peek(key)
+      const cached = options.cacheFallback === false ? undefined : directory.peek(key)
       const usable = cached && (!uid || cached.uid === uid) ? cached : undefined
       if (!usable && onUnresolved === 'deny') return ctx.deny(`${problem}, so the object cannot be labelled`)
       ctx.warn(`${problem}, so the label ${label} may be missing or out of date`)

@@ -48,6 +48,17 @@ describe('the credentials file', () => {
     for (const text of ['', '\n', '{}', '{"identities": null}']) expect(parseCredentialsFile(text).size).toBe(0)
   })
 
+  it('reports an identity that can match no account', () => {
+    const problems: string[] = []
+    const identities = [
+      { namespace: ' a', serviceAccount: 'b' },
+      { namespace: 'a', serviceAccount: '*' },
+      { namespace: 'a' },
+    ]
+    expect(parseCredentialsFile(JSON.stringify({ identities }), (problem) => problems.push(problem)).size).toBe(0)
+    expect(problems).toHaveLength(3)
+  })
+
   it.each(['{', '{"identities": {}}', '{"identities": ["a/b"]}'])('refuses %s', (text) => {
     expect(() => parseCredentialsFile(text)).toThrow(/JSON|must be/)
   })

@@ -5,9 +5,10 @@ import { ConfigError, keyText, type Logger } from '../../index.js'
 import { fieldOf, isObject, parseObject } from './json-config.js'
 
 const POLL_MS = 250
+const NAME = /^[a-z0-9.-]+$/
 
-/** The accounts that get container credentials, as `namespace/name`. Throws `ConfigError`. */
-export function parseCredentialsFile(text: string): Set<string> {
+/** The accounts that get container credentials, as `namespace/name`. Throws `ConfigError`, and reports what it skips. */
+export function parseCredentialsFile(text: string, report?: (problem: string) => void): Set<string> {
   const identities = fieldOf(parseObject(text), 'identities', 'object') ?? []
   if (!Array.isArray(identities)) throw new ConfigError('identities must be a JSON array')
   return new Set(
@@ -16,7 +17,9 @@ export function parseCredentialsFile(text: string): Set<string> {
         throw new ConfigError('each identity must be an object with namespace and serviceAccount')
       const namespace = fieldOf(identity, 'namespace', 'string')
       const name = fieldOf(identity, 'serviceAccount', 'string')
-      return namespace && name ? keyText({ namespace, name }) : []
+      if (namespace && name && NAME.test(namespace) && NAME.test(name)) return keyText({ namespace, name })
+      report?.(`skipped ${JSON.stringify(identity)}: namespace and serviceAccount must be exact Kubernetes names`)
+      return []
     }),
   )
 }
@@ -31,46 +34,52 @@ async function readBytes(path: string): Promise<Buffer> {
 }
 
 export interface CredentialsFile {
-  readonly accounts: ReadonlySet<string>
+  /** `undefined` until a valid version has been read. */
+  readonly accounts: ReadonlySet<string> | undefined
   stop(): void
 }
 
 /**
  * Follows the file by its contents, since a mounted ConfigMap changes by a swap of symlinks that file watchers miss.
- * A missing file lists nobody. A broken one is fatal at the start, and later keeps the previous list.
+ * A missing file lists nobody, and a broken one keeps the previous list.
  */
 export async function followCredentialsFile(path: string, log: Logger): Promise<CredentialsFile> {
   if (!existsSync(dirname(path))) {
     throw new ConfigError(`the folder of the credentials file ${path} does not exist; mount it, or correct the path`)
   }
+  let accounts: Set<string> | undefined
   let seen: Buffer | undefined
   let lastProblem = ''
-  const file = { accounts: new Set<string>(), stop: () => clearInterval(timer) }
 
   async function load(): Promise<void> {
-    const bytes = await readBytes(path)
-    if (seen?.equals(bytes)) return
-    seen = bytes
-    file.accounts = parseCredentialsFile(bytes.toString())
-    lastProblem = ''
-    log.info({ path, accounts: file.accounts.size }, 'loaded the credentials file')
+    try {
+      const bytes = await readBytes(path)
+      if (seen?.equals(bytes)) return
+      seen = bytes
+      accounts = parseCredentialsFile(bytes.toString(), (problem) =>
+        log.warn({ path, problem }, 'part of the credentials file is unusable'),
+      )
+      lastProblem = ''
+      log.info({ path, accounts: accounts.size }, 'loaded the credentials file')
+    } catch (error) {
+      const { message: problem } = error as Error
+      const consequence = accounts
+        ? 'keeping the previous credentials file'
+        : 'unready until the credentials file is fixed'
+      if (problem !== lastProblem) log.error({ path, problem }, consequence)
+      lastProblem = problem
+    }
   }
 
-  function report({ message }: Error): void {
-    if (message !== lastProblem) log.error({ path, problem: message }, 'keeping the previous credentials file')
-    lastProblem = message
-  }
-
-  try {
-    await load()
-  } catch (cause) {
-    throw new ConfigError(`cannot use the credentials file ${path}: ${(cause as Error).message}`, { cause })
-  }
+  await load()
   let loading: Promise<unknown> | undefined
   const timer = setInterval(() => {
-    loading ??= load()
-      .catch(report)
-      .finally(() => (loading = undefined))
+    loading ??= load().finally(() => (loading = undefined))
   }, POLL_MS)
-  return file
+  return {
+    get accounts() {
+      return accounts
+    },
+    stop: () => clearInterval(timer),
+  }
 }

@@ -23,7 +23,9 @@ const OPTIONAL_READ_MS = 500
 
 export interface HandlerOptions {
   readonly settings: Settings
+  readonly namespaces: readonly string[] | undefined
   readonly consistency: Consistency
+  readonly cacheFallback: boolean
   readonly onUnresolved: 'warn' | 'deny'
   readonly directory: () => AccountDirectory<RoleSettings>
   readonly roleSource: RoleSource | undefined
@@ -34,7 +36,17 @@ export interface HandlerOptions {
 type Patch = PatchOperation[] | undefined
 
 export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
-  const { settings, consistency, onUnresolved, directory, roleSource, credentialsFile, metrics } = options
+  const {
+    settings,
+    namespaces,
+    consistency,
+    cacheFallback,
+    onUnresolved,
+    directory,
+    roleSource,
+    credentialsFile,
+    metrics,
+  } = options
 
   function patchFor(pod: ReviewedPod, key: AccountKey, account: Sources['account'], ctx: AdmissionContext): Patch {
     const sources = { account, roles: roleSource?.current(), containerCredentials: credentialsFile?.accounts }
@@ -63,7 +75,7 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
       missing = !account
     } catch (err) {
       const problem = `could not read the service account ${keyText(key)}`
-      account = directory().peek(key)
+      account = cacheFallback ? directory().peek(key) : undefined
       if (account) {
         metrics.answeredFromCache()
         ctx.log.warn({ err }, `${problem}; answering from the cache`)
@@ -104,7 +116,8 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
     if (!pod || !name) return undefined
 
     const key = { namespace: namespace || pod.metadata?.namespace || 'default', name }
-    const listed = credentialsFile?.accounts.has(keyText(key))
+    if (namespaces && !namespaces.includes(key.namespace)) return undefined
+    const listed = credentialsFile?.accounts?.has(keyText(key))
     if (consistency === 'strict') return listed ? resolveOptional(pod, key, ctx) : resolve(pod, key, ctx)
     const account = directory().peek(key)
     const decidable = listed || (account && (!roleSource || roleSource.current()))

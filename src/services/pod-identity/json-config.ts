@@ -10,7 +10,7 @@ export function parseObject(text: string): Record<string, unknown> {
   try {
     value = JSON.parse(text.trim() || 'null') ?? {}
   } catch (cause) {
-    throw new ConfigError(`it is not valid JSON: ${(cause as Error).message}`, { cause })
+    throw new ConfigError(`it is not valid JSON: ${(cause as Error).message.replaceAll(/\s+/g, ' ')}`, { cause })
   }
   if (!isObject(value)) throw new ConfigError('it must be a JSON object')
   return value

@@ -33,9 +33,11 @@ export function parseRoleMap(text: string): { roles: RoleMap; problems: string[]
   const roles = new Map<string, (RoleMapEntry & { namespaceParts: string[] })[]>()
   const problems: string[] = []
   for (const [key, entry] of Object.entries(parseObject(text))) {
-    const [, namespace, name] = /^([^/\s]+)\/([^/*\s]+)$/.exec(key) ?? []
+    const [, namespace, name] = /^([a-z0-9*-]+)\/([a-z0-9.-]+)$/.exec(key) ?? []
     if (!namespace || !name) {
-      problems.push(`skipped the key ${JSON.stringify(key)}: use namespace/name, with * only in the namespace`)
+      problems.push(
+        `skipped the key ${JSON.stringify(key)}: use namespace/name in lower case, with * only in the namespace`,
+      )
       continue
     }
     try {

@@ -18,6 +18,8 @@ import { defaultSettings, type RoleSettings, type Settings } from './settings.js
 
 export interface PodIdentityOptions extends WebhookServiceOptions {
   readonly settings?: Settings | undefined
+  /** Pods elsewhere are admitted unchanged. Default: every namespace. */
+  readonly namespaces?: readonly string[] | undefined
   /** What a pod gets whose account can be neither read nor found in the cache. Default `warn`. */
   readonly onUnresolved?: 'warn' | 'deny' | undefined
   /** Where the ConfigMap of roles is. Default: it is not used. */
@@ -56,13 +58,14 @@ function dump(directory: AccountDirectory<RoleSettings>, settings: Settings): ob
 
 export async function startPodIdentity(options: PodIdentityOptions): Promise<RunningWebhook> {
   const { client, logger, serving, settings = defaultSettings, configMapNamespace, debugHandlers } = options
-  const { consistency = 'strict', onUnresolved = 'warn', graceMs } = options
+  const { consistency = 'strict', onUnresolved = 'warn', cacheFallback = true, graceMs } = options
   const credentialsFile = options.credentialsFile
     ? await followCredentialsFile(options.credentialsFile, logger)
     : undefined
+  const namespaces = options.namespaces?.length ? options.namespaces : undefined
   const registry = new Registry()
   const metrics = createMetrics(registry, 'secret' in serving.certificate)
-  const cache = createCache({ client, logger })
+  const cache = createCache({ client, logger, namespaces })
   const roleSource = configMapNamespace ? followRoleMap(cache, configMapNamespace, logger) : undefined
 
   let lastOddRole: string | undefined
@@ -90,8 +93,12 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
   const server = createAdmissionServer({
     ...serving,
     logger,
+    registry,
     emptyReviewCode: 200,
-    ready: () => directory.isSynced() && (!roleSource || roleSource.current() !== undefined),
+    ready: () =>
+      directory.isSynced() &&
+      (!roleSource || !!roleSource.current()) &&
+      (!credentialsFile || !!credentialsFile.accounts),
     onReply: (reply) => metrics.replied(reply),
     onCertificate: (certificate) => metrics.presented(certificate),
   })
@@ -99,7 +106,9 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
     { path: '/mutate', kind: Pod },
     createHandler({
       settings,
+      namespaces,
       consistency,
+      cacheFallback,
       onUnresolved,
       directory: () => directory,
       roleSource,

@@ -20,6 +20,8 @@ export interface WebhookServiceOptions {
   readonly metricsPort?: number | undefined
   /** Default `strict`. */
   readonly consistency?: Consistency | undefined
+  /** Default true: after a failed read the cache answers, with a warning. Otherwise the account is unresolved. */
+  readonly cacheFallback?: boolean | undefined
   /** How long to wait for an account that the server does not have yet. Default 0. */
   readonly graceMs?: number | undefined
 }
