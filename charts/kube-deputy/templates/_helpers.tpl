@@ -108,7 +108,7 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 
 {{/* What acting as accounts takes in their namespaces, and then in the whole cluster. */}}
 {{- define "deputy.accountRules" -}}
-- { apiGroups: [''], resources: [serviceaccounts], verbs: [list, watch] }
+- { apiGroups: [''], resources: [serviceaccounts], verbs: [get, list, watch] }
 - { apiGroups: [''], resources: [serviceaccounts/token], verbs: [create] }
 {{- if .root.Values.rbac.watchRights }}
 - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, watch] }

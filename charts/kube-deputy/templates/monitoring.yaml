@@ -89,5 +89,13 @@ spec:
           annotations:
             summary: The queue {{ "{{ $labels.name }}" }} of {{ .name }} has not emptied for half an hour.
         {{- end }}
+        {{- if eq .component "packages" }}
+        - alert: DeputyAppsFailing
+          expr: max by (job, namespace, state) (deputy_packages_apps{ {{- $own -}} ,state=~".*Failed"}) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: {{ "Apps are in the state {{ $labels.state }}." }} Run kubectl get apps -A to see which.
+        {{- end }}
     {{- end }}
 {{- end }}

@@ -2,7 +2,7 @@
 {{- $values := .values }}
 {{- $namespaces := .root.Values.namespaces }}
 {{- $global := $values.globalNamespace | default .root.Release.Namespace }}
-{{- $readPackages := "{ apiGroups: [data.packaging.carvel.dev], resources: [packages], verbs: [list, watch] }" }}
+{{- $readPackages := "{ apiGroups: [data.packaging.carvel.dev], resources: [packages], verbs: [get, list, watch] }" }}
 imageSuffix: -packages
 args:
   {{- include "deputy.managerArgs" . | nindent 2 }}
@@ -23,7 +23,7 @@ rules:
   cluster:
     - apiGroups: ['']
       resources: [namespaces]
-      verbs: [list, watch]
+      verbs: [get, list, watch]
       {{- with $namespaces }}
       resourceNames: {{ toJson . }}
       {{- end }}
@@ -36,7 +36,7 @@ rules:
     {{- /* Servers that enforce owner references ask for this before an App may be owned by its install. */}}
     - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls/finalizers], verbs: [update] }
     - {{ $readPackages }}
-    - { apiGroups: [''], resources: [configmaps, secrets], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch] }
     - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountRules" . | nindent 4 }}
   own: {{- include "deputy.leaseRules" "deputy-packages" | nindent 4 }}

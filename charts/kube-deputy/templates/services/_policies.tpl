@@ -23,9 +23,9 @@ env:
 rules:
   {{- /* Replicas and keys live in the namespaces of managed clusters, which come and go. */}}
   cluster:
-    - { apiGroups: [{{ $group }}], resources: [policies], verbs: [list, watch, create, patch, delete] }
-    - { apiGroups: [{{ $group }}], resources: [policysets], verbs: [list, watch] }
-    - { apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [list, watch] }
+    - { apiGroups: [{{ $group }}], resources: [policies], verbs: [get, list, watch, create, patch, delete] }
+    - { apiGroups: [{{ $group }}], resources: [policysets], verbs: [get, list, watch] }
+    - { apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [get, list, watch] }
     - { apiGroups: [''], resources: [secrets], resourceNames: [policy-encryption-key], verbs: [get, list, watch] }
     {{- if $values.manageEncryptionKeys }}
     - { apiGroups: [''], resources: [secrets], resourceNames: [policy-encryption-key], verbs: [update] }
@@ -37,14 +37,14 @@ rules:
     - { apiGroups: [config.openshift.io], resources: [apiservers], resourceNames: [cluster], verbs: [get] }
     {{- include "deputy.accountClusterRules" . | nindent 4 }}
   served:
-    - { apiGroups: [{{ $group }}], resources: [placementbindings], verbs: [list, watch] }
+    - { apiGroups: [{{ $group }}], resources: [placementbindings], verbs: [get, list, watch] }
     - { apiGroups: [{{ $group }}], resources: [policies/status, policysets/status], verbs: [patch] }
-    - { apiGroups: [cluster.open-cluster-management.io], resources: [placements, placementdecisions], verbs: [list, watch] }
-    - { apiGroups: [apps.open-cluster-management.io], resources: [placementrules], verbs: [list, watch] }
+    - { apiGroups: [cluster.open-cluster-management.io], resources: [placements, placementdecisions], verbs: [get, list, watch] }
+    - { apiGroups: [apps.open-cluster-management.io], resources: [placementrules], verbs: [get, list, watch] }
     - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountRules" . | nindent 4 }}
     {{- range $values.lookups }}
-    - {{ merge (dict "verbs" (list "list" "watch")) . | toJson }}
+    - {{ merge (dict "verbs" (list "get" "list" "watch")) . | toJson }}
     {{- end }}
   own: {{- include "deputy.leaseRules" "policy-propagator.open-cluster-management.io" | nindent 4 }}
 {{- if $values.webhook }}

@@ -1,0 +1,118 @@
+import { readFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { parse } from 'yaml'
+import { appLabelsWebhook } from '../../src/services/app-labels/service.js'
+import { podIdentityWebhook } from '../../src/services/pod-identity/service.js'
+import { policyWebhooks } from '../../src/services/policies/webhooks.js'
+import { CHART, everyService, helm, IMAGE, render } from './helm.js'
+
+const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind)
+const podOf = (objects, component) =>
+  ofKind(objects, 'Deployment').find(({ metadata }) => metadata.name.endsWith(component)).spec.template.spec
+const rulesOf = (objects) => objects.flatMap(({ rules = [] }) => rules)
+
+test('passes the strict lint, and has the version of the package', async () => {
+  expect((await helm(['lint', '--strict', CHART], { values: everyService(IMAGE) })).stdout).toContain(
+    '0 chart(s) failed',
+  )
+  const { version } = JSON.parse(readFileSync(`${CHART}/../../package.json`, 'utf8'))
+  expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version })
+})
+
+test.each([
+  ['podIdentity', 'pod-identity', ['MutatingWebhookConfiguration', 'Secret']],
+  ['appLabels', 'app-labels', ['MutatingWebhookConfiguration', 'Secret']],
+  ['policies', 'policies', ['Secret', 'ValidatingWebhookConfiguration']],
+  ['packages', 'packages', []],
+])('%s alone gives two replicas, a budget and nothing of the others', async (key, component, more) => {
+  const objects = await render({ [key]: { enabled: true } })
+  const always = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'ServiceAccount', 'Service']
+  expect(objects.map(({ kind }) => kind).sort()).toEqual(
+    [...always, 'Deployment', 'PodDisruptionBudget', ...more].sort(),
+  )
+  for (const { metadata } of objects) expect(metadata.labels['app.kubernetes.io/component']).toBe(component)
+  const [{ spec }] = ofKind(objects, 'Deployment')
+  expect(spec.replicas).toBe(2)
+  expect(ofKind(objects, 'PodDisruptionBudget')[0].spec.selector).toEqual(spec.selector)
+  expect(spec.template.metadata.labels).toMatchObject(ofKind(objects, 'Service')[0].spec.selector)
+})
+
+test('registers the webhooks as the services define them', async () => {
+  const objects = await render(everyService({ policies: { checkAccountAccess: true } }))
+  const registered = objects.flatMap(({ webhooks = [] }) => webhooks)
+  const definitions = [podIdentityWebhook, appLabelsWebhook(), ...policyWebhooks(true)]
+  expect(registered).toHaveLength(definitions.length)
+  for (const { path, name, rules, failurePolicy, objectSelector } of definitions) {
+    const found = registered.find((webhook) => webhook.name === name)
+    expect(found).toMatchObject({ rules, failurePolicy, clientConfig: { service: { path } } })
+    expect(found.objectSelector).toEqual(objectSelector)
+  }
+})
+
+test("a service's own value replaces the default whole, even when it is false or empty", async () => {
+  const defaults = { hostNetwork: true, tolerations: [{ operator: 'Exists' }], podAnnotations: { note: 'a: "b" #c' } }
+  const imageDigest = `sha256:${'0'.repeat(64)}`
+  const objects = await render(
+    everyService({ defaults, policies: { hostNetwork: false, tolerations: [], replicas: 1, imageDigest } }),
+  )
+  expect(podOf(objects, 'packages')).toMatchObject({ hostNetwork: true, tolerations: defaults.tolerations })
+  expect(podOf(objects, 'policies')).not.toHaveProperty('hostNetwork')
+  expect(podOf(objects, 'policies')).not.toHaveProperty('tolerations')
+  expect(ofKind(objects, 'Deployment')[0].spec.template.metadata.annotations).toEqual(defaults.podAnnotations)
+  expect(ofKind(objects, 'PodDisruptionBudget')).toHaveLength(3)
+  const images = ['app-labels', 'packages', 'policies'].map((name) => podOf(objects, name).containers[0].image)
+  expect(images.map((image) => image.replace(IMAGE.image.repository, '').replace(/^:[\d.]+/, ':TAG'))).toEqual([
+    ':TAG',
+    ':TAG-packages',
+    `@${imageDigest}`,
+  ])
+})
+
+test('switches withhold the rights that they name', async () => {
+  const policies = { enabled: true, webhook: false, manageEncryptionKeys: false, lookups: [] }
+  const objects = await render({ policies, rbac: { watchRights: false } })
+  expect(rulesOf(objects).filter(({ resources }) => /secrets|configmaps|roles|webhook/.test(resources.join()))).toEqual(
+    [
+      {
+        apiGroups: [''],
+        resources: ['secrets'],
+        resourceNames: ['policy-encryption-key'],
+        verbs: ['get', 'list', 'watch'],
+      },
+    ],
+  )
+  expect(podOf(objects, 'policies').containers[0].args).toContain('--enable-webhooks=false')
+  expect(rulesOf(await render(everyService({ rbac: { create: false } })))).toEqual([])
+})
+
+test("another issuer takes the place of the chart's CA", async () => {
+  const issuerRef = { kind: 'ClusterIssuer', name: 'company' }
+  const objects = await render({ appLabels: { enabled: true }, certificates: { mode: 'cert-manager', issuerRef } })
+  expect(objects.filter(({ apiVersion }) => apiVersion === 'cert-manager.io/v1')).toMatchObject([
+    { spec: { issuerRef } },
+  ])
+})
+
+test('names stay text, valid and apart, whatever the release and its namespace are called', async () => {
+  const values = everyService({ namespaces: ['no', '1e3', '123'] })
+  const releases = await Promise.all(['a', 'b'].map((end) => render(values, `1.${'x'.repeat(50)}${end}`, '123')))
+  const ids = releases.flat().map(({ kind, metadata }) => JSON.stringify([kind, metadata.namespace, metadata.name]))
+  expect(new Set(ids).size).toBe(ids.length)
+  expect(new Set(releases.flat().map(({ metadata }) => metadata.namespace))).toEqual(
+    new Set([undefined, 'no', '1e3', '123']),
+  )
+  for (const { metadata } of ofKind(releases.flat(), 'Service')) expect(metadata.name).toMatch(/^[a-z][a-z\d-]{0,62}$/)
+})
+
+test.each([
+  [{}, 'no service is enabled'],
+  [everyService({ image: { repository: '' } }), 'set image.repository'],
+  [{ podidentity: { enabled: true } }, 'podidentity'],
+  [everyService({ namespaces: ['Team A'] }), 'namespaces'],
+  [everyService({ podIdentity: { awsAccountId: 111122223333 } }), 'awsAccountId'],
+  [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
+  [everyService({ policies: { webhook: false, checkAccountAccess: true } }), 'set policies.webhook=true'],
+  [everyService({ monitoring: { alerts: { enabled: true } } }), 'set monitoring.serviceMonitor.enabled=true'],
+])('refuses wrong values and names the cause (%#)', async (values, cause) => {
+  await expect(render(values)).rejects.toThrow(cause)
+})

@@ -1,0 +1,66 @@
+import { execFile } from 'node:child_process'
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { extract } from 'tar'
+import { afterAll, beforeAll, expect, test } from 'vitest'
+import { projectName } from '../../src/cli/init/project.js'
+import { buildPackage, ROOT } from '../chart/build.js'
+
+const run = promisify(execFile)
+const scratch = mkdtempSync(join(tmpdir(), 'deputy-init-'))
+const read = (...path) => readFileSync(join(scratch, ...path), 'utf8')
+let init
+
+beforeAll(async () => {
+  const entryPoint = await buildPackage(join(scratch, 'package'), { declaration: true })
+  cpSync(join(ROOT, 'examples'), join(scratch, 'package/examples'), { recursive: true })
+  init = (...args) => run(process.execPath, [entryPoint, 'init', ...args], { cwd: scratch })
+})
+afterAll(() => rmSync(scratch, { recursive: true, force: true }))
+
+// scripts/check-package.ts does the same with a real npm install.
+test('the project passes as generated, on the copy of the library that it carries', async () => {
+  expect((await init('My Operator')).stdout).toContain('"my-operator"')
+  const project = join(scratch, 'My Operator')
+  const { dependencies } = JSON.parse(read('My Operator/package.json'))
+  expect(dependencies['kube-deputy']).toMatch(/^file:vendor\/kube-deputy-[\d.]+\.tgz$/)
+  expect(read('My Operator/src/controller.ts')).toContain("NAME = 'my-operator'")
+
+  const library = join(project, 'node_modules/kube-deputy')
+  mkdirSync(library, { recursive: true })
+  await extract({ file: join(project, dependencies['kube-deputy'].slice('file:'.length)), cwd: library, strip: 1 })
+  symlinkSync(join(ROOT, 'node_modules'), join(scratch, 'node_modules'))
+  const { stdout } = await run('npm', ['test'], { cwd: project })
+  expect(stdout).toMatch(/pass 2\n.*fail 0\n/)
+}, 240_000)
+
+test('--dependency takes the place of the copy, and other files stay', async () => {
+  mkdirSync(join(scratch, 'cloned'))
+  writeFileSync(join(scratch, 'cloned/LICENSE'), 'mine')
+  await init('cloned', '--dependency', 'git+https://example.com/kube-deputy.git#v1')
+  expect(JSON.parse(read('cloned/package.json')).dependencies['kube-deputy']).toBe(
+    'git+https://example.com/kube-deputy.git#v1',
+  )
+  expect(readdirSync(join(scratch, 'cloned'))).not.toContain('vendor')
+  expect([read('cloned/LICENSE'), read('cloned/.gitignore')]).toEqual(['mine', 'node_modules/\ndist/\n'])
+})
+
+test('it writes nothing where a file of its own exists', async () => {
+  mkdirSync(join(scratch, 'used'))
+  writeFileSync(join(scratch, 'used/README.md'), 'mine')
+  const stderr = 'deputy: cannot write a project to used: it already has README.md; choose another directory\n'
+  await expect(init('used')).rejects.toMatchObject({ code: 1, stderr })
+  await expect(init('used/README.md')).rejects.toThrow(/deputy: cannot write a project to .*not a directory/)
+  expect([readdirSync(join(scratch, 'used')), read('used/README.md')]).toEqual([['README.md'], 'mine'])
+})
+
+test.each([
+  ["Zoë's $& controller!", 'zoe-s-controller'],
+  ['控制器', 'controller'],
+  ['kube-deputy', 'my-kube-deputy'],
+  [`${'a'.repeat(49)} b`, 'a'.repeat(49)],
+])('the directory %s gives the name %s', (directory, name) => {
+  expect(projectName(directory)).toBe(name)
+})
