@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { ConfigError, toError } from '../core/errors.js'
 import { addPackages, GLOBAL_NAMESPACE } from '../services/packages/index.js'
+import { createAddressCheck } from '../services/packages/source/addresses.js'
 import { defineCommand, flag } from './flags.js'
 import { managerFlags, serviceManager } from './manager-flags.js'
 
@@ -33,20 +34,15 @@ export async function main(argv: string[]): Promise<void> {
   if (!flags) return
   if (flags['step-timeout'] <= 0) throw new ConfigError('--step-timeout must be above 0, such as 2m')
   const extraCa = flags['source-ca-file'] && readCertificates(flags['source-ca-file'])
+  const checkAddress = createAddressCheck({ allow: flags['allow-addresses'], deny: flags['deny-addresses'] })
   const namespaces = flags.namespaces.length > 0 ? flags.namespaces : undefined
   const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces })
-  try {
-    addPackages(manager, {
-      globalNamespace: flags['packaging-global-namespace'],
-      allowAddresses: flags['allow-addresses'],
-      denyAddresses: flags['deny-addresses'],
-      stepTimeoutMs: flags['step-timeout'],
-      concurrency: flags.concurrency,
-      extraCa,
-    })
-  } catch (error) {
-    await manager.stop()
-    throw error
-  }
+  addPackages(manager, {
+    globalNamespace: flags['packaging-global-namespace'],
+    stepTimeoutMs: flags['step-timeout'],
+    concurrency: flags.concurrency,
+    checkAddress,
+    extraCa,
+  })
   await run()
 }

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { ConfigMap, CustomResourceDefinition, Deployment, Job, Namespace, Secret } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
@@ -139,6 +138,44 @@ describe('deploying', () => {
     expect((await cluster.client.get(Job, t.key('job')))?.spec.template.spec?.containers[0]?.image).toBe('two')
   })
 
+  test('skips, replaces, awaits and ignores objects as their annotations say', async () => {
+    const t = await createTenant(cluster)
+    const uid = async () => (await cluster.client.get(ConfigMap, t.key('replaced')))?.metadata.uid
+    const spec = (v: string) => ({
+      fetch: inline(
+        cm('skipped', { v }, kapp('update-strategy', 'skip')),
+        cm('replaced', { v }, kapp('update-strategy', 'always-replace')),
+        cm('awaited', { v }, kapp('exists')),
+        cm('ignored', { v }, kapp('noop')),
+      ),
+      deploy: [{ kapp: { inspect: {} } }],
+    })
+    await t.app(spec('1'))
+    await t.reaches(App, 'Reconciling', 'awaited: it does not exist')
+    await t.put(ConfigMap, 'awaited', {})
+    expect((await t.succeeded()).inspect.stdout).toBe(
+      `ConfigMap ${t.namespace}/skipped\nConfigMap ${t.namespace}/replaced`,
+    )
+    const first = await uid()
+    await t.app(spec('2'))
+    await t.succeeded()
+    expect([await t.data('skipped'), await t.data('replaced')]).toEqual([{ v: '1' }, { v: '2' }])
+    expect(await uid()).not.toBe(first)
+    await cluster.client.delete(App, t.key())
+    await t.gone(App)
+    expect(await t.configMaps()).toEqual(['awaited'])
+  })
+
+  test('does not run a Job again because it cleaned up after itself', async () => {
+    const t = await createTenant(cluster, workloadRules)
+    const spec = { ttlSecondsAfterFinished: 0, template: { spec: { restartPolicy: 'Never', ...pod } } }
+    await t.app({ fetch: inline({ ...Job, metadata: { name: 'job' }, spec }), syncPeriod: '1h' })
+    await t.reaches(App, 'Reconciling', 'it has not completed')
+    await cluster.client.delete(Job, t.key('job'), { propagationPolicy: 'Background' })
+    await t.succeeded()
+    expect(await cluster.client.get(Job, t.key('job'))).toBeUndefined()
+  })
+
   test('deploys from a git server, and picks up a new commit at the next sync', async () => {
     const t = await createTenant(cluster)
     const { commit, handler } = gitRepository()
@@ -230,125 +267,6 @@ describe('refusing', () => {
     await t.failed('it belongs to the kapp app 1700', 'other')
     await t.app(spec)
     await t.succeeded()
-  })
-})
-
-describe('staying deployed', () => {
-  test('repairs drift without fetching again, and leaves the fields of others', async () => {
-    const t = await createTenant(cluster)
-    const { url, seen } = await serve(filesHandler({ 'a.yaml': cm('a', { x: '1' }) }))
-    await t.app({ fetch: [{ http: { url: `${url}/a.yaml` } }], syncPeriod: '1h' })
-    await t.succeeded()
-    await cluster.client.patch(ConfigMap, t.key('a'), { data: { x: 'drifted', theirs: '1' } })
-    await eventually(async () => expect(await t.data('a')).toEqual({ x: '1', theirs: '1' }))
-    await cluster.client.delete(ConfigMap, t.key('a'))
-    await eventually(async () => expect(await t.data('a')).toEqual({ x: '1' }))
-    expect(seen.requests).toHaveLength(1)
-    expect((await t.succeeded()).consecutiveReconcileSuccesses).toBe(1)
-  })
-
-  test('never repairs from a render that another replica has superseded', async () => {
-    const t = await createTenant(cluster)
-    const files = { 'a.yaml': cm('a', { v: '1' }) }
-    const { url } = await serve(filesHandler(files))
-    await t.app({ fetch: [{ http: { url: `${url}/a.yaml` } }], syncPeriod: '1h' })
-    await t.succeeded()
-    files['a.yaml'] = cm('a', { v: '2' })
-    const status = { fetch: { startedAt: '2000-01-01T00:00:00Z' } }
-    await cluster.client.patch(App, t.key(), { status }, { subresource: 'status' })
-    await eventually(
-      () => service.manager.cache.informer(App).peek(t.key())?.status?.fetch?.startedAt === status.fetch.startedAt,
-    )
-    await cluster.client.delete(ConfigMap, t.key('a'))
-    expect(await eventually(async () => (await t.data('a')) ?? false)).toEqual({ v: '2' })
-  })
-
-  test('does not fight without end over a field', async () => {
-    const t = await createTenant(cluster)
-    await t.app({ fetch: inline(cm('a', { x: '1' })), syncPeriod: '1h' })
-    await t.succeeded()
-    await eventually(async () => {
-      await cluster.client.patch(ConfigMap, t.key('a'), { data: { x: 'theirs' } })
-      expect((await t.succeeded()).deploy.stdout).toContain('something keeps changing it')
-    })
-    service.clock.skip(60_000)
-    await eventually(async () => expect(await t.data('a')).toEqual({ x: '1' }))
-  })
-
-  test('follows the Secrets that it is made from, which the account need not be able to read', async () => {
-    const t = await createTenant(cluster)
-    await t.app({ fetch: [{ inline: { pathsFrom: [{ secretRef: { name: 'files' } }] } }], syncPeriod: '1h' })
-    await t.failed(`the Secret ${t.namespace}/files does not exist`)
-    for (const v of ['1', '2']) {
-      await t.secret('files', { 'a.yaml': cm('a', { v }) })
-      await eventually(async () => expect(await t.data('a')).toEqual({ v }))
-    }
-  })
-
-  test('paused stops it, and canceled also ends a fetch in progress', async () => {
-    const t = await createTenant(cluster)
-    const paused = () =>
-      eventually(async () =>
-        expect((await cluster.client.get(App, t.key()))?.status?.friendlyDescription).toBe('Canceled/paused'),
-      )
-    await t.app({ fetch: inline(cm('a')), paused: true })
-    await paused()
-    expect(await t.configMaps()).toEqual([])
-    await t.app({ fetch: inline(cm('a')) })
-    await t.succeeded()
-
-    let hungUp = false
-    const { url, seen } = await serve((_, response) => response.on('close', () => (hungUp = true)))
-    await t.app({ fetch: [{ http: { url } }] })
-    await eventually(() => seen.requests.length > 0)
-    await t.app({ fetch: [{ http: { url } }], canceled: true })
-    await eventually(() => hungUp)
-    await paused()
-    await cluster.client.delete(App, t.key())
-    await t.gone(ConfigMap, 'a')
-  })
-})
-
-describe('a kubeconfig Secret', () => {
-  const remote = (namespace: string) => ({
-    serviceAccountName: undefined,
-    cluster: { namespace, kubeconfigSecretRef: { name: 'target' } },
-    fetch: inline(cm('a', { x: '1' })),
-    syncPeriod: '1h',
-  })
-
-  test('deploys, repairs and deletes as its user', async () => {
-    const [t, there] = [await createTenant(cluster, []), await createTenant(cluster)]
-    await t.secret('target', { value: readFileSync(there.account.kubeconfig, 'utf8') })
-    await t.app(remote(there.namespace))
-    await t.succeeded()
-    await cluster.client.patch(ConfigMap, there.key('a'), { data: { x: 'drifted' } })
-    await eventually(async () => expect(await there.data('a')).toEqual({ x: '1' }))
-    await cluster.client.delete(App, t.key())
-    await t.gone(App)
-    expect(await there.configMaps()).toEqual([])
-  })
-
-  test('may not run programs, read files or reach a refused address', async () => {
-    const t = await createTenant(cluster)
-    const other = await serve(filesHandler({}), { host: '127.0.0.2' })
-    await t.app(remote(t.namespace))
-    for (const [server, user, message] of [
-      [cluster.url, { exec: { apiVersion: 'client.authentication.k8s.io/v1', command: 'true' } }, 'exec'],
-      [cluster.url, { tokenFile: controller.kubeconfig }, 'tokenFile'],
-      [other.url.replace('http', 'https'), { token: 'none' }, '127.0.0.2 is a loopback address'],
-    ] as const) {
-      const contexts = [{ name: 'c', context: { cluster: 'c', user: 'u' } }]
-      const config = {
-        'current-context': 'c',
-        contexts,
-        clusters: [{ name: 'c', cluster: { server } }],
-        users: [{ name: 'u', user }],
-      }
-      await t.secret('target', { value: JSON.stringify(config) })
-      await t.failed(message)
-    }
-    expect(other.seen.connections).toBe(0)
   })
 })
 

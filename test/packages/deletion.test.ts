@@ -134,6 +134,20 @@ test('a forged inventory deletes nothing, and one from a later release is kept',
   expect(await t.configMaps()).toEqual(['bystander'])
 })
 
+test('finds an object whose API version is no longer served, and passes over a kind that has gone', async () => {
+  const t = await tenantWithService()
+  await t.app({ fetch: inline(cm('a')) })
+  await t.succeeded()
+  const objects = [
+    { apiVersion: 'v1beta1', kind: 'ConfigMap', namespace: t.namespace, names: ['a'] },
+    { apiVersion: 'example.com/v1', kind: 'Widget', names: ['w'] },
+  ]
+  await cluster.client.patch(App, t.key(), { status: { inventory: { objects } } }, { subresource: 'status' })
+  await cluster.client.delete(App, t.key())
+  await t.gone(App)
+  expect(await t.configMaps()).toEqual([])
+})
+
 test('a namespace can be deleted with its installs, unless something outside it would be left behind', async () => {
   const inside = await createTenant(cluster)
   const outside = await createTenant(cluster, undefined, [rule('rbac.authorization.k8s.io', ['clusterroles'])])

@@ -6,6 +6,7 @@ import { expect } from 'vitest'
 import { crds } from '../../src/services/packages/crds.js'
 import { addPackages, type PackagesOptions } from '../../src/services/packages/index.js'
 import { App, Package, PackageInstall } from '../../src/services/packages/kinds.js'
+import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
 
 const read = ['get', 'list', 'watch']
 export const rule = (
@@ -78,7 +79,7 @@ export async function startService(controller: TestAccount, options: PackagesOpt
   const { namespaces } = options
   const manager = createManager({ name: 'deputy-packages', client: controller.client, logger, clock, namespaces })
   const searchPath = dirname(await ensureHelm()) + delimiter + process.env.PATH
-  addPackages(manager, { allowAddresses: ['127.0.0.1'], searchPath, clock, ...options })
+  addPackages(manager, { checkAddress: createAddressCheck({ allow: ['127.0.0.1'] }), searchPath, clock, ...options })
   await manager.start()
   return { manager, clock, logged }
 }

@@ -7,7 +7,7 @@ import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/re
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
 import { registerMetrics } from './metrics.js'
 import type { Settings } from './settings.js'
-import { createAddressCheck } from './source/addresses.js'
+import { type AddressCheck, createAddressCheck } from './source/addresses.js'
 import { statusFor } from './status.js'
 
 export const GLOBAL_NAMESPACE = 'kapp-controller-packaging-global'
@@ -15,10 +15,8 @@ export const GLOBAL_NAMESPACE = 'kapp-controller-packaging-global'
 export interface PackagesOptions {
   /** Its Packages can be installed in every namespace; empty for none. Default `kapp-controller-packaging-global`. */
   readonly globalNamespace?: string | undefined
-  /** Addresses and ranges that tenants may reach even if they are loopback, link-local or denied. Default: none. */
-  readonly allowAddresses?: readonly string[] | undefined
-  /** More ranges that tenants may not reach. Default: none. */
-  readonly denyAddresses?: readonly string[] | undefined
+  /** What sources and kubeconfigs may dial. Default: anything but loopback, link-local and metadata addresses. */
+  readonly checkAddress?: AddressCheck | undefined
   /** PEM certificates that sources are verified against, beside the usual roots. Default: none. */
   readonly extraCa?: string | undefined
   /** Where `git`, `ssh`, `helm` and `ytt` are looked for. Default: `PATH`. */
@@ -39,7 +37,7 @@ const REPOSITORY_FINALIZER = 'finalizers.packagerepository.packaging.carvel.dev/
 /** Reconciles Apps and PackageInstalls, and tells PackageRepositories that they are not supported. */
 export function addPackages(manager: Manager, options: PackagesOptions = {}): void {
   const settings: Settings = {
-    checkAddress: createAddressCheck({ allow: options.allowAddresses, deny: options.denyAddresses }),
+    checkAddress: options.checkAddress ?? createAddressCheck(),
     extraCa: options.extraCa,
     searchPath: options.searchPath ?? process.env.PATH ?? '',
     stepTimeoutMs: options.stepTimeoutMs ?? 120_000,
