@@ -4,6 +4,7 @@ import type { TemplateLimits } from './types.js'
 
 export const defaultLimits: TemplateLimits = {
   source: 2 * 2 ** 20,
+  tokens: 250_000,
   steps: 10_000_000,
   busyMs: 10_000,
   depth: 1000,
@@ -64,7 +65,7 @@ export class Budget {
 
   suspend(): void {
     const now = performance.now()
-    const cpu = this.cpuAtResume === undefined ? Infinity : processCpuMs() - this.cpuAtResume
+    const cpu = this.cpuAtResume === undefined ? sliceMs : processCpuMs() - this.cpuAtResume
     this.spendTime(Math.min(now - this.resumedAt, cpu))
   }
 
@@ -75,7 +76,7 @@ export class Budget {
 
   resume(): void {
     this.resumedAt = performance.now()
-    // Reading CPU time is a system call, which short renders are spared.
+    // Reading CPU time is a system call, which short renders are spared: they pay for a slice at most.
     if (this.busyMs >= sliceMs) this.cpuAtResume = processCpuMs()
     activate(this)
   }

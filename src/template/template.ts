@@ -25,6 +25,7 @@ export function parseTemplate<Context = unknown>(text: string, options: ParseOpt
   const functionNamed = functionTable(options)
   const { templates, actions } = parse(text, {
     name,
+    mostTokens: limits.tokens,
     delimiters: [options.delimiters?.[0] || '{{', options.delimiters?.[1] || '}}'],
     isFunction: (candidate) => functionNamed(candidate) !== undefined,
   })

@@ -53,6 +53,8 @@ export interface TemplateCommand {
 export interface TemplateLimits {
   /** Characters in the template's text. Default 2,097,152. */
   readonly source: number
+  /** Delimiters, words, spaces and runs of text in the template. Parsing cannot pause. Default 250,000. */
+  readonly tokens: number
   /** CPU time, not counting waits for functions. Default 10,000. */
   readonly busyMs: number
   /** Work done. An operation is one step, and functions pay more for what they process. Default 10,000,000. */

@@ -9,7 +9,7 @@ const generator = new Generator(seed)
 const tally = { templates: 0, failedInGo: 0, differentResult: 0, differentWording: 0 }
 
 while (tally.templates < count) {
-  const cases = Array.from({ length: Math.min(10_000, count - tally.templates) }, () => generator.next())
+  const cases = Array.from({ length: Math.min(5000, count - tally.templates) }, () => generator.next())
   for (const [index, expected] of renderInGo(cases).entries()) {
     const actual = await renderHere(cases[index]!).catch((error: Error) => ({ crash: String(error.cause) }))
     tally.templates++

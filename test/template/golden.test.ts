@@ -12,7 +12,7 @@ const golden = JSON.parse(readFileSync(new URL('go.golden.json', import.meta.url
 }
 
 test('the golden file was recorded from the current cases', () => {
-  expect(golden.written.map(({ expected: _, ...each }) => each)).toEqual(cases)
+  expect(golden.written.map((row) => ({ ...row, expected: undefined }))).toEqual(cases)
 })
 
 test('the cases call every Sprig function that is not denied', () => {
@@ -28,4 +28,13 @@ test.each(golden.written)('as Go: $text', async ({ expected, ...each }) => {
 
 test('random templates render as in Go', async () => {
   for (const { expected, ...each } of golden.generated) expect(await renderHere(each), each.text).toEqual(expected)
+})
+
+test.each([
+  ['{{regexMatch "(?P<n>a)(?P<n>b)" "ab"}}', 'false'],
+  ['{{kebabcase "a\\xff"}}', 'a-\ufffd'],
+  ['{{printf "%d" (toDate "2006" "2024")}}', '{}'],
+  ['{{keys (dict "b" 1 "a" 2)}}', '[a b]'],
+])('a documented difference from Go: %s', async (text, output) => {
+  expect(await renderHere({ text })).toEqual({ output })
 })

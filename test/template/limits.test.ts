@@ -33,6 +33,7 @@ test('source and nesting are bounded at parse time', async () => {
   expect(await renderTemplate(nested(500))).toBe('1')
   await expect(renderTemplate(nested(501))).rejects.toMatchObject({ phase: 'parse', limit: 'depth' })
   await expect(renderTemplate('a'.repeat(2 ** 21 + 1))).rejects.toMatchObject({ limit: 'source' })
+  await expect(renderTemplate('{{ 1 }}', {}, { limits: { tokens: 4 } })).rejects.toMatchObject({ limit: 'tokens' })
 })
 
 test('heavy real use fits the defaults', async () => {

@@ -4,6 +4,7 @@ import { show } from '../format/print.js'
 import { quote } from '../format/quote.js'
 import { decodeExact, encode, runeWidth } from '../values/bytes.js'
 import { toStrings } from '../values/convert.js'
+import { searcher } from '../values/search.js'
 import { type Functions, cheap, fn, variadic } from '../values/signature.js'
 import { type Callable, Dict, List, type Value, isNothing, stringList } from '../values/value.js'
 
@@ -11,9 +12,10 @@ import { type Callable, Dict, List, type Value, isNothing, stringList } from '..
 function split(text: string, separator: string, most = -1): string[] {
   const parts: string[] = []
   if (most === 0 || (!text && !separator)) return parts
+  const find = searcher(separator)
   let start = 0
   while (parts.length + 1 !== most) {
-    const end = separator ? text.indexOf(separator, start) : start + runeWidth(text, start)
+    const end = separator ? find(text, start) : start + runeWidth(text, start)
     if (end < 0 || end >= text.length) break
     checkItems(parts.push(text.slice(start, end)))
     start = end + separator.length
@@ -143,7 +145,7 @@ export const textFunctions: Functions = {
   cat: spaced((text) => text),
   quote: spaced(quote),
   squote: spaced((text) => `'${text}'`),
-  contains: fn(['string', 'string'], (part, text) => text.includes(part)),
+  contains: fn(['string', 'string'], (part, text) => searcher(part)(text, 0) >= 0),
   hasPrefix: fn(['string', 'string'], (prefix, text) => text.startsWith(prefix)),
   hasSuffix: fn(['string', 'string'], (suffix, text) => text.endsWith(suffix)),
   plural: cheap(fn(['string', 'string', 'int'], (one, many, count) => (count === 1 ? one : many))),

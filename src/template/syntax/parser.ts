@@ -10,6 +10,7 @@ import { Tokens } from './tokens.js'
 
 export interface Syntax {
   readonly name: string
+  readonly mostTokens: number
   readonly delimiters: readonly [string, string]
   readonly isFunction: (name: string) => boolean
 }
@@ -27,7 +28,12 @@ interface Section {
 }
 
 export function parse(source: string, syntax: Syntax): Parsed {
-  const tokens = new Tokens(new Lexer(source, ...syntax.delimiters, syntax.isFunction), source, syntax.name)
+  const tokens = new Tokens(
+    new Lexer(source, ...syntax.delimiters, syntax.isFunction),
+    source,
+    syntax.name,
+    syntax.mostTokens,
+  )
   try {
     return new Parser(tokens, new PipelineParser(tokens, syntax.isFunction)).file(encode(syntax.name))
   } catch (error) {

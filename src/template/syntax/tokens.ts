@@ -12,15 +12,20 @@ export class Tokens {
   actionStart: number | undefined
   private readonly returned: Token[] = []
   private nesting = 0
+  private count = 0
 
   constructor(
     private readonly lexer: Lexer,
     private readonly source: string,
     private readonly name: string,
+    private readonly mostTokens: number,
   ) {}
 
   next(): Token {
-    return this.returned.pop() ?? (this.furthest = this.lexer.next())
+    const returned = this.returned.pop()
+    if (returned) return returned
+    if (++this.count > this.mostTokens) exceed('tokens', `exceeded maximum number of tokens (${this.mostTokens})`)
+    return (this.furthest = this.lexer.next())
   }
 
   giveBack(token: Token): Token {

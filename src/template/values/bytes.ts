@@ -21,10 +21,10 @@ export function encode(text: string): string {
   if (!escapedByte.test(text)) return Buffer.from(text).toString('latin1')
   const bytes = Buffer.allocUnsafe(text.length * 3)
   let size = 0
-  for (const character of text) {
-    const code = character.charCodeAt(0)
+  for (let at = 0; at < text.length; at++) {
+    const code = text.codePointAt(at) as number
     if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) bytes[size++] = code & 0xff
-    else size += bytes.write(character, size)
+    else size += bytes.write(text.slice(at, code > 0xffff ? ++at + 1 : at + 1), size)
   }
   return bytes.toString('latin1', 0, size)
 }
@@ -49,7 +49,11 @@ function decodeWith(bytes: string, stray: (byte: number) => number): string {
     const byte = bytes.charCodeAt(at)
     const width = runeWidth(bytes, at)
     if (width > 1) size += units.write(buffer.toString('utf8', at, at + width), size, 'utf16le')
-    else size = units.writeUInt16LE(byte < 0x80 ? byte : stray(byte), size)
+    else {
+      const unit = byte < 0x80 ? byte : stray(byte)
+      units[size++] = unit & 0xff
+      units[size++] = unit >> 8
+    }
     at += width
   }
   return units.toString('utf16le', 0, size)
