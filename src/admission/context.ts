@@ -57,8 +57,17 @@ export class ReviewContext implements MutationContext {
     ;(this.#controller ??= new AbortController()).abort(reason)
   }
 
-  /** `returned` is what a mutating handler returned. */
-  verdict(returned: unknown): Verdict {
+  /** The verdict of a validating handler that returned this. */
+  validation(returned: unknown): Verdict {
+    // Such a handler surely means to refuse, and must not admit everything in silence.
+    if (returned === false || typeof returned === 'string') {
+      throw new ConfigError('a validating handler refuses by calling ctx.deny, not by returning a value')
+    }
+    return { denial: this.#denial, warnings: this.#warnings }
+  }
+
+  /** The verdict of a mutating handler that returned this. */
+  mutation(returned: unknown): Verdict {
     if (returned !== undefined && !Array.isArray(returned)) {
       throw new ConfigError('a mutating handler must return an array of patch operations, or nothing')
     }

@@ -22,6 +22,11 @@ export interface EndpointOptions {
   readonly clock: Clock
 }
 
+/** Taking another library's promise for a result would admit the request before the handler had decided. */
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function'
+}
+
 /** One handler's path: reads a review, runs the handler within its deadline, and replies exactly once. */
 export class Endpoint {
   readonly #options: EndpointOptions
@@ -63,7 +68,7 @@ export class Endpoint {
     } catch (error) {
       return this.#crash(exchange, startedAt, ctx, error)
     }
-    if (result instanceof Promise) this.#await(exchange, startedAt, review, ctx, result)
+    if (isThenable(result)) this.#await(exchange, startedAt, review, ctx, Promise.resolve(result))
     else this.#answer(exchange, startedAt, review, ctx, result)
   }
 
@@ -95,7 +100,7 @@ export class Endpoint {
     let text: string
     let allowed: boolean
     try {
-      const verdict = ctx.verdict(this.#options.mutating ? result : undefined)
+      const verdict = this.#options.mutating ? ctx.mutation(result) : ctx.validation(result)
       allowed = !verdict.denial
       text = encodeReview(review, verdict)
     } catch (error) {

@@ -5,6 +5,7 @@ import type { AddressInfo, Socket } from 'node:net'
 import type { TLSSocket } from 'node:tls'
 import type { Clock } from '../core/clock.js'
 import { ConfigError, toError } from '../core/errors.js'
+import type { Logger } from '../core/logger.js'
 import type { CertificatePair } from './certificates/types.js'
 import { type Exchange, Http1Exchange, Http2Exchange } from './exchange.js'
 import type { AdmissionServerOptions } from './types.js'
@@ -29,11 +30,12 @@ export interface ListenerOptions extends Pick<AdmissionServerOptions, 'host' | '
   readonly port: number
   readonly pair: CertificatePair
   readonly clock: Clock
+  readonly log: Logger
   readonly serve: (exchange: Exchange) => void
 }
 
 /** HTTPS with HTTP/2 and HTTP/1.1. The API server uses the first on loopback and the second through a Service. */
-export async function listen({ port, host, tls, pair, clock, serve }: ListenerOptions): Promise<Listener> {
+export async function listen({ port, host, tls, pair, clock, log, serve }: ListenerOptions): Promise<Listener> {
   const sockets = new Set<Socket>()
   const sessions = new Set<ServerHttp2Session>()
   let shedding = false
@@ -76,6 +78,8 @@ export async function listen({ port, host, tls, pair, clock, serve }: ListenerOp
   } catch (cause) {
     throw new ConfigError(`cannot serve webhooks: ${toError(cause).message}; choose another port or address`, { cause })
   }
+  // Running out of file descriptors, for one, passes.
+  server.on('error', (err) => log.error({ err }, 'could not accept a connection'))
 
   function shed(): void {
     shedding = true

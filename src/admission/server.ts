@@ -91,7 +91,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
       if (options.registry) metrics = await admissionMetrics(options.registry)
       const { listen } = await import('./listener.js')
       const certificate = await openCertificate(options.certificate, { log, clock, signal })
-      const current = (listener = await listen({ port, host, tls, pair: certificate.pair, clock, serve }))
+      const current = (listener = await listen({ port, host, tls, pair: certificate.pair, clock, log, serve }))
       announce(certificate.pair)
       await certificate.follow(current.port, (pair) => {
         current.present(pair)

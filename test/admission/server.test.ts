@@ -4,6 +4,7 @@ import { connect } from 'node:http2'
 import { request } from 'node:https'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { runInNewContext } from 'node:vm'
 import { ConfigError, createAdmissionServer } from 'kube-deputy'
 import { Pod } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
@@ -124,9 +125,11 @@ describe.each([true, false])('with http2: %s', (http2) => {
     const target = await serve((server) => {
       server.validate({ path: '/throws' }, () => JSON.parse('private'))
       server.validate({ path: '/rejects' }, () => Promise.reject(new Error('private')))
+      server.validate({ path: '/false' }, () => false)
+      server.validate({ path: '/foreign' }, () => runInNewContext('Promise.resolve(false)'))
       server.mutate({ path: '/object' }, (_request, ctx) => ctx.edit())
     })
-    for (const path of ['/throws', '/rejects', '/object']) {
+    for (const path of ['/throws', '/rejects', '/false', '/foreign', '/object']) {
       const { status, text } = await call(target, path, { http2, body: reviewOf({ object }) })
       expect([status, text]).toEqual([500, 'the webhook failed; its log has the cause\n'])
       expect(target.lines.at(-1)).toMatchObject({ level: 'error', path, review: 'review-1', err: expect.any(Error) })
