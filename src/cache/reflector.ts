@@ -3,7 +3,7 @@ import { ApiError, ConnectionError, hasCode, isRefusal, toError } from '../core/
 import { type KubeObject, kindText } from '../core/object.js'
 import { isAtMost } from '../core/version.js'
 import type { OpenWatch, WatchEnvironment, WatchTarget } from './environment.js'
-import { BACKOFF_RESET_MS, canResume, isDefinitive, retryDelayMs } from './watch-plan.js'
+import { BACKOFF_RESET_MS, HEALTHY_MS, canResume, isDefinitive, retryDelayMs } from './watch-plan.js'
 
 /** A consistent list on its way in. Nothing shows until it is committed. */
 export interface Snapshot {
@@ -42,6 +42,7 @@ export class Reflector implements OpenWatch {
   private recheckWanted = false
   private failures = 0
   private failedAt = -Infinity
+  private healthySince = Infinity
   /** Set while a lesser verb stands in for a refused one, so that not every poll is refused again. */
   private polling: { readonly verb: 'list' | 'get'; left: number } | undefined
   private everRefused = false
@@ -97,8 +98,10 @@ export class Reflector implements OpenWatch {
       // A list tells lost rights from the right to list but not to watch.
       return state.justListed ? this.poll('list') : LIST
     }
-    this.failures = now - this.failedAt > BACKOFF_RESET_MS ? 1 : this.failures + 1
+    const afresh = now - this.failedAt > BACKOFF_RESET_MS || now - this.healthySince >= HEALTHY_MS
+    this.failures = afresh ? 1 : this.failures + 1
     this.failedAt = now
+    this.healthySince = Infinity
     // An expired version is routine, unless it keeps happening.
     if (hasCode(error, 410) && this.failures === 1) return LIST
     this.sink.setError(error)
@@ -169,7 +172,7 @@ export class Reflector implements OpenWatch {
         else if (type !== 'BOOKMARK') break
         else if (object.metadata.annotations?.['k8s.io/initial-events-end'] === 'true') {
           cancelDeadline()
-          this.state = { phase: 'watch', version: object.metadata.resourceVersion, justListed: false }
+          this.watchOpened(object.metadata.resourceVersion)
           snapshot.commit(object.metadata.resourceVersion)
           snapshot = undefined
         }
@@ -193,7 +196,7 @@ export class Reflector implements OpenWatch {
     const startedAt = clock.monotonic()
     let heard = false
     const onOpen = (): void => {
-      this.state = { phase: 'watch', version: resourceVersion, justListed: false }
+      this.watchOpened(resourceVersion)
       this.sink.setError(undefined)
     }
     for await (const { type, object } of this.open({ resourceVersion, onOpen, signal })) {
@@ -225,6 +228,11 @@ export class Reflector implements OpenWatch {
     const { kind, namespace, labels, fields, metadataOnly } = this.target
     const timeoutMs = this.environment.watchTimeoutMs()
     return this.environment.client.watch(kind, { namespace, labels, fields, metadataOnly, timeoutMs, ...options })
+  }
+
+  private watchOpened(version: string): void {
+    this.state = { phase: 'watch', version, justListed: false }
+    this.healthySince = Math.min(this.healthySince, this.environment.clock.monotonic())
   }
 
   private deliver(type: string, object: KubeObject): void {

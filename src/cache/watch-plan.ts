@@ -7,6 +7,9 @@ const UNKNOWN_KIND_RETRY_MS = 5000
 /** Failures further apart than this start the back-off afresh. */
 export const BACKOFF_RESET_MS = 120_000
 
+/** So does a watch that ran this long, or one blip a minute would soon cost a minute each. */
+export const HEALTHY_MS = 10_000
+
 /** Whether an error says that the data may not or cannot be had, rather than that the server is out of reach. */
 export function isDefinitive(error: unknown): boolean {
   return isRefusal(error) || error instanceof UnknownKindError || hasCode(error, 400, 404, 405, 422)

@@ -85,6 +85,21 @@ test('it converges after the server restarts and compacts', async () => {
   await eventually(() => expect(journal).toEqual(['add a']), { timeoutMs: 60_000 })
 })
 
+test('a watch that ran well between blips comes back after the shortest wait each time', async () => {
+  const clock = createManualClock()
+  const { proxy, cache, watching } = await setUp({ clock })
+  const informer = cache.informer(ConfigMap)
+  await watching()
+  for (let blip = 0; blip < 5; blip++) {
+    await settled(() => proxy.requests.length, 50)
+    await clock.advance(20_000)
+    proxy.disconnect()
+    await eventually(() => informer.status()[0]?.error !== undefined)
+    await clock.advance(1600)
+    await eventually(() => expect(informer.status()).toMatchObject([{ synced: true, error: undefined }]))
+  }
+})
+
 test('a watch that stays silent is checked against the server, in case its version lies in the future', async () => {
   const clock = createManualClock()
   const { proxy, cache, watching } = await setUp({ clock })

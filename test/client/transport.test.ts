@@ -15,7 +15,7 @@ async function watchToEnd(client: Client, timeoutMs?: number) {
 test('past the streams of one connection, requests go to another rather than queue behind watches', async () => {
   const { client, proxy } = await world.proxied()
   const watches = Array.from({ length: 250 }, () => watchToEnd(client).catch((error: Error) => error.message))
-  await eventually(() => expect(proxy.openWatches).toBe(250))
+  expect(await Promise.race([...watches, eventually(() => proxy.openWatches === 250)])).toBe(true)
   expect(await client.get(ConfigMap, key)).toBeUndefined()
   expect(proxy.openConnections).toBe(3)
   client.close()
@@ -53,7 +53,7 @@ describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
 
   test('a request ends with its signal, or at its time limit', async () => {
     const { client, proxy } = await world.proxied(undefined, { http1Only, requestTimeoutMs: 2500 })
-    await client.resource(ConfigMap)
+    await eventually(() => client.resource(ConfigMap))
     proxy.hold({ match })
     await expect(client.get(ConfigMap, key, { signal: AbortSignal.timeout(20) })).rejects.toMatchObject({
       name: 'TimeoutError',

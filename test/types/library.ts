@@ -1,0 +1,80 @@
+// Compiled, never run: the public API's types, as a user meets them.
+import {
+  type AccountHandle,
+  type Informer,
+  type Reader,
+  type UntypedObject,
+  type Writer,
+  connect,
+  createCache,
+  createManager,
+  defineResource,
+} from 'kube-deputy'
+import { ConfigMap, Pod } from 'kube-deputy/kinds'
+import { expectTypeOf } from 'vitest'
+import { z } from 'zod'
+
+const key = { namespace: 'a', name: 'b' }
+const client = connect()
+const cache = createCache({ client })
+const manager = createManager({ name: 'types', client })
+
+expectTypeOf(await client.get(ConfigMap, key)).toEqualTypeOf<ConfigMap | undefined>()
+expectTypeOf(await cache.list(Pod)).toEqualTypeOf<Pod[]>()
+expectTypeOf(await client.list({ apiVersion: 'example.com/v1', kind: 'Any' })).toEqualTypeOf<UntypedObject[]>()
+expectTypeOf(client).toExtend<Reader & Writer>()
+expectTypeOf(cache).toExtend<Reader>()
+expectTypeOf(cache).not.toExtend<Writer>()
+expectTypeOf<AccountHandle>().toExtend<Reader & Writer & Disposable>()
+
+// @ts-expect-error -- the data of a ConfigMap is text
+await client.apply(ConfigMap, { metadata: key, data: { a: 1 } })
+// @ts-expect-error -- a misspelt field
+await client.create(ConfigMap, { metadata: key, date: {} })
+
+for (const pod of await cache.list(Pod)) {
+  // @ts-expect-error -- cached objects are deeply readonly
+  pod.spec.containers[0]!.image = 'other'
+}
+
+expectTypeOf(cache.informer(Pod)).toExtend<Informer<Pod>>()
+const slim = cache.informer(Pod, {
+  transform: (pod) => ({ node: pod.spec.nodeName }),
+  indexes: { node: ({ node }) => node },
+})
+for (const pod of await cache.list(slim, { index: { node: 'a' } })) {
+  expectTypeOf(pod.node).toEqualTypeOf<string | undefined>()
+  expectTypeOf(pod.metadata.uid).toEqualTypeOf<string>()
+  // @ts-expect-error -- the transform dropped it
+  void pod.spec
+}
+
+const Widget = defineResource({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Widget',
+  spec: z.object({ size: z.int() }),
+  status: z.object({ ready: z.boolean() }),
+})
+const part = manager.task('part', (input: { size: number }) => ({ requeueAfterMs: input.size }))
+
+manager.controller(
+  Widget,
+  async (widget, ctx) => {
+    expectTypeOf(widget.spec.size).toEqualTypeOf<number>()
+    expectTypeOf(ctx).toExtend<Reader & Writer>()
+    expectTypeOf(await ctx.as('account').get(Pod, key, { rerunIf: (a, b) => a.spec !== b.spec })).toEqualTypeOf<
+      Pod | undefined
+    >()
+    await ctx.applyStatus({ ready: true })
+    // @ts-expect-error -- not a field of the status
+    await ctx.applyStatus({ size: 1 })
+    ctx.keep(part, 'key', widget.spec)
+    // @ts-expect-error -- not the task's input
+    ctx.keep(part, 'key', { size: 'large' })
+  },
+  { rerunIf: (previous, current) => previous.spec.size !== current.spec.size },
+)
+
+// @ts-expect-error -- a ConfigMap has no status
+manager.controller(ConfigMap, (_, ctx) => ctx.applyStatus({}))
