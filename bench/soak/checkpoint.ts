@@ -7,7 +7,7 @@ import type { Workload } from './workloads/workload.js'
 
 /** A bound on a hang, not a measure of speed: a loaded machine must pass too. */
 const SETTLE_MS = 180_000
-const POLL_MS = 400
+const POLL_MS = 300
 
 /** The run has found something, and has written it in the journal. */
 export class Failed extends Error {}
@@ -50,7 +50,7 @@ async function settle(stage: Stage, when: string, ...more: Check[]): Promise<num
       if (lines.length === 0 || journal.violations.length > 0) return []
       if (isLate) return lines
       if (polls % 10 === 0) journal.note(`waiting ${when}: ${lines.length} such as ${lines[0]}`)
-      await sleep(Math.min(POLL_MS * Math.ceil(polls / 10), 1000))
+      await sleep(Math.min(POLL_MS * Math.ceil(polls / 5), 1200))
     }
   })
   for (const line of (await Promise.all(outcomes)).flat()) journal.violation(`${when}: ${line}`)
@@ -78,7 +78,7 @@ export const awaitStart = (stage: Stage): Promise<number> => settle(stage, 'at t
  * Checks four states in turn, so that the writes of one do not cover up what the one before would show. Resolves to
  * the seconds that each took.
  */
-export async function checkpoint(stage: Stage): Promise<number[]> {
+export async function checkpoint(stage: Stage, restoresVeterans: boolean): Promise<number[]> {
   for (const replica of stage.replicas) if (!replica.isRunning) replica.start()
   const recovery = await settle(stage, 'after the faults')
   const touched = await withoutStandbyWrites(stage, async () => {
@@ -87,6 +87,8 @@ export async function checkpoint(stage: Stage): Promise<number[]> {
   })
   await eachWorkload(stage, ({ accounts }) => Promise.all(accounts.map((account) => account.regainAll())))
   const regained = await settle(stage, 'after the accounts and rights came back')
+  // A standby holds less than a leader, which would hide growth or feign it.
+  if (restoresVeterans) await Promise.all(Object.values(stage.services).map((service) => service.restoreVeteran()))
   await eachWorkload(stage, (workload) => workload.standardise())
   return [recovery, touched, regained, await settle(stage, 'with the standard objects')]
 }
@@ -102,8 +104,7 @@ export async function windUp(stage: Stage): Promise<void> {
   )
   await Promise.all(
     replicas.map(async (replica) => {
-      const outcome = await replica.end('SIGTERM')
-      if (outcome !== 0) journal.violation(`${replica.name} did not exit with 0 on SIGTERM, but ${String(outcome)}`)
+      await replica.stop()
       for (const problem of logProblems(replica.log())) journal.violation(`${replica.logPath}: ${problem}`)
     }),
   )

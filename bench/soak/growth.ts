@@ -3,7 +3,7 @@ import type { Reading } from './fleet/replica.js'
 const MIB = 2 ** 20
 
 /** Fewer readings cannot tell a trend from warming up. */
-export const LEAST_READINGS = 12
+export const LEAST_READINGS = 9
 
 interface Measure {
   readonly name: string

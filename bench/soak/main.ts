@@ -47,6 +47,8 @@ function readOptions(): Options | undefined {
   }
 }
 
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130))
+
 const options = readOptions()
 if (options) process.exit((await soak(options)) ? 0 : 1)
 console.log(USAGE)

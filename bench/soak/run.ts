@@ -23,6 +23,8 @@ export interface Results {
 /** 300 in half an hour. Fewer would mean that the services spent the time recovering. */
 const LEAST_FAULTS_PER_MINUTE = 10
 
+const GROWTH_SHOWS_AFTER_MS = 20 * 60_000
+
 export const faultCount = ({ faults }: Stage['journal']): number => [...faults.values()].reduce((a, b) => a + b, 0)
 
 async function measure(stage: Stage, results: Results, snapshot: string | undefined): Promise<string> {
@@ -31,17 +33,16 @@ async function measure(stage: Stage, results: Results, snapshot: string | undefi
   for (const { name, veteran, leader } of Object.values(services)) {
     const reading = await veteran.measure(snapshot && join(journal.directory, `${name}-${snapshot}.heapsnapshot`))
     journal.note(`READING ${name} ${leader === veteran ? 'leader' : 'standby'} ${JSON.stringify(reading)}`)
-    // A standby holds less, which would hide growth or feign it.
     if (leader === veteran) results.readings.set(name, [...(results.readings.get(name) ?? []), reading])
     figures.push(`${(reading.heapBytes / 2 ** 20).toFixed(1)}/${reading.sockets}/${reading.watches}`)
   }
   return figures.join('  ')
 }
 
-function judgeLongRun({ journal, services }: Stage, { readings, recoveries }: Results, durationMs: number): void {
+function judgeLongRun({ journal, services }: Stage, { readings }: Results, durationMs: number): void {
   const least = Math.floor((durationMs / 60_000) * LEAST_FAULTS_PER_MINUTE)
   if (faultCount(journal) < least) journal.violation(`only ${faultCount(journal)} faults took effect, not ${least}`)
-  if (recoveries.length < 2 * LEAST_READINGS) return
+  if (durationMs < GROWTH_SHOWS_AFTER_MS) return
   for (const name of Object.keys(services)) {
     const taken = readings.get(name) ?? []
     if (taken.length < LEAST_READINGS) journal.violation(`${name} led at only ${taken.length} checkpoints`)
@@ -60,7 +61,7 @@ export async function runRounds(stage: Stage, options: RunOptions, results: Resu
   for (let number = 1, isLast = false; !isLast; number++) {
     await new Storm(stage, durationMs > 0).run(planRound(seed, number))
     stopOnViolations(stage)
-    const [recovery = 0, ...others] = await checkpoint(stage)
+    const [recovery = 0, ...others] = await checkpoint(stage, durationMs > 0)
     results.recoveries.push(recovery)
     const elapsedMs = performance.now() - startedAt
     isLast = elapsedMs >= durationMs

@@ -24,8 +24,7 @@ const TENANT = {
 
 export type NetworkFault = keyof typeof NETWORK | 'dead connections'
 export type TenantFault = keyof typeof TENANT
-export type FaultKind =
-  NetworkFault | TenantFault | 'own rights revoked' | 'API server restart' | 'kill -9' | 'failover'
+export type FaultKind = NetworkFault | TenantFault | 'own rights revoked' | 'kill -9' | 'failover'
 
 export interface PlannedFault {
   readonly kind: FaultKind
@@ -40,20 +39,22 @@ export interface PlannedFault {
 }
 
 export interface Round {
+  /** Comes first, and the faults' clock starts after it, so that a slow start-up does not use up the storm. */
+  readonly restart: { readonly compact: boolean } | undefined
   readonly stormMs: number
   readonly faults: readonly PlannedFault[]
 }
 
-const BRIEF_MS = 30_000
+const BRIEF_MS = 20_000
 /** Long enough for two changes of leader, and for pings to find a dead connection. */
-const LONG_MS = 75_000
+const LONG_MS = 70_000
 const FINALE_MS = 4000
 const TARGETS = [...WEBHOOKS, ...CONTROLLERS, ...CONTROLLERS]
 
-/** Every third round is long. The same seed and number always give the same round. */
+/** Every second round is long. The same seed and number always give the same round. */
 export function planRound(seed: number, number: number): Round {
   const random = new Random(seed, `round ${number}`)
-  const isLong = number % 3 === 0
+  const isLong = number % 2 === 0
   const stormMs = isLong ? LONG_MS : BRIEF_MS
   const faults: PlannedFault[] = []
   const add = (kind: FaultKind, [least, most]: readonly [number, number], fixed: Partial<PlannedFault> = {}): void => {
@@ -76,12 +77,12 @@ export function planRound(seed: number, number: number): Round {
   }
   add('own rights revoked', [1, 4])
   if (isLong) add('dead connections', [60, 60], { atMs: random.between(0, 10_000) })
-  else add('API server restart', [0, 0], { atMs: random.between(1000, 5000) })
   for (const service of CONTROLLERS) {
     if (isLong) add('failover', [4, 15], { service, atMs: random.between(0, 10_000) })
-    else add('kill -9', [0, 0], { service, atMs: random.between(12_000, 15_000) })
+    else add('kill -9', [0, 0], { service, atMs: random.between(3000, 6000) })
     // Later churn would write over what a lost event left stale, so some are lost at the very end.
     add('lost events', [4, 4], { service, standby: false, atMs: stormMs - FINALE_MS })
   }
-  return { stormMs, faults: faults.sort((a, b) => a.atMs - b.atMs) }
+  const restart = isLong ? undefined : { compact: random.chance(0.5) }
+  return { restart, stormMs, faults: faults.sort((a, b) => a.atMs - b.atMs) }
 }

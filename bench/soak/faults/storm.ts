@@ -13,6 +13,9 @@ const LOSSES: Readonly<Record<Exclude<TenantFault, 'account recreated'>, Loss>> 
   'role emptied': 'rules',
 }
 
+/** Work is under way by the time that the API server is killed. */
+const LEAD_IN_MS = 1000
+
 /** One round's faults and churn. When it ends the network is whole again, but a tenant may still be cut off. */
 export class Storm {
   private readonly calm = new AbortController()
@@ -23,20 +26,26 @@ export class Storm {
     private readonly sparesVeterans: boolean,
   ) {}
 
-  async run({ stormMs, faults }: Round): Promise<void> {
-    const work = [
-      ...Object.values(this.stage.workloads).map((workload) => this.churn(workload)),
-      ...faults.map((fault) => this.schedule(fault)),
-    ]
-    const everything = Promise.all(work)
+  async run(round: Round): Promise<void> {
+    const churn = Object.values(this.stage.workloads).map((workload) => this.churn(workload))
+    const work = [...churn, this.rage(round)]
     try {
-      // The last faults end first, so that no write follows them.
-      await Promise.race([everything, sleep(stormMs)])
+      await Promise.all(work)
     } finally {
       this.calm.abort()
       await Promise.allSettled(work)
     }
-    await everything
+  }
+
+  private async rage({ restart, stormMs, faults }: Round): Promise<void> {
+    const { admin, journal } = this.stage
+    if (restart && (await this.wait(LEAD_IN_MS))) {
+      journal.note(`FAULT API server restart ${JSON.stringify(restart)}`)
+      await admin.restartApiServer(restart)
+      journal.countFault(restart.compact ? 'API server restart, with compaction' : 'API server restart')
+    }
+    const end = this.wait(stormMs).then(() => this.calm.abort())
+    await Promise.all([end, ...faults.map((fault) => this.schedule(fault))])
   }
 
   /** Resolves to false when the storm ends first. */
@@ -64,9 +73,6 @@ export class Storm {
     const { kind, forMs, variant } = fault
     const service = this.stage.services[fault.service]
     switch (kind) {
-      case 'API server restart':
-        await this.stage.admin.restartApiServer({ compact: variant % 2 === 0 })
-        return true
       case 'own rights revoked':
         await service.setRights(false)
         await this.wait(forMs)

@@ -29,6 +29,8 @@ export class Replica {
   /** When the server last accepted its write to the Lease. */
   renewedAt = -Infinity
   writes = 0
+  /** How many requests were left in the proxy's record to await their answer. */
+  private carried = 0
   private child: ChildProcess | undefined
 
   constructor(
@@ -50,11 +52,16 @@ export class Replica {
     const child = spawn(process.execPath, ['--expose-gc', `--import=${PROBE}`, ...this.argv], {
       stdio: ['ignore', log, log, 'ipc'],
       env: { PATH: process.env.PATH },
+      detached: true,
     })
+    // A frozen process would not notice that the soak has gone.
+    const kill = (): void => void child.kill('SIGKILL')
+    process.once('exit', kill)
     closeSync(log)
     this.child = child
     this.renewedAt = -Infinity
     child.on('exit', (code, signal) => {
+      process.off('exit', kill)
       if (this.child !== child) return
       this.child = undefined
       this.journal.violation(`${this.name} exited by itself (${code ?? signal}): ${this.log().trim().slice(-500)}`)
@@ -63,6 +70,11 @@ export class Replica {
 
   signal(name: 'SIGSTOP' | 'SIGCONT'): void {
     this.child?.kill(name)
+  }
+
+  async stop(): Promise<void> {
+    const outcome = await this.end('SIGTERM')
+    if (outcome !== 0) this.journal.violation(`${this.name} did not exit with 0 on SIGTERM, but ${String(outcome)}`)
   }
 
   /** Resolves to the exit code, or to the signal that ended it. */
@@ -86,6 +98,7 @@ export class Replica {
   readRequests(): void {
     const { requests } = this.proxy
     const unanswered: ProxyRequest[] = []
+    this.journal.count('requests by the services', requests.length - this.carried)
     for (const request of requests.splice(0)) {
       const { method, resource = '', code } = request
       if (method === 'GET') continue
@@ -94,7 +107,7 @@ export class Replica {
       if (code === undefined) unanswered.push(request)
       else if (code < 300) this.renewedAt = performance.now()
     }
-    requests.push(...unanswered.slice(-1))
+    this.carried = requests.push(...unanswered.slice(-1))
   }
 
   /** The watches that the server has accepted and is still feeding. */

@@ -70,6 +70,15 @@ export class Service {
     await this.site.admin.put(MutatingWebhookConfiguration, { metadata: { name }, webhooks })
   }
 
+  /** Stops a recruit that leads, as a rolling update would, until the veteran has taken over. */
+  async restoreVeteran(): Promise<void> {
+    const { recruit, veteran } = this
+    if (!recruit || this.leader === veteran) return
+    await recruit.stop()
+    await eventually(() => this.leader === veteran, { timeoutMs: START_MS })
+    recruit.start()
+  }
+
   /** Takes away, or gives back, every right of the service's own account but those on its Lease and certificate. */
   async setRights(granted: boolean): Promise<void> {
     const { admin } = this.site

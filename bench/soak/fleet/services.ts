@@ -34,6 +34,7 @@ function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }:
       `--service-name=${name}`,
       `--tls-secret=${name}`,
       '--on-unresolved=deny',
+      '--cache-fallback=false',
       ...flags,
     ],
     clusterRules: [

@@ -27,7 +27,7 @@ const PlacementDecision = { apiVersion: `${CLUSTER_GROUP}/v1beta1`, kind: 'Place
 const PlacementBinding = { apiVersion: `${POLICY_GROUP}/v1`, kind: 'PlacementBinding' }
 const PolicySet = { apiVersion: `${POLICY_GROUP}/v1beta1`, kind: 'PolicySet' }
 
-const CLUSTERS = ['edge-1', 'edge-2', 'edge-3', 'edge-4']
+const CLUSTERS = ['edge-1', 'edge-2', 'edge-3']
 const KEY_SECRET = 'policy-encryption-key'
 /** Each tenant's policies, as they are when measured. */
 const STANDARD = [
