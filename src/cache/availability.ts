@@ -31,8 +31,9 @@ export class Availability {
     }
   }
 
-  assertSynced(): void {
-    if (!this.synced) throw this.error
+  /** Throws the reason why reads cannot be answered, if there is one. */
+  assertUsable(): void {
+    if (!this.synced && this.error) throw this.error
   }
 
   succeed(): boolean {

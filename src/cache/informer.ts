@@ -4,7 +4,7 @@ import { type Kind, type KubeObject, type ObjectKey, keyText } from '../core/obj
 import { type Deferred, abortable, deferred } from '../core/signals.js'
 import type { WatchEnvironment } from './environment.js'
 import { Feed } from './feed.js'
-import { type Change, Holds } from './holds.js'
+import { type Change, Holds, Topic } from './holds.js'
 import type { KindLookup } from './kind-lookup.js'
 import {
   type NamespaceSet,
@@ -45,6 +45,8 @@ export class SharedInformer implements Informer<KubeObject> {
   readonly parse: Kind<KubeObject>['parse']
   /** By namespace, or under `*`. */
   readonly feeds = new Map<string, Feed>()
+  /** Held by reads that came before it could start. */
+  readonly started = new Topic()
   resource: ApiResource | undefined
   private error: Error | undefined
   private stopped = false
@@ -193,6 +195,7 @@ export class SharedInformer implements Informer<KubeObject> {
       }
       ;[this.resource, this.error] = [resource, undefined]
       this.plan()
+      this.started.publish()
     } catch (error) {
       if (this.stopped) return
       this.error = toError(error)

@@ -27,7 +27,7 @@ export class KindLookup {
       const { topic, availability } = (this.search ??= this.start())
       tracker.hold(topic)
       await availability.settle(signal)
-      if (!this.known) availability.assertSynced()
+      if (!this.known) availability.assertUsable()
     }
   }
 

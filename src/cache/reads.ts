@@ -56,6 +56,7 @@ async function prepare(state: CacheState, kind: Kind<KubeObject>, reading: Readi
     }
   } catch (error) {
     reading.tracker.hold(state.namespaces.changed)
+    if (kind instanceof SharedInformer) reading.tracker.hold(kind.started)
     throw error
   }
   return [state.kindCache(kind), resource]
@@ -74,7 +75,7 @@ async function getFromFeed(
 ): Promise<KubeObject | undefined> {
   if (!tracker.passive) hold(feed.interests.named(key), key)
   if (!feed.availability.settled) await feed.availability.settle(signal)
-  feed.availability.assertSynced()
+  feed.availability.assertUsable()
   return feed.store.get(key)
 }
 
@@ -114,7 +115,7 @@ export async function getObject(
   const watch = state.kindCache(kind).names.open(key, { transform: bound.transform, metadataOnly: state.metadataOnly })
   hold(watch, key)
   if (!watch.availability.settled) await watch.availability.settle(reading.signal)
-  watch.availability.assertSynced()
+  watch.availability.assertUsable()
   return withinBound(watch.object)
 }
 
@@ -166,6 +167,6 @@ export async function listObjects(
   }
   for (const [{ availability }] of parts) if (!availability.settled) await availability.settle(signal)
   // One namespace that cannot be read fails the list, or it would pass for empty.
-  for (const [{ availability }] of parts) availability.assertSynced()
+  for (const [{ availability }] of parts) availability.assertUsable()
   return parts.flatMap(([feed, local]) => feed.select(local)).sort(byNamespaceAndName)
 }

@@ -96,7 +96,7 @@ export class KindController implements Controller {
   private async perform({ input: key }: Job<ObjectKey>, run: Run, log: () => Logger): Promise<RunResult> {
     const { informer } = this
     // While its namespace is refused, the cached object may be out of date.
-    informer.feedOf(key.namespace)?.availability.assertSynced()
+    informer.feedOf(key.namespace)?.availability.assertUsable()
     const stored = informer.peek(key) as KubeObject
     const object = informer.parse?.(stored) ?? stored
     const ctx = new ObjectContext(run, log, informer, stored) as ReconcileContext<KubeObject>

@@ -35,7 +35,12 @@ export class Accounts {
     checkLifetime(tokenLifetimeMs)
     if (!['token', 'impersonate'].includes(mode)) throw new ConfigError('accounts.mode must be token or impersonate')
     const { client, clock, logger, pollIntervalMs } = own.environment
-    const { endpoint, liveness } = client.parts.requester.options.transport
+    const { transport, headers } = client.parts.requester.options
+    const { endpoint, liveness } = transport
+    // Only one user can be impersonated, so the kubeconfig's own limit would be lost.
+    if (mode === 'impersonate' && 'impersonate-user' in headers) {
+      throw new ConfigError('accounts cannot be impersonated through a kubeconfig that impersonates: remove its "as"')
+    }
     const shared = { client, clock, logger, pollIntervalMs }
     this.host = {
       ...shared,

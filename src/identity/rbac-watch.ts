@@ -3,6 +3,7 @@ import { CacheState } from '../cache/state.js'
 import type { InformerOptions } from '../cache/types.js'
 import { retryDelayMs } from '../cache/watch-plan.js'
 import { sleep } from '../core/clock.js'
+import { isRefusal } from '../core/errors.js'
 import type { Kind } from '../core/object.js'
 import { EVERY_ACCOUNT, type Grant, audiencesChanged, grantOf, roleId } from './grants.js'
 
@@ -111,10 +112,19 @@ export class RbacWatch {
     if (complete !== this.wasComplete) this.listener([EVERY_ACCOUNT], undefined)
     this.wasComplete = complete
     if (this.mayWatchAll) return
-    for (const feed of this.cache.informers().flatMap(({ feeds }) => [...feeds.values()])) {
-      if (!feed.availability.synced || this.seenWhole.has(feed)) continue
-      this.seenWhole.add(feed)
-      this.listener([EVERY_ACCOUNT], feed.spec.namespace)
+    for (const informer of this.cache.informers()) {
+      for (const { synced, error, namespace } of informer.status()) {
+        // Most likely the namespace is gone. If an account uses it again, the review is made again.
+        if (namespace && isRefusal(error)) queueMicrotask(() => this.forget(namespace))
+        if (!synced || this.seenWhole.has(informer)) continue
+        this.seenWhole.add(informer)
+        this.listener([EVERY_ACCOUNT], namespace)
+      }
     }
+  }
+
+  private forget(namespace: string): void {
+    this.considered.delete(namespace)
+    for (const informer of this.cache.informers()) if (informer.feeds.has(namespace)) informer.stop()
   }
 }

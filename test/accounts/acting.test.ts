@@ -231,6 +231,13 @@ test('roles are watched in just the namespaces where that is allowed', async () 
   await world.grant(t.account(), t.namespace, READ_DATA)
   await withinASecond(clock, () => expect(t.seen.get('r')).toBe('1'))
   expect(await world.refusalsOf(t.controller.username)).toEqual([])
+
+  const watches = t.manager.stats().watches
+  const isRbac = ({ path }: { path: string }) => path.includes('rbac')
+  t.proxy.fail(403, { match: isRbac })
+  await clock.advance(2000)
+  t.proxy.endWatches(isRbac)
+  await eventually(() => expect(t.manager.stats().watches).toBe(watches - 2))
 })
 
 test('impersonation needs no token, and still refuses an account that does not exist', async () => {

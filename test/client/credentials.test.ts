@@ -79,6 +79,8 @@ test('impersonation fields', async () => {
     groups: ['a', 'b', 'system:authenticated'],
     extra: { 'example.com/scope': ['x', 'y'] },
   })
+  const options = { name: 'test', client: as({ ...carol, ...fields }), accounts: { mode: 'impersonate' as const } }
+  expect(() => createManager(options)).toThrow('a kubeconfig that impersonates')
 })
 
 test('merged files: the first to give a name wins, and paths are relative to their own file', async () => {

@@ -1,6 +1,6 @@
 import { type Kind, NamespaceNotWatchedError, UnknownKindError, defineResource } from 'kube-deputy'
 import { ConfigMap, Secret } from 'kube-deputy/kinds'
-import { eventually } from 'kube-deputy/testing'
+import { createManualClock, eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
 import { rule, settled, useCluster } from '../support/cluster.js'
@@ -284,4 +284,21 @@ test('a task runs per kept key with holds of its own, outlives a failed keeper, 
   expect(seen.slice(3)).toEqual(['c=undefined'])
   await world.admin.delete(Job, { namespace, name: 'one' })
   await eventually(() => expect([part.reads(), manager.stats().watches]).toEqual([[], 1]))
+})
+
+test('a read of an informer that has yet to hear of its new kind runs again when the informer starts', async () => {
+  const clock = createManualClock()
+  const { namespace, chore } = await setUp()
+  const Later = defineResource({ group: 'example.com', version: 'v1', kind: 'Straggler', spec: z.object({}) })
+  const manager = world.manager({ namespaces: [namespace], clock })
+  const informer = manager.cache.informer(Later)
+  let seen: unknown
+  manager.controller(Job, async (_, ctx) => void (seen = await ctx.list(informer).catch((error: Error) => error.name)))
+  await manager.start()
+  await world.cluster.install(Later)
+  await world.admin.resource(Later)
+  await chore('one')
+  await eventually(() => seen === 'UnknownKindError')
+  await clock.advance(5000)
+  await eventually(() => expect(seen).toEqual([]))
 })
