@@ -38,7 +38,7 @@ async function installed(t: Awaited<ReturnType<typeof createTenant>>, ...documen
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 }
 
-test('a kill in mid-deploy orphans nothing', async () => {
+test('a kill in mid-deploy orphans nothing', { timeout: 300_000 }, async () => {
   const t = await createTenant(cluster, [rule('', ['configmaps', 'serviceaccounts'])])
   const proxy = await cluster.startProxy()
   // The server stores these, and the controller never learns that it did.
@@ -50,13 +50,24 @@ test('a kill in mid-deploy orphans nothing', async () => {
   ]
   const ports = ['--metrics-bind-address=0', '--health-probe-bind-address=0']
   const child = spawn(process.execPath, ['--import=tsx', 'src/cli/main.ts', 'packages', ...flags, ...ports], {
-    stdio: 'ignore',
+    stdio: ['ignore', 'ignore', 'pipe'],
   })
   onTestFinished(() => void child.kill('SIGKILL'))
+  let said = ''
+  child.stderr.on('data', (chunk) => (said += chunk))
+  // Compiling the command can take minutes on a loaded machine.
+  await eventually(() => proxy.requests.length > 0 || child.exitCode !== null, { timeoutMs: 180_000 })
+  expect(child.exitCode, said).toBeNull()
 
   const configMaps = Array.from({ length: 20 }, (_, i) => cm(`part-${i}`))
   await t.app({ fetch: inline({ ...ServiceAccount, metadata: { name: 'worker' } }, ...configMaps) })
-  await eventually(async () => lost.hits > 0 && (await t.configMaps()).length === lost.hits, { timeoutMs: 60_000 })
+  await eventually(
+    async () => {
+      expect(lost.hits, said).toBeGreaterThan(0)
+      expect(await t.configMaps()).toHaveLength(lost.hits)
+    },
+    { timeoutMs: 60_000 },
+  )
   child.kill('SIGKILL')
   await once(child, 'exit')
   await proxy.stop()
