@@ -2,11 +2,11 @@ import { Command, Option } from 'commander'
 import { stringify } from 'yaml'
 import { createLogger } from '../client/logger.js'
 import { ConfigError, connect, createManager, keyText } from '../index.js'
-import { Policy } from '../services/policies/api.js'
+import { isMap, Policy } from '../services/policies/api.js'
 import { createCompiler } from '../services/policies/templates/definition.js'
 import { readManifests, type Manifest } from './manifests.js'
 import { parseArguments } from './render/arguments.js'
-import { checked } from './render/check.js'
+import { checked, isNamespaceName } from './render/check.js'
 import { describeFailure } from './render/locate.js'
 import { offlineSource } from './render/offline.js'
 import { preview, type Backend, type Preview } from './render/preview.js'
@@ -85,8 +85,18 @@ function liveSession({ kubeconfig, context, namespace, impersonate }: Options): 
   }
 }
 
+function isMeantAsPolicy({ object: { spec } }: Manifest): boolean {
+  return isMap(spec) && 'policy-templates' in spec
+}
+
 function policiesIn(manifests: readonly Manifest[], files: readonly string[], only: string | undefined): Manifest[] {
   const all = manifests.filter(({ object }) => object.apiVersion === Policy.apiVersion && object.kind === Policy.kind)
+  const misspelt = manifests.find((manifest) => !all.includes(manifest) && isMeantAsPolicy(manifest))
+  if (misspelt) {
+    const { file, line, object } = misspelt
+    const found = `kind ${JSON.stringify(object.kind)} and apiVersion ${JSON.stringify(object.apiVersion)}`
+    throw new ConfigError(`${file}:${line}: found ${found}; a policy has Policy and ${Policy.apiVersion}`)
+  }
   if (all.length === 0) throw new ConfigError(`found no Policy (${Policy.apiVersion}) in ${files.join(', ')}`)
   const chosen = all.filter(({ object }) => only === undefined || object.metadata.name === only)
   if (chosen.length > 0) return chosen
@@ -102,7 +112,7 @@ function report(title: string, { identity, reads, notes }: Preview): string {
 
 function print(previews: readonly { title: string; result: Preview }[], format: Options['output']): void {
   if (format === 'yaml') {
-    const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const
+    const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0, sortMapEntries: true } as const
     const documents = previews.map(({ title, result }) => report(title, result) + stringify(result.replica, options))
     process.stdout.write(documents.join('---\n'))
     return
@@ -114,9 +124,15 @@ function print(previews: readonly { title: string; result: Preview }[], format: 
   )
 }
 
-function checkOptions(files: readonly string[], { cluster, objects, offline, kubeconfig, context }: Options): void {
-  if (!/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(cluster)) {
-    throw new ConfigError(`${JSON.stringify(cluster)} cannot be a cluster's name, which is also its namespace's`)
+function checkOptions(
+  files: readonly string[],
+  { cluster, namespace, objects, offline, kubeconfig, context }: Options,
+): void {
+  for (const [flag, name] of Object.entries({ cluster, namespace })) {
+    if (name === undefined || isNamespaceName(name)) continue
+    throw new ConfigError(
+      `invalid value ${JSON.stringify(name)} for --${flag}: use up to 63 of a-z, 0-9 and inner dashes`,
+    )
   }
   if ((objects ?? offline) && (kubeconfig ?? context)) {
     throw new ConfigError('give either --objects or --offline, or --kubeconfig and --context, not both')

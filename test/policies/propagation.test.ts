@@ -268,6 +268,14 @@ describe('cleanup', () => {
     await settles(() => exists(t.namespace, 'other.hub'), false)
   })
 
+  test('deletes a replica planted where its root is not placed', async () => {
+    await t.templated('p', [{}])
+    await t.report('p', 'east', 'Compliant')
+    await settles(async () => (await t.status('p'))?.compliant, 'Compliant')
+    await plant('west', `${t.namespace}.p`, true)
+    await settles(() => t.placedOn('p'), ['east'])
+  })
+
   test('catches up after downtime, without writing what is unchanged', async () => {
     const names = ['deleted', 'disabled', 'moved', 'same']
     await t.configMap('in', { '10': 'a', '9': 'b' })

@@ -127,6 +127,8 @@ describe('an error names its line', () => {
 
   test.each([
     [SIMPLE.replace('policy-templates', 'policy-template'), 'spec.policy-template is not a known field'],
+    [SIMPLE.replace('team', '" Team"'), ':5: metadata.namespace is " Team"; use up to 63'],
+    [SIMPLE.replace('kind: Policy', 'kind: policy'), ':1: found kind "policy" and apiVersion'],
     [SIMPLE.replace('inform', 'report'), ':8: spec.remediationAction must be one of inform'],
     [SIMPLE.replace('name: p', 'name: p\n  labels: { tier: 1 }'), ':5: metadata.labels.tier must be text; quote it'],
     [policy('k: {{hub .ManagedClusterName hub}}'), ':13: a key must be text; quote a value that starts with {{'],

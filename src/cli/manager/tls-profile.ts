@@ -33,7 +33,11 @@ const INTERMEDIATE = ecdhe(['AES128-GCM-SHA256', 'AES256-GCM-SHA384', 'CHACHA20-
 const OLD = [
   ...INTERMEDIATE,
   ...ecdhe(['AES128-SHA256', 'AES128-SHA', 'AES256-SHA']),
-  ...['AES128-GCM-SHA256', 'AES256-GCM-SHA384', 'AES128-SHA256', 'AES128-SHA', 'AES256-SHA'],
+  'AES128-GCM-SHA256',
+  'AES256-GCM-SHA384',
+  'AES128-SHA256',
+  'AES128-SHA',
+  'AES256-SHA',
 ]
 
 const settings = (version: SecureVersion, suites: string[] | undefined): TlsSettings =>

@@ -20,6 +20,8 @@ const WORDS: Readonly<Record<string, string>> = {
   object: 'a mapping',
 }
 
+export const isNamespaceName = (text: string): boolean => /^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(text)
+
 export function pathText(path: FieldPath): string {
   return path.map((step, i) => (typeof step === 'number' ? `[${step}]` : i === 0 ? step : `.${step}`)).join('')
 }
@@ -66,6 +68,17 @@ export function checked(manifest: Manifest): ManifestObject {
     return Object.fromEntries(fields)
   }
 
-  if (!manifest.object.metadata.name) refuse(['metadata'], 'needs a name')
+  const {
+    kind,
+    metadata: { name, namespace },
+  } = manifest.object
+  if (!name) return refuse(['metadata'], 'needs a name')
+  if (namespace && !isNamespaceName(namespace)) {
+    refuse(['metadata', 'namespace'], `is ${JSON.stringify(namespace)}; use up to 63 of a-z, 0-9 and inner dashes`)
+  }
+  // Other kinds, such as roles, allow more.
+  if (/^(?:Policy|ConfigMap|Secret)$/.test(kind) && !/^[a-z\d](?:[-.a-z\d]{0,251}[a-z\d])?$/.test(name)) {
+    refuse(['metadata', 'name'], `is ${JSON.stringify(name)}; use a-z, 0-9, and inner dashes and dots`)
+  }
   return check(manifest.object, schemaOf(manifest.object), []) as ManifestObject
 }

@@ -11,6 +11,7 @@ import { accountOf, compileAll, renderReplica, type RenderResult } from '../../s
 import type { Root } from '../../services/policies/replica.js'
 import { reworksCiphertext, type Compiler } from '../../services/policies/templates/definition.js'
 import type { Source } from '../../services/policies/templates/lookups.js'
+import { policyProblem } from '../../services/policies/validation.js'
 import { decoyOf, mask, MASK, maskCause } from './mask.js'
 import { record, type Recorder } from './recorder.js'
 
@@ -74,7 +75,8 @@ export async function preview(
 ): Promise<Preview> {
   const { own } = backend
   const key = keyOf(policy)
-  const notes = new Set<string>()
+  const problem = policyProblem(policy, key.namespace, true)
+  const notes = new Set(problem ? [`The webhook would refuse it: ${problem}.`] : [])
   const override = await overrideFor(policy, backend, cluster, notes)
   const spec = await withCanonicalDependencies(policy.spec, key.namespace, (set) =>
     optional(own.get(PolicySet, set), () =>

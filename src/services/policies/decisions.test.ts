@@ -4,7 +4,7 @@ import { withCanonicalDependencies } from './dependencies.js'
 import { kindsRead } from './guard.js'
 import { decidePlacement } from './placement/decide.js'
 import { buildReplica, digestOf } from './replica.js'
-import { rootStatus } from './status/root.js'
+import { isSameStatus, listsCluster, rootStatus } from './status/root.js'
 import { setStatus } from './status/set.js'
 import { createCompiler } from './templates/definition.js'
 import { policyProblem, policySetProblem } from './validation.js'
@@ -65,6 +65,15 @@ test.each<[any[], string | undefined]>([
 ])('a root whose clusters report %j is %s', (states, expected) => {
   const reported = new Map(states.map((state, i) => [`c${i}`, state]))
   expect(rootStatus(decidePlacement('p', {}, [route('b', [...reported.keys()])]), reported).compliant).toBe(expected)
+})
+
+test('a status is searched and compared by its entries', () => {
+  const status = (reported: Map<string, any> = new Map()) =>
+    rootStatus(decidePlacement('p', {}, [route('r', ['f', 'b', 'd'])]), reported)
+  expect(Array.from('abcdefg').filter((cluster) => listsCluster(status(), cluster))).toEqual(['b', 'd', 'f'])
+  expect(listsCluster(undefined, 'a')).toBe(false)
+  const others = [status(), status(new Map([['d', 'Compliant']])), { ...status(), placement: [] }, {}]
+  expect(others.map((other) => isSameStatus(status(), other))).toEqual([true, false, false, false])
 })
 
 describe('a set', () => {
@@ -191,6 +200,7 @@ test.each([
   ['$x := (fromSecret "" "a" "b")', ['Secret']],
   ['lookup "apps/v1" "Deployment" "" (fromConfigMap "" "a" "b")', ['ConfigMap', 'Deployment']],
   ['lookup "v1" (print "Sec" "ret") "" "a"', ['*']],
+  ['print .élookup "v1" "Pod" (lookup "v1" (print "Secret") "" "a")', ['*']],
   ['lookup "v1" "\\x53ecret" "" "a"', ['*']],
   ['lookup "v1" (print "Secret") "" `lookup "v1" "Pod"`', ['*']],
 ])('%s may read %j', (pipeline, kinds) => {

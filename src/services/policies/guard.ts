@@ -13,7 +13,7 @@ import { accountOf, compileAll } from './render.js'
 import type { CompiledDefinition, Compiler } from './templates/definition.js'
 
 const ANY: Kind = { apiVersion: '*/*', kind: '*' }
-const LITERAL_LOOKUP = /(?<![\w.$])lookup\s+"([\w./-]+)"\s+"(\w+)"/g
+const LITERAL_LOOKUP = /(?<![\p{L}\p{N}_.$])lookup\s+"([\w./-]+)"\s+"(\w+)"/gu
 const KIND_READ_BY = new Map([
   ['fromSecret', 'Secret'],
   ['copySecretData', 'Secret'],

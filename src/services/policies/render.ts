@@ -112,7 +112,7 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
     if (definition.encrypts) {
       cipher ??= { key: await world.encryptionKey(), iv: chooseIv(request.iv, root.annotations?.[IV_ANNOTATION]) }
     }
-    const scope = { source, cluster, confinedTo: account ? undefined : root.namespace }
+    const scope = { source, cluster, confinedTo: account ? undefined : root.namespace, lists: new Set<string>() }
     return definition.render({ scope, policy: root, clusterLabels, cipher, signal: world.signal })
   }
 

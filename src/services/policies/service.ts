@@ -1,5 +1,5 @@
 import { systemClock, type Clock, type Manager } from '../../index.js'
-import { addCleanup } from './controllers/cleanup.js'
+import { addOrphanCleanup, removalTask } from './controllers/cleanup.js'
 import { declareHub, type HubOptions } from './controllers/hub.js'
 import { addKeyRotation, keySource } from './controllers/keys.js'
 import { addPropagation } from './controllers/propagate.js'
@@ -38,10 +38,11 @@ export async function addPolicies(manager: Manager, options: PolicyOptions = {})
   const notice = noticeTask(manager)
   const keyFor = keySource(hub, clock)
   const replicate = replicaTask(manager, hub, { compile, keyFor, concurrency: concurrency.replicas })
-  const remove = addCleanup(manager, hub, concurrency.replicas)
+  const remove = removalTask(manager, hub, concurrency.replicas)
 
   addPropagation(manager, hub, { replicate, notice, compile, metrics, concurrency: concurrency.roots })
-  addRootStatus(manager, hub, { remove, notice, metrics, concurrency: concurrency.status })
+  const rootStatus = addRootStatus(manager, hub, { remove, notice, metrics, concurrency: concurrency.status })
+  addOrphanCleanup(manager, hub, rootStatus, concurrency.replicas)
   addSetStatus(manager, hub, notice, concurrency.status)
   addKeyRotation(manager, hub, { periodMs, clock, concurrency: concurrency.keys })
   addWatchMetric(manager, hub, replicate)

@@ -1,36 +1,45 @@
-import { type Manager, type RunContext, type Task } from '../../../index.js'
+import type { Controller, Manager, RunContext, Task } from '../../../index.js'
 import { keyOf, Policy, rootOf, type PolicyKey } from '../api.js'
+import type { ReplicaSummary } from '../replica.js'
+import { listsCluster } from '../status/root.js'
 import type { Hub } from './hub.js'
-import { EXISTENCE, isClusterNamespace, hasCode, policyOf } from './shared.js'
+import { EXISTENCE, hasCode, isClusterNamespace, policyOf } from './shared.js'
+
+// Cleanup starts from the replicas that exist, so it also covers what happened during downtime.
 
 export interface Removal extends PolicyKey {
   readonly uid: string
 }
 
-/**
- * Deletes the replicas whose root is gone, and gives the task that deletes those whose root has moved on. Both start
- * from the replicas that exist, so what happened during downtime is cleaned up too.
- */
-export function addCleanup(manager: Manager, hub: Hub, concurrency: number): Task<Removal> {
-  async function remove({ uid, ...key }: Removal, ctx: RunContext): Promise<void> {
-    // Outside cluster namespaces it may be another hub's.
-    if (!(await isClusterNamespace(ctx, hub, key.namespace))) return
-    try {
-      await ctx.delete(Policy, key, { uid })
-    } catch (error) {
-      // A namesake has taken its place, and is judged on its own.
-      if (!hasCode(error, 409)) throw error
-    }
+async function remove(hub: Hub, { uid, ...key }: Removal, ctx: RunContext): Promise<void> {
+  // Outside cluster namespaces it may be another hub's.
+  if (!(await isClusterNamespace(ctx, hub, key.namespace))) return
+  try {
+    await ctx.delete(Policy, key, { uid })
+  } catch (error) {
+    // A namesake has taken its place, and is judged on its own.
+    if (!hasCode(error, 409)) throw error
+  }
+}
+
+/** Deletes a replica whose root has moved on. */
+export function removalTask(manager: Manager, hub: Hub, concurrency: number): Task<Removal> {
+  return manager.task<Removal>('unplaced-policy', (removal, ctx) => remove(hub, removal, ctx), {
+    concurrency,
+    groupBy: policyOf,
+  })
+}
+
+/** Deletes the replicas whose root is gone, and has `rootStatus` judge those that their root does not list. */
+export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Controller, concurrency: number): void {
+  async function review(replica: ReplicaSummary, ctx: RunContext): Promise<void> {
+    const key = keyOf(replica)
+    const rootKey = rootOf(key.name)
+    if (rootKey && !hub.covers(rootKey.namespace)) return
+    const root = rootKey && (await ctx.get(hub.roots, rootKey, EXISTENCE))
+    if (!root) await remove(hub, { ...key, uid: replica.metadata.uid }, ctx)
+    else if (!listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
   }
 
-  manager.controller(
-    hub.replicas,
-    async (replica, ctx) => {
-      const root = rootOf(replica.metadata.name)
-      if (root && (!hub.covers(root.namespace) || (await ctx.get(hub.roots, root, EXISTENCE)))) return
-      await remove({ ...keyOf(replica), uid: replica.metadata.uid }, ctx)
-    },
-    { name: 'orphaned-policy', concurrency, ...EXISTENCE },
-  )
-  return manager.task('unplaced-policy', remove, { concurrency, groupBy: policyOf })
+  manager.controller(hub.replicas, review, { name: 'orphaned-policy', concurrency, ...EXISTENCE })
 }

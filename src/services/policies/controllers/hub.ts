@@ -18,7 +18,7 @@ import { summarize, type ReplicaSummary } from '../replica.js'
 export interface Hub {
   /** Policies without the root label: roots, and strays in cluster namespaces. */
   readonly roots: Informer<Policy>
-  /** Policies with it, indexed by `name`. */
+  /** Policies with it, indexed by `name`; `reported` is the same for those that have a state. */
   readonly replicas: Informer<ReplicaSummary>
   /** Names and labels only. */
   readonly clusters: Informer<KubeObject>
@@ -61,7 +61,10 @@ export async function declareHub(manager: Manager, { namespaces, placementRules 
     replicas: cache.informer(Policy, {
       labels: ROOT_LABEL,
       transform: summarize,
-      indexes: { name: ({ metadata }) => metadata.name },
+      indexes: {
+        name: ({ metadata }) => metadata.name,
+        reported: ({ metadata, compliant }) => compliant && metadata.name,
+      },
     }),
     clusters: cache.informer(ManagedCluster, { metadataOnly: true, transform: labelsOnly }),
     keys: cache.informer(Secret, { fields: { 'metadata.name': KEY_SECRET } }),

@@ -4,7 +4,7 @@ import { keyOf, PolicySet, type Policy } from '../api.js'
 import { PlacementReader } from '../placement/read.js'
 import { setStatus } from '../status/set.js'
 import type { Hub } from './hub.js'
-import { statusCooldown, statusPatch, type Notice } from './shared.js'
+import { statusCooldown, writeStatus, type Notice } from './shared.js'
 
 export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, concurrency: number): void {
   async function review(set: PolicySet, ctx: RunContext): Promise<RunResult> {
@@ -30,7 +30,7 @@ export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, c
 
     const status = setStatus(set, members, clusters)
     if (isDeepStrictEqual(status, set.status ?? {})) return statusCooldown(clusters.size)
-    await ctx.patch(PolicySet, { namespace, name }, statusPatch(status), { subresource: 'status' })
+    await writeStatus(ctx, PolicySet, { namespace, name }, status)
     const message = `Status successfully updated for policySet ${name} in namespace ${namespace}`
     ctx.event({ reason: 'PolicySetStatusUpdate', message }, on)
     return statusCooldown(clusters.size)

@@ -1,4 +1,13 @@
-import { ApiError, type EventInput, type KubeObject, type Manager, type RunContext, type Task } from '../../../index.js'
+import {
+  ApiError,
+  type EventInput,
+  type Kind,
+  type KubeObject,
+  type ObjectKey,
+  type Manager,
+  type RunContext,
+  type Task,
+} from '../../../index.js'
 import { Policy } from '../api.js'
 import { never } from '../placement/read.js'
 import type { Root } from '../replica.js'
@@ -20,7 +29,7 @@ export function policyOf(key: string): string {
 
 /** A status grows with its clusters, so the pause that gathers their reports into one write does too. */
 export function statusCooldown(clusters: number): { cooldownMs: number } {
-  return { cooldownMs: Math.min(50 + clusters / 2, 3000) }
+  return { cooldownMs: Math.min(50 + clusters, 3000) }
 }
 
 export async function isClusterNamespace(ctx: RunContext, hub: Hub, namespace: string): Promise<boolean> {
@@ -42,6 +51,16 @@ export function noticeTask(manager: Manager): Task<Notice> {
 }
 
 /** Replaces a status. Unlike an update, it does not conflict with an edit of the spec. */
-export function statusPatch(status: object): object[] {
-  return [{ op: 'add', path: '/status', value: status }]
+export async function writeStatus(
+  ctx: RunContext,
+  kind: Kind<KubeObject>,
+  key: ObjectKey,
+  status: object,
+): Promise<void> {
+  try {
+    await ctx.patch(kind, key, [{ op: 'add', path: '/status', value: status }], { subresource: 'status' })
+  } catch (error) {
+    // It has just been deleted.
+    if (!hasCode(error, 404)) throw error
+  }
 }

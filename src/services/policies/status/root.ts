@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { ClusterStatus, Compliance, PolicyStatus } from '../api.js'
 import type { PlacementResult } from '../placement/decide.js'
 
@@ -28,4 +29,30 @@ export function rootStatus(
     ...(placement.length > 0 && { placement }),
     ...(status.length > 0 && { status }),
   }
+}
+
+/** A general deep comparison is several times slower on thousands of clusters. */
+export function isSameStatus(
+  { status: left = [], ...a }: PolicyStatus,
+  { status: right = [], ...b }: PolicyStatus,
+): boolean {
+  const isSameEntry = (entry: ClusterStatus, other: ClusterStatus | undefined): boolean =>
+    entry.clustername === other?.clustername &&
+    entry.clusternamespace === other.clusternamespace &&
+    entry.compliant === other.compliant &&
+    isDeepStrictEqual(entry.remainingBindings, other.remainingBindings)
+  return (
+    left.length === right.length && left.every((entry, i) => isSameEntry(entry, right[i])) && isDeepStrictEqual(a, b)
+  )
+}
+
+/** A binary search. A list that someone has put out of order can only give a wrong "no". */
+export function listsCluster({ status: entries = [] }: PolicyStatus = {}, cluster: string): boolean {
+  let [low, high] = [0, entries.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if ((entries[middle]?.clustername ?? '') < cluster) low = middle + 1
+    else high = middle
+  }
+  return entries[low]?.clustername === cluster
 }

@@ -14,7 +14,7 @@ const node = (name: string, ...roles: string[]) => ({
   metadata: { name, labels: Object.fromEntries(roles.map((role) => [`node-role.kubernetes.io/${role}`, ''])) },
 })
 
-async function render(definition: Definition, value = '', confinedTo?: string): Promise<any> {
+async function render(definition: Definition, value = ''): Promise<any> {
   const items = [
     { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'in' }, data: { value, b: '<2>' } },
     { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'empty' } },
@@ -25,11 +25,13 @@ async function render(definition: Definition, value = '', confinedTo?: string): 
       metadata: { name: 'id' },
       spec: { value: '7' },
     },
-    ...[node('b', 'infra', 'worker'), node('a', 'infra'), node('c', 'infra', 'master')],
+    node('b', 'infra', 'worker'),
+    node('a', 'infra'),
+    node('c', 'infra', 'master'),
   ]
   const source = offlineSource(parseManifests(JSON.stringify({ kind: 'List', items }), 'objects'), 'ns')
   const result = await compile(definition)!.render({
-    scope: { source, cluster: 'east', confinedTo },
+    scope: { source, cluster: 'east', confinedTo: undefined, lists: new Set() },
     policy: { name: 'p', namespace: 'ns', labels: { team: 'a' } },
     clusterLabels: { region: 'eu' },
     cipher,
@@ -106,6 +108,7 @@ describe('a field', () => {
     [hub('fromClusterClaim "absent"'), '"absent" not found'],
     [hub('getNodesWithExactRoles'), 'at least one name must be specified'],
     [hub('fromConfigMap "" "in" "b"'), 'namespace, name, and key must be specified'],
+    [hub('range until 501') + hub('lookup "v1" "Node" "" "" (print "n=" .)') + hub('end'), 'more than 500 different'],
     [hub('repeat 3000000 "a"'), 'error calling repeat'],
     [hub('"a\\nb" | indent 100000000'), 'exceeds'],
   ])('%j fails', async (text, expected) => expect(await cause(text)).toContain(expected))

@@ -21,6 +21,8 @@ export interface Scope {
   readonly cluster: string
   /** The one namespace open to the default identity. Absent under an account, which its RBAC bounds. */
   readonly confinedTo: string | undefined
+  /** The distinct lists so far, each of which costs a watch. */
+  readonly lists: Set<string>
 }
 
 export interface LookupQuery extends Kind {
@@ -32,6 +34,7 @@ export interface LookupQuery extends Kind {
 /** A read failed for a reason that may pass, so the replica must stay as it is. */
 export class UnavailableError extends DeputyError {}
 
+const MOST_LISTS = 500
 const PERMANENT_CODES = new Set([400, 404, 405, 422])
 
 /** Sorts a failed read: what the policy's author can act on goes into the replica, and the rest is retried. */
@@ -78,8 +81,11 @@ async function isNamespaced({ source }: Scope, query: LookupQuery): Promise<bool
   return (await attempt(query, source.resource(query))).namespaced
 }
 
-function list({ source }: Scope, query: LookupQuery, filter: Query): Promise<UntypedObject[]> {
-  const { apiVersion, kind, namespace } = query
+function list({ source, lists }: Scope, query: LookupQuery, filter: Query): Promise<UntypedObject[]> {
+  const { apiVersion, kind, namespace, name, selector } = query
+  if (lists.add([apiVersion, kind, namespace, name, selector].join(' ')).size > MOST_LISTS) {
+    throw new Error(`the template lists objects in more than ${MOST_LISTS} different ways`)
+  }
   return attempt(query, source.list({ apiVersion, kind }, { ...filter, namespace: namespace || undefined }))
 }
 
