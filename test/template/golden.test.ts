@@ -34,7 +34,16 @@ test.each([
   ['{{regexMatch "(?P<n>a)(?P<n>b)" "ab"}}', 'false'],
   ['{{kebabcase "a\\xff"}}', 'a-\ufffd'],
   ['{{printf "%d" (toDate "2006" "2024")}}', '{}'],
+  ['{{deepCopy (semver "3")}}', '3.0.0'],
+  ['{{(merge (dict "a" .c) (dict "a" dict)).a.Name}}', 'east'],
   ['{{keys (dict "b" 1 "a" 2)}}', '[a b]'],
 ])('a documented difference from Go: %s', async (text, output) => {
   expect(await renderHere({ text })).toEqual({ output })
+})
+
+test.each([
+  ['{{len .z}}', /on zero Value$/],
+  ['{{mustRegexMatch `\\` ""}}', /trailing backslash at end of expression$/],
+])('a documented difference in wording: %s', async (text, wording) => {
+  expect(await renderHere({ text })).toEqual({ error: expect.stringMatching(wording) })
 })
