@@ -70,6 +70,8 @@ podIdentity:
   failurePolicy: Ignore
   # "strict" reads the account for each pod. "cached" does so only when it is not in the cache.
   consistency: strict
+  # Answers from the cache, with a warning, when that read fails. False leaves the account unresolved.
+  cacheFallback: true
   # "deny" refuses a pod whose account cannot be resolved.
   onUnresolved: warn
   annotationPrefix: eks.amazonaws.com
@@ -93,6 +95,7 @@ appLabels:
   # "Fail" refuses what service accounts create while the webhook is down. "Ignore" leaves it unlabelled.
   failurePolicy: Ignore
   consistency: strict
+  cacheFallback: true
   onUnresolved: warn
   label: app.kubernetes.io/created-by
   ports: { webhook: 9444, metrics: 9998 }

@@ -40,7 +40,7 @@ export async function main(argv: string[]): Promise<void> {
   const name = projectName(basename(resolve(directory)))
   const tarball = `vendor/${own.name}-${own.version}.tgz`
   const files = await projectFiles(PACKAGE_ROOT, own, name, dependency ?? `file:${tarball}`)
-  if (dependency === undefined) files.set(tarball, await packSelf(PACKAGE_ROOT, own))
+  if (dependency === undefined) files.set(tarball, packSelf(PACKAGE_ROOT, own))
   await write(directory, files).catch((cause: unknown) => {
     throw new ConfigError(`cannot write a project to ${directory}: ${toError(cause).message}`, { cause })
   })

@@ -7,7 +7,7 @@ export const CHART = fileURLToPath(new URL('../../charts/kube-deputy', import.me
 export const IMAGE = { image: { repository: 'registry.example.com/kube-deputy' } }
 
 /** Runs Helm with these values, on no cluster but the one that is given. */
-export async function helm(args, { values = undefined, kubeconfig = '/dev/null' } = {}) {
+export async function helm(args, { values, kubeconfig = '/dev/null' } = {}) {
   const program = await ensureHelm()
   const env = { PATH: process.env.PATH, HOME: process.env.HOME, KUBECONFIG: kubeconfig }
   return new Promise((resolve, reject) => {

@@ -27,7 +27,7 @@ test.each([
 ])('%s alone gives two replicas, a budget and nothing of the others', async (key, component, more) => {
   const objects = await render({ [key]: { enabled: true } })
   const always = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'ServiceAccount', 'Service']
-  expect(objects.map(({ kind }) => kind).sort()).toEqual(
+  expect(objects.map(({ kind }): string => kind).sort()).toEqual(
     [...always, 'Deployment', 'PodDisruptionBudget', ...more].sort(),
   )
   for (const { metadata } of objects) expect(metadata.labels['app.kubernetes.io/component']).toBe(component)
@@ -102,6 +102,12 @@ test('names stay text, valid and apart, whatever the release and its namespace a
     new Set([undefined, 'no', '1e3', '123']),
   )
   for (const { metadata } of ofKind(releases.flat(), 'Service')) expect(metadata.name).toMatch(/^[a-z][a-z\d-]{0,62}$/)
+})
+
+test('the example in the manual renders', async () => {
+  const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync(`${CHART}/../../docs/deploy.md`, 'utf8'))
+  const objects = await render(parse(example))
+  expect(podOf(objects, 'pod-identity').containers[0].args.at(-1)).toBe('--role-session-name={pod}')
 })
 
 test.each([

@@ -4,7 +4,6 @@ import { once } from 'node:events'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import http from 'node:http'
 import https from 'node:https'
-import { createServer } from 'node:net'
 import { join } from 'node:path'
 import {
   ConfigMap,
@@ -15,6 +14,7 @@ import {
   ValidatingWebhookConfiguration,
 } from 'kube-deputy/kinds'
 import { issueAuthority, issueLeaf } from '../../src/admission/certificates/issue.js'
+import { freePort } from '../../src/testing/control-plane/loopback.js'
 import { writeKubeconfig } from '../../src/testing/kubeconfig.js'
 
 const base64 = (text) => Buffer.from(text).toString('base64')
@@ -41,11 +41,9 @@ export const addOnCrds = [
 })
 
 export async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'))
-  await Promise.all(servers.map((server) => once(server, 'listening')))
-  const ports = servers.map((server) => server.address().port)
-  await Promise.all(servers.map((server) => once(server.close(), 'close')))
-  return ports
+  const ports = new Set()
+  while (ports.size < count) ports.add(await freePort())
+  return [...ports]
 }
 
 /** The API server then dials loopback, and still checks the certificate against the Service's name. */

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import jsonPatch from 'fast-json-patch'
 import * as kinds from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { crds } from '../../src/services/packages/crds.js'
 import { App } from '../../src/services/packages/kinds.js'
@@ -72,7 +72,7 @@ beforeAll(async () => {
 })
 
 /** An account, and a pod that was admitted when the account had the role `had`. */
-async function podWith({ account = {}, had = undefined, pod = {}, name = 'app', namespace = undefined }) {
+async function podWith({ account = {}, had, pod = {}, name = 'app', namespace }) {
   namespace ??= await world.cluster.createNamespace()
   if (account) await world.admin.create(ServiceAccount, { metadata: { namespace, name, ...account } })
   const containers = ['main', 'proxy'].map((container) => ({ name: container, image: 'example.com/app' }))
@@ -151,6 +151,11 @@ describe('explain pod', () => {
     expect((await ask('pod', pod, ...flags, '--aws-account-id=111122223333')).said('problem')).toEqual([])
     expect((await ask('pod', pod, ...flags, '--aws-account-id=999999999999')).said('problem')).toHaveLength(2)
     expect((await ask('pod', pod, ...flags, '--namespaces=a,b')).said('problem')).toEqual([like('serves only a, b')])
+    // With this set, an attempt to ask the instance metadata service would be an error.
+    vi.stubEnv('AWS_EC2_METADATA_DISABLED', 'true')
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const composed = await ask('pod', pod, ...flags, '--compose-role-arn')
+    expect(composed).toMatchObject({ ok: true, identity: { roleArn: 'arn:*:iam::*:role/a' } })
     const file = join(scratch, 'credentials.json')
     writeFileSync(file, '{"identities": 1}')
     const broken = await ask('pod', pod, '--', `--watch-container-credentials-config=${file}`)
@@ -271,6 +276,24 @@ describe('explain account', () => {
     )
   })
 
+  test('tells a controller that does not serve the namespace from one that lacks the right', async () => {
+    const { namespace, username } = await newAccount()
+    const deployments = await Promise.all(
+      Object.entries({ packages: 'other', policies: namespace }).map(async ([service, served]) => {
+        const objects = await render({ [service]: { enabled: true }, namespaces: [served] }, 'second', namespace)
+        return objects.find(({ kind }) => kind === 'Deployment')
+      }),
+    )
+    await world.cluster.install(...deployments)
+    onTestFinished(() => Promise.all(deployments.map(({ metadata }) => world.admin.delete(kinds.Deployment, metadata))))
+    const { said, grants } = await ask('account', username)
+    expect(said('warning')).toEqual([
+      `token: ${namespace}/second-deputy-packages serves only other, so it never acts as this account`,
+    ])
+    expect(said('problem')).toEqual([like('second-deputy-policies may not create serviceaccounts/token')])
+    expect(grants).toEqual([])
+  })
+
   test('points at a missing account, a missing role and a subject in the wrong namespace', async () => {
     const namespace = await world.cluster.createNamespace()
     const roleRef = { apiGroup: RBAC, kind: 'Role', name: 'gone' }
@@ -301,6 +324,7 @@ test('a tenant gets what its rights allow, and the rest as unknown', async () =>
   expect(ofPod.said('unknown')).toEqual([
     like('cannot list resource "mutatingwebhookconfigurations"'),
     like('defaults are assumed'),
+    like('token: cannot tell'),
   ])
   const ofAccount = await explain(kubeconfig, 'account', 'app', '--can', 'get:secrets')
   expect(ofAccount.said('problem')).toEqual([like('may not get secrets')])
@@ -312,7 +336,7 @@ test.each([
   [['pod', '../secrets'], 'is not a name'],
   [['pod', 'a/b', '-n', 'c'], 'but -n says c'],
   [['pod', 'a', '--can', 'get:pods'], '--can is for deputy explain account'],
-  [['pod', 'listed', '--', '--token-audiense=x'], 'token-audiense'],
+  [['account', 'a', '--', '--token-audiense=x'], 'token-audiense'],
   [['node', 'a'], 'Allowed choices are pod, account'],
   [['account', 'a', '--can', 'secrets'], 'write it like list,watch:secrets'],
   [['account', 'a', '--can', 'get:secerts'], 'no such resource'],

@@ -32,7 +32,7 @@ test('the project passes as generated, on the copy of the library that it carrie
   mkdirSync(library, { recursive: true })
   await extract({ file: join(project, dependencies['kube-deputy'].slice('file:'.length)), cwd: library, strip: 1 })
   symlinkSync(join(ROOT, 'node_modules'), join(scratch, 'node_modules'))
-  const { stdout } = await run('npm', ['test'], { cwd: project })
+  const { stdout } = await run('npm', ['test'], { cwd: project }).catch((failure) => failure)
   expect(stdout).toMatch(/pass 2\n.*fail 0\n/)
 }, 240_000)
 

@@ -80,6 +80,7 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 - --metrics-port={{ int .values.ports.metrics }}
 - --namespace={{ .root.Release.Namespace }}
 - --consistency={{ .values.consistency }}
+- --cache-fallback={{ .values.cacheFallback }}
 - --on-unresolved={{ .values.onUnresolved }}
 {{- with .root.Values.namespaces }}
 - --namespaces={{ join "," . }}

@@ -1,4 +1,3 @@
-import type { Kind } from 'kube-deputy'
 import * as kinds from 'kube-deputy/kinds'
 import { Bundle } from './bundle.js'
 import { NAME } from './controller.js'
@@ -25,7 +24,7 @@ export const clusterRules = [
 const leaseRules = [rule('coordination.k8s.io', ['leases'], ['get', 'create', 'update'])]
 
 /** Everything that a cluster needs to run the controller from this image. */
-export function manifests(image: string): (Kind & Record<string, unknown>)[] {
+export function manifests(image: string): { apiVersion: string; kind: string; [field: string]: unknown }[] {
   const metadata = { namespace: NAME, name: NAME }
   const labels = { 'app.kubernetes.io/name': NAME }
   const subjects = [{ kind: 'ServiceAccount', ...metadata }]

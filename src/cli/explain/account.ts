@@ -22,6 +22,12 @@ interface Verdicts {
   readonly missing: Right[]
 }
 
+interface ActingService {
+  readonly account: AccountKey
+  /** Absent for all. */
+  readonly namespaces: readonly string[] | undefined
+}
+
 const ACTING_SERVICES = 'app.kubernetes.io/name=kube-deputy,app.kubernetes.io/component in (packages,policies)'
 /** Anyone who can write Events in the namespace decides how many refusals there seem to be. */
 const MOST_RIGHTS = 100
@@ -42,12 +48,17 @@ async function check(client: Client, topic: Topic, account: AccountKey, rights: 
   return verdicts
 }
 
-async function chartControllers(client: Client): Promise<AccountKey[]> {
+async function chartControllers(client: Client): Promise<ActingService[]> {
   const deployments = await unlessRefused(client.list(Deployment, { labels: ACTING_SERVICES }))
-  return (deployments instanceof Refused ? [] : deployments).map(({ metadata, spec }) => ({
-    namespace: metadata.namespace ?? '',
-    name: spec.template.spec?.serviceAccountName ?? 'default',
-  }))
+  return (deployments instanceof Refused ? [] : deployments).map(({ metadata, spec }) => {
+    const { serviceAccountName = 'default', containers = [] } = spec.template.spec ?? {}
+    const { args, env } = containers[0] ?? {}
+    const served =
+      args?.find((word) => word.startsWith('--namespaces='))?.split('=')[1] ??
+      env?.find(({ name }) => name === 'WATCH_NAMESPACE')?.value
+    const account = { namespace: metadata.namespace ?? '', name: serviceAccountName }
+    return { account, namespaces: served ? served.split(',') : undefined }
+  })
 }
 
 /** Whether those who act as the account may mint its tokens. None is minted to find out. */
@@ -56,23 +67,29 @@ async function checkMinting(
   key: AccountKey,
   controller: AccountKey | undefined,
 ): Promise<Pick<Report, 'findings' | 'grants'>> {
-  const controllers = controller ? [controller] : await chartControllers(client)
-  if (controllers.length === 0) {
+  const right = { verb: 'create', group: '', resource: 'serviceaccounts/token', ...key }
+  if (controller) {
+    const { findings, missing } = await check(client, 'token', controller, [right])
+    return { findings, grants: grantsFor(controller, missing) }
+  }
+  const findings: Finding[] = []
+  for (const { account, namespaces } of await chartControllers(client)) {
+    if (namespaces && !namespaces.includes(key.namespace)) {
+      const message = `${keyText(account)} serves only ${namespaces.join(', ')}, so it never acts as this account`
+      findings.push(finding('token', 'warning', message))
+      continue
+    }
+    const verdicts = await check(client, 'token', account, [right])
+    const fix = verdicts.missing.length > 0 ? `for the grant, add --controller ${keyText(account)}` : undefined
+    findings.push(...verdicts.findings.map((each) => ({ ...each, fix })))
+  }
+  if (findings.length === 0) {
     const may = await client.can({ verb: 'create', kind: ServiceAccount, subresource: 'token', ...key })
     const message = `no controller was found to check; you yourself may ${may ? '' : 'not '}mint its tokens`
-    return {
-      findings: [finding('token', 'unknown', message, "name the controller's account with --controller")],
-      grants: [],
-    }
+    findings.push(finding('token', 'unknown', message, "name the controller's account with --controller"))
   }
-  const right = { verb: 'create', group: '', resource: 'serviceaccounts/token', ...key }
-  const results = await Promise.all(
-    controllers.map(async (each) => {
-      const { findings, missing } = await check(client, 'token', each, [right])
-      return { findings, grants: grantsFor(each, missing) }
-    }),
-  )
-  return { findings: results.flatMap(({ findings }) => findings), grants: results.flatMap(({ grants }) => grants) }
+  // Any tenant can give a Deployment the chart's labels, so only a controller that was named is offered a grant.
+  return { findings, grants: [] }
 }
 
 async function checkRights(client: Client, key: AccountKey, asked: readonly Right[]): Promise<Verdicts> {
