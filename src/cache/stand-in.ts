@@ -4,6 +4,7 @@ import { type Kind, type KubeObject, type ObjectKey, keyText } from '../core/obj
 import { isAtMost } from '../core/version.js'
 import type { WatchEnvironment } from './environment.js'
 import { Feed } from './feed.js'
+import type { Change } from './holds.js'
 import { type NamedWatch, nameSelector } from './named-watch.js'
 import { EVERYTHING } from './selection.js'
 import { retryDelayMs } from './watch-plan.js'
@@ -105,7 +106,7 @@ export class StandIn {
     const spec = { kind, namespace, except: [], selection: EVERYTHING, metadataOnly: true, transform: () => ({}) }
     let everSynced = false
     const feed: Feed = new Feed(spec, environment, {
-      onChange: ({ previous, current = previous }) => current && this.compare(current.metadata),
+      onChange: (change) => this.changed(change),
       onStatus: () => {
         if (everSynced && !feed.availability.synced) onRefused()
         everSynced ||= feed.availability.synced
@@ -115,6 +116,14 @@ export class StandIn {
     await feed.availability.settle(signal)
     if (!feed.availability.synced) this.stop()
     return this.running
+  }
+
+  private changed({ previous, current }: Change): void {
+    const metadata = (current ?? previous)?.metadata
+    if (!metadata) return
+    // The watch has no selector, so what leaves it is deleted, and there is nothing to fetch.
+    if (!current) this.members.get(keyText(metadata))?.watch.observeDeletion(metadata.uid)
+    this.compare(metadata)
   }
 
   private async fetch(member: Member): Promise<void> {

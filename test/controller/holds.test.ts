@@ -228,7 +228,7 @@ test('past a few dozen names one metadata watch stands in for them, and each nam
   await eventually(() => expect([seen.get('n0'), seen.get('n59')]).toEqual(['1', undefined]))
   await settled(() => proxy.requests.length)
   expect(runs).toBe(62)
-  expect(proxy.requests.map(({ verb }) => verb).sort()).toEqual(['list', 'list', 'patch', 'patch'])
+  expect(proxy.requests.map(({ verb }) => verb).sort()).toEqual(['list', 'patch', 'patch'])
   expect(await world.refusalsOf(account.username)).toEqual([])
 
   await Promise.all(names.map((name) => world.admin.delete(Job, { namespace, name })))

@@ -4,6 +4,7 @@ import { createSecureServer } from 'node:http2'
 import { Agent, createServer as createHttpsServer } from 'node:https'
 import { createServer, type Socket } from 'node:net'
 import { dirname, join, resolve } from 'node:path'
+import { createSecureContext } from 'node:tls'
 import { parse, stringify } from 'yaml'
 import { ConfigError } from '../../core/errors.js'
 import type { ControlPlane } from '../control-plane/control-plane.js'
@@ -23,7 +24,9 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
   const relays = new Set<Relay>()
   const exchanges = new Set<Exchange>()
   const requests: ProxyRequest[] = []
-  const upstream = { url: admin.url, agent: new Agent({ ca: admin.ca, keepAlive: true, timeout: 30_000 }) }
+  // Each watch needs a connection of its own, and making a context for each is slow.
+  const secureContext = createSecureContext({ ca: admin.ca })
+  const upstream = { url: admin.url, agent: new Agent({ secureContext, keepAlive: true, timeout: 30_000 }) }
 
   function handle(incoming: Incoming & { method?: string; url?: string; socket: Socket }, outgoing: Outgoing): void {
     const { remotePort } = incoming.socket
