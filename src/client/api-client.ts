@@ -8,10 +8,20 @@ import {
   splitApiVersion,
 } from '../core/object.js'
 import { withOwner } from '../core/owner.js'
-import { parseFields, parseLabels, selectorText } from '../core/selectors.js'
 import { abortable } from '../core/signals.js'
 import type { Discovery } from './discovery.js'
+import { parseJson } from './json-stream.js'
 import { collectionPath, objectPath } from './paths.js'
+import {
+  type ListReply,
+  ONE_METADATA,
+  type Thrift,
+  pageRequest,
+  parseLeanEvent,
+  parseLeanItem,
+  selectors,
+  stamp,
+} from './reading.js'
 import type { Requester } from './requester.js'
 import type * as Api from './types.js'
 
@@ -32,25 +42,11 @@ const PATCH_TYPES = {
   json: 'application/json-patch+json',
   strategic: 'application/strategic-merge-patch+json',
 }
-const ONE_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' }
-const LIST_METADATA = { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json' }
 const MAX_LIST_RESTARTS = 3
 
 /** A 404 about an object, rather than about its kind or subresource. */
 function isMissingObject(error: unknown): boolean {
   return hasCode(error, 404) && error.reason === 'NotFound' && !error.message.startsWith('the server could not find')
-}
-
-/** List items and metadata-only replies do not carry their real kind. */
-function stamp<T extends KubeObject>({ apiVersion, kind }: Kind<T>, object: unknown): T {
-  return Object.assign(object as T, { apiVersion, kind })
-}
-
-function selectors({ labels, fields }: Api.Query): Api.RawRequest['query'] {
-  return {
-    labelSelector: selectorText(parseLabels(labels)) || undefined,
-    fieldSelector: selectorText(parseFields(fields)) || undefined,
-  }
 }
 
 /** The Kubernetes verbs, over a requester and discovery. */
@@ -101,22 +97,36 @@ export class ApiClient implements Api.Client {
   }
 
   async *pages<T extends KubeObject>(kind: Kind<T>, options: Api.ClientListOptions = {}): AsyncGenerator<Api.Page<T>> {
-    const path = collectionPath(await this.resource(kind, options), options.namespace)
-    const headers = { 'accept-encoding': 'gzip', ...(options.metadataOnly && LIST_METADATA) }
+    const resource = await this.resource(kind, options)
     let token: string | undefined
     do {
-      const query = { ...selectors(options), limit: options.pageSize ?? 500, continue: token }
-      const { items, metadata } = (await this.send(kind, { path, query, headers, signal: options.signal })) as {
-        items: T[] | null
-        metadata: { resourceVersion?: string; continue?: string }
-      }
+      const { items, metadata } = (await this.send(kind, pageRequest(resource, options, token))) as ListReply<T>
       items?.forEach((item) => stamp(kind, item))
       token = metadata.continue
       yield { items: items ?? [], resourceVersion: metadata.resourceVersion ?? '' }
     } while (token)
   }
 
-  async *watch<T extends KubeObject>(kind: Kind<T>, options: Api.WatchOptions = {}): AsyncGenerator<Api.WatchEvent<T>> {
+  /** Lists for a cache: each object is parsed and passed on as it arrives. Resolves to the list's version. */
+  async scan(
+    kind: Kind,
+    options: Api.ClientListOptions & Thrift,
+    visit: (object: KubeObject) => void,
+  ): Promise<string> {
+    const resource = await this.resource(kind, options)
+    const parse = options.skipManagedFields ? parseLeanItem : parseJson
+    for (let token: string | undefined; ;) {
+      const { metadata } = (await this.#parts.requester
+        .list(pageRequest(resource, options, token), (text) => visit(stamp(kind, parse(text))))
+        .catch((error: unknown) => this.rethrow(kind, error))) as ListReply<never>
+      if (!(token = metadata.continue)) return metadata.resourceVersion ?? ''
+    }
+  }
+
+  async *watch<T extends KubeObject>(
+    kind: Kind<T>,
+    options: Api.WatchOptions & Thrift = {},
+  ): AsyncGenerator<Api.WatchEvent<T>> {
     const { resourceVersion, sendInitialEvents, metadataOnly, signal, onOpen } = options
     const path = collectionPath(await this.resource(kind, options), options.namespace)
     const { requester } = this.#parts
@@ -141,6 +151,7 @@ export class ApiClient implements Api.Client {
         request,
         timeoutSeconds && timeoutSeconds * 1000 + liveness.pingTimeoutMs,
         onOpen,
+        options.skipManagedFields ? parseLeanEvent : parseJson,
       )) {
         const event = line as Api.WatchEvent<T> | { type: 'ERROR'; object: ApiStatus }
         if (event.type === 'ERROR') throw new ApiError(event.object)

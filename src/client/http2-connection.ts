@@ -7,6 +7,8 @@ import { type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from
 // Large windows keep a big list from stalling the watches beside it.
 const STREAM_WINDOW = 4 << 20
 const SESSION_WINDOW = 1 << 30
+// Ids end at 2^31, after which Node fails every request on the session.
+const LAST_STREAM_ID = 2 ** 30
 
 /** One HTTP/2 connection, which pings its peer and holds the process open only while it has requests. */
 export class Http2Connection {
@@ -74,6 +76,8 @@ export class Http2Connection {
           reject(unseen ? new NotProcessed('the server is going away') : (failure ?? new Error('connection closed')))
         })
       if (body) stream.end(body)
+      // Closing in the same tick would refuse the request, whose headers have yet to go out.
+      if ((stream.id ?? 0) > LAST_STREAM_ID) stream.once('response', () => this.retire())
     })
   }
 
@@ -102,9 +106,14 @@ export class Http2Connection {
       return this.scheduleCheck()
     }
     const { pingTimeoutMs } = this.liveness
-    const giveUp = (): void => this.destroy(new Error(`no answer to a ping within ${pingTimeoutMs} ms`))
-    this.timer = setTimeout(giveUp, pingTimeoutMs).unref()
+    let answered = false
+    const giveUp = (): void => {
+      if (!answered) this.destroy(new Error(`no answer to a ping within ${pingTimeoutMs} ms`))
+    }
+    // After a stalled event loop, timers fire before an answer that is already waiting has been read.
+    this.timer = setTimeout(() => setImmediate(giveUp), pingTimeoutMs).unref()
     this.session.ping((error) => {
+      answered = !error
       if (!error || !this.session.destroyed) this.scheduleCheck()
     })
   }

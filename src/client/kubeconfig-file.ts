@@ -74,7 +74,7 @@ export function parseKubeconfig(text: string, where: string, directory: string |
   const lineCounter = new LineCounter()
   // The failsafe schema keeps `007` and `1e3` as the names they are.
   const options = { lineCounter, prettyErrors: false, merge: true, schema: 'failsafe', customTags: ['null' as const] }
-  return parseAllDocuments(text, options).map((document) => {
+  return parseAllDocuments(text.replace(/\r\n?/g, '\n'), options).map((document) => {
     const [problem] = document.errors
     if (problem) {
       const { line, col } = lineCounter.linePos(problem.pos[0])

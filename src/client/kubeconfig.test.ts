@@ -31,6 +31,7 @@ function load(content: string | Buffer) {
 test.each<[string, string | Buffer]>([
   ['plain', config()],
   ['CRLF and a BOM', `\uFEFF${config().replaceAll('\n', '\r\n')}`],
+  ['bare CR', config().replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\uFEFF${config()}`, 'utf16le')],
   ['several documents', `---\n${config().replace('users:', '---\nusers:')}---\n`],
   ['nulls', `${config('{token: s3cret, exec: null}')}preferences: ~\n`],

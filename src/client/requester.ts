@@ -3,7 +3,8 @@ import { ApiError, ConnectionError, DeputyError, toError } from '../core/errors.
 import { abortable, onAbort, withEither } from '../core/signals.js'
 import type { Credential, Credentials } from './credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
-import { errorOf, parseJson, readLines, readText, warningsOf } from './responses.js'
+import { LineSplitter, parseJson } from './json-stream.js'
+import { errorOf, readList, readText, warningsOf } from './responses.js'
 import type { Transport } from './transport.js'
 import type { RawRequest } from './types.js'
 
@@ -56,12 +57,35 @@ export class Requester {
     })
   }
 
+  /** Passes on the text of each item of a list as it arrives, and resolves to the rest of the list. */
+  async list(request: RawRequest, onItem: (text: string) => void): Promise<unknown> {
+    const waitMs = this.options.throttle?.()
+    if (waitMs) await this.pause(waitMs, request)
+    return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
+      try {
+        const rest = await readList(response, onItem)
+        attempt.finish()
+        return rest
+      } catch (error) {
+        // An aborted try is not repeated. A second one would mix its items with those already passed on.
+        attempt.abort(this.explain(error, request, attempt))
+        throw error
+      }
+    })
+  }
+
   /** Streams one JSON value a line. Past the deadline the server is taken for lost. */
-  async *stream(request: RawRequest, deadlineMs: number | undefined, onOpen?: () => void): AsyncGenerator {
+  async *stream(
+    request: RawRequest,
+    deadlineMs: number | undefined,
+    onOpen?: () => void,
+    parse = parseJson,
+  ): AsyncGenerator {
     const [{ body }, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
     try {
       onOpen?.()
-      for await (const line of readLines(body)) yield parseJson(line)
+      const lines = new LineSplitter()
+      for await (const chunk of body as AsyncIterable<Buffer>) for (const line of lines.push(chunk)) yield parse(line)
       attempt.signal.throwIfAborted()
     } catch (error) {
       if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)

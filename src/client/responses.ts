@@ -1,57 +1,54 @@
 import type { Readable } from 'node:stream'
-import { promisify } from 'node:util'
-import { gunzip } from 'node:zlib'
-import { ApiError, type ApiStatus } from '../core/errors.js'
+import { createGunzip } from 'node:zlib'
+import { ApiError, type ApiStatus, toError } from '../core/errors.js'
 import type { HttpResponse } from './exchange.js'
+import { ListSplitter } from './json-stream.js'
 
 // Far above a page of 500 large objects, and below what would take the process down.
 const BODY_LIMIT = 480 << 20
-const LINE_LIMIT = 64 << 20
-const NEWLINE = 10
+const INFLATED_CHUNK = 128 << 10
 
-export async function readText({ headers, body }: HttpResponse): Promise<string> {
-  const bytes = await new Promise<Buffer>((resolve, reject) => {
-    const chunks: Buffer[] = []
-    let size = 0
-    body
-      .on('data', (chunk: Buffer) => {
-        chunks.push(chunk)
-        if ((size += chunk.length) > BODY_LIMIT) body.destroy(new Error('the reply is larger than 480 MiB'))
-      })
-      .on('end', () => resolve(Buffer.concat(chunks.splice(0))))
-      .on('error', reject)
-      .on('close', () => body.readableEnded || reject(new Error('the reply was cut short')))
-    if (body.destroyed) reject(new Error('the reply was cut short'))
-  })
-  if (headers['content-encoding'] !== 'gzip') return bytes.toString()
-  return (await promisify(gunzip)(bytes, { maxOutputLength: BODY_LIMIT, chunkSize: 1 << 18 })).toString()
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    // The parser's message would quote the text, which may be a Secret.
-    throw new Error('the reply is cut short or is not JSON')
-  }
-}
-
-/** Splits a watch into lines. Chunks can end inside a line or a character; an unfinished last line is dropped. */
-export async function* readLines(body: Readable): AsyncGenerator<string> {
-  let parts: Buffer[] = []
-  let size = 0
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    let start = 0
-    for (let end; (end = chunk.indexOf(NEWLINE, start)) !== -1; start = end + 1) {
-      const line = size
-        ? Buffer.concat([...parts, chunk.subarray(0, end)]).toString()
-        : chunk.toString('utf8', start, end)
-      if (size) [parts, size] = [[], 0]
-      if (line) yield line
+/** Passes on each chunk of a body, inflated if need be. If the callback throws, reading ends with that error. */
+function readChunks({ headers, body }: HttpResponse, onChunk: (chunk: Buffer) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const isGzip = headers['content-encoding'] === 'gzip'
+    const source: Readable = isGzip ? body.pipe(createGunzip({ chunkSize: INFLATED_CHUNK })) : body
+    const fail = (error: Error): void => {
+      reject(error)
+      source.destroy()
+      body.destroy()
     }
-    if (start < chunk.length) parts.push(chunk.subarray(start))
-    if ((size += chunk.length - start) > LINE_LIMIT) throw new Error('a watch event is larger than 64 MiB')
-  }
+    const onClose = (): void => void (body.readableEnded || fail(new Error('the reply was cut short')))
+    if (isGzip) source.on('error', fail)
+    body.on('error', fail).on('close', onClose)
+    source.on('end', resolve).on('data', (chunk: Buffer) => {
+      try {
+        onChunk(chunk)
+      } catch (error) {
+        fail(toError(error))
+      }
+    })
+    if (body.destroyed) onClose()
+  })
+}
+
+export async function readText(response: HttpResponse): Promise<string> {
+  const chunks: Buffer[] = []
+  let size = 0
+  await readChunks(response, (chunk) => {
+    if ((size += chunk.length) > BODY_LIMIT) throw new Error('the reply is larger than 480 MiB')
+    chunks.push(chunk)
+  })
+  return Buffer.concat(chunks.splice(0)).toString()
+}
+
+/** Passes on the text of each item of a list as it arrives, and resolves to the rest of the list. */
+export async function readList(response: HttpResponse, onItem: (text: string) => void): Promise<unknown> {
+  const splitter = new ListSplitter()
+  await readChunks(response, (chunk) => {
+    for (const text of splitter.push(chunk)) onItem(text)
+  })
+  return splitter.end()
 }
 
 /** A refusal is usually a `Status`, but proxies, throttling and unknown groups answer in plain text. */
