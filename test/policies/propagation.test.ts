@@ -1,3 +1,4 @@
+import { CustomResourceDefinition } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import {
@@ -8,6 +9,7 @@ import {
   PlacementRule,
   Policy,
 } from '../../src/services/policies/api.js'
+import { crds } from '../../src/services/policies/crds.js'
 import { definition, hub as action, P, samples, settles, startHub, type Hub, type Team } from './hub.js'
 
 let hub: Hub
@@ -43,15 +45,26 @@ describe('placement', () => {
     await settles(() => t.status('p'), {})
   })
 
-  test('follows a PlacementRule', async () => {
+  test('follows a PlacementRule, even if its CRD comes late, unless rules are turned off', async () => {
+    const crd = crds.find(({ spec }) => spec?.names?.kind === 'PlacementRule')!
+    await service.stop()
+    await hub.client.delete(CustomResourceDefinition, { name: crd.metadata!.name! })
+    await settles(() => hub.client.get(CustomResourceDefinition, { name: crd.metadata!.name! }), undefined)
+    service = await hub.serve()
     const rule = { namespace: t.namespace, name: 'rule' }
     await t.policy('p')
     await t.bind('b', 'Policy/p', [], { placementRef: { apiGroup: APPS_GROUP, kind: 'PlacementRule', name: 'rule' } })
+    await settles(() => t.status('p'), { placement: [{ placementBinding: 'b' }] })
+    await hub.cluster.install(crd)
     await hub.client.create(PlacementRule, { metadata: rule })
     const status = { decisions: [{ clusterName: 'west' }] }
     await hub.client.patch(PlacementRule, rule, { status }, { subresource: 'status' })
     await settles(() => t.placedOn('p'), ['west'])
     await settles(async () => (await t.status('p'))?.placement, [{ placementBinding: 'b', placementRule: 'rule' }])
+
+    await service.stop()
+    service = await hub.serve({ placementRules: false })
+    await settles(() => t.placedOn('p'), [])
   })
 
   test('a restricted binding enforces only where the policy already is', async () => {

@@ -69,9 +69,15 @@ test.each([
   ['JSON', JSON.stringify(parse(SIMPLE))],
   ['a list', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [parse(SIMPLE)] })],
   ['other documents', `---\n---\napiVersion: v1\nkind: Namespace\nmetadata: {name: team}\n---\n${SIMPLE}...\n`],
+  ['a kustomization', `apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n---\n${SIMPLE}`],
   ['empty fields and a status', `${SIMPLE}  dependencies:\nstatus:\n  anything: 1\n`],
 ])('takes %s', async (_name, text) => {
   expect(dataIn((await render(text)).stdout)).toEqual({ k: 'yes', text: 'a\neast\n' })
+})
+
+test('prefers the policy in hand to its copy among the objects', async () => {
+  const { stdout } = await render(SIMPLE, file(policy('k: old'), 'dump.yaml'))
+  expect(dataIn(stdout).k).toBe('yes')
 })
 
 test('takes standard input, and exits 1 on a failed template', async () => {

@@ -128,6 +128,16 @@ describe('the default identity', () => {
     expect(await t.writes('p')).toEqual(['create east', 'patch east'])
   })
 
+  test('a status that cannot be written is counted, and stops no replica', async () => {
+    const fault = proxy.fail(500, { match: { subresource: 'status', namespace: t.namespace } })
+    await t.templated('p', [{ k: action('1') }])
+    await settles(() => t.data('p'), { k: '1' })
+    const failures = () => samples(service.manager, 'policy_propagation_failure_total', 'name="p"', t.namespace)
+    await eventually(async () => expect((await failures())[0]).toBeGreaterThan(0))
+    fault.undo()
+    await settles(async () => (await t.status('p'))?.status?.length, 1)
+  })
+
   test('a policy whose lookups hang on many clusters delays no other', async () => {
     const stuck = proxy.hold({ match: { resource: 'configmaps', namespace: t.namespace } })
     await t.policy('stuck', {}, {}, [definition({ k: action('fromConfigMap "" "slow" "k"') })])

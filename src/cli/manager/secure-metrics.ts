@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
+import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer, type Server } from 'node:https'
@@ -33,6 +34,14 @@ async function statusFor(client: Client, token: string): Promise<200 | 401 | 403
   return access.status?.allowed ? 200 : 403
 }
 
+/** As controller-runtime does where no certificate is mounted. Scrapers cannot verify it. */
+async function selfSigned(): Promise<SecureContextOptions> {
+  const { issueAuthority, issueLeaf } = await import('../../admission/certificates/issue.js')
+  const validity = { now: Date.now(), lifetimeMs: 365 * 86_400_000 }
+  const { cert, key } = await issueLeaf(await issueAuthority(validity), ['localhost', '127.0.0.1'], validity)
+  return { cert, key }
+}
+
 /** Serves `/metrics` over TLS to bearers of a token that may `get` that non-resource URL. */
 export function secureMetricsServer({ client, registry, log }: Manager, options: SecureMetricsOptions): Runnable {
   const admitted = new Map<string, number>()
@@ -61,6 +70,14 @@ export function secureMetricsServer({ client, registry, log }: Manager, options:
     }
   }
 
+  const isMounted = (): boolean => existsSync(join(options.certDir, 'tls.crt'))
+
+  async function loadFirst(): Promise<SecureContextOptions> {
+    if (isMounted()) return load()
+    log.warn({ directory: options.certDir }, 'no metrics certificate; serving a self-signed one until there is')
+    return { ...(await options.tls()), ...(await selfSigned()) }
+  }
+
   async function load(): Promise<SecureContextOptions> {
     const tls = await options.tls()
     try {
@@ -75,12 +92,13 @@ export function secureMetricsServer({ client, registry, log }: Manager, options:
 
   return {
     async start() {
-      const started = createServer(await load(), (request, response) => void answer(request, response))
+      const started = createServer(await loadFirst(), (request, response) => void answer(request, response))
       server = started
       await once(started.listen(options.address), 'listening').catch((cause: unknown) => {
         throw new ConfigError(`cannot serve metrics: ${toError(cause).message}`, { cause })
       })
       reloading = setInterval(() => {
+        if (!isMounted()) return
         load().then(
           (context) => started.setSecureContext(context),
           (err: unknown) => log.warn({ err }, 'keeping the previous metrics certificate'),

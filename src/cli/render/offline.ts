@@ -45,12 +45,16 @@ export function offlineSource(manifests: readonly Manifest[], home: string): Sou
 
   const byId = new Map<string, { object: KubeObject; manifest: Manifest }>()
   for (const manifest of manifests) {
+    // Such as a kustomization.yaml among the policies.
+    if (!manifest.object.metadata.name && manifest.object.apiVersion !== 'v1') continue
     const given = stored(checked(manifest))
     const { namespace, ...rest } = given.metadata
     const metadata = isNamespaced(given) ? { ...rest, namespace: namespace || home } : rest
     const object = { ...given, metadata } as KubeObject
     const id = idOf(object, object.metadata)
     const earlier = byId.get(id)?.manifest
+    // A dump of the hub holds an older version of the policy that is being edited, whose file comes first.
+    if (earlier && object.kind === 'Policy' && earlier.file !== manifest.file) continue
     if (earlier && earlier.text !== manifest.text) {
       throw new ConfigError(
         `${manifest.file}:${manifest.line}: ${id} is also at ${earlier.file}:${earlier.line}; keep one`,

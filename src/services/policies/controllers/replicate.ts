@@ -21,6 +21,8 @@ export interface ReplicateOptions {
 }
 
 const RENDER_TIMEOUT_MS = 60_000
+/** Nothing announces the end of an outage or a namespace's arrival, so the wait stays short. */
+const BACKOFF = { initialMs: 5, maxMs: 60_000 }
 const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest }
 const LABELS = {
   rerunIf: (a: KubeObject, b: KubeObject): boolean => !isDeepStrictEqual(a.metadata.labels, b.metadata.labels),
@@ -109,6 +111,7 @@ export function replicaTask(
   return manager.task('replicated-policy', replicate, {
     concurrency,
     timeoutMs: RENDER_TIMEOUT_MS,
+    backoff: BACKOFF,
     groupBy: policyOf,
   })
 }
