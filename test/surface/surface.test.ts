@@ -1,0 +1,23 @@
+// Whatever these files list is supported for good, so a line may be added but never removed.
+// After adding to the surface, run: npx vitest run test/surface --update
+import { expect, test } from 'vitest'
+import { chartValues, commandLines, entryPoints, exportedNames } from './surface.js'
+
+const listing = (lines: string[]) => `${[...new Set(lines)].sort().join('\n')}\n`
+
+test('the exports are those on record, and each value is there at run time', async () => {
+  const lines = exportedNames()
+  await expect(listing(lines)).toMatchFileSnapshot('exports.txt')
+  for (const [entry, file] of entryPoints()) {
+    const values = Object.keys(await import(file)).map((name) => `${entry} value ${name}`)
+    expect(listing(values)).toBe(listing(lines.filter((line) => new RegExp(`^${entry} value \\w+$`).test(line))))
+  }
+})
+
+test('the commands and their flags are those on record', async () => {
+  await expect(listing(await commandLines())).toMatchFileSnapshot('flags.txt')
+})
+
+test("the chart's values are those on record", async () => {
+  await expect(listing(chartValues())).toMatchFileSnapshot('chart-values.txt')
+})
