@@ -25,8 +25,14 @@ export interface TypedFunction<Context = unknown> {
   call(context: Context, ...args: never[]): unknown
 }
 
+interface PlainFunction {
+  (...args: never[]): unknown
+  /** Hides `Function.call`, which would cost `TypedFunction.call` the inferred type of its context. */
+  readonly call: object
+}
+
 /** A plain function takes any arguments, each as `any`, and may be async. A string names a standard function. */
-export type TemplateFunction<Context = unknown> = ((...args: never[]) => unknown) | TypedFunction<Context> | string
+export type TemplateFunction<Context = unknown> = PlainFunction | TypedFunction<Context> | string
 
 /** One `{{ ... }}` that holds a pipeline. Comments, `end`, `break` and a bare `else` hold none. */
 export interface TemplateAction {

@@ -21,7 +21,7 @@ function node(...args: string[]) {
 }
 
 beforeAll(() => {
-  scratch = mkdtempSync(join(root, '.scratch-docs-'))
+  scratch = mkdtempSync(join(root, 'scratch-docs-'))
   for (const page of pages) {
     for (const [at, [, named, code]] of [
       ...read(page).matchAll(/^```(?:ts|typescript)(?: file=(\S+))?\n([^]*?)^```/gm),
