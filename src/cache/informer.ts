@@ -264,7 +264,8 @@ export class SharedInformer implements Informer<KubeObject> {
     try {
       return call()
     } catch (error) {
-      return void this.logThrown(object, who, error)
+      this.logThrown(object, who, error)
+      return undefined
     }
   }
 

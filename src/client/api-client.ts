@@ -117,7 +117,7 @@ export class ApiClient implements Api.Client {
     const parse = options.skipManagedFields ? parseLeanItem : parseJson
     for (let token: string | undefined; ;) {
       const { metadata } = (await this.#parts.requester
-        .list(pageRequest(resource, options, token), (text) => visit(stamp(kind, parse(text))))
+        .list(pageRequest(resource, options, token), { parse, visit: (item) => visit(stamp(kind, item)) })
         .catch((error: unknown) => this.rethrow(kind, error))) as ListReply<never>
       if (!(token = metadata.continue)) return metadata.resourceVersion ?? ''
     }

@@ -13,17 +13,18 @@ const { value, record } = fc.letrec((tie) => ({
     noNullPrototype: true,
   }),
 }))
-const chunkSize = fc.integer({ min: 1, max: 40 })
+const chunkSize = fc.oneof(fc.integer({ min: 1, max: 40 }), fc.integer({ min: 1, max: 1000 }))
 
 function feed(splitter, text, size) {
   const bytes = Buffer.from(text)
   const texts = []
   for (let at = 0; at < bytes.length; at += size) texts.push(...splitter.push(bytes.subarray(at, at + size)))
-  return texts.map((each) => JSON.parse(each))
+  return texts.map((each) => (typeof each === 'string' ? JSON.parse(each) : each))
 }
 
 test('a list gives the same items and metadata however it is chunked, ordered or indented', () => {
-  const lists = fc.tuple(fc.array(record, { maxLength: 4 }), record, fc.boolean(), fc.constantFrom(0, 2))
+  const item = fc.oneof(record, value.map((each) => ({ metadata: { name: each } })))
+  const lists = fc.tuple(fc.array(item, { maxLength: 4 }), record, fc.boolean(), fc.constantFrom(0, 2))
   const property = fc.property(lists, chunkSize, ([items, metadata, itemsFirst, indent], size) => {
     const splitter = new ListSplitter()
     const text = JSON.stringify(itemsFirst ? { items, metadata } : { metadata, items }, undefined, indent)
@@ -31,6 +32,12 @@ test('a list gives the same items and metadata however it is chunked, ordered or
     expect(splitter.end()).toEqual({ metadata, items: items.map(() => 0) })
   })
   fc.assert(property, { seed: 1, numRuns: 1000 })
+})
+
+test('an item may hold what looks like the start of the next', () => {
+  const plain = { metadata: { name: 'a' } }
+  const items = [plain, plain, { ...plain, spec: [plain, plain] }, plain, plain]
+  for (const size of [1, 50, 1000]) expect(feed(new ListSplitter(), JSON.stringify({ items }), size)).toEqual(items)
 })
 
 test('a list that is cut short anywhere is an error that quotes nothing', () => {

@@ -3,6 +3,7 @@ import type { KubeObject } from '../core/object.js'
 const VALUE_LIMIT = 64 << 20
 const NEWLINE = 0x0a
 const QUOTE = 0x22
+const COMMA = 0x2c
 const BACKSLASH = 0x5c
 const OPEN_BRACKET = 0x5b
 const CLOSE_BRACKET = 0x5d
@@ -74,7 +75,7 @@ export class LineSplitter {
   }
 }
 
-/** Splits a list into the texts of its items, so that no page is ever in memory whole. */
+/** Parses a list item by item, so that no page is ever in memory whole. */
 export class ListSplitter {
   private readonly remainder = new Remainder()
   /** The list so far, with a 0 in the place of each item. */
@@ -84,13 +85,23 @@ export class ListSplitter {
   private inString = false
   /** 1 when the last chunk ended between a backslash and what it escapes. */
   private skip = 0
+  /** What seems to stand between two items, such as `},{"metadata":`. Null once that has proved wrong. */
+  private seam: Buffer | null | undefined
 
-  push(chunk: Buffer): string[] {
-    const items: string[] = []
+  constructor(private readonly parse = parseJson) {}
+
+  push(chunk: Buffer): unknown[] {
+    const items: unknown[] = []
     let start = 0
     for (let at = this.skip; (at = this.nextEdge(chunk, at)) !== -1; at++) {
-      if (this.depth > ITEM_DEPTH) this.envelope += `${chunk.toString('latin1', start, (start = at))}0`
-      else items.push(this.remainder.finish(chunk, start, (start = at + 1)))
+      if (this.depth === ITEM_DEPTH) {
+        items.push(this.parse(this.remainder.finish(chunk, start, at + 1)))
+        start = at + 1
+      } else {
+        this.envelope += `${chunk.toString('latin1', start, at)}0`
+        start = this.takeGuessedItem(chunk, at, items)
+        at = Math.max(at, start - 1)
+      }
     }
     if (this.inItems && this.depth > ITEM_DEPTH) this.remainder.keep(chunk, start)
     else this.envelope += chunk.toString('latin1', start)
@@ -103,7 +114,25 @@ export class ListSplitter {
     return parseJson(Buffer.from(this.envelope, 'latin1').toString())
   }
 
-  /** The position of the next bracket that opens or closes an item, or -1. This loop sees every byte of every list. */
+  /**
+   * Searching for the seam is far faster than counting brackets, and only a whole item parses, which proves the
+   * guess. Returns where the item ends, or `start` to leave it to the count.
+   */
+  private takeGuessedItem(chunk: Buffer, start: number, items: unknown[]): number {
+    if (this.seam === undefined) this.seam = Buffer.from([CLOSE_BRACE, COMMA, ...chunk.subarray(start, start + 12)])
+    const end = this.seam ? chunk.indexOf(this.seam, start) + 1 : 0
+    if (end === 0) return start
+    try {
+      items.push(this.parse(chunk.toString('utf8', start, end)))
+      this.depth = ITEM_DEPTH
+      return end
+    } catch {
+      this.seam = null
+      return start
+    }
+  }
+
+  /** The position of the next bracket that opens or closes an item, or -1. */
   private nextEdge(chunk: Buffer, from: number): number {
     const { length } = chunk
     let { depth, inString } = this

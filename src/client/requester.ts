@@ -4,7 +4,7 @@ import { abortable, onAbort, withEither } from '../core/signals.js'
 import type { Credential, Credentials } from './credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
 import { LineSplitter, parseJson } from './json-stream.js'
-import { errorOf, readList, readText, warningsOf } from './responses.js'
+import { type ItemReader, errorOf, readList, readText, warningsOf } from './responses.js'
 import type { Transport } from './transport.js'
 import type { RawRequest } from './types.js'
 
@@ -57,13 +57,13 @@ export class Requester {
     })
   }
 
-  /** Passes on the text of each item of a list as it arrives, and resolves to the rest of the list. */
-  async list(request: RawRequest, onItem: (text: string) => void): Promise<unknown> {
+  /** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
+  async list(request: RawRequest, reader: ItemReader): Promise<unknown> {
     const waitMs = this.options.throttle?.()
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       try {
-        const rest = await readList(response, onItem)
+        const rest = await readList(response, reader)
         attempt.finish()
         return rest
       } catch (error) {

@@ -42,11 +42,16 @@ export async function readText(response: HttpResponse): Promise<string> {
   return Buffer.concat(chunks.splice(0)).toString()
 }
 
-/** Passes on the text of each item of a list as it arrives, and resolves to the rest of the list. */
-export async function readList(response: HttpResponse, onItem: (text: string) => void): Promise<unknown> {
-  const splitter = new ListSplitter()
+export interface ItemReader {
+  readonly parse: (text: string) => unknown
+  readonly visit: (item: unknown) => void
+}
+
+/** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
+export async function readList(response: HttpResponse, { parse, visit }: ItemReader): Promise<unknown> {
+  const splitter = new ListSplitter(parse)
   await readChunks(response, (chunk) => {
-    for (const text of splitter.push(chunk)) onItem(text)
+    for (const item of splitter.push(chunk)) visit(item)
   })
   return splitter.end()
 }

@@ -83,7 +83,8 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
     for (let conflicts = 0; latest?.metadata.uid === uid; conflicts++) {
       try {
         const draft = { metadata: { ...key, resourceVersion: latest.metadata.resourceVersion }, status }
-        return void (await this.apply(this.#informer, draft, { subresource: 'status' }))
+        await this.apply(this.#informer, draft, { subresource: 'status' })
+        return
       } catch (error) {
         if (!hasCode(error, 404, 409) || conflicts >= MAX_CONFLICTS) throw error
         latest = await this.#host.cache.kindCache(this.#informer).reread(key, uid, this.signal)

@@ -22,33 +22,49 @@ export function jsonEqual(left: unknown, right: unknown): boolean {
   )
 }
 
+/** The short texts of one object that its model lacks. Times, names and addresses tend to recur in it. */
+type Texts = Map<string, string>
+
+const SHORT_TEXT = 64
+
 /**
  * Freezes fresh data in place, after swapping each part for the equal part of `like`, which is already frozen.
  * Similar objects then cost only their differences.
  */
 export function shareAndFreeze<T>(fresh: T, like: unknown): T {
-  if (fresh === like) return like as T
-  if (!isPlain(fresh) || Object.isFrozen(fresh)) return fresh
-  if (Array.isArray(fresh)) return shareArray(fresh, Array.isArray(like) ? like : undefined) as T
-  return shareRecord(fresh, isRecord(like) ? like : undefined) as T
+  return share(fresh, like, new Map()) as T
 }
 
-function shareArray(fresh: unknown[], like: readonly unknown[] | undefined): readonly unknown[] {
+function share(fresh: unknown, like: unknown, texts: Texts): unknown {
+  if (fresh === like) return like
+  if (typeof fresh === 'string') return fresh.length > SHORT_TEXT ? fresh : shareText(fresh, texts)
+  if (!isPlain(fresh) || Object.isFrozen(fresh)) return fresh
+  if (Array.isArray(fresh)) return shareArray(fresh, Array.isArray(like) ? like : undefined, texts)
+  return shareRecord(fresh, isRecord(like) ? like : undefined, texts)
+}
+
+function shareText(fresh: string, texts: Texts): string {
+  const known = texts.get(fresh)
+  if (known === undefined) texts.set(fresh, fresh)
+  return known ?? fresh
+}
+
+function shareArray(fresh: unknown[], like: readonly unknown[] | undefined, texts: Texts): readonly unknown[] {
   let same = like?.length === fresh.length
   for (let at = 0; at < fresh.length; at++) {
     const model = like?.[at]
-    if ((fresh[at] = shareAndFreeze(fresh[at], model)) !== model) same = false
+    if ((fresh[at] = share(fresh[at], model, texts)) !== model) same = false
   }
   return same && like ? like : Object.freeze(fresh)
 }
 
-function shareRecord(fresh: JsonObject, like: JsonObject | undefined): JsonObject {
+function shareRecord(fresh: JsonObject, like: JsonObject | undefined, texts: Texts): JsonObject {
   let same = like !== undefined
   let unmatched = 0
   for (const key in fresh) {
     // Every object inherits a `__proto__`, which must not be taken for data.
     const model = key === '__proto__' && !Object.hasOwn(like ?? {}, key) ? undefined : like?.[key]
-    if ((fresh[key] = shareAndFreeze(fresh[key], model)) !== model || model === undefined) same = false
+    if ((fresh[key] = share(fresh[key], model, texts)) !== model || model === undefined) same = false
     unmatched++
   }
   if (same) for (const _ in like) unmatched--

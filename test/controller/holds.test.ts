@@ -195,7 +195,9 @@ test('with get rights alone a read works, by polling', async () => {
 
 test('an apply needs no right to read', async () => {
   const { namespace, manager, chore } = await setUp([rule(['configmaps'], ['create', 'patch'])])
-  manager.controller(Job, async (_, ctx) => void (await ctx.apply(ConfigMap, { metadata: { namespace, name: 'out' } })))
+  manager.controller(Job, async (_, ctx) => {
+    await ctx.apply(ConfigMap, { metadata: { namespace, name: 'out' } })
+  })
   await chore('one')
   await manager.start()
   await eventually(async () => expect(await world.admin.get(ConfigMap, { namespace, name: 'out' })).toBeDefined())

@@ -100,7 +100,10 @@ test('a real change goes ahead of the initial list', async () => {
   await Promise.all(['a', 'b', 'c', 'd'].map((name) => widget(name)))
   const order: string[] = []
   const gate = deferred()
-  manager.controller(Widget, async ({ metadata }) => void (order.push(metadata.name) && (await gate.promise)))
+  manager.controller(Widget, async ({ metadata }) => {
+    order.push(metadata.name)
+    await gate.promise
+  })
   await manager.start()
   await eventually(() => order.length === 1)
   const { metadata } = await widget('new')

@@ -46,7 +46,7 @@ for (const pod of await cache.list(slim, { index: { node: 'a' } })) {
   expectTypeOf(pod.node).toEqualTypeOf<string | undefined>()
   expectTypeOf(pod.metadata.uid).toEqualTypeOf<string>()
   // @ts-expect-error -- the transform dropped it
-  void pod.spec
+  console.log(pod.spec)
 }
 
 const Widget = defineResource({
