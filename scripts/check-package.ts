@@ -1,6 +1,6 @@
 // Installs the last commit as users do, from a tarball and from a git URL, outside the checkout, and uses it there.
 import { execFile } from 'node:child_process'
-import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
@@ -14,6 +14,7 @@ interface Manifest {
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
 const scratch = await mkdtemp(join(tmpdir(), 'deputy-package-'))
+const TOOLS = join(checkout, 'node_modules')
 const QUIET = ['--no-audit', '--no-fund', '--prefer-offline']
 
 // `npm run` puts the checkout's own programs on PATH, where they would hide one that the package lacks.
@@ -67,8 +68,7 @@ async function install(title: string, source: string, { devDependencies }: Manif
   const directory = join(scratch, title)
   await mkdir(directory)
   await writeFile(join(directory, 'package.json'), JSON.stringify({ private: true, type: 'module' }))
-  const tools = ['typescript', '@types/node'].map((name) => `${name}@${devDependencies[name]}`)
-  await run(directory, 'npm', 'install', ...QUIET, source, ...tools)
+  await run(directory, 'npm', 'install', ...QUIET, source, `@types/node@${devDependencies['@types/node']}`)
   return directory
 }
 
@@ -77,7 +77,7 @@ async function use(directory: string, { name, version, exports }: Manifest): Pro
   await writeFile(join(directory, 'program.ts'), PROGRAM)
   const compilerOptions = { ...COMPILER_OPTIONS, types: ['node'] }
   await writeFile(join(directory, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['program.ts'] }))
-  await npx(directory, 'tsc')
+  await run(directory, process.execPath, join(TOOLS, 'typescript/bin/tsc'))
   expectText(await run(directory, process.execPath, 'program.js'), 'CONFIGMAP 42')
   expectText(await readFile(join(directory, 'node_modules', name, 'charts', name, 'Chart.yaml'), 'utf8'), version)
   expectText(await npx(directory, 'deputy', 'dev', '--once'), 'Every result is right.')
@@ -105,14 +105,13 @@ try {
   const manifest = JSON.parse(await readFile(join(clone, 'package.json'), 'utf8')) as Manifest
 
   const fromTarball = async (): Promise<void> => {
-    await run(clone, 'npm', 'ci', '--ignore-scripts', ...QUIET)
+    await symlink(TOOLS, join(clone, 'node_modules'))
     await run(clone, 'npm', 'pack', '--pack-destination', scratch)
     const directory = await install('tarball', join(scratch, `${manifest.name}-${manifest.version}.tgz`), manifest)
-    await use(directory, manifest)
+    await all(use(directory, manifest), startProject(directory))
   }
   const fromGit = async (): Promise<void> => {
-    const directory = await install('git', `git+${pathToFileURL(clone).href}`, manifest)
-    await all(use(directory, manifest), startProject(directory))
+    await use(await install('git', `git+${pathToFileURL(clone).href}`, manifest), manifest)
   }
   await all(fromTarball(), fromGit())
   console.log('The package works from a tarball and from a git URL.')

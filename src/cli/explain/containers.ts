@@ -8,7 +8,7 @@ import { UNKNOWN_PART } from './service-settings.js'
 type Volume = NonNullable<PodSpec['volumes']>[number]
 
 const IDENTITY_VARIABLES = ['AWS_ROLE_ARN', 'AWS_CONTAINER_CREDENTIALS_FULL_URI']
-const RECREATE = 'recreate the pod, since a webhook changes pods only as they are created'
+const RECREATE = 'recreate the pod: webhooks change only new ones'
 
 /** What the webhook would add now to this container if it had nothing. */
 function wantedBy(
@@ -73,7 +73,7 @@ function compare(pod: Pod, container: Container, identity: Identity | undefined,
   }
   if (differences.length === 0) return say('ok', `has ${holding}, and its token`)
   const status = differences.some(({ vital }) => vital) ? 'problem' : 'warning'
-  const fix = `a value in the pod's manifest always wins; otherwise ${RECREATE}`
+  const fix = `unless its manifest sets that, ${RECREATE}`
   return say(status, differences.map(({ text }) => text).join('; '), fix)
 }
 
