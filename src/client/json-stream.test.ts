@@ -23,7 +23,10 @@ function feed(splitter, text, size) {
 }
 
 test('a list gives the same items and metadata however it is chunked, ordered or indented', () => {
-  const item = fc.oneof(record, value.map((each) => ({ metadata: { name: each } })))
+  const item = fc.oneof(
+    record,
+    value.map((each) => ({ metadata: { name: each } })),
+  )
   const lists = fc.tuple(fc.array(item, { maxLength: 4 }), record, fc.boolean(), fc.constantFrom(0, 2))
   const property = fc.property(lists, chunkSize, ([items, metadata, itemsFirst, indent], size) => {
     const splitter = new ListSplitter()

@@ -18,7 +18,9 @@ function readChunks({ headers, body }: HttpResponse, onChunk: (chunk: Buffer) =>
       source.destroy()
       body.destroy()
     }
-    const onClose = (): void => void (body.readableEnded || fail(new Error('the reply was cut short')))
+    const onClose = (): void => {
+      if (!body.readableEnded) fail(new Error('the reply was cut short'))
+    }
     if (isGzip) source.on('error', fail)
     body.on('error', fail).on('close', onClose)
     source.on('end', resolve).on('data', (chunk: Buffer) => {
