@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os'
 import { join, resolve } from 'node:path'
 import { Argument, Command, InvalidArgumentError } from 'commander'
+import { publish } from './harness/publish.js'
 import { type ScenarioResult, markdownTable, summarise } from './harness/report.js'
 import { REPOSITORY, type Settings, runScenario } from './harness/session.js'
 import type { Scenario } from './harness/types.js'
@@ -33,17 +34,23 @@ const command = new Command('npm run bench --')
   .option('--propagator <path>', 'a binary of governance-policy-propagator', existing)
   .option('--dist <path>', 'the build to measure', existing, join(REPOSITORY, 'dist'))
   .option('--json <path>', 'saves every sample; scenarios that are not run keep their results in the file')
+  .option(
+    '--publish',
+    'writes the results in that file into docs/performance.md and its chart, and runs only what is named',
+  )
   .parse()
-const options = command.opts<Settings & { json?: string }>()
+const options = command.opts<Settings & { json?: string; publish?: boolean }>()
 
 if (process.platform !== 'linux') command.error('The benchmarks read /proc, so they need Linux.')
+if (options.publish && !options.json) command.error('--publish needs --json.')
 // Exiting runs the handlers that end the measured programs.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
 
 const saved = options.json && existsSync(options.json) ? readFileSync(options.json, 'utf8') : '[]'
 const results = new Map((JSON.parse(saved) as ScenarioResult[]).map((result) => [result.name, result]))
+const ordered = (): ScenarioResult[] => SCENARIOS.flatMap((name) => results.get(name) ?? [])
 
-for (const name of command.args.length > 0 ? command.args : SCENARIOS) {
+for (const name of command.args.length > 0 || options.publish ? command.args : SCENARIOS) {
   try {
     const { scenario } = (await import(`./${name}.js`)) as { scenario: Scenario }
     const figures = (await runScenario(name, scenario, options)).map(summarise)
@@ -54,6 +61,6 @@ for (const name of command.args.length > 0 ? command.args : SCENARIOS) {
     console.error(`${name} failed:`, error)
     process.exitCode = 1
   }
-  const ordered = SCENARIOS.flatMap((each) => results.get(each) ?? [])
-  if (options.json) writeFileSync(options.json, `${JSON.stringify(ordered, undefined, 2)}\n`)
+  if (options.json) writeFileSync(options.json, `${JSON.stringify(ordered(), undefined, 2)}\n`)
 }
+if (options.publish) publish(ordered())

@@ -8,6 +8,7 @@ export interface Synced {
   /** Still watching. */
   readonly program: Program
   readonly cpu: number
+  readonly heapBefore: number
   readonly heap: number
 }
 
@@ -15,10 +16,11 @@ const UPDATES_PER_SECOND = 250
 
 export async function measureSync(subject: Subject, cluster: StorageCluster, fleet: Fleet): Promise<Synced> {
   const program = subject(cluster.kubeconfig)
+  const heapBefore = await heapMiB(program)
   const cpu = await sync(program)
   const heap = await heapMiB(program)
   await checkContents(program, fleet)
-  return { program, cpu, heap }
+  return { program, cpu, heapBefore, heap }
 }
 
 /** All programs watch the same updates at once. Resolves to the CPU time of each. */

@@ -19,7 +19,7 @@ export type Subject = (kubeconfig: string) => Program
 
 export type Sides<T> = Record<'ours' | 'go' | 'clientNode', T>
 
-export async function prepareSubjects(bench: Bench): Promise<Sides<Subject | undefined>> {
+export async function prepareSubjects(bench: Bench): Promise<Sides<Subject | undefined> & { ours: Subject }> {
   copyFileSync(new URL('ours.js', import.meta.url), join(bench.packageDirectory, 'cache.js'))
   const go = await controllerRuntimePeer(bench)
   const clientNode = join(await clientNodePeer(bench), 'cache.js')
