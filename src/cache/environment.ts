@@ -10,6 +10,7 @@ export interface WatchTarget {
   readonly labels?: string | undefined
   readonly fields?: string | undefined
   readonly metadataOnly?: boolean | undefined
+  readonly keepManagedFields?: boolean | undefined
   /** Set when the fields select one name, which can then be read with `get` rights alone. */
   readonly name?: string | undefined
 }

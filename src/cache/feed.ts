@@ -54,7 +54,8 @@ export class Feed implements Sink {
       ...selection.fields,
       ...except.map((name) => fieldRequirement('metadata.namespace', false, name)),
     ])
-    this.reflector = new Reflector({ kind, namespace, labels, fields, metadataOnly }, this, environment)
+    const target = { kind, namespace, labels, fields, metadataOnly, keepManagedFields: spec.keepManagedFields }
+    this.reflector = new Reflector(target, this, environment)
   }
 
   reaches(namespace: string | undefined): boolean {

@@ -43,6 +43,7 @@ export class Reflector implements OpenWatch {
   private failures = 0
   private failedAt = -Infinity
   private healthySince = Infinity
+  private justExpired = false
   /** Set while a lesser verb stands in for a refused one, so that not every poll is refused again. */
   private polling: { readonly verb: 'list' | 'get'; left: number } | undefined
   private everRefused = false
@@ -102,8 +103,10 @@ export class Reflector implements OpenWatch {
     this.failures = afresh ? 1 : this.failures + 1
     this.failedAt = now
     this.healthySince = Infinity
-    // An expired version is routine, unless it keeps happening.
-    if (hasCode(error, 410) && this.failures === 1) return LIST
+    // An expired version is routine, and follows every restart of the server. Only a repeat is worth a wait.
+    const expiredAgain = this.justExpired && !afresh
+    this.justExpired = hasCode(error, 410)
+    if (this.justExpired && !expiredAgain) return LIST
     this.sink.setError(error)
     const next = state.phase === 'watch' && canResume(error) ? state : LIST
     return { phase: 'wait', ms: retryDelayMs(error, this.failures, environment.pollIntervalMs), next }
@@ -116,17 +119,14 @@ export class Reflector implements OpenWatch {
   }
 
   private async list(signal: AbortSignal): Promise<State> {
-    const { kind, name, ...query } = this.target
+    const { kind, name, keepManagedFields, ...query } = this.target
     if (name !== undefined && this.polling?.verb === 'get') return this.get(name, signal)
     const snapshot = this.sink.beginSnapshot()
     let version = ''
     try {
       // No version is sent: only then is the list current, and only then is the page size honoured.
-      for await (const page of this.environment.client.pages(kind, { ...query, signal })) {
-        signal.throwIfAborted()
-        for (const object of page.items.splice(0)) snapshot.add(object)
-        version = page.resourceVersion
-      }
+      const options = { ...query, skipManagedFields: !keepManagedFields, signal }
+      version = await this.environment.client.scan(kind, options, (object) => snapshot.add(object))
     } catch (error) {
       if (name === undefined || !hasCode(error, 403, 405)) throw error
       // If that is refused as well, the first refusal names the right that is really wanted.
@@ -225,9 +225,10 @@ export class Reflector implements OpenWatch {
     readonly onOpen: () => void
     readonly signal: AbortSignal
   }): AsyncIterable<{ type: string; object: KubeObject }> {
-    const { kind, namespace, labels, fields, metadataOnly } = this.target
+    const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.target
+    const query = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields }
     const timeoutMs = this.environment.watchTimeoutMs()
-    return this.environment.client.watch(kind, { namespace, labels, fields, metadataOnly, timeoutMs, ...options })
+    return this.environment.client.watch(kind, { ...query, timeoutMs, ...options })
   }
 
   private watchOpened(version: string): void {

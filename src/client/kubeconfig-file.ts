@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { dirname, resolve } from 'node:path'
-import { LineCounter, parseAllDocuments } from 'yaml'
+import type * as Yaml from 'yaml'
 import { ConfigError, toError } from '../core/errors.js'
 import { type JsonObject, isRecord } from '../core/json.js'
 
@@ -71,6 +72,8 @@ export class Section {
 
 export function parseKubeconfig(text: string, where: string, directory: string | undefined): Section[] {
   if (text.length > SIZE_LIMIT) throw new ConfigError(`${where} is larger than 16 MiB`)
+  // Loaded here because a pod has no kubeconfig, and so need not pay for the parser.
+  const { LineCounter, parseAllDocuments } = createRequire(import.meta.url)('yaml') as typeof Yaml
   const lineCounter = new LineCounter()
   // The failsafe schema keeps `007` and `1e3` as the names they are.
   const options = { lineCounter, prettyErrors: false, merge: true, schema: 'failsafe', customTags: ['null' as const] }

@@ -179,6 +179,7 @@ class ControllerManager implements Public.Manager {
       this.log.warn({ syncTimeoutMs }, 'some watches have not synced yet; going on without them')
     }
     this.started = true
+    this.log.info({ name: this.host.name, leading: this.workforce.working }, 'started')
   }
 
   private async stopInOrder(): Promise<void> {

@@ -100,6 +100,18 @@ test('a watch that ran well between blips comes back after the shortest wait eac
   }
 })
 
+test('a 410 after an outage lists at once, without another wait', async () => {
+  const clock = createManualClock()
+  const { proxy, cache, watching, lists } = await setUp({ clock })
+  const informer = cache.informer(ConfigMap)
+  await watching()
+  proxy.disconnect()
+  await eventually(() => informer.status()[0]?.error !== undefined)
+  proxy.expire({ times: 1 })
+  await clock.advance(1600)
+  await eventually(() => expect(lists()).toBe(2))
+})
+
 test('a watch that stays silent is checked against the server, in case its version lies in the future', async () => {
   const clock = createManualClock()
   const { proxy, cache, watching } = await setUp({ clock })
