@@ -10,19 +10,23 @@ interface Measure {
   readonly read: (reading: Reading) => number
   /** How much it may rise from the middle third of a run to the last. */
   readonly allowance: number
+  /** Default: the median. */
+  readonly summarise?: (values: readonly number[]) => number
 }
 
 export const MEASURES: readonly Measure[] = [
   { name: 'heap (MiB)', read: ({ heapBytes }) => heapBytes / MIB, allowance: 1 },
+  { name: 'without code', read: ({ heapBytes, codeBytes }) => (heapBytes - codeBytes) / MIB, allowance: 0.75 },
   { name: 'buffers (MiB)', read: ({ externalBytes }) => externalBytes / MIB, allowance: 0.5 },
   { name: 'sockets', read: ({ sockets }) => sockets, allowance: 1 },
-  { name: 'watches', read: ({ watches }) => watches, allowance: 2 },
+  // One watch may still stand in for a tenant's names, so the count moves between a few levels.
+  { name: 'most watches', read: ({ watches }) => watches, allowance: 2, summarise: (values) => Math.max(...values) },
   { name: 'timers', read: ({ timers }) => timers, allowance: 10 },
 ]
 
 export interface Trend {
   readonly name: string
-  /** The medians of the run's first, middle and last third. */
+  /** The figures of the run's first, middle and last third. */
   readonly thirds: readonly number[]
   readonly isFlat: boolean
 }
@@ -36,8 +40,8 @@ export function median(values: readonly number[]): number {
 /** The first third is shown but not judged: code is still being loaded and compiled then. */
 export function trends(readings: readonly Reading[]): Trend[] {
   const cut = (third: number): number => Math.round((readings.length * third) / 3)
-  return MEASURES.map(({ name, read, allowance }) => {
-    const thirds = [0, 1, 2].map((third) => median(readings.slice(cut(third), cut(third + 1)).map(read)))
+  return MEASURES.map(({ name, read, allowance, summarise = median }) => {
+    const thirds = [0, 1, 2].map((third) => summarise(readings.slice(cut(third), cut(third + 1)).map(read)))
     const [, middle = NaN, last = NaN] = thirds
     return { name, thirds, isFlat: last - middle <= allowance }
   })

@@ -44,19 +44,20 @@ it("reads a password only with the cluster's current key", () => {
 
 describe('growth', () => {
   const growing = (change) => {
-    const base = { heapBytes: 2e7, externalBytes: 2e6, sockets: 2, watches: 30, timers: 30 }
+    const base = { heapBytes: 2e7, codeBytes: 2e6, externalBytes: 2e6, sockets: 2, watches: 30, timers: 30 }
     const readings = Array.from({ length: 24 }, (_, round) => ({ ...base, ...change(round) }))
     return trends(readings).flatMap(({ name, isFlat }) => (isFlat ? [] : name))
   }
 
-  it('passes over warming up and a lone spike', () => {
+  it('passes over warming up, a lone spike and a move between levels', () => {
     expect(growing((round) => ({ heapBytes: 2e7 + Math.min(round, 7) * 1e6 }))).toEqual([])
-    expect(growing((round) => ({ watches: round === 23 ? 90 : 30 }))).toEqual([])
+    expect(growing((round) => ({ sockets: round === 23 ? 9 : 2 }))).toEqual([])
+    expect(growing((round) => ({ watches: round % 4 === 0 || round > 15 ? 50 : 42 }))).toEqual([])
   })
 
   it('finds a steady leak', () => {
-    expect(growing((round) => ({ heapBytes: 2e7 + round * 2e5 }))).toEqual(['heap (MiB)'])
-    expect(growing((round) => ({ sockets: round >> 1, watches: round >> 1 }))).toEqual(['sockets', 'watches'])
+    expect(growing((round) => ({ heapBytes: 2e7 + round * 2e5 }))).toEqual(['heap (MiB)', 'without code'])
+    expect(growing((round) => ({ sockets: round >> 1, watches: round >> 1 }))).toEqual(['sockets', 'most watches'])
   })
 })
 

@@ -22,7 +22,7 @@ function growth({ readings }: Results): string[] {
     ])
   if (rows.length === 0) return ['The run was too short to judge growth.']
   const heading = ['service', 'readings', ...MEASURES.map(({ name }) => name), 'CPU (s)']
-  return ["Medians of the run's first, middle and last third:", ...table([heading, ...rows])]
+  return ["The run's first, middle and last third, at the median:", ...table([heading, ...rows])]
 }
 
 export function report(journal: Journal, results: Results): string {

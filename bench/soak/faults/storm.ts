@@ -88,8 +88,9 @@ export class Storm {
       case 'role emptied':
         return this.cutOff(kind, fault)
       default: {
-        const leader = service.leader ?? service.veteran
-        const target = (fault.standby && service.replicas.find((replica) => replica !== leader)) || leader
+        const running = service.replicas.filter(({ isRunning }) => isRunning)
+        const aimedAt = running.find((replica) => (replica !== service.leader) === fault.standby)
+        const target = aimedAt ?? running[0] ?? service.veteran
         this.stage.journal.note(`FAULT ${kind} hits ${target.name}`)
         const undo = NETWORK_FAULTS[kind](target.proxy, variant)
         await this.wait(forMs)
