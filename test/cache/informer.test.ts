@@ -29,6 +29,14 @@ function journalOf(informer: Informer<any>) {
   return journal
 }
 
+/** A watch that is cut before its headers arrive is sent again unnoticed, so this cuts until one fails. */
+function cutOff(proxy: FaultProxy, informer: Informer<any>) {
+  return eventually(() => {
+    proxy.disconnect()
+    return informer.status()[0]?.error !== undefined && proxy.openWatches === 0
+  })
+}
+
 const faults: [name: string, inject: (proxy: FaultProxy) => unknown, relists: boolean][] = [
   ['delay', (proxy) => proxy.delay(300, { stage: 'events' }), false],
   ['reset', (proxy) => proxy.reset(), false],
@@ -93,8 +101,7 @@ test('a watch that ran well between blips comes back after the shortest wait eac
   for (let blip = 0; blip < 5; blip++) {
     await settled(() => proxy.requests.length, 50)
     await clock.advance(20_000)
-    proxy.disconnect()
-    await eventually(() => informer.status()[0]?.error !== undefined)
+    await cutOff(proxy, informer)
     await clock.advance(1600)
     await eventually(() => expect(informer.status()).toMatchObject([{ synced: true, error: undefined }]))
   }
@@ -105,8 +112,7 @@ test('a 410 after an outage lists at once, without another wait', async () => {
   const { proxy, cache, watching, lists } = await setUp({ clock })
   const informer = cache.informer(ConfigMap)
   await watching()
-  proxy.disconnect()
-  await eventually(() => informer.status()[0]?.error !== undefined)
+  await cutOff(proxy, informer)
   proxy.expire({ times: 1 })
   await clock.advance(1600)
   await eventually(() => expect(lists()).toBe(2))
