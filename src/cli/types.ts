@@ -1,10 +1,11 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { Command, CommanderError } from 'commander'
+import { Command } from 'commander'
 import { connect } from '../client/connect.js'
 import { ConfigError, DeputyError, toError } from '../core/errors.js'
 import { splitApiVersion } from '../core/object.js'
 import * as builtIn from '../kinds/index.js'
+import { parseArguments } from './render/arguments.js'
 import { readManifests } from './manifests.js'
 import { kindsInManifests } from './typegen/crd-files.js'
 import { GENERATED_MARK, generateModule } from './typegen/module.js'
@@ -39,19 +40,11 @@ export function command(): Command {
     .option('--kind <a,b>', 'only these kinds (default: all)', list)
     .option('-o, --output <file>', 'where to write (default: standard output)')
     .option('--no-comments', 'leave out the descriptions')
-    .configureOutput({ outputError: () => {} })
-    .exitOverride()
 }
 
 export async function main(argv: string[]): Promise<void> {
   const parser = command()
-  try {
-    parser.parse(argv, { from: 'user' })
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error
-    if (error.exitCode === 0) return
-    throw new ConfigError(`${error.message.replace(/^error: /, '')}; see deputy types --help`)
-  }
+  if (!parseArguments(parser, argv)) return
   const options = parser.opts<Options>()
   const { kinds, schemas } = parser.args.length > 0 ? await fromFiles(parser.args, options) : await fromCluster(options)
   const code = generateModule(select(kinds, options), schemas, options.comments)
