@@ -39,7 +39,7 @@ async function settle(stage: Stage, when: string, ...more: Check[]): Promise<num
   const cutOff = new Set<unknown>(accounts.filter(({ isCutOff }) => isCutOff).map(({ username }) => username))
   const checks: Check[] = [
     ...Object.values(workloads).map((workload) => () => workload.differences()),
-    () => Object.values(services).flatMap(({ name, leader }) => (leader ? [] : `${name} has no leader`)),
+    () => Object.values(services).flatMap((service) => service.unreadiness()),
     () => strayWatches(stage, ({ user, namespace }) => namespace !== undefined && cutOff.has(user)),
     ...more,
   ]

@@ -28,6 +28,8 @@ export class Replica {
   readonly logPath: string
   /** When the server last accepted its write to the Lease. */
   renewedAt = -Infinity
+  /** Whether it has asked for the Lease since it started, which a controller does once it is up. */
+  campaigns = false
   writes = 0
   /** How many requests were left in the proxy's record to await their answer. */
   private carried = 0
@@ -59,7 +61,9 @@ export class Replica {
     process.once('exit', kill)
     closeSync(log)
     this.child = child
+    this.readRequests()
     this.renewedAt = -Infinity
+    this.campaigns = false
     child.on('exit', (code, signal) => {
       process.off('exit', kill)
       if (this.child !== child) return
@@ -101,6 +105,7 @@ export class Replica {
     this.journal.count('requests by the services', requests.length - this.carried)
     for (const request of requests.splice(0)) {
       const { method, resource = '', code } = request
+      this.campaigns ||= method === 'GET' && resource === 'leases'
       if (method === 'GET') continue
       if (!HOUSEKEEPING.includes(resource)) this.writes++
       if (resource !== 'leases') continue

@@ -55,6 +55,15 @@ export class Service {
     return latest.isRunning && performance.now() - latest.renewedAt < LEADS_FOR_MS ? latest : undefined
   }
 
+  /** A fault or a signal would end a process that is still starting, so a checkpoint waits for these. */
+  unreadiness(): string[] {
+    const starting = this.recruit ? this.replicas.filter(({ campaigns }) => !campaigns) : []
+    return [
+      ...starting.map(({ name }) => `${name} has not started`),
+      ...(this.leader ? [] : [`${this.name} has no leader`]),
+    ]
+  }
+
   async start(signal: AbortSignal): Promise<void> {
     const { name, veteran } = this
     const { webhook } = SERVICES[name]

@@ -1,7 +1,9 @@
 import { ApiError, type Client, ConnectionError, type Kind, type KubeObject, keyText } from 'kube-deputy'
+import { eventually } from 'kube-deputy/testing'
 import { TENANTS } from '../tenants.js'
 import type { WorkloadContext } from './workload.js'
 
+const START_MS = 240_000
 const EXPECTED = 'soak.example.com/expected'
 const ADMITTED = 'soak.example.com/admitted'
 
@@ -25,6 +27,12 @@ export class Admissions<T extends KubeObject> {
     private readonly context: WorkloadContext,
     private readonly admitted: Admitted<T>,
   ) {}
+
+  /** Until the API server has read the registration, it admits everything unchanged. */
+  async awaitWebhook(dryRun: (client: Client) => Promise<T>): Promise<void> {
+    const isCalled = async (): Promise<boolean> => this.admitted.read(await this.context.admin.once(dryRun)) !== ''
+    await eventually(isCalled, { timeoutMs: START_MS, intervalMs: 250 })
+  }
 
   /** Resolves to the stored object, or to why there may be none. */
   async attempt(write: (client: Client) => Promise<T>): Promise<T | Error> {

@@ -1,4 +1,4 @@
-import type { RawRequest } from 'kube-deputy'
+import type { Client, RawRequest } from 'kube-deputy'
 import { ConfigMap, Role, RoleBinding, ServiceAccount } from 'kube-deputy/kinds'
 import { binding, RBAC_GROUP, rule } from '../rbac.js'
 import { createMarker, type Tenant, TENANTS } from '../tenants.js'
@@ -16,6 +16,21 @@ interface Account {
   uid: string
   /** Empty for none. */
   application: string
+}
+
+type Write = (client: Client) => Promise<ConfigMap>
+
+/** Impersonation gives the webhook the name and UID that a token would. */
+function writeAs({ tenant, name, uid }: Account, request: RawRequest): Write {
+  const identity = { 'impersonate-user': `system:serviceaccount:${tenant}:${name}`, 'impersonate-uid': uid }
+  const headers = { ...request.headers, ...identity }
+  const path = `/api/v1/namespaces/${tenant}/configmaps${request.path}`
+  return async (client) => (await client.request({ ...request, path, headers })) as ConfigMap
+}
+
+function creationBy(account: Account, dryRun?: 'All'): Write {
+  const metadata = { generateName: `${account.name}-`, ...expecting(account.application) }
+  return writeAs(account, { method: 'POST', path: '', query: { dryRun }, body: { ...ConfigMap, metadata } })
 }
 
 /** Changes an application's account and at once writes as it, or as the account that it has just replaced. */
@@ -41,18 +56,7 @@ export function labelWorkload(context: WorkloadContext): Workload {
     journal.note(`labels: ${namespace}/${name} (${account.uid}) is the application "${account.application}"`)
   }
 
-  // Impersonation gives the webhook the name and UID that a token would.
-  function writeAs({ tenant, name, uid }: Account, request: RawRequest): Promise<ConfigMap | Error> {
-    const identity = { 'impersonate-user': `system:serviceaccount:${tenant}:${name}`, 'impersonate-uid': uid }
-    const headers = { ...request.headers, ...identity }
-    const path = `/api/v1/namespaces/${tenant}/configmaps${request.path}`
-    return admissions.attempt(async (client) => (await client.request({ ...request, path, headers })) as ConfigMap)
-  }
-
-  function create(account: Account): Promise<ConfigMap | Error> {
-    const metadata = { generateName: `${account.name}-`, ...expecting(account.application) }
-    return writeAs(account, { method: 'POST', path: '', body: { ...ConfigMap, metadata } })
-  }
+  const create = (account: Account): Promise<ConfigMap | Error> => admissions.attempt(creationBy(account))
 
   async function replace(account: Account, name: string): Promise<void> {
     const former = { ...account, application: '' }
@@ -69,7 +73,7 @@ export function labelWorkload(context: WorkloadContext): Workload {
     if (!rival) return
     const headers = { 'content-type': 'application/merge-patch+json' }
     const body = { metadata: { labels: { [LABEL]: rival.application } } }
-    await writeAs(rival, { method: 'PATCH', path: `/${metadata.name}`, headers, body })
+    await admissions.attempt(writeAs(rival, { method: 'PATCH', path: `/${metadata.name}`, headers, body }))
   }
 
   async function setEveryApplication(): Promise<void> {
@@ -87,6 +91,7 @@ export function labelWorkload(context: WorkloadContext): Workload {
         await admin.put(RoleBinding, binding(role, [group]))
       }
       await setEveryApplication()
+      await admissions.awaitWebhook(creationBy(random.pick(accounts), 'All'))
     },
     async step() {
       const account = random.pick(accounts)

@@ -1,3 +1,4 @@
+import type { Draft } from 'kube-deputy'
 import { Pod, ServiceAccount } from 'kube-deputy/kinds'
 import { createMarker, type Tenant, TENANTS } from '../tenants.js'
 import { Admissions, expecting, refusals } from './admissions.js'
@@ -12,6 +13,11 @@ interface Account {
 
 const roleOf = ({ spec }: Pod): string =>
   spec.containers[0]?.env?.find(({ name }) => name === 'AWS_ROLE_ARN')?.value ?? ''
+
+function podOf({ tenant: namespace, name, role }: Account): Draft<Pod> {
+  const metadata = { namespace, generateName: `${name}-`, ...expecting(role) }
+  return { metadata, spec: { serviceAccountName: name, containers: [{ name: 'app', image: 'example.com/app' }] } }
+}
 
 /** Changes an account and creates its pods at once, which is when a cache would be behind. */
 export function podWorkload(context: WorkloadContext): Workload {
@@ -35,11 +41,8 @@ export function podWorkload(context: WorkloadContext): Workload {
     await setRole(account, random.chance(0.8))
   }
 
-  function createPod({ tenant: namespace, name, role }: Account): Promise<Pod | Error> {
-    const metadata = { namespace, generateName: `${name}-`, ...expecting(role) }
-    const spec = { serviceAccountName: name, containers: [{ name: 'app', image: 'example.com/app' }] }
-    return admissions.attempt((client) => client.create(Pod, { metadata, spec }))
-  }
+  const createPod = (account: Account): Promise<Pod | Error> =>
+    admissions.attempt((client) => client.create(Pod, podOf(account)))
 
   async function setEveryRole(): Promise<void> {
     for (const account of accounts) await setRole(account)
@@ -48,7 +51,11 @@ export function podWorkload(context: WorkloadContext): Workload {
   return {
     pauseMs: 700,
     accounts: [],
-    setUp: setEveryRole,
+    async setUp() {
+      await setEveryRole()
+      const pod = podOf(random.pick(accounts))
+      await admissions.awaitWebhook((client) => client.create(Pod, pod, { dryRun: true }))
+    },
     async step() {
       const account = random.pick(accounts)
       await random.weighted<() => unknown>([

@@ -1,4 +1,4 @@
-import { keyText, type ObjectKey } from 'kube-deputy'
+import { keyText, type ObjectKey, type UntypedObject } from 'kube-deputy'
 import { ClusterRole, ClusterRoleBinding, ConfigMap, Namespace, Secret } from 'kube-deputy/kinds'
 import { binding, rule } from '../rbac.js'
 import { TenantAccount } from '../tenant-account.js'
@@ -204,7 +204,7 @@ export class PolicyWorkload implements Workload {
     const region = `region-${this.serial++}`
     this.inputs.regions.set(name, region)
     const metadata = { name, labels: { region } }
-    return this.context.admin.put(ManagedCluster, { metadata, spec: { hubAcceptsClient: true } })
+    return this.context.admin.put<UntypedObject>(ManagedCluster, { metadata, spec: { hubAcceptsClient: true } })
   }
 
   private writeSetting(tenant: Tenant, namespace: string): Promise<unknown> {
