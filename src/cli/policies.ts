@@ -16,11 +16,13 @@ const workers = (count: number, what: string): Flag<number> => flag.int(count, `
 
 const policyFlags = {
   ...managerFlags,
+  namespaces: flag.list([], 'where to look for root policies; empty means WATCH_NAMESPACE, then all'),
   'enable-webhooks': flag.boolean(true, 'serve the validating webhooks for Policy and PolicySet'),
   'webhook-bind-address': flag.address(':9443', 'where to serve them'),
   'webhook-cert-dir': flag.string('/tmp/k8s-webhook-server/serving-certs', 'holds their tls.crt and tls.key'),
   'webhook-service': flag.optional('issue a certificate for this Service instead, kept in the Secret <name>-cert'),
   'webhook-configuration': flag.optional('with --webhook-service, keep the caBundle of this configuration current'),
+  'shutdown-delay': flag.duration('5s', 'how long they keep serving after SIGTERM'),
   'check-account-access': flag.boolean(false, "admit a policy only if its author has its templates' rights"),
   'encryption-key-rotation': flag.int(DEFAULT_ROTATION_DAYS, 'days until a key is replaced', { min: 1 }),
   'disable-placementrule': flag.boolean(false, 'treat every PlacementRule as missing'),
@@ -34,17 +36,18 @@ const policyFlags = {
 
 const cli = defineCommand(
   'policies',
-  "Copies Open Cluster Management policies to their clusters' namespaces, and resolves their hub templates. " +
-    'WATCH_NAMESPACE, a comma-separated list, limits where root policies are looked for.',
+  "Copies Open Cluster Management policies to their clusters' namespaces, and resolves their hub templates.",
   policyFlags,
 )
 
 export const command = cli.command
 
-function watchedNamespaces(): string[] | undefined {
-  const names = (process.env.WATCH_NAMESPACE ?? '').split(',').flatMap((name) => name.trim() || [])
+function watchedNamespaces(given: readonly string[]): string[] | undefined {
+  const source = given.length > 0 ? '--namespaces' : 'WATCH_NAMESPACE'
+  const names =
+    given.length > 0 ? given : (process.env.WATCH_NAMESPACE ?? '').split(',').flatMap((name) => name.trim() || [])
   const bad = names.find((name) => !/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(name))
-  if (bad) throw new ConfigError(`WATCH_NAMESPACE holds ${JSON.stringify(bad)}, which is not a namespace's name`)
+  if (bad) throw new ConfigError(`${source} holds ${JSON.stringify(bad)}, which is not a namespace's name`)
   return names.length > 0 ? [...new Set(names)] : undefined
 }
 
@@ -70,7 +73,7 @@ export async function main(argv: string[]): Promise<void> {
   if (flags['webhook-configuration'] && !flags['webhook-service']) {
     throw new ConfigError('--webhook-configuration needs --webhook-service')
   }
-  const namespaces = watchedNamespaces()
+  const namespaces = watchedNamespaces(flags.namespaces)
   const { manager, tls, run } = serviceManager(flags, {
     ...MANAGER_SETTINGS,
     lease: 'policy-propagator.open-cluster-management.io',
@@ -80,7 +83,15 @@ export async function main(argv: string[]): Promise<void> {
   if (webhooks) {
     const { registry, log: logger, client } = manager
     const certificate = certificateOf(flags, manager)
-    const server = createAdmissionServer({ ...webhooks, certificate, tls: await tls(), registry, logger })
+    const shutdownDelayMs = flags['shutdown-delay']
+    const server = createAdmissionServer({
+      ...webhooks,
+      certificate,
+      shutdownDelayMs,
+      tls: await tls(),
+      registry,
+      logger,
+    })
     addPolicyWebhooks(server, { checkAuthorsWith: flags['check-account-access'] ? client : undefined })
     manager.add(server)
   }

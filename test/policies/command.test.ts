@@ -46,6 +46,7 @@ beforeAll(async () => {
       `--health-probe-bind-address=127.0.0.1:${ports.probes}`,
       `--webhook-bind-address=127.0.0.1:${ports.webhooks}`,
       '--leader-elect',
+      '--shutdown-delay=100ms',
       '--secure-metrics',
       '--metrics-cert-dir',
       directory,
@@ -160,6 +161,7 @@ describe('deputy policies', () => {
 
   test.each([
     [['--check-account-access', '--enable-webhooks=false'], 'is part of the webhooks'],
+    [['--namespaces=a,B'], '--namespaces holds "B"'],
     [['--encryption-key-rotation=0'], 'use a whole number of at least 1'],
     [['--log-level=loud'], 'use debug, info, warn, error or a verbosity number'],
   ])('refuses %j', (argv, message) => expect(policies(['--kubeconfig=/nonexistent', ...argv])).rejects.toThrow(message))

@@ -65,7 +65,9 @@ test('what is written reads back', () => {
     },
   )
   fc.assert(
-    fc.property(value, (given) => expect(parse(`${emitYaml(given)}\n`)).toEqual(given)),
+    fc.property(value, (given) => {
+      expect(parse(`${emitYaml(given)}\n`)).toEqual(given)
+    }),
     { seed: 1, numRuns: 300 },
   )
 })
