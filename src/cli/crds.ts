@@ -2,7 +2,7 @@ import { Argument, Command } from 'commander'
 import { stringify } from 'yaml'
 import { crds as packages } from '../services/packages/crds.js'
 import { crds as policies } from '../services/policies/crds.js'
-import { parseArguments } from './render/arguments.js'
+import { parseArguments } from './arguments.js'
 
 /** The two webhooks use built-in kinds only. */
 const BY_SERVICE: Readonly<Record<string, readonly object[]>> = {

@@ -8,7 +8,7 @@ import { explainAccount } from './explain/account.js'
 import { explainPod } from './explain/pod.js'
 import { grantsYaml, hasProblem, type Report, reportText } from './explain/report.js'
 import { refusalsIn, type Right, usernameOf } from './explain/rights.js'
-import { parseArguments } from './render/arguments.js'
+import { parseArguments } from './arguments.js'
 
 interface Options {
   readonly namespace?: string

@@ -1,7 +1,8 @@
 import { isIP } from 'node:net'
-import { Command, CommanderError, Option } from 'commander'
+import { Command, Option } from 'commander'
 import { parseDuration } from '../core/duration.js'
 import { ConfigError, toError } from '../core/errors.js'
+import { parseArguments } from './arguments.js'
 
 export interface Flag<T> {
   readonly description: string
@@ -146,8 +147,7 @@ export interface GoCommand<F extends Flags> {
  */
 export function defineCommand<F extends Flags>(name: string, description: string, flags: F): GoCommand<F> {
   function command(): Command {
-    const result = new Command(`deputy ${name}`).description(description).exitOverride()
-    result.configureOutput({ outputError: () => {} })
+    const result = new Command(`deputy ${name}`).description(description)
     for (const [key, { placeholder, fallback, description: text, hidden = false }] of Object.entries(flags)) {
       const option = new Option(`--${key} ${placeholder === undefined ? '[=bool]' : `<${placeholder}>`}`, text)
       // A name that starts with "no-" means nothing special in Go.
@@ -162,14 +162,7 @@ export function defineCommand<F extends Flags>(name: string, description: string
     const parser = command()
     const given = new Map(Object.keys(flags).map((key) => [key, [] as string[]]))
     for (const [key, texts] of given) parser.on(`option:${key}`, (text: string) => texts.push(text))
-    try {
-      parser.parse(normalize(name, flags, argv), { from: 'user' })
-    } catch (error) {
-      if (!(error instanceof CommanderError)) throw error
-      if (error.exitCode === 0) return undefined
-      const reason = error.message.replace(/^error: /, '').replaceAll('\n', ' ')
-      throw new ConfigError(`${reason}; see deputy ${name} --help`)
-    }
+    if (!parseArguments(parser, normalize(name, flags, argv))) return undefined
     const values = Object.entries(flags).map(([key, known]) => {
       const texts = given.get(key) ?? []
       try {

@@ -6,7 +6,7 @@ import { Command } from 'commander'
 import { ConfigError, toError } from '../core/errors.js'
 import { type OwnManifest, projectFiles, projectName } from './init/project.js'
 import { packSelf } from './init/vendor.js'
-import { parseArguments } from './render/arguments.js'
+import { parseArguments } from './arguments.js'
 
 const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url))
 

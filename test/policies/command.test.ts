@@ -201,6 +201,11 @@ test("deputy render reads a cluster as the policy's account, and writes nothing"
     sealed: '$ocm_encrypted:<masked>',
   })
 
+  const impersonate = [{ apiGroups: [''], resources: ['serviceaccounts'], verbs: ['impersonate'] }]
+  const { kubeconfig } = await hub.cluster.createAccount({ namespace, name: 'impersonator', rules: impersonate })
+  const impersonated = await runCommand(render, path, '--cluster', 'east', '--kubeconfig', kubeconfig, '--impersonate')
+  expect([impersonated.code, impersonated.stdout]).toEqual([0, expect.stringContaining('k: live')])
+
   await hub.client.delete(RoleBinding, { namespace, name: reader.roleName })
   await eventually(async () => expect((await run()).stderr).toContain(`User "${reader.username}" cannot list resource`))
   const own = (await hub.cluster.auditLog()).filter((entry) => [user.username, reader.username].includes(entry.user))
