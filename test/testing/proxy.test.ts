@@ -17,16 +17,18 @@ const get = (name, by = client) => by.get(ConfigMap, { namespace, name })
 async function watch() {
   const { metadata } = await cluster.client.request({ path: `/api/v1/namespaces/${namespace}/configmaps` })
   const names = []
-  const known = proxy.requests.length
+  let answered = false
   const ended = (async () => {
     for await (const { type, object } of client.watch(ConfigMap, {
       namespace,
       resourceVersion: metadata.resourceVersion,
+      onOpen: () => (answered = true),
     })) {
       if (type === 'ADDED') names.push(object.metadata.name)
     }
   })().catch((error) => error)
-  await eventually(() => proxy.requests.slice(known).some(({ verb, code }) => verb === 'watch' && code))
+  // The client's own word: a watch that is cut before its headers arrive is sent again.
+  await Promise.race([ended.then(() => (answered = true)), eventually(() => answered)])
   return { names, ended }
 }
 
