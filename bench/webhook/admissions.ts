@@ -10,6 +10,8 @@ interface Work extends Load {
 }
 
 async function measureReviews({ program, ...target }: Subject, load: Load): Promise<{ rate: number; p99: number }> {
+  // It has been idle during the others' turns, and both runtimes give memory back meanwhile.
+  await sendLoad(target, { ...load, reviews: Math.ceil(load.reviews / 6) })
   let p99 = 0
   const cpu = await program.cpuDuring(async () => (p99 = quantile(await sendLoad(target, load), 0.99)))
   return { rate: load.reviews / Math.max(cpu, 0.01), p99 }
@@ -26,7 +28,7 @@ export const admissions: Scenario = async (bench) => {
     strict: await start('strict'),
     original: bench.originals.webhook ? await start('original') : undefined,
   }
-  const burst = { protocol: 'h2', reviews: bench.size(8000), concurrency: 64, accounts: 4 } as const
+  const burst = { protocol: 'h2', reviews: bench.size(6000), concurrency: 64, accounts: 4 } as const
   const works: Work[] = [
     {
       ...burst,
@@ -38,7 +40,7 @@ export const admissions: Scenario = async (bench) => {
     },
     {
       ...burst,
-      title: 'the same over HTTP/1.1',
+      title: 'bursts over HTTP/1.1',
       protocol: 'http/1.1',
       reviews: bench.size(4000),
       modes: [{ mode: 'cached' }, { mode: 'strict' }],

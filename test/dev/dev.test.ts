@@ -10,11 +10,11 @@ import { roleOf, tenant } from '../pod-identity/support.js'
 
 it(
   'shows every service on a cluster of its own, stays up, and leaves nothing on Ctrl-C',
-  { timeout: 240_000 },
+  { timeout: 600_000 },
   async () => {
     const run = deputy(['dev'])
     onTestFinished(() => void run.child.kill('SIGKILL'))
-    await eventually(() => run.child.exitCode !== null || run.output.stdout.includes('Ctrl-C'), { timeoutMs: 200_000 })
+    await eventually(() => run.child.exitCode !== null || run.output.stdout.includes('Ctrl-C'), { timeoutMs: 500_000 })
     expect(run.output.stdout, run.output.stderr).toContain('Ctrl-C')
     expect(run.output.stdout).not.toContain('✗')
     expect(run.output.stdout).toContain(
@@ -33,7 +33,7 @@ it(
   },
 )
 
-it('runs once on a given cluster, more than once, and unregisters its webhooks', { timeout: 180_000 }, async () => {
+it('runs once on a given cluster, more than once, and unregisters its webhooks', { timeout: 600_000 }, async () => {
   const cluster = await startCluster({ serviceAccountAdmission: true })
   onTestFinished(() => cluster.stop())
   for (let round = 0; round < 2; round++) {

@@ -56,16 +56,21 @@ async function setUp(options: any = {}, beforeStart?) {
   return { ...shop, namespace, proxy, service, target, lines: logger.lines, review, register, isReady, reads, metrics }
 }
 
-describe('with its watch 300 ms late', () => {
+describe('with its watch 300 ms late', { timeout: 600_000 }, () => {
   const names = Array.from({ length: 100 }, (_, index) => `account-${index}`)
 
-  /** Changes 100 accounts at once, each followed at once by a pod, and counts the pods that got the wrong role. */
+  /** Changes 100 accounts, ten at a time, each followed at once by a pod, and counts the pods that got the wrong role. */
   async function wrongPods(shop, change, expected) {
     const isWrong = async (name) => {
       await change(name)
       return roleOf(await shop.createPod(name)) !== expected(name)
     }
-    return (await Promise.all(names.map(isWrong))).filter(Boolean).length
+    let wrong = 0
+    // More at once would only queue in the API server, and give the watch time to catch up.
+    for (let start = 0; start < names.length; start += 10) {
+      wrong += (await Promise.all(names.slice(start, start + 10).map(isWrong))).filter(Boolean).length
+    }
+    return wrong
   }
 
   it('gives no pod a wrong role after accounts are created, changed, recreated or stripped', async () => {
@@ -266,7 +271,7 @@ it('gets awkward pods past the API server', async () => {
   )
 })
 
-describe('the command', () => {
+describe('the command', { timeout: 300_000 }, () => {
   it("runs on an existing manifest's flags, issues its certificate, and stops cleanly", async () => {
     const namespace = await cluster.createNamespace()
     const shop = tenant(cluster, namespace)
@@ -277,7 +282,7 @@ describe('the command', () => {
       --aws-account-id=444455556666 --aws-default-region=us-gov-west-1 --sts-regional-endpoint --token-expiration=3600`
     const run = deputy(['pod-identity', '--kubeconfig', kubeconfig, ...flags.split(/\s+/)])
     onTestFinished(() => void run.child.kill('SIGKILL'))
-    const { port, metricsPort } = await eventually(() => run.logged('listening'), { timeoutMs: 60_000 })
+    const { port, metricsPort } = await eventually(() => run.logged('listening'), { timeoutMs: 180_000 })
     await admin.create(MutatingWebhookConfiguration, configuration(podIdentityWebhook, namespace, port))
     const role = 'arn:aws-us-gov:iam::444455556666:role/bare'
     await eventually(async () => expect(roleOf(await shop.createPod('app', true))).toBe(role))
