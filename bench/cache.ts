@@ -67,7 +67,9 @@ async function compare(bench: Bench, podsPerWorkload: number): Promise<Row[]> {
   const synced = await each(subjects, (subject) => measureSync(subject, cluster, fleet))
   const pick = (value: (result: Synced) => number): Sides<number[]> => mapSides(synced, (side) => side.map(value))
   const programs = Object.values(synced).flatMap((side) => side.map(({ program }) => program))
-  bench.log('measured syncs')
+  bench.log(
+    `synced: ${JSON.stringify(mapSides(synced, (side) => side.map(({ cpu, heap }) => [cpu, Math.round(heap)])))}`,
+  )
   const updateCpu = alike ? await measureUpdates(programs, fleet, updates) : undefined
   await Promise.all(programs.map((program) => program.stop()))
   const peaks = await each({ ...subjects, clientNode: undefined }, (subject) => measureRelist(subject, cluster, fleet))

@@ -45,6 +45,8 @@ export async function measureRelist(subject: Subject, cluster: StorageCluster, f
       proxy.requests.filter(({ resource, verb, query }) => resource && (verb === 'list' || query.sendInitialEvents))
         .length
     await sync(program)
+    // A cache can report that it has synced before its watch is open, and only open watches are expired.
+    await program.until('a watch', () => proxy.openWatches > 0 && proxy.requests.at(-1)?.code === 200)
     const listsBefore = lists()
     proxy.expire().undo()
     await program.until('a relist', () => lists() > listsBefore)

@@ -1,11 +1,11 @@
 import { type Figure, amount } from './report.js'
 
 const WIDTH = 900
-const LEFT = 400
+const LEFT = 420
 const ROW = 34
 const TOP = 62
-const PIXELS_PER_RATIO = 200
-const LONGEST_BAR = 2.1
+const PIXELS_PER_RATIO = 270
+const LONGEST_BAR = 1.5
 const COLOURS = { met: '#1a7f5a', missed: '#c2570c', none: '#8b96a3', ink: '#1f2933', faint: '#5b6773' }
 
 const escape = (text: string): string => text.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`)

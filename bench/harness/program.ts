@@ -64,7 +64,7 @@ export class Program {
   }
 
   /** Polls until `check` gives true. Fails at once if the program exits. */
-  async until(what: string, check: () => boolean | Promise<boolean>, timeoutMs = 120_000): Promise<void> {
+  async until(what: string, check: () => boolean | Promise<boolean>, timeoutMs = 600_000): Promise<void> {
     const deadline = performance.now() + timeoutMs
     while (!(await check())) {
       if (this.ended) throw this.failure(`exited before ${what}`)

@@ -24,6 +24,8 @@ export type Start = (flags: string[], env: Record<string, string>) => Program
 
 const CHANGED_POLICY = 'proxy'
 const REPORTS_PER_SECOND = 100
+// At the default of 200 a second, a fast machine would mostly wait.
+const RATE_LIMIT = { CONTROLLER_CONFIG_QPS: '2000', CONTROLLER_CONFIG_BURST: '4000' }
 const PHASE_TIMEOUT_MS = 3_600_000
 
 /** Each cluster reports on one of its policies. */
@@ -56,7 +58,7 @@ export async function runPhases(bench: Bench, clusters: number, start: Start): P
     `--metrics-bind-address=127.0.0.1:${await freePort()}`,
     `--health-probe-bind-address=127.0.0.1:${await freePort()}`,
   ]
-  const program = start(flags, { KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: '' })
+  const program = start(flags, { KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: '', ...RATE_LIMIT })
   let cpuSoFar = 0
 
   async function phase(
@@ -65,7 +67,6 @@ export async function runPhases(bench: Bench, clusters: number, start: Start): P
     states: typeof reportedState,
     cause: () => Promise<unknown>,
   ): Promise<Phase> {
-    bench.log(name)
     const before = await countWrites(client)
     await cause()
     const isDone = async (): Promise<boolean> => {
@@ -78,6 +79,7 @@ export async function runPhases(bench: Bench, clusters: number, start: Start): P
     const after = await countWrites(client)
     const cpu = program.cpuSeconds() - cpuSoFar
     cpuSoFar += cpu
+    bench.log(`the ${name} took ${cpu.toFixed(1)} CPU-s; peak RSS so far ${program.peakRssMiB().toFixed(0)} MiB`)
     const writesPerReplica = (after.replicas - before.replicas) / changed
     return { cpu, writesPerReplica, statusWrites: after.statuses - before.statuses }
   }
