@@ -1,5 +1,7 @@
+import { Registry } from 'prom-client'
 import type { CertificateSource } from '../admission/index.js'
 import { connect } from '../client/connect.js'
+import { addProcessMetrics } from '../client/process-metrics.js'
 import type { Client } from '../client/types.js'
 import type { RunningWebhook, WebhookServiceOptions } from '../services/shared/webhook-service.js'
 import { flag, type Flag, type FlagValues } from './flags.js'
@@ -87,6 +89,7 @@ export async function runWebhook(
         tls: tlsOptions(flags),
         shutdownDelayMs: flags['shutdown-delay'],
       },
+      registry: addProcessMetrics(new Registry()),
       metricsPort: flags['metrics-port'],
       consistency: flags.consistency,
       cacheFallback: flags['cache-fallback'],

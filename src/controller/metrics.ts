@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry, exponentialBuckets } from 'prom-client'
 import type { WatchStatus } from '../cache/types.js'
+import { addProcessMetrics } from '../client/process-metrics.js'
 import { ConfigError } from '../core/errors.js'
 
 export type Tally = 'success' | 'requeueAfter' | 'error' | 'terminal' | 'invalid' | 'timeout' | 'refused' | 'retry'
@@ -35,7 +36,7 @@ const QUEUE = ['name', 'controller']
 
 /** A manager's metrics. Those that controller-runtime has too keep its names, so that its dashboards work. */
 export class Metrics {
-  readonly registry = new Registry()
+  readonly registry = addProcessMetrics(new Registry())
   private readonly runners = new Map<string, RunnerGauges>()
   private readonly reconciles = this.counter('controller_runtime_reconcile_total', 'Reconciles by result.', [
     ...CONTROLLER,
@@ -132,14 +133,6 @@ export class Metrics {
           .informers()
           .flatMap(({ kind, namespace = '', error }): Sample[] => (error ? [[{ kind, namespace }, 1]] : [])),
     )
-    // prom-client's own process metrics start monitors that cannot be stopped.
-    this.gauge('process_resident_memory_bytes', 'Resident memory.', [], () => [[{}, process.memoryUsage.rss()]])
-    this.gauge('nodejs_heap_size_used_bytes', 'Heap in use.', [], () => [[{}, process.memoryUsage().heapUsed]])
-    const cpu: Counter = this.counter('process_cpu_seconds_total', 'CPU time used.', [], () => {
-      const { user, system } = process.cpuUsage()
-      cpu.reset()
-      cpu.inc((user + system) / 1e6)
-    })
   }
 
   requested(host: string, method: string, code: number): void {
@@ -182,8 +175,8 @@ export class Metrics {
     }
   }
 
-  private counter(name: string, help: string, labelNames: string[], collect?: () => void): Counter {
-    return new Counter({ name, help, labelNames, registers: [this.registry], ...(collect && { collect }) })
+  private counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.registry] })
   }
 
   private histogram(name: string, help: string, labelNames: string[], buckets: number[]): Histogram {

@@ -12,7 +12,7 @@ const log = { warn: vi.fn() }
 const options = { address: { host: '127.0.0.1', port: 0 }, certDir, tls: async () => profileSettings() }
 
 test('starts without a certificate, and says so, but not with a broken one', async () => {
-  const server = secureMetricsServer({ log } as any, options)
+  const server = secureMetricsServer({ log } as never, options)
   await server.start()
   server.stop()
   expect(log.warn).toHaveBeenCalledWith({ directory: certDir }, expect.stringContaining('self-signed'))

@@ -51,7 +51,7 @@ function accountOf(username: unknown): AccountKey | undefined {
 export async function startAppLabels(options: AppLabelsOptions): Promise<RunningWebhook> {
   const { client, logger, serving, consistency, graceMs, label = DEFAULT_LABEL, onUnresolved = 'warn' } = options
   const namespaces = options.namespaces?.length ? options.namespaces : undefined
-  const registry = new Registry()
+  const registry = options.registry ?? new Registry()
   const counter = (name: string, help: string): Counter => new Counter({ name, help, registers: [registry] })
   const patched = counter('deputy_app_labels_patched_total', 'Objects whose label was set or put back.')
   const failed = counter('deputy_app_labels_failed_reads_total', "Reviews whose author's account could not be read.")

@@ -74,7 +74,7 @@ describe('instance metadata', () => {
     })
     await once(server.listen(0, '127.0.0.1'), 'listening')
     onTestFinished(() => void server.close())
-    return `http://127.0.0.1:${(server.address() as any).port}`
+    return `http://127.0.0.1:${(server.address() as { port: number }).port}`
   }
 
   it.each([true, false])('is read from a stand-in (session tokens: %s)', async (tokens) => {

@@ -63,7 +63,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
     ? await followCredentialsFile(options.credentialsFile, logger)
     : undefined
   const namespaces = options.namespaces?.length ? options.namespaces : undefined
-  const registry = new Registry()
+  const registry = options.registry ?? new Registry()
   const metrics = createMetrics(registry, 'secret' in serving.certificate)
   const cache = createCache({ client, logger, namespaces })
   const roleSource = configMapNamespace ? followRoleMap(cache, configMapNamespace, logger) : undefined

@@ -177,7 +177,7 @@ describe('a replica', () => {
 
 test('the length limit is for new roots only', () => {
   const problem = (name: string, isNew: boolean, labels = {}) =>
-    policyProblem({ metadata: { name, labels }, spec: {} } as any, 'ns', isNew)
+    policyProblem({ metadata: { name, labels }, spec: {} } as never, 'ns', isNew)
   expect(problem('x'.repeat(61), true)).toMatch('cannot exceed 62 characters')
   const allowed = [
     problem('x'.repeat(60), true),

@@ -5,7 +5,7 @@ const DAY = 86_400_000
 const now = Date.parse('2026-03-01T00:00:00Z')
 const key = Buffer.alloc(32, 'k').toString('base64')
 const plan = (rotated: string | undefined, data: object, annotations: object = {}): any =>
-  planKey({ metadata: { annotations: { [LAST_ROTATED]: rotated, ...annotations } }, data } as any, 30 * DAY, now)
+  planKey({ metadata: { annotations: { [LAST_ROTATED]: rotated, ...annotations } }, data } as never, 30 * DAY, now)
 
 test('ciphertext is what openssl enc -aes-256-cbc gives', () => {
   const cipher = { key: Buffer.alloc(32, 'k'), iv: Buffer.alloc(16, 'i').toString('base64') }

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { Gauge, type Registry } from 'prom-client'
+import type { Registry } from 'prom-client'
 import {
   type AdmissionServer,
   type AdmissionServerOptions,
@@ -16,6 +16,8 @@ export interface WebhookServiceOptions {
   readonly client: Client
   readonly logger: Logger
   readonly serving: Pick<AdmissionServerOptions, 'certificate' | 'port' | 'host' | 'tls' | 'shutdownDelayMs'>
+  /** Where its metrics go. Default: a new registry. */
+  readonly registry?: Registry | undefined
   /** Plain HTTP, on the serving host. Default: no port is opened. */
   readonly metricsPort?: number | undefined
   /** Default `strict`. */
@@ -48,29 +50,7 @@ export function lookupBudgetMs(timeLeftMs: number): number {
   return half > 2000 ? Math.round(half / 1000) * 1000 : half
 }
 
-/** The few process metrics that dashboards expect. prom-client's full set samples the event loop all the time. */
-function registerProcessMetrics(registry: Registry): void {
-  const gauge = (name: string, help: string, read: () => number): Gauge =>
-    new Gauge({
-      name,
-      help,
-      registers: [registry],
-      collect() {
-        this.set(read())
-      },
-    })
-  const cpu = gauge('process_cpu_seconds_total', 'User and system CPU time.', () => {
-    const { user, system } = process.cpuUsage()
-    return (user + system) / 1e6
-  })
-  // prom-client's counters cannot be set to a reading.
-  Object.assign(cpu, { type: 'counter' })
-  gauge('process_resident_memory_bytes', 'Resident memory.', () => process.memoryUsage.rss())
-  gauge('process_start_time_seconds', 'When the process started.', () => performance.timeOrigin / 1000)
-}
-
 async function serveMetrics({ registry, pages }: WebhookParts, port: number, host?: string): Promise<Server> {
-  registerProcessMetrics(registry)
   async function render(path: string): Promise<[code: number, type: string, text: string]> {
     if (path === '/metrics') return [200, registry.contentType, await registry.metrics()]
     const page = pages?.get(path)
