@@ -46,6 +46,7 @@ export class Reflector implements OpenWatch {
   private justExpired = false
   /** Set while a lesser verb stands in for a refused one, so that not every poll is refused again. */
   private polling: { readonly verb: 'list' | 'get'; left: number } | undefined
+  private pollingSpells = 0
   private everRefused = false
 
   constructor(
@@ -113,7 +114,8 @@ export class Reflector implements OpenWatch {
   }
 
   private poll(verb: 'list' | 'get'): State {
-    this.polling ??= { verb, left: POLLS_BETWEEN_TRIES }
+    // The first spells are short, because rights may only have blinked off between two requests.
+    this.polling ??= { verb, left: Math.min(2 ** this.pollingSpells++, POLLS_BETWEEN_TRIES) }
     if (--this.polling.left === 0) this.polling = undefined
     return { phase: 'wait', ms: this.environment.pollIntervalMs, next: LIST }
   }
@@ -233,6 +235,7 @@ export class Reflector implements OpenWatch {
 
   private watchOpened(version: string): void {
     this.state = { phase: 'watch', version, justListed: false }
+    this.pollingSpells = 0
     this.healthySince = Math.min(this.healthySince, this.environment.clock.monotonic())
   }
 

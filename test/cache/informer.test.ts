@@ -118,6 +118,17 @@ test('a 410 after an outage lists at once, without another wait', async () => {
   await eventually(() => expect(lists()).toBe(2))
 })
 
+test('rights that blink off between a list and its watch cost one poll', async () => {
+  const clock = createManualClock()
+  const { proxy, cache, watching } = await setUp({ clock })
+  const blink = proxy.fail(403, { times: 1, match: ({ query }) => 'watch' in query && 'resourceVersion' in query })
+  await cache.informer(ConfigMap).synced()
+  await eventually(() => blink.hits === 1 && clock.pending === 1)
+  await clock.advance(30_000)
+  await watching()
+  expect(proxy.openWatches).toBe(1)
+})
+
 test('a watch that stays silent is checked against the server, in case its version lies in the future', async () => {
   const clock = createManualClock()
   const { proxy, cache, watching } = await setUp({ clock })

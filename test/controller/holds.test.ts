@@ -116,7 +116,8 @@ test.each(['events', 'response'] as const)(
     await settled(() => proxy.requests.length, 700)
     expect(runs).toBe(1)
 
-    await world.admin.patch(ConfigMap, { namespace, name: 'out' }, { data: { stamp: 'drift' } })
+    // The Secret, since the ConfigMap is held through two watches, and each may report one change.
+    await world.admin.patch(Secret, { namespace, name: 'out' }, { stringData: { stamp: 'drift' } })
     await eventually(async () => expect(await stamp()).toBe('run 2'))
     await settled(() => proxy.requests.length, 700)
     expect(runs).toBe(2)
