@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Failed } from './checkpoint.js'
 import { Journal } from './journal.js'
 import { type Options, parseOptions, USAGE } from './options.js'
@@ -9,6 +10,15 @@ import { type Results, runRounds } from './run.js'
 import { setStage } from './stage.js'
 
 const VIOLATIONS_SHOWN = 20
+const CLEAN_UP_MS = 15_000
+
+/** A step that hangs must not cost the verdict. Whatever is left ends with this process. */
+async function cleanUp(steps: readonly (() => unknown)[], journal: Journal): Promise<void> {
+  for (const [index, step] of steps.entries()) {
+    const hung = await Promise.race([Promise.resolve(step()).then(() => false), sleep(CLEAN_UP_MS, true)])
+    if (hung) journal.say(`Step ${index + 1} of ${steps.length} of cleaning up did not end.`)
+  }
+}
 
 /** Resolves to whether the run passed. */
 async function soak(options: Options): Promise<boolean> {
@@ -24,10 +34,10 @@ async function soak(options: Options): Promise<boolean> {
   } catch (error) {
     if (!(error instanceof Failed)) journal.violation(`the run broke off: ${(error as Error).stack}`)
   }
-  for (const step of deferred.toReversed()) await step()
+  journal.say(report(journal, results))
+  await cleanUp(deferred.toReversed(), journal)
 
   const { violations } = journal
-  journal.say(report(journal, results))
   if (violations.length > 0) {
     console.error(['', ...violations.slice(0, VIOLATIONS_SHOWN)].join('\n'))
     console.error(`\nFAILED with seed ${options.seed}. All ${violations.length} findings are in ${directory}`)
