@@ -79,7 +79,9 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
 
   let stopped: Promise<void> | undefined
   async function stop(): Promise<void> {
-    const closed = Promise.all([front, server].map((listener) => new Promise((done) => listener.close(done))))
+    // Only the front is awaited: its relays take the inner server's connections with them.
+    server.close()
+    const closed = new Promise((done) => front.close(done))
     proxy.disconnect()
     upstream.agent.destroy()
     await closed
