@@ -22,7 +22,17 @@ interface Result {
 const REST_SECONDS = 70
 
 function compileExample({ packageDirectory }: Bench): void {
-  const flags = ['--ignoreConfig', '--noCheck', '--noResolve', '--target', 'es2023', '--outDir', packageDirectory]
+  const flags = [
+    '--ignoreConfig',
+    '--noCheck',
+    '--noResolve',
+    '--target',
+    'es2023',
+    '--rootDir',
+    'examples/mirror',
+    '--outDir',
+    packageDirectory,
+  ]
   const tsc = 'node_modules/typescript/bin/tsc'
   execFileSync(process.execPath, [tsc, ...flags, 'examples/mirror/mirror.ts'], { cwd: REPOSITORY })
   copyFileSync(new URL('mirror/program.js', import.meta.url), join(packageDirectory, 'program.js'))

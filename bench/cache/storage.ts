@@ -20,7 +20,8 @@ export interface StorageCluster extends AsyncDisposable {
 const base64 = (value: string): string => Buffer.from(value).toString('base64')
 
 export async function startStorageCluster(): Promise<StorageCluster> {
-  const plane = await startControlPlane({})
+  // On a busy machine, a list without pages can take longer than the usual minute.
+  const plane = await startControlPlane({ apiServerFlags: ['--request-timeout=10m'] })
   const { kubeconfig } = plane.files
   const client = connect({ kubeconfig })
   const agent = new Agent({ keepAlive: true })

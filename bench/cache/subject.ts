@@ -1,4 +1,3 @@
-import assert from 'node:assert/strict'
 import { copyFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { clientNodePeer, controllerRuntimePeer } from '../harness/peers.js'
@@ -49,5 +48,5 @@ export function sawUpdates(program: Program, count: number): Promise<void> {
 }
 
 export async function checkContents(program: Program, fleet: Fleet): Promise<void> {
-  assert.equal(await program.ask('digest'), fleet.digest(), 'the cache differs from what was stored')
+  if ((await program.ask('digest')) !== fleet.digest()) throw program.failure('holds other pods than were stored')
 }

@@ -1,6 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import { basename } from 'node:path'
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
 
@@ -19,7 +18,7 @@ export class Program {
 
   constructor(
     private readonly command: string,
-    args: readonly string[],
+    private readonly args: readonly string[],
     env: Readonly<Record<string, string>> = {},
   ) {
     // No HOME, so that a program without its kubeconfig cannot fall back on a real cluster's.
@@ -88,6 +87,10 @@ export class Program {
     return this.exited
   }
 
+  failure(what: string): Error {
+    return new Error(`${[this.command, ...this.args].join(' ')} ${what}. Its output ends:\n${this.output}`)
+  }
+
   private memory(field: string): number {
     return Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(this.read('status'))?.[1]) / 1024
   }
@@ -95,9 +98,5 @@ export class Program {
   private read(file: string): string {
     if (this.ended) throw this.failure('has exited')
     return readFileSync(`/proc/${this.child.pid}/${file}`, 'utf8')
-  }
-
-  private failure(what: string): Error {
-    return new Error(`${basename(this.command)} ${what}. Its output ends:\n${this.output}`)
   }
 }
