@@ -56,11 +56,12 @@ async function measure(bench: Bench, tenants: number, restSeconds: number): Prom
   await program.settled(1000)
   const [cpu, requests] = [program.cpuSeconds(), proxy.requests.length]
   const cpuAtRest = await program.cpuDuring(() => sleep(restSeconds * 1000))
-  const requestsAtRest = proxy.requests.slice(requests).filter((request) => !isRenewal(request)).length
+  const atRest = proxy.requests.slice(requests).filter((request) => !isRenewal(request))
+  for (const { method, uri } of atRest) bench.log(`at rest: ${method} ${uri}`)
   const [watches, peak] = [proxy.openWatches, program.peakRssMiB()]
   await program.stop()
   await checkTenants(cluster, namespaces)
-  return { mirrors, cpu, peak, watches, requests, requestsAtRest, cpuAtRest }
+  return { mirrors, cpu, peak, watches, requests, requestsAtRest: atRest.length, cpuAtRest }
 }
 
 /** One round, whatever is asked for: the figures that have a target are counts. */
