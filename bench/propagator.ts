@@ -27,7 +27,7 @@ export const scenario: Scenario = async (bench) => {
     row(`CPU to start and roll out, ${what}`, 'CPU-s', (run) => run.rollout.cpu, cpuTarget),
     row('CPU for a change to the shared ConfigMap', 'CPU-s', (run) => run.change.cpu, cpuTarget),
     row(`CPU for ${counted(clusters)} status reports`, 'CPU-s', (run) => run.churn.cpu, cpuTarget),
-    row('Peak RSS through all three', 'MiB', (run) => run.peak, { atMost: 0.6 }),
+    row('Propagator peak RSS', 'MiB', (run) => run.peak, { atMost: 0.6 }),
     row('Root status writes for those reports', 'count', (run) => run.churn.statusWrites),
     writes('Writes per replica in the rollout', (run) => run.rollout.writesPerReplica),
     writes('Writes per changed replica', (run) => run.change.writesPerReplica),
