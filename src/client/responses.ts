@@ -11,6 +11,8 @@ const INFLATED_CHUNK = 128 << 10
 /** Passes on each chunk of a body, inflated if need be. If the callback throws, reading ends with that error. */
 function readChunks({ headers, body }: HttpResponse, onChunk: (chunk: Buffer) => void): Promise<void> {
   return new Promise((resolve, reject) => {
+    // Node ends an empty body unasked, sometimes before the headers have reached the caller.
+    if (body.readableEnded) return resolve()
     const isGzip = headers['content-encoding'] === 'gzip'
     const source: Readable = isGzip ? body.pipe(createGunzip({ chunkSize: INFLATED_CHUNK })) : body
     const fail = (error: Error): void => {
