@@ -1,3 +1,4 @@
+import type { WatchEvent, WatchOptions } from '../client/types.js'
 import { sleep } from '../core/clock.js'
 import { ApiError, ConnectionError, hasCode, isRefusal, toError } from '../core/errors.js'
 import { type KubeObject, kindText } from '../core/object.js'
@@ -20,6 +21,8 @@ export interface Sink {
   setError(error: Error | undefined): void
 }
 
+type Event = WatchEvent<KubeObject>
+
 type State =
   | { readonly phase: 'list' }
   | { readonly phase: 'watch'; version: string; justListed: boolean }
@@ -28,7 +31,6 @@ type State =
 const LIST: State = { phase: 'list' }
 const RECHECK = Symbol('recheck')
 const SNAPSHOT_SILENCE_MS = 10_000
-const SUSPICIOUS_SILENCE_MS = 120_000
 const POLLS_BETWEEN_TRIES = 10
 
 /** By server: the kinds for which it refused a streaming list. */
@@ -48,6 +50,8 @@ export class Reflector implements OpenWatch {
   private polling: { readonly verb: 'list' | 'get'; left: number } | undefined
   private pollingSpells = 0
   private everRefused = false
+  /** Whether a watch has failed or ended early since the server last spoke, as a restore of etcd would cause. */
+  private interrupted = false
 
   constructor(
     readonly target: WatchTarget,
@@ -96,6 +100,7 @@ export class Reflector implements OpenWatch {
     const { state, environment } = this
     const now = environment.clock.monotonic()
     this.everRefused ||= isRefusal(error)
+    this.interrupted = true
     if (state.phase === 'watch' && (isRefusal(error) || hasCode(error, 405))) {
       // A list tells lost rights from the right to list but not to watch.
       return state.justListed ? this.poll('list') : LIST
@@ -135,7 +140,7 @@ export class Reflector implements OpenWatch {
       return this.get(name, signal).catch((second: unknown) => Promise.reject(hasCode(second, 403) ? error : second))
     }
     signal.throwIfAborted()
-    snapshot.commit(version)
+    this.commit(snapshot, version)
     return this.polling || !version ? this.poll('list') : { phase: 'watch', version, justListed: true }
   }
 
@@ -165,20 +170,20 @@ export class Reflector implements OpenWatch {
       heard = false
       cancelDeadline = environment.clock.after(SNAPSHOT_SILENCE_MS, () => (heard ? awaitMore() : step.abort()))
     }
-    try {
-      for await (const { type, object } of this.open({ sendInitialEvents: true, onOpen: awaitMore, signal })) {
-        signal.throwIfAborted()
-        heard = true
-        if (!snapshot) this.deliver(type, object)
-        else if (type === 'ADDED') snapshot.add(object)
-        else if (type !== 'BOOKMARK') break
-        else if (object.metadata.annotations?.['k8s.io/initial-events-end'] === 'true') {
-          cancelDeadline()
-          this.watchOpened(object.metadata.resourceVersion)
-          snapshot.commit(object.metadata.resourceVersion)
-          snapshot = undefined
-        }
+    const visit = ({ type, object }: Event): void => {
+      heard = true
+      if (!snapshot) this.deliver(type, object)
+      else if (type === 'ADDED') snapshot.add(object)
+      else if (type !== 'BOOKMARK') step.abort()
+      else if (object.metadata.annotations?.['k8s.io/initial-events-end'] === 'true') {
+        cancelDeadline()
+        this.watchOpened(object.metadata.resourceVersion)
+        this.commit(snapshot, object.metadata.resourceVersion)
+        snapshot = undefined
       }
+    }
+    try {
+      if (!(await this.follow({ sendInitialEvents: true, onOpen: awaitMore, signal }, visit))) this.interrupted = true
     } catch (error) {
       const turnedDown = error instanceof ApiError ? error.code !== 429 : signal.aborted && signal.reason !== RECHECK
       if (!snapshot || !turnedDown) throw error
@@ -201,14 +206,14 @@ export class Reflector implements OpenWatch {
       this.watchOpened(resourceVersion)
       this.sink.setError(undefined)
     }
-    for await (const { type, object } of this.open({ resourceVersion, onOpen, signal })) {
-      signal.throwIfAborted()
+    const fullTerm = await this.follow({ resourceVersion, onOpen, signal }, ({ type, object }) => {
       heard = true
       this.deliver(type, object)
-    }
-    const lastedMs = clock.monotonic() - startedAt
-    if (!heard && lastedMs < 1000) throw new ConnectionError('the watch ended at once, without an event')
-    if (!heard && lastedMs > SUSPICIOUS_SILENCE_MS && (await this.isAheadOfServer(resourceVersion, signal))) return LIST
+    })
+    if (!heard && clock.monotonic() - startedAt < 1000)
+      throw new ConnectionError('the watch ended at once, without an event')
+    if (fullTerm && this.interrupted && (await this.isAheadOfServer(resourceVersion, signal))) return LIST
+    this.interrupted = !fullTerm
     return this.state
   }
 
@@ -221,16 +226,22 @@ export class Reflector implements OpenWatch {
     return false
   }
 
-  private open(options: {
-    readonly resourceVersion?: string
-    readonly sendInitialEvents?: boolean
-    readonly onOpen: () => void
-    readonly signal: AbortSignal
-  }): AsyncIterable<{ type: string; object: KubeObject }> {
+  private follow(
+    options: Pick<WatchOptions, 'resourceVersion' | 'sendInitialEvents' | 'onOpen'> & { readonly signal: AbortSignal },
+    visit: (event: Event) => void,
+  ): Promise<boolean> {
     const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.target
-    const query = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields }
     const timeoutMs = this.environment.watchTimeoutMs()
-    return this.environment.client.watch(kind, { ...query, timeoutMs, ...options })
+    const query = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields, timeoutMs }
+    return this.environment.client.follow(kind, { ...query, ...options }, (event) => {
+      options.signal.throwIfAborted()
+      visit(event)
+    })
+  }
+
+  private commit(snapshot: Snapshot, version: string): void {
+    this.interrupted = false
+    snapshot.commit(version)
   }
 
   private watchOpened(version: string): void {
@@ -242,6 +253,7 @@ export class Reflector implements OpenWatch {
   private deliver(type: string, object: KubeObject): void {
     const version = object.metadata.resourceVersion
     if (this.state.phase === 'watch') this.state.version = version
+    this.interrupted = false
     this.sink.advance(version, type === 'BOOKMARK' ? undefined : object, type === 'DELETED')
   }
 }

@@ -8,6 +8,7 @@ import {
   splitApiVersion,
 } from '../core/object.js'
 import { withOwner } from '../core/owner.js'
+import { pulled } from '../core/pulled.js'
 import { abortable } from '../core/signals.js'
 import type { Discovery } from './discovery.js'
 import { parseJson } from './json-stream.js'
@@ -23,6 +24,7 @@ import {
   stamp,
 } from './reading.js'
 import type { Requester } from './requester.js'
+import type { Visit } from './responses.js'
 import type * as Api from './types.js'
 
 export interface ClientParts {
@@ -43,6 +45,8 @@ const PATCH_TYPES = {
   strategic: 'application/strategic-merge-patch+json',
 }
 const MAX_LIST_RESTARTS = 3
+// The server's clock may run a little faster than ours.
+const FULL_TERM = 0.999
 
 /** A 404 about an object, rather than about its kind or subresource. */
 function isMissingObject(error: unknown): boolean {
@@ -123,10 +127,16 @@ export class ApiClient implements Api.Client {
     }
   }
 
-  async *watch<T extends KubeObject>(
+  watch<T extends KubeObject>(kind: Kind<T>, options: Api.WatchOptions = {}): AsyncGenerator<Api.WatchEvent<T>> {
+    return pulled(options.signal, (push, signal) => this.follow(kind, { ...options, signal }, push))
+  }
+
+  /** Watches for a cache: each event is passed on as it arrives. Resolves to whether the watch lasted its term. */
+  async follow<T extends KubeObject>(
     kind: Kind<T>,
-    options: Api.WatchOptions & Thrift = {},
-  ): AsyncGenerator<Api.WatchEvent<T>> {
+    options: Api.WatchOptions & Thrift,
+    visit: Visit<Api.WatchEvent<T>>,
+  ): Promise<boolean> {
     const { resourceVersion, sendInitialEvents, metadataOnly, signal, onOpen } = options
     const path = collectionPath(await this.resource(kind, options), options.namespace)
     const { requester } = this.#parts
@@ -146,21 +156,19 @@ export class ApiClient implements Api.Client {
       ...(sendInitialEvents && { sendInitialEvents, resourceVersionMatch: 'NotOlderThan' }),
     }
     const request = { path, query, signal, headers: metadataOnly ? ONE_METADATA : undefined }
-    try {
-      for await (const line of requester.stream(
-        request,
-        timeoutSeconds && timeoutSeconds * 1000 + liveness.pingTimeoutMs,
-        onOpen,
-        options.skipManagedFields ? parseLeanEvent : parseJson,
-      )) {
-        const event = line as Api.WatchEvent<T> | { type: 'ERROR'; object: ApiStatus }
-        if (event.type === 'ERROR') throw new ApiError(event.object)
-        if (metadataOnly) stamp(kind, event.object)
-        yield event
-      }
-    } catch (error) {
-      await this.rethrow(kind, error)
+    const parse = options.skipManagedFields ? parseLeanEvent : parseJson
+    const visitLine: Visit<string> = (line) => {
+      const event = parse(line) as Api.WatchEvent<T> | { type: 'ERROR'; object: ApiStatus }
+      if (event.type === 'ERROR') throw new ApiError(event.object)
+      if (metadataOnly) stamp(kind, event.object)
+      return visit(event)
     }
+    const deadlineMs = timeoutSeconds && timeoutSeconds * 1000 + liveness.pingTimeoutMs
+    const startedAt = performance.now()
+    await requester
+      .stream(request, { deadlineMs, onOpen, visit: visitLine })
+      .catch((error: unknown) => this.rethrow(kind, error))
+    return performance.now() - startedAt >= (timeoutMs ?? Infinity) * FULL_TERM
   }
 
   async create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.WriteOptions = {}): Promise<T> {
@@ -282,8 +290,9 @@ export class ApiClient implements Api.Client {
 
   private write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
     const { fieldManager = this.#parts.fieldManager, dryRun, signal } = options
-    const query = { ...request.query, fieldManager, dryRun: dryRun ? 'All' : undefined }
-    return this.send(kind, { ...request, query, signal }) as Promise<T>
+    const { method, path, headers, body } = request
+    const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query }
+    return this.send(kind, { method, path, query, headers, body, signal }) as Promise<T>
   }
 
   private send(kind: Kind<KubeObject>, request: Api.RawRequest): Promise<unknown> {

@@ -1,10 +1,12 @@
-import { Counter, Gauge, type Registry } from 'prom-client'
+import type { Registry } from 'prom-client'
+import { prometheus } from './prometheus.js'
 
 /** The few process metrics that dashboards expect. prom-client's full set starts monitors that cannot be stopped. */
 export function addProcessMetrics(registry: Registry): Registry {
+  const { Counter, Gauge } = prometheus()
   const registers = [registry]
   const gauge = (name: string, help: string, read: () => number): void => {
-    const made: Gauge = new Gauge({ name, help, registers, collect: () => made.set(read()) })
+    const made: InstanceType<typeof Gauge> = new Gauge({ name, help, registers, collect: () => made.set(read()) })
   }
   gauge('process_resident_memory_bytes', 'Resident memory.', () => process.memoryUsage.rss())
   gauge('process_start_time_seconds', 'When the process started.', () => performance.timeOrigin / 1000)

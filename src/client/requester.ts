@@ -3,8 +3,8 @@ import { ApiError, ConnectionError, DeputyError, toError } from '../core/errors.
 import { abortable, onAbort, withEither } from '../core/signals.js'
 import type { Credential, Credentials } from './credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
-import { LineSplitter, parseJson } from './json-stream.js'
-import { type ItemReader, errorOf, readList, readText, warningsOf } from './responses.js'
+import { parseJson } from './json-stream.js'
+import { type ItemReader, type Visit, errorOf, readLines, readList, readText, warningsOf } from './responses.js'
 import type { Transport } from './transport.js'
 import type { RawRequest } from './types.js'
 
@@ -24,6 +24,12 @@ export interface Reply {
   readonly status: number
   readonly etag: string | undefined
   readonly body: unknown
+}
+
+export interface LineReader {
+  readonly deadlineMs: number | undefined
+  readonly onOpen: (() => void) | undefined
+  readonly visit: Visit<string>
 }
 
 /** One try of a request. It ends on its caller's signal, on its deadline, or when its connection is retired. */
@@ -74,18 +80,12 @@ export class Requester {
     })
   }
 
-  /** Streams one JSON value a line. Past the deadline the server is taken for lost. */
-  async *stream(
-    request: RawRequest,
-    deadlineMs: number | undefined,
-    onOpen?: () => void,
-    parse = parseJson,
-  ): AsyncGenerator {
-    const [{ body }, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
+  /** Passes on each line of a reply until it ends. Past the deadline the server is taken for lost. */
+  async stream(request: RawRequest, { deadlineMs, onOpen, visit }: LineReader): Promise<void> {
+    const [response, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
     try {
       onOpen?.()
-      const lines = new LineSplitter()
-      for await (const chunk of body as AsyncIterable<Buffer>) for (const line of lines.push(chunk)) yield parse(line)
+      await readLines(response, visit)
       attempt.signal.throwIfAborted()
     } catch (error) {
       if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)
@@ -113,7 +113,7 @@ export class Requester {
       const attempt = this.begin(request, deadlineMs)
       try {
         const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
-        const outgoing = { ...this.encode(request, credential), signal: attempt.signal, onRetire }
+        const outgoing = { signal: attempt.signal, onRetire, ...this.encode(request, credential) }
         const response = await transport.send(outgoing, credential.certificate)
         for (const observe of observers) observe(outgoing.method, response.status)
         if (onWarning) warningsOf(response).forEach((warning) => onWarning(warning))

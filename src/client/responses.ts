@@ -2,14 +2,17 @@ import type { Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { ApiError, type ApiStatus, toError } from '../core/errors.js'
 import type { HttpResponse } from './exchange.js'
-import { ListSplitter } from './json-stream.js'
+import { LineSplitter, ListSplitter } from './json-stream.js'
 
 // Far above a page of 500 large objects, and below what would take the process down.
 const BODY_LIMIT = 480 << 20
 const INFLATED_CHUNK = 128 << 10
 
-/** Passes on each chunk of a body, inflated if need be. If the callback throws, reading ends with that error. */
-function readChunks({ headers, body }: HttpResponse, onChunk: (chunk: Buffer) => void): Promise<void> {
+/** Reading ends if it throws, and pauses for a promise that it returns. */
+export type Visit<T> = (value: T) => Promise<void> | void
+
+/** Passes on each chunk of a body, inflated if need be. */
+function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Promise<void> {
   return new Promise((resolve, reject) => {
     // Node ends an empty body unasked, sometimes before the headers have reached the caller.
     if (body.readableEnded) return resolve()
@@ -27,7 +30,10 @@ function readChunks({ headers, body }: HttpResponse, onChunk: (chunk: Buffer) =>
     body.on('error', fail).on('close', onClose)
     source.on('end', resolve).on('data', (chunk: Buffer) => {
       try {
-        onChunk(chunk)
+        const wait = onChunk(chunk)
+        if (!wait) return
+        source.pause()
+        void wait.then(() => source.resume())
       } catch (error) {
         fail(toError(error))
       }
@@ -44,6 +50,15 @@ export async function readText(response: HttpResponse): Promise<string> {
     chunks.push(chunk)
   })
   return Buffer.concat(chunks.splice(0)).toString()
+}
+
+export function readLines(response: HttpResponse, visit: Visit<string>): Promise<void> {
+  const lines = new LineSplitter()
+  return readChunks(response, (chunk) => {
+    let wait: ReturnType<typeof visit> = undefined
+    for (const line of lines.push(chunk)) wait = visit(line)
+    return wait
+  })
 }
 
 export interface ItemReader {

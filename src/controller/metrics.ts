@@ -1,6 +1,7 @@
-import { Counter, Gauge, Histogram, Registry, exponentialBuckets } from 'prom-client'
+import type { Counter, Gauge, Histogram } from 'prom-client'
 import type { WatchStatus } from '../cache/types.js'
 import { addProcessMetrics } from '../client/process-metrics.js'
+import { prometheus } from '../client/prometheus.js'
 import { ConfigError } from '../core/errors.js'
 
 export type Tally = 'success' | 'requeueAfter' | 'error' | 'terminal' | 'invalid' | 'timeout' | 'refused' | 'retry'
@@ -30,13 +31,14 @@ export interface ManagerGauges {
 type Sample = readonly [labels: Record<string, string>, value: number]
 
 const RECONCILE_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
-const QUEUE_BUCKETS = exponentialBuckets(1e-5, 10, 9)
+const QUEUE_BUCKETS = [0.00001, 0.0001, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
 const CONTROLLER = ['controller']
 const QUEUE = ['name', 'controller']
 
 /** A manager's metrics. Those that controller-runtime has too keep its names, so that its dashboards work. */
 export class Metrics {
-  readonly registry = addProcessMetrics(new Registry())
+  private readonly prometheus = prometheus()
+  readonly registry = addProcessMetrics(new this.prometheus.Registry())
   private readonly runners = new Map<string, RunnerGauges>()
   private readonly reconciles = this.counter('controller_runtime_reconcile_total', 'Reconciles by result.', [
     ...CONTROLLER,
@@ -176,11 +178,11 @@ export class Metrics {
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {
-    return new Counter({ name, help, labelNames, registers: [this.registry] })
+    return new this.prometheus.Counter({ name, help, labelNames, registers: [this.registry] })
   }
 
   private histogram(name: string, help: string, labelNames: string[], buckets: number[]): Histogram {
-    return new Histogram({ name, help, labelNames, buckets, registers: [this.registry] })
+    return new this.prometheus.Histogram({ name, help, labelNames, buckets, registers: [this.registry] })
   }
 
   private gauge(name: string, help: string, labelNames: string[], read: () => readonly Sample[]): void {
@@ -188,6 +190,6 @@ export class Metrics {
       gauge.reset()
       for (const [labels, value] of read()) gauge.set(labels, value)
     }
-    const gauge = new Gauge({ name, help, labelNames, registers: [this.registry], collect })
+    const gauge: Gauge = new this.prometheus.Gauge({ name, help, labelNames, registers: [this.registry], collect })
   }
 }

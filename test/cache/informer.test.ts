@@ -1,7 +1,9 @@
 import { type CacheOptions, type ConnectOptions, type Informer, createCache } from 'kube-deputy'
 import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { type FaultProxy, createManualClock, eventually } from 'kube-deputy/testing'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { CacheState } from '../../src/cache/state.js'
+import { internals } from '../../src/client/connect.js'
 import { recordingLogger, rule, settled, useCluster } from '../support/cluster.js'
 
 const world = useCluster()
@@ -129,23 +131,29 @@ test('rights that blink off between a list and its watch cost one poll', async (
   expect(proxy.openWatches).toBe(1)
 })
 
-test('a watch that stays silent is checked against the server, in case its version lies in the future', async () => {
-  const clock = createManualClock()
-  const { proxy, cache, watching } = await setUp({ clock })
-  cache.informer(ConfigMap)
-  await watching()
-  proxy.hold({ stage: 'events' })
-  await settled(() => proxy.requests.length, 100)
-  await clock.advance(300_000)
-  proxy.requests.length = 0
-  proxy.endWatches()
-  proxy.clear()
-  await eventually(() =>
-    expect(proxy.requests.map(({ verb, query }) => [verb, query.limit])).toEqual([
-      ['list', '1'],
-      ['watch', undefined],
-    ]),
-  )
+test('a silent watch is only renewed, until a break suggests that its version may lie in the future', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const { client, proxy } = await world.proxied()
+  proxy.fail(400, { match: ({ query }) => 'sendInitialEvents' in query })
+  // As after a restore of etcd, the first list gives a version that the server has yet to reach.
+  const scan = internals(client).scan.bind(client)
+  vi.spyOn(internals(client), 'scan').mockImplementationOnce(async (...args) => `${Number(await scan(...args)) + 1e6}`)
+  const state = new CacheState({ client, logger: recordingLogger(), watchTimeoutMs: () => 1500 })
+  onTestFinished(() => state.stop())
+  const informer = state.declare(ConfigMap, { namespaces: [namespace] })
+  await informer.synced()
+  await world.put(namespace, 'unseen')
+  const verbs = () => proxy.requests.filter(({ resource }) => resource).map(({ verb }) => verb)
+  await eventually(() => expect(verbs().slice(-3)).toEqual(['watch', 'watch', 'watch']))
+  expect([informer.peekAll(), verbs().filter((verb) => verb === 'list')]).toEqual([[], ['list']])
+
+  await cutOff(proxy, informer)
+  await eventually(() => expect(informer.peekAll().map(({ metadata }) => metadata.name)).toEqual(['unseen']))
+  expect(proxy.requests.filter(({ verb }) => verb === 'list').map(({ query }) => query.limit)).toEqual([
+    '500',
+    '1',
+    '500',
+  ])
 })
 
 test('a streaming list is used where the server has it, and a refusal is remembered', async () => {

@@ -119,6 +119,22 @@ test('a watch delivers large events whole, and ends with its signal', async () =
   ])
 })
 
+test('a watch waits for a slow reader, and closes when the reader leaves', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const { client, proxy } = await world.proxied()
+  const { resourceVersion } = (await world.put(namespace, 'first')).metadata
+  const names = Array.from({ length: 20 }, (_, index) => `n${index}`)
+  const seen: string[] = []
+  await world.put(namespace, 'start')
+  for await (const { type, object } of client.watch(ConfigMap, { namespace, resourceVersion })) {
+    const { name } = object.metadata
+    if (name === 'start') for (const each of names) await world.put(namespace, each, { big: 'x'.repeat(300_000) })
+    else if (type === 'ADDED' && seen.push(name) === names.length) break
+  }
+  expect(seen).toEqual(names)
+  await eventually(() => expect(proxy.openWatches).toBe(0))
+})
+
 test('discovery finds a kind installed later, and notices one that is removed', async () => {
   const Late = defineResource({ group: 'example.com', version: 'v1', kind: 'Late', spec: z.object({}) })
   const client = connect({ kubeconfig: world.cluster.kubeconfig })
