@@ -26,6 +26,12 @@ export function jsonEqual(left: unknown, right: unknown): boolean {
 type Texts = Map<string, string>
 
 const SHORT_TEXT = 64
+/** V8's JSON parser already keeps one copy of each text up to this length. */
+const INTERNED_TEXT = 10
+
+function isShareable(value: unknown): boolean {
+  return typeof value === 'string' ? value.length > INTERNED_TEXT : typeof value === 'object' && value !== null
+}
 
 /**
  * Freezes fresh data in place, after swapping each part for the equal part of `like`, which is already frozen.
@@ -64,7 +70,9 @@ function shareRecord(fresh: JsonObject, like: JsonObject | undefined, texts: Tex
   for (const key in fresh) {
     // Every object inherits a `__proto__`, which must not be taken for data.
     const model = key === '__proto__' && !Object.hasOwn(like ?? {}, key) ? undefined : like?.[key]
-    if ((fresh[key] = share(fresh[key], model, texts)) !== model || model === undefined) same = false
+    let value = fresh[key]
+    if (isShareable(value)) fresh[key] = value = share(value, model, texts)
+    if (value !== model || model === undefined) same = false
     unmatched++
   }
   if (same) for (const _ in like) unmatched--
