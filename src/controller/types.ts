@@ -114,7 +114,7 @@ export interface QueueOptions {
   readonly backoff?: { readonly initialMs: number; readonly maxMs: number } | undefined
   /** The least time between the end of a run and the next of that key, to gather bursts of changes. Default 0. */
   readonly cooldownMs?: number | undefined
-  /** Sorts keys into groups that take turns; none may occupy the last worker. Default: first come, first served. */
+  /** Sorts keys into groups that share the workers evenly; none may occupy them all. Default: first come, first served. */
   readonly groupBy?: ((key: string) => string) | undefined
 }
 

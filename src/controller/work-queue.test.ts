@@ -82,6 +82,15 @@ test('groups take turns, and one cannot occupy the last worker', async () => {
   expect(started).toEqual(['a1', 'a2', 'b1'])
 })
 
+test('groups whose runs hang do not win back a worker that another group needs', async () => {
+  const { queue, started, tick, finish } = setUp({ concurrency: 4, groupOf: (item) => item[0]! })
+  for (const item of ['a1', 'a2', 'a3', 'a4', 'b1', 'b2', 'b3', 'b4']) queue.add(item)
+  await tick()
+  for (const item of ['c1', 'c2', 'c3']) queue.add(item)
+  for (const item of ['a1', 'c1', 'c2', 'c3']) await finish(item)
+  expect(started).toEqual(['a1', 'b1', 'a2', 'b2', 'c1', 'c2', 'c3', 'a3'])
+})
+
 test('a removed key leaves no turn or timer, and a pause waits for runs', async () => {
   const { queue, clock, started, tick, finish } = setUp()
   for (const item of ['a', 'b', 'c']) queue.add(item)

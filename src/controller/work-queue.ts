@@ -118,20 +118,31 @@ export class WorkQueue<Item> {
   }
 
   private startNext(): boolean {
-    const { concurrency, groupOf } = this.options
-    const groupLimit = groupOf ? Math.max(concurrency - 1, 1) : concurrency
     for (const lane of [this.lanes.change, this.lanes.background]) {
-      for (const [group, items] of lane) {
-        if ((this.workersByGroup.get(group) ?? 0) >= groupLimit) continue
-        const item = items.shift() as Item
-        // Moving the group to the end makes groups take turns.
-        lane.delete(group)
-        if (items.size) lane.set(group, items)
-        this.begin(item, this.waiting.get(item) as Waiting)
-        return true
-      }
+      const next = this.nextGroup(lane)
+      if (!next) continue
+      const [group, items] = next
+      const item = items.shift() as Item
+      // Moving the group to the end makes groups take turns.
+      lane.delete(group)
+      if (items.size) lane.set(group, items)
+      this.begin(item, this.waiting.get(item) as Waiting)
+      return true
     }
     return false
+  }
+
+  /** The first with the fewest workers. By turns alone, groups whose runs hang would gather them all. */
+  private nextGroup(lane: Map<string, Fifo<Item>>): [string, Fifo<Item>] | undefined {
+    const { concurrency, groupOf } = this.options
+    let fewest = groupOf ? Math.max(concurrency - 1, 1) : concurrency
+    let next: [string, Fifo<Item>] | undefined
+    for (const entry of lane) {
+      const workers = this.workersByGroup.get(entry[0]) ?? 0
+      if (workers < fewest) [next, fewest] = [entry, workers]
+      if (workers === 0) break
+    }
+    return next
   }
 
   private begin(item: Item, { group, since, priority }: Waiting): void {
