@@ -1,7 +1,10 @@
-import { type Client, ConnectionError } from 'kube-deputy'
+import type { ClientHttp2Session } from 'node:http2'
+import { type Client, ConnectionError, connect } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { internals } from '../../src/client/connect.js'
+import { deferred } from '../../src/core/signals.js'
 import { settled, useCluster } from '../support/cluster.js'
 
 const world = useCluster()
@@ -101,4 +104,38 @@ test('a list whose continue token expires starts again', async () => {
   await world.cluster.compact()
   secondPage.undo()
   expect((await listing).map(({ metadata }) => metadata.name)).toEqual(['b', 'c'])
+})
+
+const sessionsOf = (client: Client): ClientHttp2Session[] =>
+  [...(internals(client).parts.requester.options.transport as any).connections].map(({ session }) => session)
+
+test('a connection near the end of its stream ids is replaced, and no request fails', async () => {
+  const { client, proxy } = await world.proxied()
+  await client.get(ConfigMap, key)
+  const [worn] = sessionsOf(client)
+  ;(worn as any).setNextStreamID(2 ** 30 - 3)
+  for (let round = 0; round < 6; round++) expect(await client.get(ConfigMap, key)).toBeUndefined()
+  await eventually(() => expect([worn?.destroyed, proxy.openConnections]).toEqual([true, 1]))
+  expect(proxy.requests.filter(({ resource }) => resource)).toHaveLength(7)
+})
+
+test("a ping's answer that arrived while the event loop was stalled still counts", async () => {
+  // Directly, since a proxy in this process would stall too.
+  const client = connect({ kubeconfig: world.cluster.kubeconfig, pingAfterMs: 300, pingTimeoutMs: 3000 })
+  onTestFinished(() => client.close())
+  const opened = deferred()
+  const watch = client.watch(ConfigMap, { namespace: 'kube-public', resourceVersion: '0', onOpen: opened.resolve })
+  watch[Symbol.asyncIterator]()
+    .next()
+    .catch(() => {})
+  await opened.promise
+  const [session] = sessionsOf(client) as [ClientHttp2Session]
+  const ping = session.ping.bind(session)
+  const pings = vi.spyOn(session, 'ping').mockImplementationOnce((...args) => {
+    // Node sends the ping from a native immediate, which runs before this one.
+    setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3500))
+    return ping(...args)
+  })
+  await eventually(() => pings.mock.calls.length > 1 || session.destroyed)
+  expect(session.destroyed).toBe(false)
 })
