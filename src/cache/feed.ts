@@ -134,15 +134,14 @@ export class Feed implements Sink {
   /** Swaps in a whole list before anyone hears of a part of it. */
   private replace(objects: readonly KubeObject[], version: string): void {
     const changes: Change[] = []
-    const present = new Set<KubeObject>()
+    const missing = new Set(this.store.all())
     for (const object of objects) {
       if (this.lead.covers(object.metadata, version) || this.lead.knowsDeleted(object)) continue
-      present.add(this.swap(object.metadata, object, changes) ?? object)
+      const previous = this.swap(object.metadata, object, changes)
+      if (previous) missing.delete(previous)
     }
-    for (const object of this.store.all()) {
-      if (!present.has(object) && !this.lead.covers(object.metadata, version))
-        this.swap(object.metadata, undefined, changes)
-    }
+    for (const { metadata } of missing)
+      if (!this.lead.covers(metadata, version)) this.swap(metadata, undefined, changes)
     this.lead.caughtUp((this.position = version))
     const { synced } = this.availability
     const initial = !this.listed
@@ -158,7 +157,7 @@ export class Feed implements Sink {
     for (const change of changes) this.announce(change, this.availability.synced, false)
   }
 
-  /** Returns the stored object if it was the same already. */
+  /** Returns what was stored before. */
   private swap(key: ObjectKey, current: KubeObject | undefined, changes: Change[]): KubeObject | undefined {
     const previous = this.store.get(key)
     const sameObject = previous?.metadata.uid === current?.metadata.uid
@@ -168,7 +167,7 @@ export class Feed implements Sink {
     if (previous && current && !sameObject)
       changes.push({ previous, current: undefined }, { previous: undefined, current })
     else changes.push({ previous, current })
-    return undefined
+    return previous
   }
 
   private announce(change: Change, toReaders: boolean, initial: boolean): void {

@@ -14,20 +14,23 @@ function withoutManagedFields(metadata: ObjectMeta): ObjectMeta {
   return rest
 }
 
+function copyOf({ apiVersion, kind }: KubeObject, fields: object | undefined, metadata: ObjectMeta): KubeObject {
+  // With the spread first, Node 20 would give each copy a hidden class of its own, at 250 bytes.
+  const copy = { apiVersion, kind, metadata, ...fields }
+  copy.apiVersion = apiVersion
+  copy.kind = kind
+  copy.metadata = metadata
+  return copy
+}
+
 /** Makes an object from the server small and frozen, sharing what it has in common with `like`. It takes the object over. */
 export function shapeObject(raw: KubeObject, shape: Shape, like: KubeObject | undefined): KubeObject {
-  const { apiVersion, kind } = raw
   const metadata = shape.keepManagedFields ? raw.metadata : withoutManagedFields(raw.metadata)
-  // Node 20 gives a literal that starts with a spread a hidden class of its own, which costs 250 bytes an object.
-  const object = { apiVersion, kind, metadata, ...(!shape.metadataOnly && (raw as object)) }
-  object.metadata = metadata
+  const object = copyOf(raw, shape.metadataOnly ? undefined : raw, metadata)
   if (!shape.transform) return shareAndFreeze(object, like)
   const { name, namespace, uid, resourceVersion } = metadata
   const identity = namespace === undefined ? { name, uid, resourceVersion } : { name, namespace, uid, resourceVersion }
   const kept: Partial<KubeObject> = shape.transform(object as never)
   const keptMetadata = kept.metadata ? Object.assign({}, kept.metadata, identity) : identity
-  return shareAndFreeze(
-    Object.assign({ apiVersion, kind, metadata }, kept, { apiVersion, kind, metadata: keptMetadata }),
-    like,
-  )
+  return shareAndFreeze(copyOf(raw, kept, keptMetadata), like)
 }

@@ -49,6 +49,8 @@ export function readAccountAnnotations(annotations: Annotations, settings: Setti
     region: read('region'),
     roleSessionName: read('role-session-name'),
   } satisfies RoleSettings).filter(([, value]) => value !== undefined)
+  // The usual case, as a literal, takes half the memory.
+  if (role && present.length === 1) return { roleArn: composeArn(role, settings) }
   return present.length > 0 ? Object.fromEntries(present) : undefined
 }
 
