@@ -59,7 +59,10 @@ export class Program {
 
   /** Resolves once it has used at most one tick of CPU in `quietMs`. */
   async settled(quietMs = 500): Promise<void> {
-    while ((await this.cpuDuring(() => sleep(quietMs))) > 1.5 / TICKS_PER_SECOND);
+    await this.until(
+      'it came to rest',
+      async () => (await this.cpuDuring(() => sleep(quietMs))) < 1.5 / TICKS_PER_SECOND,
+    )
   }
 
   /** Polls until `check` gives true. Fails at once if the program exits. */

@@ -84,10 +84,12 @@ export async function sendLoad(target: Target, { protocol, reviews, concurrency,
   let sent = 0
   async function work(): Promise<void> {
     while (sent < reviews) {
+      // The first of each worker waits for the connection too.
+      const isTimed = sent >= concurrency
       const index = sent++ % bodies.length
       const start = performance.now()
       replies[index]!.add(await channel.post(bodies[index]!))
-      latencies.push(performance.now() - start)
+      if (isTimed) latencies.push(performance.now() - start)
     }
   }
   try {

@@ -25,8 +25,8 @@ const commands = {
   heap() {
     setFlagsFromString('--expose-gc')
     runInNewContext('gc(); gc()')
-    const { heapUsed, external } = process.memoryUsage()
-    return heapUsed + external
+    const { heapUsed, arrayBuffers } = process.memoryUsage()
+    return heapUsed + arrayBuffers
   },
   digest() {
     let sum = 0
