@@ -1,15 +1,16 @@
-import { randomBytes } from 'node:crypto'
+import { hash, randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
 import type { WatchEnvironment } from '../cache/environment.js'
 import { hasCode, toError } from '../core/errors.js'
 import { createLimiter } from '../core/limiter.js'
-import { type Kind, type KubeObject, keyText } from '../core/object.js'
+import { type Kind, type KubeObject, type ObjectKey, keyText } from '../core/object.js'
 import { timestamp } from './conditions.js'
 import type { EventInput } from './types.js'
 
+/** Thousands are remembered, so it holds nothing that a repeat brings with it. */
 interface Series {
-  readonly key: { readonly namespace: string; readonly name: string }
-  readonly body: object
+  readonly suffix: string
+  readonly firstAt: number
   count: number
   stored: boolean
   /** Whether a write is waiting or under way, which will pick up a later count. */
@@ -55,29 +56,31 @@ export class EventRecorder {
     const { apiVersion, kind } = object
     const { namespace, name, uid, resourceVersion } = object.metadata
     const message = shorten(whole)
-    const id = `${uid} ${type} ${reason} ${message}`
+    const id = hash('sha256', `${uid} ${type} ${reason} ${message}`, 'base64')
     const known = this.series.get(id)
     if (known) known.count++
     if (known?.writing || this.pending.size >= PENDING_LIMIT || !this.allow(`${uid} ${type}`)) return
     const series = known ?? {
-      key: { namespace: namespace ?? 'default', name: `${name.slice(0, 200)}.${randomBytes(8).toString('hex')}` },
-      body: {
-        involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
-        source: { component: this.component },
-        reportingComponent: this.component,
-        reportingInstance: hostname(),
-        firstTimestamp: timestamp(this.environment.clock.now()),
-        type,
-        reason,
-        message,
-      },
+      suffix: randomBytes(8).toString('hex'),
+      firstAt: this.environment.clock.now(),
       count: 1,
       stored: false,
       writing: false,
     }
+    const event = {
+      metadata: { namespace: namespace ?? 'default', name: `${name.slice(0, 200)}.${series.suffix}` },
+      involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
+      source: { component: this.component },
+      reportingComponent: this.component,
+      reportingInstance: hostname(),
+      firstTimestamp: timestamp(series.firstAt),
+      type,
+      reason,
+      message,
+    }
     remember(this.series, id, series)
     series.writing = true
-    const written = this.limit(() => this.write(series))
+    const written = this.limit(() => this.write(series, event))
       .catch((error: unknown) => {
         if (this.stopping.signal.aborted) return
         this.environment.logger.warn(
@@ -108,20 +111,19 @@ export class EventRecorder {
     return true
   }
 
-  private async write(series: Series): Promise<void> {
+  private async write(series: Series, event: { readonly metadata: ObjectKey }): Promise<void> {
     const { client, clock } = this.environment
     const { signal } = this.stopping
     const { count } = series
     const latest = { count, lastTimestamp: timestamp(clock.now()) }
-    const create = (): Promise<unknown> =>
-      client.create(EVENT, { ...series.body, ...latest, metadata: series.key }, { signal })
+    const create = (): Promise<unknown> => client.create(EVENT, { ...event, ...latest }, { signal })
     if (!series.stored) await create()
     // Events expire after an hour.
     else
       await client
-        .patch(EVENT, series.key, latest, { signal })
+        .patch(EVENT, event.metadata, latest, { signal })
         .catch((error: unknown) => (hasCode(error, 404) ? create() : Promise.reject(error)))
     series.stored = true
-    if (series.count !== count) return this.write(series)
+    if (series.count !== count) return this.write(series, event)
   }
 }
