@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2'
 import type { Readable } from 'node:stream'
+import { lettingGoOnClose } from '../core/streams.js'
 
 /** One request and its reply, over either version of HTTP. */
 export interface Exchange {
@@ -15,8 +16,6 @@ export interface Exchange {
   onClose(callback: () => void): void
 }
 
-function ignore(): void {}
-
 /** Uses the stream directly: Node's HTTP/1 look-alike on top of it adds two more streams to every request. */
 export class Http2Exchange implements Exchange {
   readonly method: string
@@ -30,7 +29,7 @@ export class Http2Exchange implements Exchange {
     this.url = headers[':path'] ?? ''
     this.contentType = headers['content-type']
     this.contentLength = headers['content-length']
-    this.body = stream.on('error', ignore)
+    this.body = lettingGoOnClose(stream)
   }
 
   reply(code: number, contentType: string, text: string): void {

@@ -134,11 +134,19 @@ export class Feed implements Sink {
   /** Swaps in a whole list before anyone hears of a part of it. */
   private replace(objects: readonly KubeObject[], version: string): void {
     const changes: Change[] = []
+    // Apart from the changes, since a record for each object of a first list would raise the process's peak.
+    const added: KubeObject[] = []
     const missing = new Set(this.store.all())
     for (const object of objects) {
       if (this.lead.covers(object.metadata, version) || this.lead.knowsDeleted(object)) continue
-      const previous = this.swap(object.metadata, object, changes)
-      if (previous) missing.delete(previous)
+      const previous = this.store.get(object.metadata)
+      if (previous) {
+        missing.delete(previous)
+        this.swap(object.metadata, object, changes)
+      } else {
+        this.store.set(object)
+        added.push(object)
+      }
     }
     for (const { metadata } of missing)
       if (!this.lead.covers(metadata, version)) this.swap(metadata, undefined, changes)
@@ -148,6 +156,7 @@ export class Feed implements Sink {
     this.listed = true
     if (this.availability.succeed()) this.interests.publishAll()
     for (const change of changes) this.announce(change, synced, initial)
+    for (const current of added) this.announce({ previous: undefined, current }, synced, initial)
     this.hooks.onStatus?.()
   }
 
@@ -157,17 +166,15 @@ export class Feed implements Sink {
     for (const change of changes) this.announce(change, this.availability.synced, false)
   }
 
-  /** Returns what was stored before. */
-  private swap(key: ObjectKey, current: KubeObject | undefined, changes: Change[]): KubeObject | undefined {
+  private swap(key: ObjectKey, current: KubeObject | undefined, changes: Change[]): void {
     const previous = this.store.get(key)
     const sameObject = previous?.metadata.uid === current?.metadata.uid
-    if (sameObject && previous?.metadata.resourceVersion === current?.metadata.resourceVersion) return previous
+    if (sameObject && previous?.metadata.resourceVersion === current?.metadata.resourceVersion) return
     if (current) this.store.set(current)
     else this.store.delete(key)
     if (previous && current && !sameObject)
       changes.push({ previous, current: undefined }, { previous: undefined, current })
     else changes.push({ previous, current })
-    return previous
   }
 
   private announce(change: Change, toReaders: boolean, initial: boolean): void {

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { type ClientHttp2Session, connect, constants } from 'node:http2'
 import type { Socket } from 'node:net'
 import { onAbort } from '../core/signals.js'
+import { lettingGoOnClose } from '../core/streams.js'
 import { type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from './exchange.js'
 
 // Large windows keep a big list from stalling the watches beside it.
@@ -65,7 +66,7 @@ export class Http2Connection {
         stream.close(constants.NGHTTP2_CANCEL)
         stream.destroy()
       })
-      stream
+      lettingGoOnClose(stream)
         .on('response', (reply) => resolve({ status: reply[':status'] ?? 0, headers: reply, body: stream }))
         .on('error', (error: Error) => (failure = error))
         .on('close', () => {
