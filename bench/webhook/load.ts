@@ -38,6 +38,8 @@ function open({ port, ca }: Target, protocol: Load['protocol']): Channel {
   if (protocol === 'h2') {
     // A failure reaches each stream too.
     const session = connect(`https://127.0.0.1:${port}`, { ca }).on('error', () => {})
+    // The API server's window. With Node's 64 KB, replies would queue for it, and p99 would measure that.
+    session.once('connect', () => session.setLocalWindowSize(1 << 30))
     return {
       post: (body) =>
         new Promise((resolve, reject) => {
