@@ -26,7 +26,7 @@ function machine(): string {
 }
 
 const command = new Command('npm run bench --')
-  .description('Measures kube-deputy and its peers on a real API server. See docs/performance.md.')
+  .description('Measures kube-deputy and its peers on a real API server. See docs/internals/performance.md.')
   .addArgument(new Argument('[scenarios...]', 'what to run; default: all').choices(SCENARIOS))
   .option('--rounds <count>', 'how often each side is measured', positive, 3)
   .option('--scale <factor>', 'multiplies every size', positive, 1)
@@ -36,7 +36,7 @@ const command = new Command('npm run bench --')
   .option('--json <path>', 'saves every sample; scenarios that are not run keep their results in the file')
   .option(
     '--publish',
-    'writes the results in that file into docs/performance.md and its chart, and runs only what is named',
+    'writes the results in that file into docs/internals/performance.md and its chart, and runs only what is named',
   )
   .parse()
 const options = command.opts<Settings & { json?: string; publish?: boolean }>()

@@ -1,9 +1,9 @@
 // Rewrites src/kinds from the OpenAPI of a local API server: npm run generate:kinds
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { format, resolveConfig } from 'prettier'
-import { createNamer, nameKinds, pascalCase } from '../src/cli/typegen/names.js'
-import { fetchSchemas, kindsIn, KNOWN_TYPES, type Schemas } from '../src/cli/typegen/openapi.js'
-import { declareKind, declareType, type TypeContext } from '../src/cli/typegen/schema-type.js'
+import { createNamer, nameKinds, pascalCase } from '../src/tools/typegen/names.js'
+import { fetchSchemas, kindsIn, KNOWN_TYPES, type Schemas } from '../src/tools/typegen/openapi.js'
+import { declareKind, declareType, type TypeContext } from '../src/tools/typegen/schema-type.js'
 import { startControlPlane } from '../src/testing/control-plane/control-plane.js'
 import { call } from '../src/testing/control-plane/loopback.js'
 

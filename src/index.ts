@@ -1,4 +1,4 @@
-export * from './admission/index.js'
+export * from './webhook/index.js'
 export { createCache } from './cache/cache.js'
 export type * from './cache/types.js'
 export { connect } from './client/connect.js'
@@ -36,14 +36,9 @@ export type {
 export { keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/types.js'
-export { createManager } from './controller/manager.js'
-export {
-  type Resource,
-  type ResourceObject,
-  type ResourceOptions,
-  defineResource,
-} from './controller/resource/define-resource.js'
-export type { AccountOptions } from './identity/accounts.js'
-export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/token-manager.js'
-export type { AccountToken, TokenOptions } from './identity/token-request.js'
-export * from './identity/directory.js'
+export { createManager } from './controller/manager/manager.js'
+export { type Resource, type ResourceObject, type ResourceOptions, defineResource } from './resource/define-resource.js'
+export type { AccountOptions } from './identity/accounts/accounts.js'
+export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/tokens/token-manager.js'
+export type { AccountToken, TokenOptions } from './identity/tokens/token-request.js'
+export * from './identity/directory/directory.js'

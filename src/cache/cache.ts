@@ -1,6 +1,6 @@
-import type { Abortable } from '../client/types.js'
+import type { Abortable } from '../client/index.js'
 import type { Kind, KubeObject, ObjectKey } from '../core/object.js'
-import { IdleHolds } from './idle-holds.js'
+import { IdleHolds } from '../tracking/idle-holds.js'
 import { SharedInformer } from './informer.js'
 import { getObject, listObjects } from './reads.js'
 import { CacheState } from './state.js'

@@ -1,4 +1,4 @@
-import type { ApiClient } from '../client/api-client.js'
+import type { ApiClient } from '../client/index.js'
 import type { Clock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
 import type { Kind } from '../core/object.js'

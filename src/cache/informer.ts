@@ -1,10 +1,10 @@
-import type { Abortable, ApiResource } from '../client/types.js'
+import type { Abortable, ApiResource } from '../client/index.js'
 import { ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, keyText } from '../core/object.js'
 import { type Deferred, abortable, deferred } from '../core/signals.js'
 import type { WatchEnvironment } from './environment.js'
 import { Feed } from './feed.js'
-import { type Change, Holds, Topic } from './holds.js'
+import { type Change, Holds, Topic } from '../tracking/dependencies.js'
 import type { KindLookup } from './kind-lookup.js'
 import {
   type NamespaceSet,

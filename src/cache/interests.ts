@@ -1,6 +1,6 @@
 import { ensure, removeFrom } from '../core/maps.js'
 import { type KubeObject, type ObjectKey, keyText } from '../core/object.js'
-import { type Change, Topic } from './holds.js'
+import { type Change, Topic } from '../tracking/dependencies.js'
 import { type Selection, selectionText, selects } from './selection.js'
 import type { Indexer } from './store.js'
 

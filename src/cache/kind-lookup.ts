@@ -1,9 +1,9 @@
-import type { ApiResource } from '../client/types.js'
+import type { ApiResource } from '../client/index.js'
 import { DeputyError, toError } from '../core/errors.js'
 import type { Kind } from '../core/object.js'
 import { Availability } from './availability.js'
 import type { WatchEnvironment } from './environment.js'
-import { Topic, type Tracker } from './holds.js'
+import { Topic, type Tracker } from '../tracking/dependencies.js'
 import { retryDelayMs } from './watch-plan.js'
 
 /** Waits for the server to serve a kind, for as long as anyone holds the wait. */

@@ -4,7 +4,7 @@ import { fieldRequirement } from '../core/selectors.js'
 import { isAtMost } from '../core/version.js'
 import { Availability } from './availability.js'
 import type { WatchEnvironment } from './environment.js'
-import { Topic } from './holds.js'
+import { Topic } from '../tracking/dependencies.js'
 import { Reflector, type Sink, type Snapshot } from './reflector.js'
 import { type Shape, shapeObject } from './shape.js'
 

@@ -1,6 +1,6 @@
-import { segment } from '../client/paths.js'
+import { segment } from '../client/index.js'
 import type { KubeObject } from '../core/object.js'
-import { Topic } from './holds.js'
+import { Topic } from '../tracking/dependencies.js'
 import { type Selection, selectionOf } from './selection.js'
 import type { Namespaces, WatchSettings } from './types.js'
 

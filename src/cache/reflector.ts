@@ -1,4 +1,4 @@
-import type { WatchEvent, WatchOptions } from '../client/types.js'
+import type { WatchEvent, WatchOptions } from '../client/index.js'
 import { sleep } from '../core/clock.js'
 import { ApiError, ConnectionError, hasCode, isRefusal, toError } from '../core/errors.js'
 import { type KubeObject, kindText } from '../core/object.js'

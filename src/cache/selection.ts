@@ -1,4 +1,4 @@
-import type { Query } from '../client/types.js'
+import type { Query } from '../client/index.js'
 import type { KubeObject } from '../core/object.js'
 import {
   type FieldRequirement,

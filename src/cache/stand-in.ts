@@ -4,7 +4,7 @@ import { type Kind, type KubeObject, type ObjectKey, keyText } from '../core/obj
 import { isAtMost } from '../core/version.js'
 import type { WatchEnvironment } from './environment.js'
 import { Feed } from './feed.js'
-import type { Change } from './holds.js'
+import type { Change } from '../tracking/dependencies.js'
 import { type NamedWatch, nameSelector } from './named-watch.js'
 import { EVERYTHING } from './selection.js'
 import { retryDelayMs } from './watch-plan.js'

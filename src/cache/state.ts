@@ -1,5 +1,5 @@
-import { internals } from '../client/connect.js'
-import { createLogger } from '../client/logger.js'
+import { internals } from '../client/index.js'
+import { createLogger } from '../support/logger.js'
 import { jitter } from '../core/backoff.js'
 import { systemClock } from '../core/clock.js'
 import { DeputyError } from '../core/errors.js'

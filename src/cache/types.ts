@@ -1,4 +1,4 @@
-import type { Abortable, Client, Query, Reader } from '../client/types.js'
+import type { Abortable, Client, Query, Reader } from '../client/index.js'
 import type { Clock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'

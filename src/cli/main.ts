@@ -36,7 +36,7 @@ async function dispatch([name = 'help', ...argv]: string[]): Promise<void> {
   if (['version', '--version'].includes(name)) return console.log(version())
   if (!COMMANDS.has(name))
     throw new ConfigError(`unknown command "${name}": choose one of ${[...COMMANDS.keys()].join(', ')}`)
-  await ((await import(`./${name}.js`)) as CommandModule).main(argv)
+  await ((await import(`./commands/${name}.js`)) as CommandModule).main(argv)
 }
 
 // A reader such as `head` may close the pipe early.

@@ -1,6 +1,6 @@
 import type { Registry } from 'prom-client'
 import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/types.js'
-import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/types.js'
+import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/index.js'
 import type { Logger } from '../core/logger.js'
 import type {
   AccountKey,
@@ -12,7 +12,7 @@ import type {
   ObjectKey,
   UntypedObject,
 } from '../core/object.js'
-import type { AccountOptions } from '../identity/accounts.js'
+import type { AccountOptions } from '../identity/index.js'
 
 export interface HoldOptions<T> {
   /** Which updates run the reconcile again. Default: all. Creation and deletion always do. */

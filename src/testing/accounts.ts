@@ -1,4 +1,4 @@
-import type { Client } from '../client/types.js'
+import type { Client } from '../client/index.js'
 import {
   ClusterRole,
   ClusterRoleBinding,

@@ -1,7 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto'
 import { join } from 'node:path'
-import { connect } from '../client/connect.js'
-import type { Client } from '../client/types.js'
+import { type Client, connect } from '../client/index.js'
 import { ConfigError } from '../core/errors.js'
 import { Namespace } from '../kinds/index.js'
 import { type AccountOptions, createAccount, type TestAccount } from './accounts.js'

@@ -1,4 +1,4 @@
-import type { Client } from '../client/types.js'
+import type { Client } from '../client/index.js'
 import { DeputyError } from '../core/errors.js'
 import type { Draft, UntypedObject } from '../core/object.js'
 import { CustomResourceDefinition } from '../kinds/index.js'

@@ -2,7 +2,7 @@ import { createAdmissionServer, createManager, requireAccountAccess } from 'kube
 import { ConfigMap, MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration } from 'kube-deputy/kinds'
 import { createManualClock, eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest'
-import { readBundle } from '../../src/admission/certificates/x509.js'
+import { readBundle } from '../../src/webhook/certificates/x509.js'
 import { call, recordingLogger } from './support.js'
 
 const cluster = await startCluster()

@@ -4,7 +4,7 @@ import { connect } from 'node:http2'
 import { request } from 'node:https'
 import { text } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
-import { issueAuthority, issueLeaf } from '../../src/admission/certificates/issue.js'
+import { issueAuthority, issueLeaf } from '../../src/webhook/certificates/issue.js'
 
 export async function localCertificate() {
   const validity = { now: Date.now(), lifetimeMs: 86_400_000 }

@@ -8,7 +8,7 @@ import {
 } from 'kube-deputy/kinds'
 import { eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, expect, it, onTestFinished } from 'vitest'
-import { main } from '../../src/cli/app-labels.js'
+import { main } from '../../src/cli/commands/app-labels.js'
 import { appLabelsWebhook, startAppLabels } from '../../src/services/app-labels/service.js'
 import { call, localCertificate, recordingLogger, reviewOf } from '../admission/support.js'
 import { configuration } from '../pod-identity/support.js'

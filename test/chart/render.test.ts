@@ -105,7 +105,7 @@ test('names stay text, valid and apart, whatever the release and its namespace a
 })
 
 test('the example in the manual renders', async () => {
-  const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync(`${CHART}/../../docs/deploy.md`, 'utf8'))
+  const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync(`${CHART}/../../docs/guides/deploy.md`, 'utf8'))
   const objects = await render(parse(example))
   expect(podOf(objects, 'pod-identity').containers[0].args.at(-1)).toBe('--role-session-name={pod}')
 })

@@ -13,7 +13,7 @@ import {
   ServiceAccount,
   ValidatingWebhookConfiguration,
 } from 'kube-deputy/kinds'
-import { issueAuthority, issueLeaf } from '../../src/admission/certificates/issue.js'
+import { issueAuthority, issueLeaf } from '../../src/webhook/certificates/issue.js'
 import { freePort } from '../../src/testing/control-plane/loopback.js'
 import { writeKubeconfig } from '../../src/testing/kubeconfig.js'
 

@@ -4,7 +4,7 @@ import { eventually } from 'kube-deputy/testing'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { internals } from '../../src/client/connect.js'
-import { Discovery } from '../../src/client/discovery.js'
+import { Discovery } from '../../src/client/api/discovery.js'
 import { rule, useCluster } from '../support/cluster.js'
 
 const world = useCluster()

@@ -1,12 +1,14 @@
 import { execFile } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
-import { basename, dirname, join, resolve } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 
 const root = resolve(import.meta.dirname, '../..')
-const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)].filter(
-  (page) => page.endsWith('.md'),
-)
+const pages = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' }).map((name) => `docs/${name}`),
+].filter((page) => page.endsWith('.md'))
 const read = (page: string) => readFileSync(resolve(root, page), 'utf8')
 const prose = (page: string) => read(page).replace(/^```[^]*?^```/gm, '')
 // Inside the checkout, so that the blocks resolve its dependencies.
@@ -28,7 +30,7 @@ beforeAll(() => {
     ].entries()) {
       const file = named
         ? join(named.includes('.spec.') ? 'test' : 'src', named)
-        : `${basename(page, '.md')}-${at + 1}.ts`
+        : `${page.replace(/\W/g, '-')}-${at + 1}.ts`
       mkdirSync(dirname(join(scratch, file)), { recursive: true })
       writeFileSync(join(scratch, file), code!)
     }

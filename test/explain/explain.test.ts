@@ -27,7 +27,7 @@ const world = useCluster({ audit: true })
 const scratch = mkdtempSync(join(tmpdir(), 'deputy-explain-'))
 afterAll(() => rmSync(scratch, { recursive: true }))
 
-/** The rights that docs/explain.md lists. */
+/** The rights that docs/reference/explain.md lists. */
 let reader
 const ask = (...args) => explain(reader.kubeconfig, ...args)
 

@@ -1,5 +1,5 @@
 import { vi } from 'vitest'
-import { main } from '../../src/cli/explain.js'
+import { main } from '../../src/cli/commands/explain.js'
 
 /** Runs the command in this process. */
 export async function explainText(kubeconfig, ...args) {

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { extract } from 'tar'
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { projectName } from '../../src/cli/init/project.js'
+import { projectName } from '../../src/tools/init/project.js'
 import { buildPackage, ROOT } from '../chart/build.js'
 
 const run = promisify(execFile)

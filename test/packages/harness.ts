@@ -4,7 +4,7 @@ import { ConfigMap, type PolicyRule, Secret } from 'kube-deputy/kinds'
 import { ensureHelm, eventually, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { expect } from 'vitest'
 import { crds } from '../../src/services/packages/crds.js'
-import { addPackages, type PackagesOptions } from '../../src/services/packages/index.js'
+import { addPackages, type PackagesOptions } from '../../src/services/packages/service.js'
 import { App, Package, PackageInstall } from '../../src/services/packages/kinds.js'
 import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
 
@@ -19,7 +19,7 @@ export const rule = (
   verbs,
 })
 
-/** The rights that docs/packages.md lists, and no more. */
+/** The rights that docs/services/packages.md lists, and no more. */
 export const namespacedRules = [
   rule('kappctrl.k14s.io', ['apps']),
   rule('kappctrl.k14s.io', ['apps/status'], ['patch']),

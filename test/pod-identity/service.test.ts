@@ -325,7 +325,7 @@ describe('the command', { timeout: 300_000 }, () => {
     [['--watch-container-credentials-config=/nonexistent/config'], /folder of the credentials file/],
     [['--compose-role-arn'], /AWS_EC2_METADATA_DISABLED.*pass --aws-account-id/],
   ])('refuses %j', async (flags, message) => {
-    const { main } = await import('../../src/cli/pod-identity.js')
+    const { main } = await import('../../src/cli/commands/pod-identity.js')
     vi.stubEnv('AWS_EC2_METADATA_DISABLED', 'true')
     onTestFinished(() => void vi.unstubAllEnvs())
     const argv = [

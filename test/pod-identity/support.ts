@@ -8,7 +8,7 @@ export const podFor = (serviceAccountName) => ({
   spec: { serviceAccountName, containers: [{ name: 'app', image: 'example.com/app' }] },
 })
 
-/** An account with the rights that docs/pod-identity.md lists, for a service in this namespace. */
+/** An account with the rights that docs/services/pod-identity.md lists, for a service in this namespace. */
 export function serviceAccount(cluster, namespace) {
   const read = ['get', 'list', 'watch']
   const rule = (group, resource, verbs, name?) => ({

@@ -2,7 +2,7 @@ import { connect, createManager, type Manager } from 'kube-deputy'
 import { ConfigMap, Event, type PolicyRule } from 'kube-deputy/kinds'
 import { eventually, startCluster } from 'kube-deputy/testing'
 import { expect } from 'vitest'
-import { createLogger } from '../../src/client/logger.js'
+import { createLogger } from '../../src/support/logger.js'
 import {
   APPS_GROUP,
   CLUSTER_GROUP,
@@ -24,7 +24,7 @@ import { addPolicies, MANAGER_SETTINGS, type PolicyOptions } from '../../src/ser
 export const P = POLICY_GROUP
 const READ = ['get', 'list', 'watch']
 
-/** The rights in docs/policies.md, with lookups narrowed to ConfigMaps and Secrets. */
+/** The rights in docs/services/policies.md, with lookups narrowed to ConfigMaps and Secrets. */
 export const serviceRules: PolicyRule[] = [
   { apiGroups: [P], resources: ['policies'], verbs: [...READ, 'create', 'patch', 'delete'] },
   { apiGroups: [P], resources: ['policies/status', 'policysets/status'], verbs: ['patch'] },

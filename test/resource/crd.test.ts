@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
-import { defineResource } from '../../src/controller/resource/define-resource.js'
+import { defineResource } from '../../src/resource/define-resource.js'
 
 const source = z.discriminatedUnion('type', [
   z.object({ type: z.literal('git'), url: z.string(), ref: z.string().optional() }),

@@ -5,9 +5,9 @@ import { join, resolve } from 'node:path'
 import * as kinds from 'kube-deputy/kinds'
 import { eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { readManifests } from '../../src/cli/manifests.js'
-import { createNamer, nameKinds } from '../../src/cli/typegen/names.js'
-import { main } from '../../src/cli/types.js'
+import { readManifests } from '../../src/support/manifests/index.js'
+import { createNamer, nameKinds } from '../../src/tools/typegen/names.js'
+import { main } from '../../src/cli/commands/types.js'
 import { ConfigError } from '../../src/core/errors.js'
 
 const WIDGETS = resolve('test/typegen/widgets.yaml')

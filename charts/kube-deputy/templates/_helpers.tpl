@@ -61,7 +61,7 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 {{- define "deputy.image" -}}
 {{- $root := first . }}
 {{- $service := last . }}
-{{- $repository := required "set image.repository to where you pushed the image; docs/deploy.md says how to build it" $root.Values.image.repository }}
+{{- $repository := required "set image.repository to where you pushed the image; docs/guides/deploy.md says how to build it" $root.Values.image.repository }}
 {{- if $service.values.imageDigest }}
 {{- $repository }}@{{ $service.values.imageDigest }}
 {{- else }}

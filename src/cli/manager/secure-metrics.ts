@@ -6,11 +6,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer, type Server } from 'node:https'
 import { join } from 'node:path'
 import { createSecureContext, type SecureContextOptions } from 'node:tls'
-import type { Client } from '../../client/types.js'
-import type { Manager, Runnable } from '../../controller/types.js'
+import type { Client } from '../../client/index.js'
+import type { Manager, Runnable } from '../../controller/index.js'
 import { ConfigError, toError } from '../../core/errors.js'
 import { SubjectAccessReview, TokenReview } from '../../kinds/index.js'
-import type { Address } from '../flags.js'
+import type { Address } from '../flags/flags.js'
 import type { TlsSettings } from './tls-profile.js'
 
 export interface SecureMetricsOptions {
@@ -36,7 +36,7 @@ async function statusFor(client: Client, token: string): Promise<200 | 401 | 403
 
 /** As controller-runtime does where no certificate is mounted. Scrapers cannot verify it. */
 async function selfSigned(): Promise<SecureContextOptions> {
-  const { issueAuthority, issueLeaf } = await import('../../admission/certificates/issue.js')
+  const { issueAuthority, issueLeaf } = await import('../../webhook/certificates/issue.js')
   const validity = { now: Date.now(), lifetimeMs: 365 * 86_400_000 }
   const { cert, key } = await issueLeaf(await issueAuthority(validity), ['localhost', '127.0.0.1'], validity)
   return { cert, key }

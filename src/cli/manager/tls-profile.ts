@@ -1,10 +1,10 @@
 import { getCiphers, type SecureVersion } from 'node:tls'
-import type { Client } from '../../client/types.js'
+import type { Client } from '../../client/index.js'
 import { isRefusal, UnknownKindError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { Kind, KubeObject } from '../../core/object.js'
-import type { Flag, FlagValues } from '../flags.js'
-import { tlsFlags, tlsOptions } from '../tls-flags.js'
+import type { Flag, FlagValues } from '../flags/flags.js'
+import { tlsFlags, tlsOptions } from '../flags/tls.js'
 
 export type TlsSettings = ReturnType<typeof tlsOptions>
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { offlineSource } from '../../../cli/render/offline.js'
-import { parseManifests } from '../../../cli/manifests.js'
+import { offlineSource } from '../../../tools/render/offline.js'
+import { parseManifests } from '../../../support/manifests/index.js'
 import type { Definition } from '../api.js'
 import { createCompiler, reworksCiphertext } from './definition.js'
 

@@ -1,0 +1,127 @@
+import { ConnectionError, UnknownKindError, hasCode } from '../../core/errors.js'
+import type { Kind, KubeObject } from '../../core/object.js'
+import { groupPath } from './paths.js'
+import type { Reply } from '../transport/requester.js'
+import type { ApiResource, RawRequest } from '../types.js'
+
+interface AggregatedVersion {
+  readonly version: string
+  readonly freshness?: string
+  readonly resources?: { resource: string; responseKind?: { kind: string }; scope: string; verbs: string[] | null }[]
+}
+
+interface Index {
+  readonly kind?: string
+  readonly items?: { metadata: { name?: string }; versions?: AggregatedVersion[] }[]
+  readonly versions?: string[]
+  readonly groups?: { versions: { groupVersion: string }[] }[]
+}
+
+/** Resources by API version. `undefined` marks a version whose own server did not answer. */
+type Versions = Map<string, ApiResource[] | undefined>
+
+const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json'
+const REFRESH_INTERVAL_MS = 250
+
+function fromAggregated({ items = [] }: Index): Versions {
+  const found: Versions = new Map()
+  for (const { metadata, versions = [] } of items) {
+    for (const { version, freshness, resources = [] } of versions) {
+      const apiVersion = metadata.name ? `${metadata.name}/${version}` : version
+      const served = resources.flatMap(({ resource: plural, responseKind, scope, verbs }) =>
+        responseKind?.kind
+          ? { apiVersion, kind: responseKind.kind, plural, namespaced: scope === 'Namespaced', verbs: verbs ?? [] }
+          : [],
+      )
+      found.set(apiVersion, freshness === 'Stale' ? undefined : served)
+    }
+  }
+  return found
+}
+
+/** Maps kinds to resources. It asks again on a miss, at a limited rate, so absence is never remembered. */
+export class Discovery {
+  private readonly roots = new Map<string, { etag: string | undefined; versions: Versions }>()
+  private next: Promise<void> | undefined
+  private last: Promise<unknown> = Promise.resolve()
+  private lastStart = -Infinity
+
+  constructor(private readonly send: (request: RawRequest) => Promise<Reply>) {}
+
+  known({ apiVersion, kind }: Kind<KubeObject>): ApiResource | undefined {
+    return this.versionsOf(apiVersion)
+      ?.get(apiVersion)
+      ?.find((resource) => resource.kind === kind)
+  }
+
+  /** Asks the server, even about a kind that is known. */
+  async discover(kind: Kind<KubeObject>): Promise<ApiResource> {
+    const { apiVersion } = kind
+    if (typeof apiVersion !== 'string') throw new UnknownKindError(kind)
+    await this.refresh()
+    const versions = this.versionsOf(apiVersion)
+    // An aggregated server that is down must give its own error, not "unknown kind".
+    if (versions?.has(apiVersion) && !versions.get(apiVersion))
+      versions.set(apiVersion, await this.readVersion(apiVersion))
+    const resource = this.known(kind)
+    if (!resource) throw new UnknownKindError(kind)
+    return resource
+  }
+
+  async all(): Promise<ApiResource[]> {
+    await this.refresh()
+    return ['/api', '/apis'].flatMap((root) =>
+      [...(this.roots.get(root)?.versions.values() ?? [])].flatMap((list) => list ?? []),
+    )
+  }
+
+  private versionsOf(apiVersion: string | undefined): Versions | undefined {
+    return this.roots.get(apiVersion?.includes('/') ? '/apis' : '/api')?.versions
+  }
+
+  /** Callers share the next refresh, since one already under way may predate what they look for. */
+  private refresh(): Promise<void> {
+    if (this.next) return this.next
+    this.next = this.last.then(async () => {
+      const waitMs = this.lastStart + REFRESH_INTERVAL_MS - performance.now()
+      if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
+      this.next = undefined
+      this.lastStart = performance.now()
+      await Promise.all([this.readRoot('/api'), this.readRoot('/apis')])
+    })
+    this.last = this.next.catch(() => {})
+    return this.next
+  }
+
+  private async readRoot(path: string): Promise<void> {
+    const held = this.roots.get(path)?.etag
+    const { status, etag, body } = await this.send({
+      path,
+      headers: { accept: AGGREGATED, ...(held && { 'if-none-match': held }) },
+    })
+    if (status === 304) return
+    const index = body as Index
+    if (!index.kind)
+      throw new ConnectionError(`the reply to ${path} is not from a Kubernetes API server: check the address`)
+    if (index.kind === 'APIGroupDiscoveryList')
+      return void this.roots.set(path, { etag, versions: fromAggregated(index) })
+    // Servers before 1.30 list only the versions.
+    const names =
+      index.versions ?? index.groups?.flatMap(({ versions }) => versions.map((each) => each.groupVersion)) ?? []
+    const lists = await Promise.all(names.map((name) => this.readVersion(name).catch(() => undefined)))
+    this.roots.set(path, { etag: undefined, versions: new Map(names.map((name, at) => [name, lists[at]])) })
+  }
+
+  private async readVersion(apiVersion: string): Promise<ApiResource[]> {
+    try {
+      const { body } = await this.send({ path: groupPath(apiVersion) })
+      const { resources = [] } = body as { resources?: ({ name: string } & Omit<ApiResource, 'plural'>)[] }
+      return resources
+        .filter(({ name }) => !name.includes('/'))
+        .map(({ name, kind, namespaced, verbs }) => ({ apiVersion, kind, plural: name, namespaced, verbs }))
+    } catch (error) {
+      if (hasCode(error, 404)) return []
+      throw error
+    }
+  }
+}

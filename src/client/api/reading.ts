@@ -1,0 +1,46 @@
+import type { Kind, KubeObject } from '../../core/object.js'
+import { parseFields, parseLabels, selectorText } from '../../core/selectors.js'
+import { parseSkippingManagedFields } from '../transport/json-stream.js'
+import { collectionPath } from './paths.js'
+import type * as Api from '../types.js'
+
+export interface Thrift {
+  /** For a reader that drops `managedFields` anyway: they may then arrive empty. */
+  readonly skipManagedFields?: boolean | undefined
+}
+
+export interface ListReply<T> {
+  readonly items: T[] | null
+  readonly metadata: { readonly resourceVersion?: string; readonly continue?: string }
+}
+
+export const ONE_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' }
+const LIST_METADATA = { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json' }
+
+export const parseLeanItem = (text: string): unknown => parseSkippingManagedFields(text, false)
+export const parseLeanEvent = (text: string): unknown => parseSkippingManagedFields(text, true)
+
+/** List items and metadata-only replies do not carry their real kind. */
+export function stamp<T extends KubeObject>({ apiVersion, kind }: Kind<T>, object: unknown): T {
+  return Object.assign(object as T, { apiVersion, kind })
+}
+
+export function selectors({ labels, fields }: Api.Query): Api.RawRequest['query'] {
+  return {
+    labelSelector: selectorText(parseLabels(labels)) || undefined,
+    fieldSelector: selectorText(parseFields(fields)) || undefined,
+  }
+}
+
+export function pageRequest(
+  resource: Api.ApiResource,
+  options: Api.ClientListOptions,
+  token: string | undefined,
+): Api.RawRequest {
+  return {
+    path: collectionPath(resource, options.namespace),
+    query: { ...selectors(options), limit: options.pageSize ?? 500, continue: token },
+    headers: { 'accept-encoding': 'gzip', ...(options.metadataOnly && LIST_METADATA) },
+    signal: options.signal,
+  }
+}

@@ -1,0 +1,7 @@
+export { ApiClient } from './api/api-client.js'
+export { objectPath, segment } from './api/paths.js'
+export { type Credential, type Credentials, bearer } from './config/credentials.js'
+export { connect, internals } from './connect.js'
+export { Requester, type RequesterOptions } from './transport/requester.js'
+export { Transport } from './transport/transport.js'
+export type * from './types.js'

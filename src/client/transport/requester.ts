@@ -1,0 +1,186 @@
+import { type Clock, sleep } from '../../core/clock.js'
+import { ApiError, ConnectionError, DeputyError, toError } from '../../core/errors.js'
+import { abortable, onAbort, withEither } from '../../core/signals.js'
+import type { Credential, Credentials } from '../config/credentials.js'
+import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
+import { parseJson } from './json-stream.js'
+import { type ItemReader, type Visit, errorOf, readLines, readList, readText, warningsOf } from './responses.js'
+import type { Transport } from './transport.js'
+import type { RawRequest } from '../types.js'
+
+export interface RequesterOptions {
+  readonly transport: Transport
+  readonly credentials: Credentials
+  readonly headers: HttpRequest['headers']
+  readonly timeoutMs: number
+  readonly clock: Clock
+  readonly throttle: (() => number) | undefined
+  /** Hears the outcome of every try, for metrics. Code 0 means no answer. */
+  readonly observers: Set<(method: string, code: number) => void>
+  readonly onWarning: ((message: string) => void) | undefined
+}
+
+export interface Reply {
+  readonly status: number
+  readonly etag: string | undefined
+  readonly body: unknown
+}
+
+export interface LineReader {
+  readonly deadlineMs: number | undefined
+  readonly onOpen: (() => void) | undefined
+  readonly visit: Visit<string>
+}
+
+/** One try of a request. It ends on its caller's signal, on its deadline, or when its connection is retired. */
+interface Attempt {
+  readonly signal: AbortSignal
+  readonly abort: (reason: unknown) => void
+  readonly finish: () => void
+}
+
+const MAX_RETRIES = 10
+const MAX_BROKEN_READS = 2
+const MAX_RETRY_AFTER_MS = 60_000
+const RETIRED = Symbol('retired')
+
+/** Sends requests as one identity, with time limits and the retries that are safe. */
+export class Requester {
+  private readonly closing = new AbortController()
+
+  constructor(readonly options: RequesterOptions) {}
+
+  async json(request: RawRequest): Promise<Reply> {
+    const waitMs = this.options.throttle?.()
+    if (waitMs) await this.pause(waitMs, request)
+    return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
+      const { status, headers } = response
+      const text = await readText(response)
+      const body =
+        headers['content-type']?.includes('json') && status !== 304 && status !== 204 ? parseJson(text) : text
+      attempt.finish()
+      return { status, etag: headers.etag, body }
+    })
+  }
+
+  /** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
+  async list(request: RawRequest, reader: ItemReader): Promise<unknown> {
+    const waitMs = this.options.throttle?.()
+    if (waitMs) await this.pause(waitMs, request)
+    return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
+      try {
+        const rest = await readList(response, reader)
+        attempt.finish()
+        return rest
+      } catch (error) {
+        // An aborted try is not repeated. A second one would mix its items with those already passed on.
+        attempt.abort(this.explain(error, request, attempt))
+        throw error
+      }
+    })
+  }
+
+  /** Passes on each line of a reply until it ends. Past the deadline the server is taken for lost. */
+  async stream(request: RawRequest, { deadlineMs, onOpen, visit }: LineReader): Promise<void> {
+    const [response, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
+    try {
+      onOpen?.()
+      await readLines(response, visit)
+      attempt.signal.throwIfAborted()
+    } catch (error) {
+      if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)
+    } finally {
+      attempt.abort(RETIRED)
+      attempt.finish()
+    }
+  }
+
+  close(): void {
+    this.closing.abort(new DeputyError('the client is closed'))
+  }
+
+  private async retrying<T>(
+    request: RawRequest,
+    deadlineMs: number | undefined,
+    streaming: boolean,
+    accept: (response: HttpResponse, attempt: Attempt) => T | Promise<T>,
+  ): Promise<T> {
+    const { credentials, transport, observers, onWarning } = this.options
+    let renewed = false
+    for (let retries = 0; ; retries++) {
+      const pending = credentials.current()
+      const credential = pending instanceof Promise ? await abortable(pending, request.signal) : pending
+      const attempt = this.begin(request, deadlineMs)
+      try {
+        const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
+        const outgoing = { signal: attempt.signal, onRetire, ...this.encode(request, credential) }
+        const response = await transport.send(outgoing, credential.certificate)
+        for (const observe of observers) observe(outgoing.method, response.status)
+        if (onWarning) warningsOf(response).forEach((warning) => onWarning(warning))
+        if (response.status >= 300 && response.status !== 304) throw errorOf(response, await readText(response))
+        return await accept(response, attempt)
+      } catch (thrown) {
+        const error = this.explain(thrown, request, attempt)
+        const broken = !attempt.signal.aborted && !(thrown instanceof DialFailed) && error instanceof ConnectionError
+        attempt.finish()
+        if (error instanceof ConnectionError) for (const observe of observers) observe(request.method ?? 'GET', 0)
+        if (error instanceof ApiError && error.code === 401 && credentials.rejected && !renewed) {
+          renewed = true
+          credentials.rejected(credential)
+        } else if (error instanceof ApiError && (error.code === 429 || error.code >= 500)) {
+          if (error.retryAfterMs === undefined || retries >= MAX_RETRIES) throw error
+          await this.pause(Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS), request)
+        } else if (!broken || (request.method ?? 'GET') !== 'GET' || retries >= MAX_BROKEN_READS) {
+          throw error
+        }
+      }
+    }
+  }
+
+  private pause(ms: number, request: RawRequest): Promise<void> {
+    return withEither(this.closing.signal, request.signal, (signal) => sleep(this.options.clock, ms, signal))
+  }
+
+  private begin(request: RawRequest, deadlineMs: number | undefined): Attempt {
+    const controller = new AbortController()
+    const abort = (reason: unknown): void => controller.abort(reason)
+    const stopClosing = onAbort(this.closing.signal, () => abort(this.closing.signal.reason))
+    const stopCaller = onAbort(request.signal, () => abort(request.signal?.reason))
+    // Deadlines guard the network, so they run on real time even under an injected clock.
+    const timer =
+      deadlineMs && setTimeout(() => abort(this.lost(request, `no answer within ${deadlineMs} ms`)), deadlineMs)
+    const finish = (): void => {
+      clearTimeout(timer)
+      stopClosing()
+      stopCaller()
+    }
+    return { signal: controller.signal, abort, finish }
+  }
+
+  private encode(request: RawRequest, { authorization }: Credential): Omit<HttpRequest, 'signal'> {
+    let query = ''
+    for (const [name, value] of Object.entries(request.query ?? {})) {
+      if (value !== undefined) query += `${query ? '&' : '?'}${encodeURIComponent(name)}=${encodeURIComponent(value)}`
+    }
+    const body = request.body === undefined ? undefined : JSON.stringify(request.body)
+    const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
+    if (body)
+      Object.assign(headers, { 'content-type': 'application/json', 'content-length': `${Buffer.byteLength(body)}` })
+    for (const [name, value] of Object.entries(request.headers ?? {})) headers[name.toLowerCase()] = value
+    if (authorization) headers.authorization = authorization
+    const prefix = this.options.transport.endpoint.url.pathname.replace(/\/$/, '')
+    return { method: request.method ?? 'GET', path: prefix + request.path + query, headers, body }
+  }
+
+  private explain(thrown: unknown, request: RawRequest, { signal }: Attempt): unknown {
+    if (signal.aborted && signal.reason !== RETIRED) return signal.reason
+    return thrown instanceof DeputyError ? thrown : this.lost(request, toError(thrown).message, thrown)
+  }
+
+  private lost({ method = 'GET', path }: RawRequest, why: string, cause?: unknown): ConnectionError {
+    const { origin } = this.options.transport.endpoint.url
+    if (!(cause instanceof DialFailed)) return new ConnectionError(`${method} ${origin}${path} failed: ${why}`)
+    const message = `cannot connect to the API server at ${origin} (${why}): check its address and certificate authority`
+    return new ConnectionError(message)
+  }
+}

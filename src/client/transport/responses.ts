@@ -1,0 +1,98 @@
+import type { Readable } from 'node:stream'
+import { createGunzip } from 'node:zlib'
+import { ApiError, type ApiStatus, toError } from '../../core/errors.js'
+import type { HttpResponse } from './exchange.js'
+import { LineSplitter, ListSplitter } from './json-stream.js'
+
+// Far above a page of 500 large objects, and below what would take the process down.
+const BODY_LIMIT = 480 << 20
+const INFLATED_CHUNK = 128 << 10
+
+/** Reading ends if it throws, and pauses for a promise that it returns. */
+export type Visit<T> = (value: T) => Promise<void> | void
+
+/** Passes on each chunk of a body, inflated if need be. */
+function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    // Node ends an empty body unasked, sometimes before the headers have reached the caller.
+    if (body.readableEnded) return resolve()
+    const isGzip = headers['content-encoding'] === 'gzip'
+    const source: Readable = isGzip ? body.pipe(createGunzip({ chunkSize: INFLATED_CHUNK })) : body
+    const fail = (error: Error): void => {
+      reject(error)
+      source.destroy()
+      body.destroy()
+    }
+    const onClose = (): void => {
+      if (!body.readableEnded) fail(new Error('the reply was cut short'))
+    }
+    if (isGzip) source.on('error', fail)
+    body.on('error', fail).on('close', onClose)
+    source.on('end', resolve).on('data', (chunk: Buffer) => {
+      try {
+        const wait = onChunk(chunk)
+        if (!wait) return
+        source.pause()
+        void wait.then(() => source.resume())
+      } catch (error) {
+        fail(toError(error))
+      }
+    })
+    if (body.destroyed) onClose()
+  })
+}
+
+export async function readText(response: HttpResponse): Promise<string> {
+  const chunks: Buffer[] = []
+  let size = 0
+  await readChunks(response, (chunk) => {
+    if ((size += chunk.length) > BODY_LIMIT) throw new Error('the reply is larger than 480 MiB')
+    chunks.push(chunk)
+  })
+  return Buffer.concat(chunks.splice(0)).toString()
+}
+
+export function readLines(response: HttpResponse, visit: Visit<string>): Promise<void> {
+  const lines = new LineSplitter()
+  return readChunks(response, (chunk) => {
+    let wait: ReturnType<typeof visit> = undefined
+    for (const line of lines.push(chunk)) wait = visit(line)
+    return wait
+  })
+}
+
+export interface ItemReader {
+  readonly parse: (text: string) => unknown
+  readonly visit: (item: unknown) => void
+}
+
+/** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
+export async function readList(response: HttpResponse, { parse, visit }: ItemReader): Promise<unknown> {
+  const splitter = new ListSplitter(parse)
+  await readChunks(response, (chunk) => {
+    for (const item of splitter.push(chunk)) visit(item)
+  })
+  return splitter.end()
+}
+
+/** A refusal is usually a `Status`, but proxies, throttling and unknown groups answer in plain text. */
+export function errorOf({ status, headers }: HttpResponse, text: string): ApiError {
+  let reply: Partial<ApiStatus> & { kind?: string } = {}
+  try {
+    reply = (JSON.parse(text) as typeof reply | null) ?? {}
+  } catch {}
+  const { message, reason, details } = reply.kind === 'Status' ? reply : ({} as typeof reply)
+  const seconds = /^\d+$/.test(headers['retry-after'] ?? '') ? Number(headers['retry-after']) : undefined
+  return new ApiError({
+    code: status,
+    message: message || text.trim().replace(/\s+/g, ' ').slice(0, 300) || `the server answered ${status}`,
+    reason,
+    details: { ...details, retryAfterSeconds: seconds },
+  })
+}
+
+/** The texts of a `Warning` header, which holds entries like `299 - "text"`. */
+export function warningsOf({ headers }: HttpResponse): string[] {
+  const entries = headers.warning?.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? []
+  return [...entries].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
+}

@@ -1,0 +1,129 @@
+import { hash, randomBytes } from 'node:crypto'
+import { hostname } from 'node:os'
+import type { WatchEnvironment } from '../../cache/environment.js'
+import { hasCode, toError } from '../../core/errors.js'
+import { createLimiter } from '../../core/limiter.js'
+import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
+import { timestamp } from '../reconcile/conditions.js'
+import type { EventInput } from '../types.js'
+
+/** Thousands are remembered, so it holds nothing that a repeat brings with it. */
+interface Series {
+  readonly suffix: string
+  readonly firstAt: number
+  count: number
+  stored: boolean
+  /** Whether a write is waiting or under way, which will pick up a later count. */
+  writing: boolean
+}
+
+const EVENT: Kind = { apiVersion: 'v1', kind: 'Event' }
+const MESSAGE_BYTES = 1024
+const REMEMBERED = 4096
+const PENDING_LIMIT = 1000
+// As in client-go: per object and type, 25 at once and then one every five minutes.
+const BURST = 25
+const REFILL_MS = 300_000
+
+function shorten(message: string): string {
+  const bytes = Buffer.from(message)
+  // Streaming leaves out a character that the cut would split.
+  return bytes.length <= MESSAGE_BYTES
+    ? message
+    : `${new TextDecoder().decode(bytes.subarray(0, MESSAGE_BYTES - 3), { stream: true })}...`
+}
+
+function remember<V>(recent: Map<string, V>, key: string, value: V): void {
+  recent.delete(key)
+  recent.set(key, value)
+  if (recent.size > REMEMBERED) recent.delete(recent.keys().next().value ?? '')
+}
+
+/** Writes Events in the background. Repeats raise a count, and floods are dropped. */
+export class EventRecorder {
+  private readonly series = new Map<string, Series>()
+  private readonly bookedUntil = new Map<string, number>()
+  private readonly pending = new Set<Promise<void>>()
+  private readonly limit = createLimiter(2)
+  private readonly stopping = new AbortController()
+
+  constructor(
+    private readonly component: string,
+    private readonly environment: WatchEnvironment,
+  ) {}
+
+  record({ type = 'Normal', reason, message: whole }: EventInput, object: KubeObject): void {
+    const { apiVersion, kind } = object
+    const { namespace, name, uid, resourceVersion } = object.metadata
+    const message = shorten(whole)
+    const id = hash('sha256', `${uid} ${type} ${reason} ${message}`, 'base64')
+    const known = this.series.get(id)
+    if (known) known.count++
+    if (known?.writing || this.pending.size >= PENDING_LIMIT || !this.allow(`${uid} ${type}`)) return
+    const series = known ?? {
+      suffix: randomBytes(8).toString('hex'),
+      firstAt: this.environment.clock.now(),
+      count: 1,
+      stored: false,
+      writing: false,
+    }
+    const event = {
+      metadata: { namespace: namespace ?? 'default', name: `${name.slice(0, 200)}.${series.suffix}` },
+      involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
+      source: { component: this.component },
+      reportingComponent: this.component,
+      reportingInstance: hostname(),
+      firstTimestamp: timestamp(series.firstAt),
+      type,
+      reason,
+      message,
+    }
+    remember(this.series, id, series)
+    series.writing = true
+    const written = this.limit(() => this.write(series, event))
+      .catch((error: unknown) => {
+        if (this.stopping.signal.aborted) return
+        this.environment.logger.warn(
+          { kind, object: keyText(object.metadata), error: toError(error).message },
+          'cannot record an event',
+        )
+      })
+      .finally(() => {
+        series.writing = false
+        this.pending.delete(written)
+      })
+    this.pending.add(written)
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all(this.pending)
+  }
+
+  stop(): void {
+    this.stopping.abort()
+  }
+
+  private allow(bucket: string): boolean {
+    const now = this.environment.clock.monotonic()
+    const until = Math.max(this.bookedUntil.get(bucket) ?? now, now) + REFILL_MS
+    if (until - now > BURST * REFILL_MS) return false
+    remember(this.bookedUntil, bucket, until)
+    return true
+  }
+
+  private async write(series: Series, event: { readonly metadata: ObjectKey }): Promise<void> {
+    const { client, clock } = this.environment
+    const { signal } = this.stopping
+    const { count } = series
+    const latest = { count, lastTimestamp: timestamp(clock.now()) }
+    const create = (): Promise<unknown> => client.create(EVENT, { ...event, ...latest }, { signal })
+    if (!series.stored) await create()
+    // Events expire after an hour.
+    else
+      await client
+        .patch(EVENT, event.metadata, latest, { signal })
+        .catch((error: unknown) => (hasCode(error, 404) ? create() : Promise.reject(error)))
+    series.stored = true
+    if (series.count !== count) return this.write(series, event)
+  }
+}

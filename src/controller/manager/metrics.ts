@@ -1,0 +1,195 @@
+import type { Counter, Gauge, Histogram } from 'prom-client'
+import type { WatchStatus } from '../../cache/types.js'
+import { addProcessMetrics } from '../../support/process-metrics.js'
+import { prometheus } from '../../support/prometheus.js'
+import { ConfigError } from '../../core/errors.js'
+
+export type Tally = 'success' | 'requeueAfter' | 'error' | 'terminal' | 'invalid' | 'timeout' | 'refused' | 'retry'
+
+export interface RunnerMetrics {
+  readonly added: () => void
+  count(tally: Tally): void
+  timed(waitedMs: number, ranMs: number): void
+}
+
+export interface RunnerGauges {
+  readonly concurrency: number
+  depth(): number
+  /** How long each run in progress has taken so far. */
+  runningMs(): number[]
+}
+
+export interface ManagerGauges {
+  /** The Lease's name, if there is one. */
+  readonly lease: () => string | undefined
+  readonly leading: () => boolean
+  readonly accounts: () => number
+  readonly watches: () => number
+  readonly informers: () => (WatchStatus & { readonly kind: string })[]
+}
+
+type Sample = readonly [labels: Record<string, string>, value: number]
+
+const RECONCILE_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
+const QUEUE_BUCKETS = [0.00001, 0.0001, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
+const CONTROLLER = ['controller']
+const QUEUE = ['name', 'controller']
+
+/** A manager's metrics. Those that controller-runtime has too keep its names, so that its dashboards work. */
+export class Metrics {
+  private readonly prometheus = prometheus()
+  readonly registry = addProcessMetrics(new this.prometheus.Registry())
+  private readonly runners = new Map<string, RunnerGauges>()
+  private readonly reconciles = this.counter('controller_runtime_reconcile_total', 'Reconciles by result.', [
+    ...CONTROLLER,
+    'result',
+  ])
+  private readonly errors = this.counter('controller_runtime_reconcile_errors_total', 'Failed reconciles.', CONTROLLER)
+  private readonly terminal = this.counter(
+    'controller_runtime_terminal_reconcile_errors_total',
+    'Failures that are not retried.',
+    CONTROLLER,
+  )
+  private readonly timeouts = this.counter(
+    'controller_runtime_reconcile_timeouts_total',
+    'Reconciles that timed out.',
+    CONTROLLER,
+  )
+  private readonly invalid = this.counter(
+    'deputy_invalid_objects_total',
+    'Reconciles of objects that fail their schema.',
+    CONTROLLER,
+  )
+  private readonly refused = this.counter(
+    'deputy_refused_reconciles_total',
+    'Reconciles that met a missing account or right.',
+    CONTROLLER,
+  )
+  private readonly adds = this.counter('workqueue_adds_total', 'Keys queued.', QUEUE)
+  private readonly retries = this.counter('workqueue_retries_total', 'Keys queued again after a failure.', QUEUE)
+  private readonly requests = this.counter('rest_client_requests_total', 'Requests to the API server.', [
+    'code',
+    'method',
+    'host',
+  ])
+  private readonly tokens = this.counter('deputy_token_requests_total', 'Requests for account tokens.', [])
+  private readonly tokenFailures = this.counter(
+    'deputy_token_request_failures_total',
+    'Failed requests for account tokens.',
+    [],
+  )
+  private readonly reconcileTime = this.histogram(
+    'controller_runtime_reconcile_time_seconds',
+    'Time per reconcile.',
+    CONTROLLER,
+    RECONCILE_BUCKETS,
+  )
+  private readonly waitTime = this.histogram(
+    'workqueue_queue_duration_seconds',
+    'Time that a key waits.',
+    QUEUE,
+    QUEUE_BUCKETS,
+  )
+  private readonly workTime = this.histogram(
+    'workqueue_work_duration_seconds',
+    'Time that a key runs.',
+    QUEUE,
+    QUEUE_BUCKETS,
+  )
+
+  constructor(manager: ManagerGauges) {
+    const byRunner = (name: string, help: string, read: (gauges: RunnerGauges) => number): void => {
+      const isQueue = name.startsWith('workqueue')
+      this.gauge(name, help, isQueue ? QUEUE : CONTROLLER, () =>
+        [...this.runners].map(([controller, gauges]): Sample => [
+          isQueue ? { name: controller, controller } : { controller },
+          read(gauges),
+        ]),
+      )
+    }
+    byRunner('controller_runtime_max_concurrent_reconciles', 'Workers allowed.', ({ concurrency }) => concurrency)
+    byRunner('controller_runtime_active_workers', 'Reconciles in progress.', (gauges) => gauges.runningMs().length)
+    byRunner('workqueue_depth', 'Keys waiting.', (gauges) => gauges.depth())
+    byRunner(
+      'workqueue_unfinished_work_seconds',
+      'Time spent in runs still in progress.',
+      (gauges) => gauges.runningMs().reduce((sum, ms) => sum + ms, 0) / 1000,
+    )
+    byRunner(
+      'workqueue_longest_running_processor_seconds',
+      'Age of the oldest run in progress.',
+      (gauges) => Math.max(0, ...gauges.runningMs()) / 1000,
+    )
+    this.gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', ['name'], () => {
+      const name = manager.lease()
+      return name ? [[{ name }, Number(manager.leading())]] : []
+    })
+    this.gauge('deputy_accounts', 'Service accounts held.', [], () => [[{}, manager.accounts()]])
+    this.gauge('deputy_watches', 'Watches kept, for every identity.', [], () => [[{}, manager.watches()]])
+    this.gauge(
+      'deputy_informer_failing',
+      '1 for each kind and namespace that cannot be watched.',
+      ['kind', 'namespace'],
+      () =>
+        manager
+          .informers()
+          .flatMap(({ kind, namespace = '', error }): Sample[] => (error ? [[{ kind, namespace }, 1]] : [])),
+    )
+  }
+
+  requested(host: string, method: string, code: number): void {
+    this.requests.inc({ code: code || '<error>', method, host })
+  }
+
+  tokenRequested(succeeded: boolean): void {
+    this.tokens.inc()
+    if (!succeeded) this.tokenFailures.inc()
+  }
+
+  forRunner(controller: string, gauges: RunnerGauges): RunnerMetrics {
+    if (this.runners.has(controller))
+      throw new ConfigError(`two controllers or tasks are named "${controller}": give one another name`)
+    this.runners.set(controller, gauges)
+    const own = { controller }
+    const queue = { name: controller, controller }
+    const result = (name: string): Counter.Internal => this.reconciles.labels({ controller, result: name })
+    const counters: Record<Tally, Counter.Internal[]> = {
+      success: [result('success')],
+      requeueAfter: [result('requeue_after')],
+      error: [result('error'), this.errors.labels(own)],
+      terminal: [this.terminal.labels(own)],
+      invalid: [this.terminal.labels(own), this.invalid.labels(own)],
+      timeout: [this.timeouts.labels(own)],
+      refused: [this.refused.labels(own)],
+      retry: [this.retries.labels(queue)],
+    }
+    const adds = this.adds.labels(queue)
+    // Series that start at zero let `rate` see the first event.
+    for (const counter of [adds, ...Object.values(counters).flat()]) counter.inc(0)
+    return {
+      added: () => adds.inc(),
+      count: (tally) => counters[tally].forEach((counter) => counter.inc()),
+      timed: (waitedMs, ranMs) => {
+        this.waitTime.observe(queue, waitedMs / 1000)
+        this.workTime.observe(queue, ranMs / 1000)
+        this.reconcileTime.observe(own, ranMs / 1000)
+      },
+    }
+  }
+
+  private counter(name: string, help: string, labelNames: string[]): Counter {
+    return new this.prometheus.Counter({ name, help, labelNames, registers: [this.registry] })
+  }
+
+  private histogram(name: string, help: string, labelNames: string[], buckets: number[]): Histogram {
+    return new this.prometheus.Histogram({ name, help, labelNames, buckets, registers: [this.registry] })
+  }
+
+  private gauge(name: string, help: string, labelNames: string[], read: () => readonly Sample[]): void {
+    const collect = (): void => {
+      gauge.reset()
+      for (const [labels, value] of read()) gauge.set(labels, value)
+    }
+    const gauge: Gauge = new this.prometheus.Gauge({ name, help, labelNames, registers: [this.registry], collect })
+  }
+}

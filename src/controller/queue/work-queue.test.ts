@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest'
+import { createManualClock } from '../../testing/manual-clock.js'
+import { type Turn, WorkQueue, type WorkQueueOptions } from './work-queue.js'
+
+function setUp(options: Partial<WorkQueueOptions<string>> = {}) {
+  const clock = createManualClock()
+  const started: string[] = []
+  const running = new Map<string, { end: (restMs?: number) => void; turn: Turn }>()
+  const run = (item: string, turn: Turn) =>
+    new Promise<number | void>((end) => started.push(item) && running.set(item, { end, turn }))
+  const queue = new WorkQueue<string>({ concurrency: 1, clock, run, ...options })
+  queue.start()
+  const tick = (ms = 0) => clock.advance(ms).then(() => clock.advance(0))
+  const finish = (item: string, restMs?: number) => (running.get(item)?.end(restMs), tick())
+  return { queue, clock, started, running, tick, finish }
+}
+
+test('a key waits once, never runs twice at a time, and runs once more if added meanwhile', async () => {
+  const { queue, started, tick, finish } = setUp({ concurrency: 2 })
+  for (const item of ['a', 'a']) queue.add(item)
+  await tick()
+  for (const item of ['a', 'a', 'b', 'c']) queue.add(item)
+  await tick()
+  expect(started).toEqual(['a', 'b'])
+  for (const item of ['a', 'b', 'a', 'c']) await finish(item)
+  expect(started).toEqual(['a', 'b', 'c', 'a'])
+})
+
+test('a change lifts a key out of the background, and nothing lowers it', async () => {
+  const { queue, started, tick, finish } = setUp()
+  for (const item of ['a', 'b', 'c']) queue.add(item, 'background')
+  queue.add('c')
+  queue.add('c', 'background')
+  await tick()
+  for (const item of ['c', 'a']) await finish(item)
+  expect(started).toEqual(['c', 'a', 'b'])
+})
+
+test('the earliest delay wins, and a sooner run cancels it', async () => {
+  const { queue, clock, started, tick, finish } = setUp()
+  for (const ms of [300, 100, 200]) queue.addAfter('a', ms)
+  await tick(99)
+  expect(started).toEqual([])
+  await tick(1)
+  await finish('a')
+  queue.addAfter('a', 100)
+  queue.add('a')
+  await tick()
+  expect([started, clock.pending]).toEqual([['a', 'a'], 0])
+})
+
+test('a resting key gathers its changes without occupying a worker', async () => {
+  const { queue, started, tick, finish } = setUp()
+  queue.add('a')
+  await tick()
+  await finish('a', 100)
+  for (const item of ['a', 'b', 'a']) queue.add(item)
+  await tick()
+  await finish('b')
+  await tick(99)
+  expect(started).toEqual(['a', 'b'])
+  await tick(1)
+  expect(started).toEqual(['a', 'b', 'a'])
+})
+
+test('a run that gives up its worker still blocks its own key', async () => {
+  const { queue, started, running, tick } = setUp()
+  queue.add('a')
+  await tick()
+  for (const item of ['a', 'b']) queue.add(item)
+  running.get('a')?.turn.freeWorker()
+  await tick()
+  expect(started).toEqual(['a', 'b'])
+})
+
+test('groups take turns, and one cannot occupy the last worker', async () => {
+  const { queue, started, tick } = setUp({ concurrency: 3, groupOf: (item) => item[0]! })
+  for (const item of ['a1', 'a2', 'a3', 'a4']) queue.add(item)
+  await tick()
+  queue.add('b1')
+  await tick()
+  expect(started).toEqual(['a1', 'a2', 'b1'])
+})
+
+test('groups whose runs hang do not win back a worker that another group needs', async () => {
+  const { queue, started, tick, finish } = setUp({ concurrency: 4, groupOf: (item) => item[0]! })
+  for (const item of ['a1', 'a2', 'a3', 'a4', 'b1', 'b2', 'b3', 'b4']) queue.add(item)
+  await tick()
+  for (const item of ['c1', 'c2', 'c3']) queue.add(item)
+  for (const item of ['a1', 'c1', 'c2', 'c3']) await finish(item)
+  expect(started).toEqual(['a1', 'b1', 'a2', 'b2', 'c1', 'c2', 'c3', 'a3'])
+})
+
+test('a removed key leaves no turn or timer, and a pause waits for runs', async () => {
+  const { queue, clock, started, tick, finish } = setUp()
+  for (const item of ['a', 'b', 'c']) queue.add(item)
+  queue.addAfter('b', 100)
+  queue.remove('b')
+  await tick()
+  let paused = false
+  void queue.pause().then(() => (paused = true))
+  await tick()
+  expect(paused).toBe(false)
+  await finish('a')
+  expect([paused, started, queue.depth, clock.pending]).toEqual([true, ['a'], 1, 0])
+})

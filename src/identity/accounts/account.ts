@@ -1,0 +1,150 @@
+import { Topic } from '../../tracking/dependencies.js'
+import { CacheState } from '../../cache/state.js'
+import {
+  ApiClient,
+  type Credential,
+  type Credentials,
+  Requester,
+  type RequesterOptions,
+  type Transport,
+  bearer,
+} from '../../client/index.js'
+import { AccountNotFoundError, DeputyError, isRefusal } from '../../core/errors.js'
+import { type AccountKey, keyText } from '../../core/object.js'
+import { abortable } from '../../core/signals.js'
+import { AccountWatch } from './account-watch.js'
+import { Rechecks } from '../rbac/rechecks.js'
+import type { AccountToken } from '../tokens/token-request.js'
+import { type TokenEnvironment, TokenSource } from '../tokens/token-source.js'
+
+export interface AccountHost extends TokenEnvironment {
+  readonly client: ApiClient
+  readonly accountCache: CacheState
+  readonly pollIntervalMs: number
+  readonly lifetimeMs: number | undefined
+  /** Connections that carry no certificate. Absent when accounts are impersonated. */
+  readonly tokenTransport: Transport | undefined
+  /** How long a watch may last, given whether the account's own deletion would be seen. */
+  watchTimeoutMs(accountWatched: boolean): number | undefined
+}
+
+// The server honours a deleted account that a finalizer holds for 60 s, and remembers that for 10 s more.
+const DELETION_GRACE_MS = 72_000
+
+/** One service account's client and cache, shared by all who hold it. It publishes when the account is replaced. */
+export class Account extends Topic {
+  readonly client: ApiClient
+  readonly cache: CacheState
+  /** Held by whoever was refused, and published when rights may have changed. */
+  readonly rights = new Topic()
+  readonly rechecks: Rechecks
+  /** For holders that have timers of their own to end when the manager stops. */
+  readonly onClose = new Set<() => void>()
+  /** Whether the manager itself was last refused a token for it. */
+  mintRefused = false
+  private readonly watch: AccountWatch
+  private readonly tokens: TokenSource | undefined
+  private cancelGrace: (() => void) | undefined
+
+  constructor(
+    readonly key: AccountKey,
+    private readonly host: AccountHost,
+    onUnheld: () => void,
+  ) {
+    super(onUnheld)
+    const { clock, logger, pollIntervalMs, tokenTransport } = host
+    this.watch = new AccountWatch(key, host.accountCache, (replaced) => this.accountChanged(replaced))
+    this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)
+    const { requester, discovery, fieldManager } = host.client.parts
+    const own = new Requester({ ...requester.options, ...this.identity(requester.options) })
+    this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace })
+    const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.sighted)
+    this.cache = new CacheState({ client: this.client, account: key, clock, logger, pollIntervalMs, watchTimeoutMs })
+    this.rechecks = new Rechecks(clock, (namespace) => {
+      this.cache.recheck(this.mintRefused ? undefined : namespace)
+      this.rights.publish()
+    })
+  }
+
+  /** Whether the account is known to be missing, by a watch that will also tell when it appears. */
+  get awaited(): boolean {
+    return this.watch.sighted && !this.watch.account
+  }
+
+  async assertExists(signal: AbortSignal | undefined): Promise<void> {
+    await this.watch.look(signal)
+    this.noteDeletion()
+    if (this.awaited) throw new AccountNotFoundError(this.key)
+  }
+
+  async assertCredentials(signal: AbortSignal | undefined): Promise<void> {
+    if (this.tokens && !this.tokens.peek()) await abortable(this.mint(this.tokens), signal)
+  }
+
+  close(): void {
+    for (const callback of this.onClose) callback()
+    this.cancelGrace?.()
+    this.rechecks.stop()
+    this.cache.stop()
+    this.client.close()
+    this.tokens?.close()
+    this.watch.release()
+  }
+
+  private identity(manager: RequesterOptions): Partial<RequesterOptions> {
+    const headers = { 'user-agent': manager.headers['user-agent'] ?? '' }
+    const { tokens, key } = this
+    if (tokens) return { headers, transport: this.host.tokenTransport, credentials: this.credentialsFrom(tokens) }
+    return { headers: { ...headers, 'impersonate-user': `system:serviceaccount:${key.namespace}:${key.name}` } }
+  }
+
+  private credentialsFrom(tokens: TokenSource): Credentials {
+    const credentialOf = (token: AccountToken): Credential & { token: AccountToken } => ({
+      authorization: bearer(token.token),
+      token,
+    })
+    return {
+      current: () => {
+        const token = tokens.peek()
+        return token ? credentialOf(token) : this.mint(tokens).then(credentialOf)
+      },
+      rejected: ({ token }: ReturnType<typeof credentialOf>) => tokens.invalidate(token),
+    }
+  }
+
+  private async mint(tokens: TokenSource): Promise<AccountToken> {
+    try {
+      const token = await tokens.get()
+      this.mintRefused = false
+      return token
+    } catch (error) {
+      this.mintRefused = isRefusal(error) && !(error instanceof AccountNotFoundError)
+      throw error
+    }
+  }
+
+  private accountChanged(replaced: boolean): void {
+    if (replaced) {
+      this.cancelGrace?.()
+      this.cancelGrace = undefined
+      this.tokens?.accountReplaced()
+      this.cache.drop(
+        this.awaited
+          ? new AccountNotFoundError(this.key)
+          : new DeputyError(`the account ${keyText(this.key)} was recreated`),
+      )
+      this.publish()
+    } else if (!this.watch.sighted) {
+      // Its watches must now be short, and whoever awaits the account must poll.
+      this.rechecks.request(undefined)
+      this.publish()
+    }
+    this.noteDeletion()
+  }
+
+  private noteDeletion(): void {
+    if (this.holders.size && this.watch.account?.metadata.deletionTimestamp) {
+      this.cancelGrace ??= this.host.clock.after(DELETION_GRACE_MS, () => this.rechecks.request(undefined))
+    }
+  }
+}

@@ -1,0 +1,113 @@
+import type { CacheState } from '../../cache/state.js'
+import { Transport } from '../../client/index.js'
+import { jitter } from '../../core/backoff.js'
+import { ConfigError, DeputyError } from '../../core/errors.js'
+import { ensure } from '../../core/maps.js'
+import { type AccountKey, keyText } from '../../core/object.js'
+import { createAccountCache } from './account-watch.js'
+import { Account, type AccountHost } from './account.js'
+import { includesAccount } from '../rbac/grants.js'
+import { RbacWatch } from '../rbac/rbac-watch.js'
+import { checkAccountKey } from '../tokens/token-manager.js'
+import { checkLifetime } from '../tokens/token-request.js'
+
+export interface AccountOptions {
+  /** `impersonate` needs the right to impersonate accounts rather than to mint their tokens. Default `token`. */
+  readonly mode?: 'token' | 'impersonate' | undefined
+  /** The lifetime asked for each token. Default 3,600,000; at least 600,000. */
+  readonly tokenLifetimeMs?: number | undefined
+  /** How often rights are checked again where RBAC cannot be watched, at most. Default 45,000. */
+  readonly recheckMs?: number | undefined
+}
+
+/** The accounts that are held now. Nothing is watched for them before the first, or after the last. */
+export class Accounts {
+  private readonly held = new Map<string, Account>()
+  private readonly host: AccountHost
+  private rbac: RbacWatch | undefined
+  private stopped = false
+
+  constructor(
+    private readonly own: CacheState,
+    { mode = 'token', tokenLifetimeMs, recheckMs = 45_000 }: AccountOptions,
+    onRequest: (succeeded: boolean) => void,
+  ) {
+    checkLifetime(tokenLifetimeMs)
+    if (!['token', 'impersonate'].includes(mode)) throw new ConfigError('accounts.mode must be token or impersonate')
+    const { client, clock, logger, pollIntervalMs } = own.environment
+    const { transport, headers } = client.parts.requester.options
+    const { endpoint, liveness } = transport
+    // Only one user can be impersonated, so the kubeconfig's own limit would be lost.
+    if (mode === 'impersonate' && 'impersonate-user' in headers) {
+      throw new ConfigError('accounts cannot be impersonated through a kubeconfig that impersonates: remove its "as"')
+    }
+    const shared = { client, clock, logger, pollIntervalMs }
+    this.host = {
+      ...shared,
+      onRequest,
+      lifetimeMs: tokenLifetimeMs,
+      accountCache: createAccountCache({ ...shared, maySpanNamespaces: () => own.namespaces.coversAll }),
+      // The manager's connections may carry its certificate, which the server would prefer to any token.
+      tokenTransport: mode === 'token' ? new Transport(endpoint, liveness) : undefined,
+      watchTimeoutMs: (accountWatched) =>
+        accountWatched && this.rbac?.complete ? undefined : jitter(recheckMs, 0.7, 1),
+    }
+  }
+
+  get size(): number {
+    return this.held.size
+  }
+
+  get watches(): number {
+    const caches = [this.host.accountCache, ...[...this.held.values()].map(({ cache }) => cache)]
+    return caches.reduce((sum, { environment }) => sum + environment.watches.size, this.rbac?.watches ?? 0)
+  }
+
+  /** The caller must hold the result at once. */
+  open(given: Partial<AccountKey>): Account {
+    if (this.stopped) throw new DeputyError('the manager is stopped')
+    const key = checkAccountKey(given)
+    // A proxy such as kubectl's would replace the token with its own credentials.
+    if (this.host.tokenTransport?.endpoint.url.protocol === 'http:') {
+      throw new ConfigError("an account's token is never sent unencrypted: connect to the API server over https")
+    }
+    this.rbac ??= new RbacWatch(this.own.environment, (audiences, namespace) =>
+      this.rightsChanged(audiences, namespace),
+    )
+    return ensure(this.held, keyText(key), () => {
+      const account: Account = new Account(key, this.host, () => this.close(account))
+      return account
+    })
+  }
+
+  /** An account has made a request in this namespace, so changes of rights there matter. */
+  usedIn(namespace: string): void {
+    this.rbac?.consider(namespace)
+  }
+
+  stop(): void {
+    this.stopped = true
+    for (const account of this.held.values()) this.close(account)
+    this.host.accountCache.stop()
+    this.host.tokenTransport?.close()
+  }
+
+  private close(account: Account): void {
+    if (this.held.get(keyText(account.key)) !== account) return
+    this.held.delete(keyText(account.key))
+    account.close()
+    if (this.held.size > 0) return
+    this.rbac?.stop()
+    this.rbac = undefined
+  }
+
+  private rightsChanged(audiences: readonly string[], namespace: string | undefined): void {
+    for (const account of this.held.values()) {
+      const { key, mintRefused } = account
+      // The right to mint belongs to the manager, whose own user name and groups are not known here.
+      const mayMintNow = mintRefused && (namespace === undefined || namespace === key.namespace)
+      if (mayMintNow || audiences.some((audience) => includesAccount(audience, key)))
+        account.rechecks.request(namespace)
+    }
+  }
+}

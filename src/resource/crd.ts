@@ -1,0 +1,122 @@
+import { ConfigError } from '../core/errors.js'
+import { fieldAt, toColumns } from './columns.js'
+import { toStructural } from './structural.js'
+import type { Crd, ResourceOptions } from './types.js'
+import { refuse, type Structural, validate, type ZodSchema } from './zod-shape.js'
+
+const LABEL = /^[a-z]([-a-z\d]{0,61}[a-z\d])?$/
+const DOMAIN = /^[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)+$/
+
+const CONDITIONS: Structural = {
+  type: 'array',
+  description: 'The latest observations of the state of this object.',
+  'x-kubernetes-list-type': 'map',
+  'x-kubernetes-list-map-keys': ['type'],
+  items: {
+    type: 'object',
+    required: ['type', 'status', 'reason', 'message', 'lastTransitionTime'],
+    properties: {
+      type: { type: 'string', minLength: 1, maxLength: 316 },
+      status: { type: 'string', enum: ['True', 'False', 'Unknown'] },
+      reason: { type: 'string', minLength: 1, maxLength: 1024 },
+      message: { type: 'string', maxLength: 32_768 },
+      lastTransitionTime: { type: 'string', format: 'date-time' },
+      observedGeneration: { type: 'integer', format: 'int64', minimum: 0 },
+    },
+  },
+}
+
+export function pluralOf(kind: string): string {
+  const singular = kind.toLowerCase()
+  if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`
+  return /(s|x|z|ch|sh)$/.test(singular) ? `${singular}es` : `${singular}s`
+}
+
+function expectName(option: string, value: unknown, pattern: RegExp, example: string): void {
+  if (typeof value === 'string' && pattern.test(value)) return
+  throw new ConfigError(`${JSON.stringify(value)} is not a valid ${option}; write it like "${example}"`)
+}
+
+export function toCrd(options: ResourceOptions): Crd {
+  const {
+    group,
+    version,
+    kind,
+    scope = 'Namespaced',
+    shortNames,
+    categories,
+    printerColumns,
+    selectableFields,
+  } = options
+  expectName('kind', kind, /^[A-Z][A-Za-z\d]{0,58}$/, 'Mirror')
+  const { plural = pluralOf(kind) } = options
+  expectName('group', group, DOMAIN, 'example.com')
+  expectName('version', version, LABEL, 'v1alpha1')
+  expectName('scope', scope, /^(Namespaced|Cluster)$/, 'Cluster')
+  expectName('plural', plural, LABEL, 'mirrors')
+  for (const name of shortNames ?? []) expectName('short name', name, LABEL, 'mir')
+  for (const name of categories ?? []) expectName('category', name, LABEL, 'all')
+
+  const schema = rootSchema(options)
+  for (const path of selectableFields ?? []) {
+    if (!['string', 'integer', 'boolean'].includes(fieldAt(schema, path)?.type ?? '')) {
+      throw new ConfigError(`the selectable field ${path} must be a string, integer or boolean in spec or status`)
+    }
+  }
+  const crd: Crd = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope,
+      names: { kind, listKind: `${kind}List`, singular: kind.toLowerCase(), plural, shortNames, categories },
+      versions: [
+        {
+          name: version,
+          served: true,
+          storage: true,
+          subresources: schema.properties?.status && { status: {} },
+          additionalPrinterColumns: printerColumns && toColumns(schema, printerColumns),
+          selectableFields: selectableFields?.map((jsonPath) => ({ jsonPath })),
+          schema: { openAPIV3Schema: schema },
+        },
+      ],
+    },
+  }
+  // Plain JSON: nothing undefined, and no shared parts for a YAML writer to turn into anchors.
+  return JSON.parse(JSON.stringify(crd)) as Crd
+}
+
+function section(schema: ZodSchema, path: string): Structural {
+  const structural = toStructural(schema, path)
+  if (structural.type !== 'object' || structural.nullable) refuse(path, 'anything but an object here', 'use z.object()')
+  return structural
+}
+
+function rootSchema(options: ResourceOptions): Structural {
+  let spec = section(options.spec, 'spec')
+  // The server checks a default against the rules, which an empty spec might fail.
+  const mayBeLeftOut = !validate(options.spec, {}).issues && !spec['x-kubernetes-validations']
+  if (mayBeLeftOut) spec = { default: {}, ...spec }
+
+  let status = options.status && section(options.status, 'status')
+  if (options.conditions) {
+    if (status?.properties?.conditions)
+      throw new ConfigError('status.conditions is declared twice; drop it, or the conditions option')
+    if (status?.additionalProperties) refuse('status', 'conditions inside a record', 'use z.object()')
+    status = { type: 'object', ...status, properties: { ...status?.properties, conditions: CONDITIONS } }
+  }
+  return {
+    type: 'object',
+    description: options.description,
+    required: spec.default === undefined ? ['spec'] : undefined,
+    properties: {
+      apiVersion: { type: 'string' },
+      kind: { type: 'string' },
+      metadata: { type: 'object' },
+      spec,
+      ...(status && { status }),
+    },
+  }
+}

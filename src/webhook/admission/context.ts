@@ -1,0 +1,78 @@
+import type { Clock } from '../../core/clock.js'
+import { ConfigError } from '../../core/errors.js'
+import type { Logger } from '../../core/logger.js'
+import type { Mutable, UntypedObject } from '../../core/object.js'
+import { diff } from './patch.js'
+import type { Denial, Verdict } from './review.js'
+import type { AdmissionRequest, MutationContext, PatchOperation, Reviewed } from './types.js'
+
+type Copy = Mutable<Reviewed<UntypedObject>>
+
+/** Collects one handler's verdict. The signal, the logger and the copy cost nothing until they are asked for. */
+export class ReviewContext implements MutationContext {
+  readonly #request: AdmissionRequest
+  readonly #deadline: number
+  readonly #clock: Clock
+  readonly #routeLog: Logger
+  #log: Logger | undefined
+  #controller: AbortController | undefined
+  #copy: Copy | undefined
+  #denial: Denial | undefined
+  #warnings: string[] | undefined
+
+  constructor(request: AdmissionRequest, deadline: number, clock: Clock, routeLog: Logger) {
+    this.#request = request
+    this.#deadline = deadline
+    this.#clock = clock
+    this.#routeLog = routeLog
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal
+  }
+
+  get log(): Logger {
+    const { uid, namespace, name } = this.#request
+    return (this.#log ??= this.#routeLog.child({ review: uid, namespace, name }))
+  }
+
+  readonly timeLeftMs = (): number => Math.max(this.#deadline - this.#clock.monotonic(), 0)
+
+  readonly warn = (message: string): void => {
+    // A warning travels on as an HTTP header, and the API server drops one with a control character.
+    ;(this.#warnings ??= []).push(message.replaceAll(/\p{Cc}+/gu, ' '))
+  }
+
+  readonly deny: MutationContext['deny'] = (message, { code = 403, reason } = {}) => {
+    this.#denial ??= { message, code, reason: reason ?? (code === 403 ? 'Forbidden' : undefined) }
+  }
+
+  readonly edit = (): Copy => {
+    const { object, operation } = this.#request
+    if (!object) throw new ConfigError(`a ${operation} review has no object to edit`)
+    return (this.#copy ??= structuredClone(object) as Copy)
+  }
+
+  abort(reason: Error): void {
+    ;(this.#controller ??= new AbortController()).abort(reason)
+  }
+
+  /** The verdict of a validating handler that returned this. */
+  validation(returned: unknown): Verdict {
+    // Such a handler surely means to refuse, and must not admit everything in silence.
+    if (returned === false || typeof returned === 'string') {
+      throw new ConfigError('a validating handler refuses by calling ctx.deny, not by returning a value')
+    }
+    return { denial: this.#denial, warnings: this.#warnings }
+  }
+
+  /** The verdict of a mutating handler that returned this. */
+  mutation(returned: unknown): Verdict {
+    if (returned !== undefined && !Array.isArray(returned)) {
+      throw new ConfigError('a mutating handler must return an array of patch operations, or nothing')
+    }
+    const given = returned as PatchOperation[] | undefined
+    const operations = this.#copy ? [...diff(this.#request.object, this.#copy), ...(given ?? [])] : given
+    return { denial: this.#denial, warnings: this.#warnings, operations }
+  }
+}

@@ -1,0 +1,133 @@
+import type { Clock } from '../../core/clock.js'
+import { ConnectionError, TimeoutError } from '../../core/errors.js'
+import type { Logger } from '../../core/logger.js'
+import type { Kind, KubeObject } from '../../core/object.js'
+import { ReviewContext } from './context.js'
+import { type Exchange, readBody } from './exchange.js'
+import { budgetMs, decodeReview, encodeReview, type Envelope, isJsonMediaType } from './review.js'
+import type { AdmissionReply, AdmissionRequest, MutationContext } from './types.js'
+
+export const TEXT = 'text/plain; charset=utf-8'
+const JSON_TYPE = 'application/json'
+
+export interface EndpointOptions {
+  readonly path: string
+  readonly kind: Kind<KubeObject> | undefined
+  readonly mutating: boolean
+  readonly handler: (request: AdmissionRequest, ctx: MutationContext) => unknown
+  readonly maxBodyBytes: number
+  readonly emptyReviewCode: number
+  readonly onReply: (reply: AdmissionReply) => void
+  readonly log: Logger
+  readonly clock: Clock
+}
+
+/** Taking another library's promise for a result would admit the request before the handler had decided. */
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function'
+}
+
+/** One handler's path: reads a review, runs the handler within its deadline, and replies exactly once. */
+export class Endpoint {
+  readonly #options: EndpointOptions
+  // An API server sends the same query every time.
+  #lastQuery = { text: '', budgetMs: budgetMs('') }
+
+  constructor(options: EndpointOptions) {
+    this.#options = options
+  }
+
+  serve(exchange: Exchange, query: string): void {
+    const { clock, maxBodyBytes } = this.#options
+    const startedAt = clock.monotonic()
+    if (!isJsonMediaType(exchange.contentType)) {
+      return this.#fail(exchange, startedAt, 415, 'the Content-Type must be application/json')
+    }
+    if (query !== this.#lastQuery.text) this.#lastQuery = { text: query, budgetMs: budgetMs(query) }
+    const deadline = startedAt + this.#lastQuery.budgetMs
+    readBody(exchange, maxBodyBytes, (body) => {
+      if (body === undefined) this.#fail(exchange, startedAt, 413, `the body is larger than ${maxBodyBytes} bytes`)
+      else this.#review(exchange, body, startedAt, deadline)
+    })
+  }
+
+  #review(exchange: Exchange, body: string, startedAt: number, deadline: number): void {
+    const { kind, handler, clock, log, emptyReviewCode } = this.#options
+    const review = decodeReview(body, kind)
+    if (!review.request) {
+      const denial = { message: review.problem, code: 400, reason: 'BadRequest' }
+      const code = review.empty ? emptyReviewCode : 200
+      exchange.reply(code, JSON_TYPE, encodeReview(review, { denial }))
+      return this.#report(exchange, startedAt, code, false)
+    }
+
+    const ctx = new ReviewContext(review.request, deadline, clock, log)
+    let result: unknown
+    try {
+      result = handler(review.request, ctx)
+    } catch (error) {
+      return this.#crash(exchange, startedAt, ctx, error)
+    }
+    if (isThenable(result)) this.#await(exchange, startedAt, review, ctx, Promise.resolve(result))
+    else this.#answer(exchange, startedAt, review, ctx, result)
+  }
+
+  #await(exchange: Exchange, startedAt: number, review: Envelope, ctx: ReviewContext, result: Promise<unknown>): void {
+    let open = true
+    const settle = (): boolean => {
+      const first = open
+      open = false
+      if (first) cancelTimer()
+      return first
+    }
+    const cancelTimer = this.#options.clock.after(ctx.timeLeftMs(), () => {
+      settle()
+      const error = new TimeoutError('the webhook did not decide before its deadline')
+      ctx.log.error({}, error.message)
+      this.#fail(exchange, startedAt, 504, error.message)
+      ctx.abort(error)
+    })
+    exchange.onClose(() => {
+      if (settle()) ctx.abort(new ConnectionError('the API server stopped waiting for this review'))
+    })
+    result.then(
+      (value) => settle() && this.#answer(exchange, startedAt, review, ctx, value),
+      (error: unknown) => settle() && this.#crash(exchange, startedAt, ctx, error),
+    )
+  }
+
+  #answer(exchange: Exchange, startedAt: number, review: Envelope, ctx: ReviewContext, result: unknown): void {
+    let text: string
+    let allowed: boolean
+    try {
+      const verdict = this.#options.mutating ? ctx.mutation(result) : ctx.validation(result)
+      allowed = !verdict.denial
+      text = encodeReview(review, verdict)
+    } catch (error) {
+      return this.#crash(exchange, startedAt, ctx, error)
+    }
+    exchange.reply(200, JSON_TYPE, text)
+    this.#report(exchange, startedAt, 200, allowed)
+  }
+
+  #crash(exchange: Exchange, startedAt: number, ctx: ReviewContext, err: unknown): void {
+    ctx.log.error({ err }, 'the webhook handler failed')
+    // The API server shows this text to its client, who may not be entitled to the details.
+    this.#fail(exchange, startedAt, 500, 'the webhook failed; its log has the cause')
+  }
+
+  #fail(exchange: Exchange, startedAt: number, code: number, message: string): void {
+    exchange.body.resume()
+    exchange.reply(code, TEXT, `${message}\n`)
+    this.#report(exchange, startedAt, code, false)
+  }
+
+  #report({ method }: Exchange, startedAt: number, code: number, allowed: boolean): void {
+    const { path, clock, onReply, log } = this.#options
+    try {
+      onReply({ method, path, code, allowed, durationMs: clock.monotonic() - startedAt })
+    } catch (err) {
+      log.error({ err }, 'onReply failed')
+    }
+  }
+}

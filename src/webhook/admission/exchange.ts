@@ -1,0 +1,91 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2'
+import type { Readable } from 'node:stream'
+import { lettingGoOnClose } from '../../support/streams.js'
+
+/** One request and its reply, over either version of HTTP. */
+export interface Exchange {
+  readonly method: string
+  readonly url: string
+  readonly contentType: string | undefined
+  readonly contentLength: string | undefined
+  readonly body: Readable
+  /** Does nothing if the client has gone. */
+  reply(code: number, contentType: string, text: string): void
+  /** Calls back when the exchange is over, answered or not. */
+  onClose(callback: () => void): void
+}
+
+/** Uses the stream directly: Node's HTTP/1 look-alike on top of it adds two more streams to every request. */
+export class Http2Exchange implements Exchange {
+  readonly method: string
+  readonly url: string
+  readonly contentType: string | undefined
+  readonly contentLength: string | undefined
+  readonly body: ServerHttp2Stream
+
+  constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
+    this.method = headers[':method'] ?? ''
+    this.url = headers[':path'] ?? ''
+    this.contentType = headers['content-type']
+    this.contentLength = headers['content-length']
+    this.body = lettingGoOnClose(stream)
+  }
+
+  reply(code: number, contentType: string, text: string): void {
+    const stream = this.body
+    if (stream.destroyed || stream.closed) return
+    stream.respond({ ':status': code, 'content-type': contentType })
+    if (!stream.writableEnded) stream.end(text)
+  }
+
+  onClose(callback: () => void): void {
+    this.body.on('close', callback)
+  }
+}
+
+export class Http1Exchange implements Exchange {
+  readonly method: string
+  readonly url: string
+  readonly contentType: string | undefined
+  readonly contentLength: string | undefined
+  readonly body: IncomingMessage
+  readonly #response: ServerResponse
+  readonly #isClosing: () => boolean
+
+  constructor(request: IncomingMessage, response: ServerResponse, isClosing: () => boolean) {
+    this.method = request.method ?? ''
+    this.url = request.url ?? ''
+    this.contentType = request.headers['content-type']
+    this.contentLength = request.headers['content-length']
+    this.body = request
+    this.#response = response
+    this.#isClosing = isClosing
+  }
+
+  reply(code: number, contentType: string, text: string): void {
+    const headers = ['content-type', contentType, 'content-length', String(Buffer.byteLength(text))]
+    if (this.#isClosing()) headers.push('connection', 'close')
+    this.#response.writeHead(code, headers).end(text)
+  }
+
+  onClose(callback: () => void): void {
+    this.#response.on('close', callback)
+  }
+}
+
+/** Calls back with the body, or with `undefined` as soon as it is known to be too large. The rest is discarded. */
+export function readBody(exchange: Exchange, maxBytes: number, callback: (text: string | undefined) => void): void {
+  const { body } = exchange
+  if (Number(exchange.contentLength) > maxBytes) return callback(undefined)
+  const chunks: Buffer[] = []
+  let bytes = 0
+  const onEnd = (): void => callback((chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, bytes)).toString())
+  const onData = (chunk: Buffer): void => {
+    bytes += chunk.length
+    if (bytes <= maxBytes) return void chunks.push(chunk)
+    body.off('data', onData).off('end', onEnd)
+    callback(undefined)
+  }
+  body.on('data', onData).on('end', onEnd)
+}

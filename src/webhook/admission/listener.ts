@@ -1,0 +1,101 @@
+import { once } from 'node:events'
+import { createServer as createHttp2Server, type ServerHttp2Session } from 'node:http2'
+import { createServer } from 'node:https'
+import type { AddressInfo, Socket } from 'node:net'
+import type { TLSSocket } from 'node:tls'
+import type { Clock } from '../../core/clock.js'
+import { ConfigError, toError } from '../../core/errors.js'
+import type { Logger } from '../../core/logger.js'
+import type { CertificatePair } from '../certificates/types.js'
+import { type Exchange, Http1Exchange, Http2Exchange } from './exchange.js'
+import type { AdmissionServerOptions } from './types.js'
+
+// The API server drops an idle connection after 90 s. Closing first would race with its next POST, which it does
+// not retry.
+const IDLE_MS = 120_000
+const REQUEST_MS = 35_000
+const WINDOW_BYTES = 4 << 20
+
+export interface Listener {
+  readonly port: number
+  /** New handshakes use this pair. */
+  present(pair: CertificatePair): void
+  /** Asks clients to move to new connections, which may reach other replicas. */
+  shed(): void
+  /** Stops listening, and resolves once requests have finished or the time is up. */
+  close(timeoutMs: number): Promise<void>
+}
+
+export interface ListenerOptions extends Pick<AdmissionServerOptions, 'host' | 'tls'> {
+  readonly port: number
+  readonly pair: CertificatePair
+  readonly clock: Clock
+  readonly log: Logger
+  readonly serve: (exchange: Exchange) => void
+}
+
+/** HTTPS with HTTP/2 and HTTP/1.1. The API server uses the first on loopback and the second through a Service. */
+export async function listen({ port, host, tls, pair, clock, log, serve }: ListenerOptions): Promise<Listener> {
+  const sockets = new Set<Socket>()
+  const sessions = new Set<ServerHttp2Session>()
+  let shedding = false
+  let closing = false
+  const isShedding = (): boolean => shedding
+
+  const http2 = createHttp2Server({
+    settings: { maxConcurrentStreams: 250, initialWindowSize: WINDOW_BYTES },
+    maxSessionMemory: 64,
+  })
+  http2.on('stream', (stream, headers) => serve(new Http2Exchange(stream, headers)))
+  http2.on('session', (session) => {
+    sessions.add(session.once('close', () => sessions.delete(session)))
+    session.setLocalWindowSize(WINDOW_BYTES)
+    session.setTimeout(IDLE_MS, () => session.destroy())
+    if (closing) session.close()
+  })
+
+  const server = createServer(
+    {
+      ...tls,
+      ...pair,
+      ALPNProtocols: ['h2', 'http/1.1'],
+      handshakeTimeout: REQUEST_MS,
+      requestTimeout: REQUEST_MS,
+      headersTimeout: REQUEST_MS,
+      keepAliveTimeout: IDLE_MS,
+    },
+    (request, response) => serve(new Http1Exchange(request, response, isShedding)),
+  )
+  const [serveHttp1] = server.listeners('secureConnection') as [(socket: TLSSocket) => void]
+  server.off('secureConnection', serveHttp1).on('secureConnection', (socket) => {
+    if (socket.alpnProtocol === 'h2') http2.emit('connection', socket)
+    else serveHttp1.call(server, socket)
+  })
+  server.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))))
+
+  try {
+    await once(server.listen(port, host), 'listening')
+  } catch (cause) {
+    throw new ConfigError(`cannot serve webhooks: ${toError(cause).message}; choose another port or address`, { cause })
+  }
+  // Running out of file descriptors, for one, passes.
+  server.on('error', (err) => log.error({ err }, 'could not accept a connection'))
+
+  function shed(): void {
+    shedding = true
+    for (const session of sessions) session.close()
+  }
+
+  return {
+    port: (server.address() as AddressInfo).port,
+    present: (next) => server.setSecureContext({ ...tls, ...next }),
+    shed,
+    async close(timeoutMs) {
+      closing = true
+      shed()
+      const cancel = clock.after(timeoutMs, () => sockets.forEach((socket) => socket.destroy()))
+      await once(server.close(), 'close')
+      cancel()
+    },
+  }
+}

@@ -1,0 +1,140 @@
+import type { SecureVersion } from 'node:tls'
+import type { Registry } from 'prom-client'
+import type { Clock } from '../../core/clock.js'
+import type { Logger } from '../../core/logger.js'
+import type { Kind, KubeObject, Mutable, ObjectMeta, UntypedObject } from '../../core/object.js'
+import type { CertificateSource } from '../certificates/types.js'
+
+export interface UserInfo {
+  readonly username?: string
+  readonly uid?: string
+  readonly groups?: readonly string[]
+  readonly extra?: Readonly<Record<string, readonly string[]>>
+}
+
+/** An object under review. One that is being created may not have a name, a UID or a version yet. */
+export type Reviewed<T extends KubeObject> = {
+  readonly [K in keyof T]: K extends 'metadata' ? Partial<ObjectMeta> : T[K]
+}
+
+export interface AdmissionRequest<T extends KubeObject = UntypedObject> {
+  readonly uid: string
+  readonly operation: 'CREATE' | 'UPDATE' | 'DELETE' | 'CONNECT'
+  readonly kind: { readonly group: string; readonly version: string; readonly kind: string }
+  readonly resource: { readonly group: string; readonly version: string; readonly resource: string }
+  readonly subResource?: string
+  /** Absent while the server has yet to generate it. */
+  readonly name?: string
+  /** Trust this rather than the object's own, which may be empty. */
+  readonly namespace?: string
+  readonly userInfo: UserInfo
+  /** Absent on DELETE. */
+  readonly object?: Reviewed<T>
+  /** Present on UPDATE and DELETE. */
+  readonly oldObject?: T
+  /** Nothing will be stored, so the handler must have no side effects. */
+  readonly dryRun?: boolean
+}
+
+export interface AdmissionContext {
+  /** Aborts at the deadline, and when the API server hangs up. */
+  readonly signal: AbortSignal
+  /** Names the path and the review. */
+  readonly log: Logger
+  /** Until the deadline, which lies a little before the API server's own `timeout`. */
+  readonly timeLeftMs: () => number
+  /** Shows a line to the client, as kubectl's `Warning:`, whether or not the request is admitted. */
+  readonly warn: (message: string) => void
+  /** Refuses the request, whatever the handler does afterwards. The code defaults to 403. */
+  readonly deny: (message: string, options?: { readonly code?: number; readonly reason?: string }) => undefined
+}
+
+export interface MutationContext<T extends KubeObject = UntypedObject> extends AdmissionContext {
+  /** A copy of the object to change in place, the same one on every call. The difference becomes the patch. */
+  readonly edit: () => Mutable<Reviewed<T>>
+}
+
+export type PatchOperation =
+  | { readonly op: 'add' | 'replace' | 'test'; readonly path: string; readonly value: unknown }
+  | { readonly op: 'remove'; readonly path: string }
+  | { readonly op: 'move' | 'copy'; readonly path: string; readonly from: string }
+
+type Mutation = readonly PatchOperation[] | undefined | void
+
+/** Edits `ctx.edit()`, or returns operations, which saves the copy. With both, the operations apply last. */
+export type MutatingHandler<T extends KubeObject = UntypedObject> = (
+  request: AdmissionRequest<T>,
+  ctx: MutationContext<T>,
+) => Mutation | Promise<Mutation>
+
+/** Admits the request unless it calls `ctx.deny`. */
+export type ValidatingHandler<T extends KubeObject = UntypedObject> = (
+  request: AdmissionRequest<T>,
+  ctx: AdmissionContext,
+) => void | Promise<void>
+
+export interface AdmissionRoute<T extends KubeObject = UntypedObject> {
+  readonly path: string
+  /** Types the handler, and refuses reviews of any other kind. Default: every kind, untyped. */
+  readonly kind?: Kind<T> | undefined
+}
+
+/** One answered request to a handler's path. */
+export interface AdmissionReply {
+  readonly method: string
+  readonly path: string
+  /** The HTTP status, which is 200 for a denial too. */
+  readonly code: number
+  readonly allowed: boolean
+  readonly durationMs: number
+}
+
+export interface ServedCertificate {
+  readonly notBefore: Date
+  readonly notAfter: Date
+}
+
+export interface AdmissionServerOptions {
+  /** Files that are reloaded when they change, PEM text, or a certificate that the server issues for itself. */
+  readonly certificate: CertificateSource
+  /** Default 9443; 0 picks a free port. */
+  readonly port?: number | undefined
+  /** Default: all interfaces. */
+  readonly host?: string | undefined
+  /** Default: TLS 1.2 and later, with Node's ciphers. */
+  readonly tls?: { readonly minVersion?: SecureVersion | undefined; readonly ciphers?: string | undefined } | undefined
+  /** `/readyz` fails while this is false. Reviews are served regardless. Default: ready once started. */
+  readonly ready?: (() => boolean) | undefined
+  /** A larger body gets 413 and is not buffered. Default 16 MiB; a review holds two objects of up to 3 MiB. */
+  readonly maxBodyBytes?: number | undefined
+  /** How long `stop()` keeps serving while unready, so that endpoints can stop routing here. Default 0. */
+  readonly shutdownDelayMs?: number | undefined
+  /** How long `stop()` then lets reviews finish before it cuts them off. Default 10,000. */
+  readonly drainTimeoutMs?: number | undefined
+  /** The HTTP status that refuses an empty body or a review without a request. Default 400. */
+  readonly emptyReviewCode?: 200 | 400 | undefined
+  /** Receives `deputy_admission_*` metrics, such as `manager.registry`. Default: none are kept. */
+  readonly registry?: Registry | undefined
+  /** Hears of every reply, for metrics of your own. */
+  readonly onReply?: ((reply: AdmissionReply) => void) | undefined
+  /** Hears of the first certificate and of each that replaces it. */
+  readonly onCertificate?: ((certificate: ServedCertificate) => void) | undefined
+  /** Default: warnings and errors as JSON lines on standard error. */
+  readonly logger?: Logger | undefined
+  readonly clock?: Clock | undefined
+}
+
+/**
+ * Serves admission webhooks, `/healthz` and `/readyz` over HTTPS. A handler that throws gives 500, and one that misses
+ * its deadline 504, so that the webhook's `failurePolicy` decides.
+ */
+export interface AdmissionServer {
+  mutate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: MutatingHandler<NoInfer<T>>): void
+  validate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: ValidatingHandler<NoInfer<T>>): void
+  /** The port in use, once started. */
+  readonly port: number | undefined
+  /** Resolves once it has a certificate, is listening, and has had a first try at its registrations. */
+  start(): Promise<void>
+  /** Goes unready, keeps serving for `shutdownDelayMs`, then drains and closes. */
+  stop(): Promise<void>
+}
