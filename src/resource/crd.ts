@@ -1,7 +1,8 @@
 import { ConfigError } from '../core/errors.js'
+import { buildCrd, type Crd, OBJECT_FIELDS, pluralOf } from '../support/crd.js'
 import { fieldAt, toColumns } from './columns.js'
 import { toStructural } from './structural.js'
-import type { Crd, ResourceOptions } from './types.js'
+import type { ResourceOptions } from './types.js'
 import { refuse, type Structural, validate, type ZodSchema } from './zod-shape.js'
 
 const LABEL = /^[a-z]([-a-z\d]{0,61}[a-z\d])?$/
@@ -24,12 +25,6 @@ const CONDITIONS: Structural = {
       observedGeneration: { type: 'integer', format: 'int64', minimum: 0 },
     },
   },
-}
-
-export function pluralOf(kind: string): string {
-  const singular = kind.toLowerCase()
-  if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`
-  return /(s|x|z|ch|sh)$/.test(singular) ? `${singular}es` : `${singular}s`
 }
 
 function expectName(option: string, value: unknown, pattern: RegExp, example: string): void {
@@ -63,29 +58,15 @@ export function toCrd(options: ResourceOptions): Crd {
       throw new ConfigError(`the selectable field ${path} must be a string, integer or boolean in spec or status`)
     }
   }
-  const crd: Crd = {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      scope,
-      names: { kind, listKind: `${kind}List`, singular: kind.toLowerCase(), plural, shortNames, categories },
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          subresources: schema.properties?.status && { status: {} },
-          additionalPrinterColumns: printerColumns && toColumns(schema, printerColumns),
-          selectableFields: selectableFields?.map((jsonPath) => ({ jsonPath })),
-          schema: { openAPIV3Schema: schema },
-        },
-      ],
-    },
-  }
-  // Plain JSON: nothing undefined, and no shared parts for a YAML writer to turn into anchors.
-  return JSON.parse(JSON.stringify(crd)) as Crd
+  return buildCrd({
+    apiVersion: `${group}/${version}`,
+    kind,
+    scope,
+    names: { singular: kind.toLowerCase(), plural, shortNames, categories },
+    schema,
+    columns: printerColumns && toColumns(schema, printerColumns),
+    selectableFields,
+  })
 }
 
 function section(schema: ZodSchema, path: string): Structural {
@@ -111,12 +92,7 @@ function rootSchema(options: ResourceOptions): Structural {
     type: 'object',
     description: options.description,
     required: spec.default === undefined ? ['spec'] : undefined,
-    properties: {
-      apiVersion: { type: 'string' },
-      kind: { type: 'string' },
-      metadata: { type: 'object' },
-      spec,
-      ...(status && { status }),
-    },
+    properties: { ...OBJECT_FIELDS, spec, ...(status && { status }) },
+    'x-kubernetes-validations': options.validations,
   }
 }

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import * as mini from 'zod/mini'
 import { ConfigError, InvalidObjectError } from '../core/errors.js'
-import { pluralOf } from './crd.js'
+import { pluralOf } from '../support/crd.js'
 import { defineResource } from './define-resource.js'
 import { toGoPattern } from './go-pattern.js'
 
@@ -43,6 +43,12 @@ test('gives a plain CRD, and spreads into a manifest', () => {
     },
   })
   expect(JSON.stringify({ ...Mirror })).toBe('{"apiVersion":"example.com/v1","kind":"Mirror"}')
+})
+
+test('puts validations on the whole object', () => {
+  const validations = [{ rule: 'self.metadata.name == self.spec.field', message: 'name it after the field' }]
+  const { crd } = defineResource({ ...names, spec: z.object({ field: z.string() }), validations })
+  expect(crd.spec.versions[0].schema.openAPIV3Schema['x-kubernetes-validations']).toEqual(validations)
 })
 
 test('reads zod/mini too', () => {

@@ -1,8 +1,9 @@
 import { ConfigError, InvalidObjectError } from '../core/errors.js'
 import { shareAndFreeze } from '../core/json.js'
 import { keyText, type KubeObject } from '../core/object.js'
+import type { Crd } from '../support/crd.js'
 import { toCrd } from './crd.js'
-import type { Crd, Resource, ResourceObject, ResourceOptions, Scope } from './types.js'
+import type { Resource, ResourceObject, ResourceOptions, Scope } from './types.js'
 import { validate, type ZodSchema } from './zod-shape.js'
 
 export type { Resource, ResourceObject, ResourceOptions } from './types.js'

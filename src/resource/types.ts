@@ -1,5 +1,5 @@
-import type { Condition, DeepReadonly, Draft, Kind, KubeObject, ObjectMeta } from '../core/object.js'
-import type { CustomResourceDefinition } from '../kinds/index.js'
+import type { Condition, DeepReadonly, Kind, KubeObject, ObjectMeta } from '../core/object.js'
+import type { Crd } from '../support/crd.js'
 import type { ZodSchema } from './zod-shape.js'
 
 export type Scope = 'Namespaced' | 'Cluster'
@@ -44,6 +44,8 @@ export interface ResourceOptions<
   readonly printerColumns?: readonly PrinterColumn[] | undefined
   /** Paths, such as `.spec.color`, that field selectors may name. Default: none. */
   readonly selectableFields?: readonly string[] | undefined
+  /** CEL rules on the whole object, which can read `self.metadata.name`. Only the server checks them. Default: none. */
+  readonly validations?: readonly { readonly rule: string; readonly message?: string }[] | undefined
 }
 
 type WithConditions<Status, C> = C extends true ? Status & { readonly conditions?: readonly Condition[] } : Status
@@ -64,8 +66,4 @@ export interface Resource<T extends KubeObject> extends Kind<T> {
   readonly parse: (object: KubeObject) => T
   /** Its CustomResourceDefinition, ready to apply or to print. */
   readonly crd: Crd
-}
-
-export type Crd = Pick<CustomResourceDefinition, 'apiVersion' | 'kind' | 'spec'> & {
-  readonly metadata: Draft<CustomResourceDefinition>['metadata'] & { readonly name: string }
 }

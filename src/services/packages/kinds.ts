@@ -43,6 +43,13 @@ export const Package = defineResource({
     licenses: z.array(z.string()).optional(),
     includedSoftware: z.array(z.looseObject({})).optional(),
   }),
+  // The name of a custom resource can hold neither "+" nor capitals, though a version can.
+  validations: [
+    {
+      rule: "self.metadata.name == self.spec.refName + '.' + self.spec.version.replace('+', '-').lowerAscii()",
+      message: 'the name of a Package must be <spec.refName>.<spec.version>, in lower case and with "-" for "+"',
+    },
+  ],
   selectableFields: ['.spec.refName'],
   printerColumns: [
     { name: 'PackageMetadata Name', jsonPath: '.spec.refName' },

@@ -1,5 +1,6 @@
-import type { Draft, Kind, KubeObject } from '../../index.js'
-import type { CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps } from '../../kinds/index.js'
+import type { Kind, KubeObject } from '../../index.js'
+import type { JSONSchemaProps } from '../../kinds/index.js'
+import { buildCrd, type Crd, type CrdParts, OBJECT_FIELDS, pluralOf } from '../../support/crd.js'
 import {
   APPS_GROUP,
   CLUSTER_GROUP,
@@ -13,6 +14,8 @@ import {
   POLICY_GROUP,
   PolicySet,
 } from './api.js'
+
+// These schemas must accept and keep what the original's do, so they are OpenAPI, not derived from zod.
 
 type Schema = JSONSchemaProps
 type Fields = Readonly<Record<string, Schema>>
@@ -136,59 +139,29 @@ const policySet: Fields = {
   }),
 }
 
-interface Settings {
-  readonly plural?: string
+interface Settings extends Pick<CrdParts, 'scope' | 'columns'> {
   readonly shortNames?: readonly string[]
-  readonly scope?: 'Cluster'
   readonly required?: readonly string[]
-  readonly columns?: readonly CustomResourceColumnDefinition[]
 }
 
-function define(
-  { apiVersion, kind }: Kind<KubeObject>,
-  fields: Fields,
-  settings: Settings = {},
-): Draft<CustomResourceDefinition> {
-  const [group, version] = apiVersion.split('/')
-  const singular = kind.toLowerCase()
-  const { plural = `${singular}s`, shortNames, scope = 'Namespaced', required = [], columns } = settings
-  const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }
-  const schema = object({ apiVersion: text, kind: text, metadata: { type: 'object' }, ...fields }, ...required)
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      scope,
-      names: { kind, listKind: `${kind}List`, plural, singular, ...(shortNames && { shortNames }) },
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          ...('status' in fields && { subresources: { status: {} } }),
-          ...(columns && { additionalPrinterColumns: [...columns, age] }),
-          schema: { openAPIV3Schema: schema },
-        },
-      ],
-    },
-  }
+function define(kind: Kind<KubeObject>, fields: Fields, { shortNames, required = [], ...rest }: Settings = {}): Crd {
+  const names = { plural: pluralOf(kind.kind), singular: kind.kind.toLowerCase(), shortNames }
+  return buildCrd({ ...kind, ...rest, names, schema: object({ ...OBJECT_FIELDS, ...fields }, ...required) })
 }
 
 const stateColumn = { name: 'Compliance state', type: 'string', jsonPath: '.status.compliant' }
 const actionColumn = { name: 'Remediation action', type: 'string', jsonPath: '.spec.remediationAction' }
+const ageColumn = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }
 
 /** Every kind that the service reads or writes. Those that it only reads accept any field. */
-export const crds: readonly Draft<CustomResourceDefinition>[] = [
+export const crds: readonly Crd[] = [
   define(Policy, policy, {
-    plural: 'policies',
     shortNames: ['plc'],
     required: ['spec'],
-    columns: [actionColumn, stateColumn],
+    columns: [actionColumn, stateColumn, ageColumn],
   }),
   define(PlacementBinding, binding, { shortNames: ['pb'], required: ['placementRef', 'subjects'] }),
-  define(PolicySet, policySet, { shortNames: ['plcset'], required: ['spec'], columns: [stateColumn] }),
+  define(PolicySet, policySet, { shortNames: ['plcset'], required: ['spec'], columns: [stateColumn, ageColumn] }),
   define(Placement, { spec: open(), status: open() }),
   define(PlacementDecision, { status: decisions }),
   define(PlacementRule, { spec: open(), status: decisions }, { shortNames: ['plr'] }),
