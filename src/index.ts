@@ -1,4 +1,27 @@
-export * from './webhook/index.js'
+export { createAdmissionServer, jsonPointer, requireAccountAccess } from './webhook/index.js'
+export type {
+  AccountAccessOptions,
+  AdmissionContext,
+  AdmissionReply,
+  AdmissionRequest,
+  AdmissionRoute,
+  AdmissionServer,
+  AdmissionServerOptions,
+  CertificateFiles,
+  CertificatePair,
+  CertificateSource,
+  MutatingHandler,
+  MutationContext,
+  PatchOperation,
+  Reviewed,
+  SelfIssuedCertificate,
+  ServedCertificate,
+  UserInfo,
+  ValidatingHandler,
+  WebhookDefinition,
+  WebhookRegistration,
+  WebhookRule,
+} from './webhook/index.js'
 export { createCache } from './cache/cache.js'
 export type * from './cache/types.js'
 export { connect } from './client/connect.js'

@@ -1,7 +1,7 @@
 import type { Abortable, Client, Query, Reader } from '../client/index.js'
 import type { Clock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
-import type { AccountKey, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
 
 /** What to watch and what to keep. Each setting takes the most specific value given; selectors never merge. */
@@ -32,16 +32,7 @@ export interface CacheQuery extends Query {
   readonly index?: Readonly<Record<string, string>> | undefined
 }
 
-/** A query that a run holds. */
-export interface HeldRead {
-  /** Absent for the manager's own identity. */
-  readonly account: AccountKey | undefined
-  /** The kind or informer that was passed. */
-  readonly kind: Kind<KubeObject>
-  readonly namespace: string | undefined
-  /** Absent for a list. */
-  readonly name: string | undefined
-}
+export type { HeldRead } from '../tracking/dependencies.js'
 
 export type InformerEvent<T> =
   /** `initial` marks an object that was there when its namespace was first listed. */

@@ -9,7 +9,7 @@ import {
   SubjectAccessReview,
   TokenRequest,
 } from '../kinds/index.js'
-import { eventually } from './eventually.js'
+import { eventually } from '../support/eventually.js'
 
 export interface AccountOptions {
   readonly namespace: string

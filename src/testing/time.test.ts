@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { sleep } from '../core/clock.js'
 import { TimeoutError } from '../core/errors.js'
-import { eventually } from './eventually.js'
+import { eventually } from '../support/eventually.js'
 import { createManualClock } from './manual-clock.js'
 
 test('eventually retries on false and on a throw, and resolves to the result', async () => {

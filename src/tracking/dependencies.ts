@@ -1,5 +1,15 @@
-import type { KubeObject } from '../core/object.js'
-import type { HeldRead } from '../cache/types.js'
+import type { AccountKey, Kind, KubeObject } from '../core/object.js'
+
+/** A query that a run holds. */
+export interface HeldRead {
+  /** Absent for the manager's own identity. */
+  readonly account: AccountKey | undefined
+  /** The kind or informer that was passed. */
+  readonly kind: Kind<KubeObject>
+  readonly namespace: string | undefined
+  /** Absent for a list. */
+  readonly name: string | undefined
+}
 
 /** One object's change. A side is absent where the object did not exist or did not match. */
 export interface Change {

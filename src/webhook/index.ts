@@ -1,4 +1,5 @@
 export { type AccountAccessOptions, requireAccountAccess } from './admission/account-access.js'
+export { selfSignedPair } from './certificates/source.js'
 export type {
   CertificateFiles,
   CertificatePair,

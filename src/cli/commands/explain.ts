@@ -8,6 +8,7 @@ import { explainPod } from '../../tools/explain/pod.js'
 import { grantsYaml, hasProblem, type Report, reportText } from '../../tools/explain/report.js'
 import { refusalsIn, type Right, usernameOf } from '../../tools/explain/rights.js'
 import { parseArguments } from '../flags/arguments.js'
+import { webhookFlagReader } from '../flags/explain.js'
 
 interface Options {
   readonly namespace?: string
@@ -90,7 +91,7 @@ async function explain(
   }
   // Otherwise bad credentials would pass for a lack of rights.
   await client.resources()
-  const choice = { webhook: options.webhook, flags }
+  const choice = { webhook: options.webhook, flags, flagReader: webhookFlagReader }
   if (what === 'pod') return explainPod(client, key, choice)
   const controller = options.controller === undefined ? undefined : parseKey(options.controller, key.namespace)
   return explainAccount(client, key, { ...choice, controller, rights: await askedRights(client, key, options) })

@@ -10,6 +10,7 @@ import type { Client } from '../../client/index.js'
 import type { Manager, Runnable } from '../../controller/index.js'
 import { ConfigError, toError } from '../../core/errors.js'
 import { SubjectAccessReview, TokenReview } from '../../kinds/index.js'
+import { selfSignedPair } from '../../webhook/index.js'
 import type { Address } from '../flags/flags.js'
 import type { TlsSettings } from './tls-profile.js'
 
@@ -32,14 +33,6 @@ async function statusFor(client: Client, token: string): Promise<200 | 401 | 403
     spec: { user, uid, groups, extra, nonResourceAttributes: { verb: 'get', path: '/metrics' } },
   })
   return access.status?.allowed ? 200 : 403
-}
-
-/** As controller-runtime does where no certificate is mounted. Scrapers cannot verify it. */
-async function selfSigned(): Promise<SecureContextOptions> {
-  const { issueAuthority, issueLeaf } = await import('../../webhook/certificates/issue.js')
-  const validity = { now: Date.now(), lifetimeMs: 365 * 86_400_000 }
-  const { cert, key } = await issueLeaf(await issueAuthority(validity), ['localhost', '127.0.0.1'], validity)
-  return { cert, key }
 }
 
 /** Serves `/metrics` over TLS to bearers of a token that may `get` that non-resource URL. */
@@ -75,7 +68,8 @@ export function secureMetricsServer({ client, registry, log }: Manager, options:
   async function loadFirst(): Promise<SecureContextOptions> {
     if (isMounted()) return load()
     log.warn({ directory: options.certDir }, 'no metrics certificate; serving a self-signed one until there is')
-    return { ...(await options.tls()), ...(await selfSigned()) }
+    // As controller-runtime does.
+    return { ...(await options.tls()), ...(await selfSignedPair(Date.now())) }
   }
 
   async function load(): Promise<SecureContextOptions> {

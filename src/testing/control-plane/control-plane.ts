@@ -6,7 +6,7 @@ import { DeputyError, TimeoutError } from '../../core/errors.js'
 import { AUDIT_POLICY } from '../audit.js'
 import { type Binaries, ensureBinaries } from '../binaries/ensure.js'
 import { toInstallation } from '../binaries/places.js'
-import { eventually } from '../eventually.js'
+import { eventually } from '../../support/eventually.js'
 import { type Access, writeKubeconfig } from '../kubeconfig.js'
 import { lastWords, type Program, supervise, type Supervisor } from '../supervisor.js'
 import {

@@ -4,11 +4,10 @@ import { Deployment, ServiceAccount } from '../../kinds/index.js'
 import { isAllowed, recordedRefusals } from './access.js'
 import { bindingFindings } from './bindings.js'
 import { describeAccount, identitySummary, type Resolution, resolveIdentity } from './identity.js'
-import type { WebhookChoice } from './pod.js'
 import { findRegistrations } from './registration.js'
 import { type Finding, finding, Refused, type Report, type Topic, unlessRefused } from './report.js'
 import { grantsFor, type Right, rightText } from './rights.js'
-import { readServiceSettings } from './service-settings.js'
+import { readServiceSettings, type WebhookChoice } from './service-settings.js'
 
 export interface AccountQuestion extends WebhookChoice {
   /** What to check. Default: what the cluster records that the account was refused. */
@@ -105,12 +104,12 @@ async function awsIdentity(
   client: Client,
   key: AccountKey,
   account: ServiceAccount | Refused | undefined,
-  { webhook, flags }: WebhookChoice,
+  choice: WebhookChoice,
 ): Promise<Partial<Resolution>> {
-  const registrations = await unlessRefused(findRegistrations(client, webhook))
+  const registrations = await unlessRefused(findRegistrations(client, choice.webhook))
   const registration = registrations instanceof Refused ? undefined : registrations[0]
-  if (!registration && flags.length === 0) return {}
-  const service = await readServiceSettings(client, registration, flags)
+  if (!registration && choice.flags.length === 0) return {}
+  const service = await readServiceSettings(client, registration, choice)
   const { identity, findings } = resolveIdentity(key, account, service)
   return { identity, findings: [...service.findings, ...findings] }
 }

@@ -6,14 +6,7 @@ import { compareContainers } from './containers.js'
 import { describeAccount, identitySummary, resolveIdentity } from './identity.js'
 import { findRegistrations, selectWebhook } from './registration.js'
 import { type Finding, finding, Refused, type Report, unlessRefused } from './report.js'
-import { readServiceSettings } from './service-settings.js'
-
-export interface WebhookChoice {
-  /** The name of its MutatingWebhookConfiguration. Default: any with "pod-identity" in its name. */
-  readonly webhook: string | undefined
-  /** Its flags. Default: those of its Deployment. */
-  readonly flags: string[]
-}
+import { readServiceSettings, type WebhookChoice } from './service-settings.js'
 
 /** The kubelet mints a pod's tokens, for whichever account has the name at the time. */
 async function tokenFinding(client: Client, pod: Pod, account: ServiceAccount | Refused | undefined): Promise<Finding> {
@@ -55,7 +48,7 @@ export async function explainPod(client: Client, key: AccountKey, choice: Webhoo
     registrations instanceof Refused
       ? { registration: undefined, findings: [registrations.as('webhook')] }
       : await selectWebhook(client, registrations, pod)
-  const service = await readServiceSettings(client, selection.registration, choice.flags)
+  const service = await readServiceSettings(client, selection.registration, choice)
   const { identity, certain, findings: sources } = resolveIdentity(accountKey, account, service, pod.metadata)
   const containers = certain
     ? compareContainers(pod, identity, service.settings)

@@ -8,15 +8,37 @@ import type { Sources } from '../../services/pod-identity/choose.js'
 import { parseCredentialsFile } from '../../services/pod-identity/credentials-file.js'
 import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap } from '../../services/pod-identity/role-map.js'
 import type { Settings } from '../../services/pod-identity/settings.js'
-import { defineCommand, flag, type Flags, type FlagValues } from '../../cli/flags/flags.js'
 import { readText } from '../../support/manifests/files.js'
-import { identityFlags, identitySettings } from '../../cli/flags/pod-identity.js'
-import { webhookFlags } from '../../cli/flags/webhook.js'
 import type { Registration } from './registration.js'
 import { type Finding, finding, Refused, unlessRefused } from './report.js'
 
-const serving = webhookFlags('pod-identity-webhook', 'eks')
-const deciding = { ...identityFlags, namespace: serving.namespace, namespaces: flag.list([], 'the namespaces served') }
+/** What the flags of `deputy pod-identity` say about a pod's identity. */
+export interface WebhookSetup {
+  readonly settings: Settings
+  /** Whether ARNs are composed from the instance metadata of the webhook's machine. */
+  readonly composesFromInstance: boolean
+  /** Empty for all. */
+  readonly namespaces: readonly string[]
+  /** Absent if no ConfigMap of roles is read. Empty for the webhook's own namespace. */
+  readonly configMapNamespace: string | undefined
+  readonly credentialsFile: string | undefined
+}
+
+/** Reads the flags of `deputy pod-identity`. Both methods reject with a `ConfigError` for a bad value. */
+export interface WebhookFlagReader {
+  /** Flags that the user typed, where an unknown one is a mistake. */
+  typed(words: readonly string[]): Promise<WebhookSetup>
+  /** A container's command line. It may run another version, or the original, so unknown flags are skipped. */
+  deployed(words: readonly string[]): Promise<WebhookSetup>
+}
+
+export interface WebhookChoice {
+  /** The name of its MutatingWebhookConfiguration. Default: any with "pod-identity" in its name. */
+  readonly webhook: string | undefined
+  /** Its flags. Default: those of its Deployment. */
+  readonly flags: readonly string[]
+  readonly flagReader: WebhookFlagReader
+}
 
 /** Stands in an ARN for what only the webhook's own machine knows. */
 export const UNKNOWN_PART = '*'
@@ -32,33 +54,20 @@ export interface ServiceSettings extends Omit<Sources, 'account'> {
 }
 
 interface Origin {
-  readonly flags: FlagValues<typeof deciding>
+  readonly setup: WebhookSetup
   readonly finding: Finding
   readonly namespace: string
   readonly readFile: (path: string) => Promise<string | undefined>
 }
 
-function parseFlags(flags: typeof deciding, words: readonly string[]): Origin['flags'] {
-  const values = defineCommand('pod-identity', '', flags).parse(words)
-  if (!values) throw new ConfigError('what follows -- must be flags of deputy pod-identity')
-  return values
-}
-
-/** The flags that matter here. A Deployment may run another version, or the original, with flags unknown to this one. */
-function decidingWords({ command = [], args = [], env = [] }: Container, namespace: string): string[] {
-  const known: Flags = deciding
+function commandLine({ command = [], args = [], env = [] }: Container, namespace: string): string[] {
   const expand = (reference: string, name: string): string => {
     const variable = env.findLast((candidate) => candidate.name === name)
     return variable?.valueFrom?.fieldRef?.fieldPath === 'metadata.namespace'
       ? namespace
       : (variable?.value ?? reference)
   }
-  const words = [...command, ...args].map((word) => word.replaceAll(/\$\((\w+)\)/g, expand))
-  return words.flatMap((word, index) => {
-    const [, name = '', equals] = /^--?([^=]+)(=)?/.exec(word) ?? []
-    if (!Object.hasOwn(known, name)) return []
-    return equals || known[name]?.placeholder === undefined ? [word] : words.slice(index, index + 2)
-  })
+  return [...command, ...args].map((word) => word.replaceAll(/\$\((\w+)\)/g, expand))
 }
 
 async function mountedFile(
@@ -75,7 +84,11 @@ async function mountedFile(
   return configMap?.data?.[source.items?.find((item) => item.path === file)?.key ?? file] ?? ''
 }
 
-async function fromDeployment(client: Client, registration: Registration | undefined): Promise<Origin | undefined> {
+async function fromDeployment(
+  client: Client,
+  registration: Registration | undefined,
+  reader: WebhookFlagReader,
+): Promise<Origin | undefined> {
   const key = registration?.webhook.clientConfig.service
   const selector = key && (await client.get(Service, key))?.spec.selector
   if (!key || !selector) return undefined
@@ -88,49 +101,53 @@ async function fromDeployment(client: Client, registration: Registration | undef
   const name = `the Deployment ${keyText(deployment.metadata)}`
   try {
     return {
-      flags: parseFlags(deciding, decidingWords(container, namespace)),
+      setup: await reader.deployed(commandLine(container, namespace)),
       finding: finding('settings', 'ok', `taken from ${name}`),
       namespace,
       readFile: (path) => mountedFile(client, deployment, container, path),
     }
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error
-    return assumed(client, `${name} has an ${error.message}`)
+    return assumed(client, reader, `${name} has an ${error.message}`)
   }
 }
 
-function assumed(client: Client, why: string): Origin {
+async function assumed(client: Client, reader: WebhookFlagReader, why: string): Promise<Origin> {
   const fix = "give the webhook's flags after --"
   return {
-    flags: parseFlags(deciding, []),
+    setup: await reader.deployed([]),
     finding: finding('settings', 'unknown', `the defaults are assumed, because ${why}`, fix),
     namespace: client.namespace,
     readFile: async () => undefined,
   }
 }
 
-async function originOf(client: Client, registration: Registration | undefined, given: string[]): Promise<Origin> {
-  if (given.length > 0) {
+async function originOf(
+  client: Client,
+  registration: Registration | undefined,
+  { flags, flagReader: reader }: WebhookChoice,
+): Promise<Origin> {
+  if (flags.length > 0) {
     return {
-      flags: parseFlags({ ...serving, ...deciding }, given),
+      setup: await reader.typed(flags),
       finding: finding('settings', 'ok', 'taken from the command line'),
       namespace: client.namespace,
       readFile: (path) => readText(path),
     }
   }
-  const found = await unlessRefused(fromDeployment(client, registration))
-  if (found instanceof Refused) return assumed(client, found.reason)
-  return found ?? assumed(client, "the webhook's Deployment was not found")
+  const found = await unlessRefused(fromDeployment(client, registration, reader))
+  if (found instanceof Refused) return assumed(client, reader, found.reason)
+  return found ?? assumed(client, reader, "the webhook's Deployment was not found")
 }
 
 /** Reads the flags that are given, else those of the Deployment behind the registration, and what they point to. */
 export async function readServiceSettings(
   client: Client,
   registration: Registration | undefined,
-  given: string[],
+  choice: WebhookChoice,
 ): Promise<ServiceSettings> {
-  const origin = await originOf(client, registration, given)
-  const { flags } = origin
+  const origin = await originOf(client, registration, choice)
+  const { settings, composesFromInstance, namespaces, configMapNamespace, credentialsFile: path } = origin.setup
   const findings: Finding[] = []
 
   async function source<T>(
@@ -149,23 +166,21 @@ export async function readServiceSettings(
     return undefined
   }
 
-  const key = { namespace: flags.namespace || origin.namespace, name: CONFIG_MAP_NAME }
+  const key = { namespace: configMapNamespace || origin.namespace, name: CONFIG_MAP_NAME }
   const readRoles = async (): Promise<string> => (await client.get(ConfigMap, key))?.data?.[CONFIG_MAP_KEY] ?? ''
-  const map = flags['watch-config-map']
-    ? await source(`the ConfigMap ${keyText(key)}`, readRoles(), parseRoleMap)
-    : undefined
-  const path = flags['watch-container-credentials-config']
+  const map =
+    configMapNamespace !== undefined
+      ? await source(`the ConfigMap ${keyText(key)}`, readRoles(), parseRoleMap)
+      : undefined
   const listed = path ? await source(`the file ${path}`, origin.readFile(path), parseCredentialsFile) : undefined
   const skipped = map?.problems.map((problem) => finding('settings', 'warning', `the ConfigMap ${problem}`)) ?? []
 
-  // This machine's instance metadata says nothing about the webhook's, and is never asked.
-  const settings = await identitySettings({ ...flags, 'compose-role-arn': false })
-  const guessed = flags['compose-role-arn'] ? { partition: UNKNOWN_PART, accountId: UNKNOWN_PART } : undefined
+  const guessed = composesFromInstance ? { partition: UNKNOWN_PART, accountId: UNKNOWN_PART } : undefined
   return {
     settings: { ...settings, compose: settings.compose ?? guessed },
     roles: map?.roles,
     containerCredentials: listed,
-    namespaces: flags.namespaces,
+    namespaces,
     complete: findings.length === 0,
     findings: [origin.finding, ...findings, ...skipped],
   }

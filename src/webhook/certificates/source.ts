@@ -57,3 +57,10 @@ export async function openCertificate(source: CertificateSource, ctx: ProviderCo
   if ('secret' in source) return (await import('./self-issued.js')).openSelfIssued(source, ctx)
   return { pair: checkPair({ cert: source.cert, key: source.key }, '`cert` and `key`'), follow: async () => {} }
 }
+
+/** A pair for loopback that lasts a year, from an authority that is thrown away, so that nobody can verify it. */
+export async function selfSignedPair(now: number): Promise<CertificatePair> {
+  const { issueAuthority, issueLeaf } = await import('./issue.js')
+  const validity = { now, lifetimeMs: 365 * 86_400_000 }
+  return issueLeaf(await issueAuthority(validity), ['localhost', '127.0.0.1'], validity)
+}

@@ -2,7 +2,7 @@ import type { Client } from '../client/index.js'
 import { DeputyError } from '../core/errors.js'
 import type { Draft, UntypedObject } from '../core/object.js'
 import { CustomResourceDefinition } from '../kinds/index.js'
-import { eventually } from './eventually.js'
+import { eventually } from '../support/eventually.js'
 
 /** A manifest, or a kind made by `defineResource`. */
 export type Installable =
