@@ -119,6 +119,36 @@ describe('deploying', () => {
     expect(await t.succeeded()).not.toHaveProperty('usefulErrorMessage')
   })
 
+  test('fetches a corrected source while a broken rollout is awaited', async () => {
+    const t = await createTenant(cluster, workloadRules)
+    const files = { 'a.yaml': JSON.stringify(deployment()) }
+    const { url, seen } = await serve(filesHandler(files))
+    await t.app({ fetch: [{ http: { url: `${url}/a.yaml` } }] })
+    await t.reaches(App, 'Reconciling', 'waiting for')
+    await eventually(() => (service.clock.skip(30_000), seen.requests.length > 1))
+    await t.reaches(App, 'Reconciling', 'waiting for')
+    files['a.yaml'] = cm('corrected')
+    service.clock.skip(30_000)
+    await t.succeeded()
+    expect(await t.configMaps()).toEqual(['corrected'])
+    await cluster.client.delete(App, t.key())
+  })
+
+  test('a canceled deploy fails, and inspect lists what a failed one left', async () => {
+    const t = await createTenant(cluster, workloadRules)
+    const deploy = [{ kapp: { inspect: {} } }]
+    await t.app({ fetch: inline(cm('a'), deployment({})), deploy })
+    expect((await t.failed('is invalid')).inspect.stdout).toContain(`ConfigMap ${t.namespace}/a`)
+    await t.app({ fetch: inline(deployment()), deploy })
+    await t.reaches(App, 'Reconciling', 'waiting for')
+    await t.app({ fetch: inline(deployment()), deploy, canceled: true })
+    expect(await t.failed('Deploying: Process was canceled')).toMatchObject({
+      friendlyDescription: 'Canceled/paused',
+      deploy: { finished: true, exitCode: -1 },
+      inspect: { stdout: expect.stringContaining(`Deployment ${t.namespace}/web`) },
+    })
+  })
+
   test('replaces an immutable object only when asked to', async () => {
     const t = await createTenant(cluster, workloadRules)
     const job = (image: string, metadata = {}) => ({

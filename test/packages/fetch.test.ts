@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
 import type { FetchEntry } from '../../src/services/packages/schemas.js'
 import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
-import { fetchAll } from '../../src/services/packages/source/fetch.js'
 import {
   chartYaml,
   filesHandler,
@@ -14,6 +13,7 @@ import {
   textsOf,
   tgzOf,
   withLogin,
+  fetchAll,
 } from './sources.js'
 
 const lookup = lookupIn({

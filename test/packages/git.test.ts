@@ -6,7 +6,6 @@ import { delimiter, dirname, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import type { GitSource } from '../../src/services/packages/schemas.js'
 import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
-import { fetchAll } from '../../src/services/packages/source/fetch.js'
 import {
   gitRepository,
   lookupIn,
@@ -18,6 +17,7 @@ import {
   textsOf,
   withLogin,
   writeFiles,
+  fetchAll,
 } from './sources.js'
 
 const lookup = lookupIn({

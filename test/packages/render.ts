@@ -13,5 +13,9 @@ const cluster = { version: async () => '1.31.2', groupVersions: async () => ['ex
 
 /** Renders files as the App retail/shop. `objects` are its Secrets and ConfigMaps, by name. */
 export function render(steps: TemplateStep[], files: Files, objects: Record<string, Files> = {}, context = {}) {
-  return renderAll(steps, { app, cluster, files: treeOf(files), lookup: lookupIn(objects) }, stepContext(context))
+  return renderAll(
+    steps,
+    { app, cluster, fetch: [], checks: [], files: treeOf(files), lookup: lookupIn(objects) },
+    stepContext(context),
+  )
 }

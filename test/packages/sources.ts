@@ -12,6 +12,7 @@ import { onTestFinished } from 'vitest'
 import type { Lookup } from '../../src/services/packages/references.js'
 import type { StepContext } from '../../src/services/packages/settings.js'
 import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
+import { resolveAll } from '../../src/services/packages/source/fetch.js'
 import type { Tree } from '../../src/services/packages/source/tree.js'
 
 export type Files = Record<string, string | Buffer>
@@ -162,3 +163,7 @@ export function configMapYaml(name: string, data: Record<string, string> = {}, m
 }
 
 export const chartYaml = (name: string, version = '1.0.0') => `apiVersion: v2\nname: ${name}\nversion: ${version}\n`
+
+export async function fetchAll(...request: Parameters<typeof resolveAll>) {
+  return (await resolveAll(...request)).load()
+}

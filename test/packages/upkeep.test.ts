@@ -4,7 +4,7 @@ import { eventually, startCluster, type TestAccount, type TestCluster } from 'ku
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { App } from '../../src/services/packages/kinds.js'
 import { createTenant, inline, installService, startService } from './harness.js'
-import { configMapYaml as cm, filesHandler, serve } from './sources.js'
+import { chartYaml, configMapYaml as cm, filesHandler, serve } from './sources.js'
 
 let cluster: TestCluster
 let controller: TestAccount
@@ -32,6 +32,24 @@ describe('staying deployed', () => {
     await eventually(async () => expect(await t.data('a')).toEqual({ x: '1' }))
     expect(seen.requests).toHaveLength(1)
     expect((await t.succeeded()).consecutiveReconcileSuccesses).toBe(1)
+  })
+
+  test('runs no template while the source and the values are unchanged', async () => {
+    const t = await createTenant(cluster)
+    const paths = { 'Chart.yaml': chartYaml('shop'), 'templates/a.yaml': cm('a', { key: '{{ randAlpha 20 }}' }) }
+    const template = [{ helmTemplate: { kubernetesVersion: {}, valuesFrom: [{ secretRef: { name: 'values' } }] } }]
+    await t.secret('values', { 'values.yaml': 'v: 1' })
+    await t.app({ fetch: [{ inline: { paths } }], template })
+    await t.succeeded()
+    const first = await t.data('a')
+    await eventually(async () => {
+      service.clock.skip(35_000)
+      expect((await t.succeeded()).consecutiveReconcileSuccesses).toBeGreaterThan(1)
+    })
+    expect(await t.data('a')).toEqual(first)
+    await t.secret('values', { 'values.yaml': 'v: 2' })
+    await eventually(async () => expect(await t.data('a')).not.toEqual(first))
+    await cluster.client.delete(App, t.key())
   })
 
   test('never repairs from a render that another replica has superseded', async () => {

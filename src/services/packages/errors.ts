@@ -1,4 +1,4 @@
-import { ApiError, DeputyError, isRefusal } from '../../index.js'
+import { DeputyError, isRefusal } from '../../index.js'
 
 /** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
 export class PackageError extends DeputyError {}
@@ -9,10 +9,6 @@ export function unsupported(what: string, advice?: string): PackageError {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
-}
-
-export function hasCode(error: unknown, code: number): error is ApiError {
-  return error instanceof ApiError && error.code === code
 }
 
 /** Puts `subject` in front of the message of whatever `work` throws. */

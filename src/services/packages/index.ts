@@ -1,3 +1,14 @@
+/**
+ * `deputy packages`: kapp-controller's Apps, installs and repositories.
+ *
+ * - An App touches its target only as its own account or kubeconfig, never as the controller. The controller reads the
+ *   App's Secrets and ConfigMaps, from the App's namespace alone.
+ * - Fetching (`source/`) and templating (`render/`) write nothing to a cluster, so a failure there changes nothing.
+ * - An object is in the inventory before it is applied, and stays there until it has gone.
+ * - Every connection that a tenant can cause passes the address rule, and every input has a limit in `limits.ts`.
+ * - A tenant's error may quote their values, so it goes to the status and never to the log.
+ * - No reconcile waits for readiness. What is kept between reconciles is a `Phase`, and losing it costs one sync.
+ */
 export { crds } from './crds.js'
 export { PackageInstall } from './kinds.js'
 export { GLOBAL_NAMESPACE, addPackages } from './service.js'

@@ -8,16 +8,17 @@ import { kubeconfigRef } from '../deploy/remote.js'
 import { removeObjects } from '../deploy/removal.js'
 import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
 import { stateOf, statusFor } from '../status.js'
+import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
 import { openLedger } from './ledger.js'
+import { stopSyncing } from './memory.js'
 import { APP_FINALIZER, type AppRun, openTarget, report } from './run.js'
-import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from './timing.js'
 
 /** Cleans up as the App's own identity. Whenever that cannot finish, the status says why and how to get out. */
 export async function deleteApp(run: AppRun): Promise<RunResult> {
   const { app, ctx, memory, service } = run
   const { generation, finalizers, deletionTimestamp = '' } = app.metadata
   if (!finalizers?.includes(APP_FINALIZER)) return
-  memory.sync = undefined
+  stopSyncing(memory)
   if (app.spec.noopDelete) {
     ctx.log.info({ label: labelOf(run) }, 'noopDelete is set, so the objects with this label stay')
     return ctx.removeFinalizer(APP_FINALIZER)

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
+import { hasCode } from '../../../core/errors.js'
 import type { Actor } from '../../../index.js'
 import { decodeInventory, encodeInventory, type Ledger } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
-import { hasCode, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import { App } from '../kinds.js'
 
 const TRIES = 5

@@ -5,6 +5,8 @@ import type { Applied } from '../deploy/rollout.js'
 import type { App } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
 import type { AppStatus } from '../schemas.js'
+import { PENDING, type Phase } from '../sync/phase.js'
+import type { Render } from '../sync/render.js'
 
 /** One fetch and render, and the deploy that follows from it over as many reconciles as it takes. */
 export interface Sync {
@@ -23,13 +25,16 @@ export interface Sync {
 export interface AppMemory {
   /** As last read or written, without the inventory. */
   status: AppStatus
-  sync: Sync | undefined
-  /** On the monotonic clock. */
-  nextSyncAt: number
-  /** Whether the counters in the status include this attempt's outcome. */
-  counted: 'success' | 'failure' | undefined
+  phase: Phase<Sync>
+  /** The last good render, which outlasts a failed fetch so that it is not made again without need. */
+  render: Render | undefined
   readonly applied: Map<string, Applied>
   remote: RemoteCluster | undefined
+}
+
+export function stopSyncing(memory: AppMemory): void {
+  memory.phase = PENDING
+  memory.render = undefined
 }
 
 export class Memories {
@@ -41,9 +46,8 @@ export class Memories {
     if (this.#byUid.get(metadata.uid)?.status.fetch?.startedAt !== rest.fetch?.startedAt) this.forget(metadata.uid)
     const memory = this.#byUid.get(metadata.uid) ?? {
       status: rest,
-      sync: undefined,
-      nextSyncAt: -Infinity,
-      counted: undefined,
+      phase: PENDING,
+      render: undefined,
       applied: new Map(),
       remote: undefined,
     }

@@ -7,6 +7,7 @@ import { PackageError } from '../errors.js'
 import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
 import type { Settings } from '../settings.js'
+import { PENDING } from '../sync/phase.js'
 import type { AppMemory } from './memory.js'
 
 export const APP_FINALIZER = 'finalizers.kapp-ctrl.k14s.io/delete'
@@ -61,7 +62,7 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
   if (memory.remote?.kubeconfig !== kubeconfig) {
     disconnect()
     // It may be another cluster, of which nothing is known.
-    memory.nextSyncAt = -Infinity
+    memory.phase = PENDING
     const client = await connectRemote(kubeconfig, service.settings.checkAddress)
     const log = service.log.child({ app: `${namespace}/${name}` })
     const trigger = service.trigger.bind(undefined, { namespace, name })

@@ -1,7 +1,7 @@
+import { isRecord } from '../../../core/json.js'
 import { type KubeObject, keyText } from '../../../index.js'
 import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
-import { isRecord } from '../render/yaml.js'
 
 /** Names one object in the target cluster. It serves as both the kind and the key of a request. */
 export interface ObjectRef {

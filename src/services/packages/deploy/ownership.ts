@@ -1,6 +1,6 @@
+import { isRecord } from '../../../core/json.js'
 import { type KubeObject, keyText, type ObjectKey } from '../../../index.js'
 import type { Manifest } from '../render/manifests.js'
-import { isRecord } from '../render/yaml.js'
 import { sha256 } from '../source/download.js'
 import { fieldAt } from './objects.js'
 

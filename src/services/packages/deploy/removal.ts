@@ -1,5 +1,6 @@
+import { hasCode } from '../../../core/errors.js'
 import type { KubeObject } from '../../../index.js'
-import { hasCode, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import { directivesOf, isKept } from './directives.js'
 import type { Ledger } from './inventory.js'
 import { forEachObject, groupKind, groupOf, idOf, type ObjectRef, refText } from './objects.js'

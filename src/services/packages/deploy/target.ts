@@ -1,6 +1,6 @@
 import type { AccountKey, Actor, Client, KubeObject } from '../../../index.js'
+import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
-import type { ClusterFacts } from '../render/values.js'
 import { kindOf, type ObjectRef } from './objects.js'
 import { FIELD_MANAGER, fingerprintOf } from './ownership.js'
 import { readinessOf } from './readiness.js'

@@ -1,5 +1,5 @@
+import { hasCode } from '../../../core/errors.js'
 import type { KubeObject } from '../../../index.js'
-import { hasCode } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import type { UpdateStrategy } from './directives.js'
 import type { ObjectRef } from './objects.js'

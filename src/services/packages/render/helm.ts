@@ -1,4 +1,5 @@
 import { PackageError } from '../errors.js'
+import { askCluster } from '../facts.js'
 import { withSandbox } from '../sandbox.js'
 import type { HelmStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
@@ -8,7 +9,7 @@ import { type RenderInput, valuesFiles } from './values.js'
 import type { Rendered } from './ytt.js'
 
 export async function runHelm(step: HelmStep, input: RenderInput, context: StepContext): Promise<Rendered> {
-  const { app, cluster } = input
+  const { app } = input
   const chart = await expandSubcharts(subtree(input.files, cleanPath(step.path ?? '')))
   if (!chart.has('Chart.yaml')) {
     const found = [...input.files.keys()].find((path) => /(^|\/)Chart\.yaml$/.test(path))
@@ -16,8 +17,8 @@ export async function runHelm(step: HelmStep, input: RenderInput, context: StepC
   }
   const values = await valuesFiles(step.valuesFrom, input)
   const outwardSchema = findOutwardSchema(chart)
-  const version = step.kubernetesVersion && (step.kubernetesVersion.version || (await cluster.version()))
-  const apis = step.kubernetesAPIs && (step.kubernetesAPIs.groupVersions ?? (await cluster.groupVersions()))
+  const version = step.kubernetesVersion && (step.kubernetesVersion.version || (await askCluster(input, 'version')))
+  const apis = step.kubernetesAPIs && (step.kubernetesAPIs.groupVersions ?? (await askCluster(input, 'groupVersions')))
   const args = [
     'template',
     '--include-crds',

@@ -7,12 +7,18 @@ import { type Manifest, type NamedFile, parseManifests } from './manifests.js'
 import type { RenderInput } from './values.js'
 import { runYtt } from './ytt.js'
 
+export interface Rendering {
+  readonly manifests: readonly Manifest[]
+  /** Warnings, for the status. */
+  readonly notes: readonly string[]
+}
+
 /** Runs the template steps in order, each feeding the next, and reads the last one's output. */
 export async function renderAll(
   steps: readonly TemplateStep[],
   input: RenderInput,
   context: StepContext,
-): Promise<{ manifests: Manifest[]; notes: string[] }> {
+): Promise<Rendering> {
   if (steps.length === 0)
     throw new PackageError('spec.template needs at least one step; for plain YAML write "ytt: {}"')
   const notes: string[] = []

@@ -1,24 +1,23 @@
+import { isRecord } from '../../../core/json.js'
 import type { ObjectMeta } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
+import { askCluster, type Check, type ClusterFacts } from '../facts.js'
 import { type Lookup, referenceIn } from '../references.js'
-import type { DownwardItem, ValuesSource } from '../schemas.js'
+import type { DownwardItem, FetchEntry, ValuesSource } from '../schemas.js'
 import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
 import { kindOfStep } from '../step.js'
 import { KAPP_CONTROLLER_VERSION } from '../versions.js'
 import type { NamedFile } from './manifests.js'
-import { isRecord } from './yaml.js'
-
-/** What templates may ask about the cluster that is deployed to. */
-export interface ClusterFacts {
-  version(): Promise<string>
-  groupVersions(): Promise<readonly string[]>
-}
 
 export interface RenderInput {
   readonly app: ObjectMeta
   readonly files: Tree
   readonly lookup: Lookup
   readonly cluster: ClusterFacts
+  /** Where the files came from. Their logins serve for looking up images too. */
+  readonly fetch: readonly FetchEntry[]
+  /** A step adds to these whatever it relies on beside its files and values. */
+  readonly checks: Check[]
 }
 
 /** The values files of a step, in order. Their names say where they came from, and are safe as arguments. */
@@ -58,18 +57,18 @@ function unescapeDots(text: string): string {
   return text.replaceAll('\\.', '.')
 }
 
-async function downward({ name, ...item }: DownwardItem, { app, cluster }: RenderInput): Promise<unknown> {
+async function downward({ name, ...item }: DownwardItem, input: RenderInput): Promise<unknown> {
   switch (
     kindOfStep(Object.keys(item), ['fieldPath', 'kubernetesVersion', 'kappControllerVersion', 'kubernetesAPIs'])
   ) {
     case 'kubernetesVersion':
-      return item.kubernetesVersion?.version || cluster.version()
+      return item.kubernetesVersion?.version || askCluster(input, 'version')
     case 'kappControllerVersion':
       return item.kappControllerVersion?.version || KAPP_CONTROLLER_VERSION
     case 'kubernetesAPIs':
-      return item.kubernetesAPIs?.groupVersions ?? cluster.groupVersions()
+      return item.kubernetesAPIs?.groupVersions ?? askCluster(input, 'groupVersions')
     case 'fieldPath': {
-      const value = metadataField(app, item.fieldPath ?? '')
+      const value = metadataField(input.app, item.fieldPath ?? '')
       if (value === undefined) throw new PackageError(`the App has no ${item.fieldPath}, which "${name}" asks for`)
       return value
     }

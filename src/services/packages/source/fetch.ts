@@ -3,32 +3,59 @@ import { credentialsOf, type Lookup } from '../references.js'
 import type { FetchEntry } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { kindOfStep, runStep } from '../step.js'
+import { sha256 } from './download.js'
 import { fetchGit } from './git.js'
 import { fetchHelmChart } from './helm-chart.js'
 import { fetchHttp } from './http.js'
 import { inlineFiles } from './inline.js'
-import { type Fetched, TreeBuilder } from './tree.js'
+import { type Fetched, type Resolved, TreeBuilder } from './tree.js'
 
 const KINDS = ['inline', 'http', 'git', 'helmChart'] as const
 
-/** Fetches every entry into one tree: a lone entry is its root, and several land in `0/`, `1/` and so on. */
-export async function fetchAll(entries: readonly FetchEntry[], lookup: Lookup, context: StepContext): Promise<Fetched> {
+/**
+ * Finds out what every entry holds now. `load` gives their files as one tree: a lone entry is its root, and several
+ * land in `0/`, `1/` and so on.
+ */
+export async function resolveAll(
+  entries: readonly FetchEntry[],
+  lookup: Lookup,
+  context: StepContext,
+): Promise<{ digest: string; load(): Promise<Fetched> }> {
   if (entries.length === 0) throw new PackageError('spec.fetch needs at least one entry')
   const builder = new TreeBuilder()
-  const origins: string[] = []
+  const digests: string[] = []
+  const loaders: (() => Promise<Fetched>)[] = []
   for (const [index, entry] of entries.entries()) {
     const keys = Object.keys(entry).filter((key) => key !== 'path')
-    const kind = await about(`fetch[${index}]`, () => kindOfStep(keys, KINDS))
-    await runStep(`fetch[${index}].${kind}`, context, async (step) => {
-      const { tree, origin } = await fetchOne(entry, lookup, step)
-      builder.addTree(entry.path || (entries.length > 1 ? String(index) : ''), tree)
-      origins.push(`${origin}: ${tree.size} ${tree.size === 1 ? 'file' : 'files'}`)
+    const name = `fetch[${index}].${await about(`fetch[${index}]`, () => kindOfStep(keys, KINDS))}`
+    const place = (fetched: Fetched): Fetched => {
+      builder.addTree(entry.path || (entries.length > 1 ? String(index) : ''), fetched.tree)
+      return fetched
+    }
+    await runStep(name, context, async (step) => {
+      const found = await resolveOne(entry, lookup, step)
+      if ('load' in found) {
+        digests.push(found.digest)
+        loaders.push(() => runStep(name, context, (later) => found.load(later).then(place)))
+      } else {
+        // Placed at once, so that the size limit holds over all entries.
+        place(found)
+        digests.push(found.origin, ...[...found.tree].map(([path, content]) => `${sha256(content)} ${path}`))
+        loaders.push(async () => found)
+      }
     })
   }
-  return { tree: builder.tree, origin: origins.join('\n') }
+
+  async function load(): Promise<Fetched> {
+    const all: Fetched[] = []
+    for (const loader of loaders) all.push(await loader())
+    const origins = all.map(({ origin, tree }) => `${origin}: ${tree.size} ${tree.size === 1 ? 'file' : 'files'}`)
+    return { tree: builder.tree, origin: origins.join('\n'), checks: all.flatMap(({ checks }) => checks ?? []) }
+  }
+  return { digest: sha256(JSON.stringify(digests)), load }
 }
 
-async function fetchOne(entry: FetchEntry, lookup: Lookup, context: StepContext): Promise<Fetched> {
+async function resolveOne(entry: FetchEntry, lookup: Lookup, context: StepContext): Promise<Fetched | Resolved> {
   const { inline = {}, http, git, helmChart } = entry
   if (http) return fetchHttp(http, credentialsOf(http, lookup), context)
   if (git) return fetchGit(git, credentialsOf(git, lookup), context)

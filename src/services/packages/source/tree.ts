@@ -1,6 +1,8 @@
 import { posix } from 'node:path'
 import { PackageError } from '../errors.js'
+import type { Check } from '../facts.js'
 import { LIMITS, sizeText } from '../limits.js'
+import type { StepContext } from '../settings.js'
 
 /** Fetched files by clean relative path. They stay in memory and hold no links, so none can point outside. */
 export type Tree = ReadonlyMap<string, Buffer>
@@ -84,4 +86,12 @@ export interface Fetched {
   readonly tree: Tree
   /** What exactly was fetched, for the status. */
   readonly origin: string
+  /** What the files depend on beside the source's digest. */
+  readonly checks?: readonly Check[]
+}
+
+/** A source that is known by its digest, and whose files need not be downloaded if that is unchanged. */
+export interface Resolved {
+  readonly digest: string
+  load(context: StepContext): Promise<Fetched>
 }

@@ -1,0 +1,87 @@
+import { type ObjectRef, refText } from '../deploy/objects.js'
+import { listed, messageOf } from '../errors.js'
+import type { AppStatus } from '../schemas.js'
+import { clipped, PAUSED, stateOf, statusFor, timestamp } from '../status.js'
+import { failedStep, type Steps } from '../sync/steps.js'
+import { type Advance, associatedResources } from './advance.js'
+import { openLedger } from './ledger.js'
+import type { Sync } from './memory.js'
+import type { AppRun } from './run.js'
+
+export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps: Steps): AppStatus {
+  const { app, memory, service } = run
+  const { waiting, contested, objects } = progress
+  const { status } = memory
+  const finished = waiting.length === 0
+  const stdout = clipped(
+    [
+      ...(sync.options.inert.length > 0 ? [`without effect here: ${sync.options.inert.join(', ')}`] : []),
+      ...contested.map((object) => `not repaired for now, as something keeps changing it: ${object}`),
+      ...(finished ? [] : [`waiting for ${listed(waiting)}`]),
+      ...(sync.changes.length > 0 ? sync.changes : ['no changes']),
+    ].join('\n'),
+  )
+  const isNews = steps.deploy !== undefined || stdout !== status.deploy?.stdout
+  const updatedAt = isNews ? timestamp(service.clock.now()) : status.deploy?.updatedAt
+  const { startedAt } = steps.deploy ?? status.deploy ?? {}
+  return {
+    ...steps,
+    ...(finished
+      ? statusFor('ReconcileSucceeded', app.metadata.generation)
+      : statusFor('Reconciling', app.metadata.generation, `waiting for ${listed(waiting)}`)),
+    deploy: { startedAt, updatedAt, stdout, finished, exitCode: 0, kapp: associatedResources(run, objects) },
+    inspect: isInspected(run) ? inspection(objects, updatedAt) : undefined,
+  }
+}
+
+export function failedStatus({ app }: AppRun, error: unknown): AppStatus {
+  return statusFor('ReconcileFailed', app.metadata.generation, messageOf(error))
+}
+
+export async function failedDeployStatus(run: AppRun, sync: Sync, steps: Steps, error: unknown): Promise<AppStatus> {
+  const updatedAt = timestamp(run.service.clock.now())
+  const stdout = clipped(sync.changes.join('\n')) || undefined
+  return {
+    deploy: { ...run.memory.status.deploy, ...steps.deploy, ...failedStep(error), stdout, finished: true, updatedAt },
+    inspect: await inspectInventory(run, updatedAt),
+  }
+}
+
+/** Pausing keeps the last outcome. Canceling makes one for a sync that had none yet, in kapp-controller's words. */
+export async function stoppedStatus(run: AppRun): Promise<AppStatus> {
+  const { app, memory, service } = run
+  const { status } = memory
+  const stopped = { observedGeneration: app.metadata.generation, friendlyDescription: PAUSED }
+  if (!app.spec.canceled || stateOf(status) !== 'Reconciling') return stopped
+  const wasDeploying = status.deploy?.finished === false
+  const error = `${wasDeploying ? 'Deploying' : 'Reconciling'}: Process was canceled`
+  const updatedAt = timestamp(service.clock.now())
+  return {
+    ...failedStatus(run, error),
+    ...stopped,
+    ...(wasDeploying && {
+      deploy: { ...status.deploy, finished: true, exitCode: -1, error, updatedAt },
+      inspect: await inspectInventory(run, updatedAt),
+    }),
+    consecutiveReconcileFailures: (status.consecutiveReconcileFailures ?? 0) + 1,
+    consecutiveReconcileSuccesses: undefined,
+  }
+}
+
+function isInspected({ app }: AppRun): boolean {
+  return app.spec.deploy?.[0]?.kapp?.inspect !== undefined
+}
+
+function inspection(objects: readonly ObjectRef[], updatedAt: string | undefined): AppStatus['inspect'] {
+  return { exitCode: 0, stdout: clipped(objects.map(refText).join('\n')), updatedAt }
+}
+
+/** After a deploy that stopped half-way, only the inventory knows both the old objects and the new. */
+async function inspectInventory(run: AppRun, updatedAt: string): Promise<AppStatus['inspect']> {
+  if (!isInspected(run)) return undefined
+  try {
+    return inspection(await openLedger(run.app, run.ctx).read(), updatedAt)
+  } catch (error) {
+    return { ...failedStep(error), updatedAt }
+  }
+}
