@@ -137,7 +137,10 @@ describe('an error names its line', () => {
     [SIMPLE.replace('kind: Policy', 'kind: policy'), ':1: found kind "policy" and apiVersion'],
     [SIMPLE.replace('inform', 'report'), ':8: spec.remediationAction must be one of inform'],
     [SIMPLE.replace('name: p', 'name: p\n  labels: { tier: 1 }'), ':5: metadata.labels.tier must be text; quote it'],
-    [policy('k: {{hub .ManagedClusterName hub}}'), ':13: a key must be text; quote a value that starts with {{'],
+    [
+      policy('k: {{hub .ManagedClusterName hub}}'),
+      ':13: a key is not a string; fill in an unrendered template, or quote a value that starts with {{',
+    ],
     [`${SIMPLE}---\napiVersion: v1\nkind: ConfigMap\nmetadata: { name: in }\n`, 'ConfigMap team/in (v1) is also at'],
     ['apiVersion: v1\nkind: Namespace\nmetadata: { name: a }\n', 'found no Policy'],
   ])('of a bad file: %#', (text, message) => expect(render(text)).rejects.toThrow(message))

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { dirname, resolve } from 'node:path'
-import type * as Yaml from 'yaml'
 import { ConfigError, toError } from '../../core/errors.js'
 import { type JsonObject, isRecord } from '../../core/json.js'
+import { decodeLossy } from '../../support/text.js'
+import { parseYaml, TEXT_ONLY, YamlError } from '../../support/yaml/index.js'
 
 const SIZE_LIMIT = 16 << 20
 
@@ -72,27 +72,16 @@ export class Section {
 
 export function parseKubeconfig(text: string, where: string, directory: string | undefined): Section[] {
   if (text.length > SIZE_LIMIT) throw new ConfigError(`${where} is larger than 16 MiB`)
-  // Loaded here because a pod has no kubeconfig, and so need not pay for the parser.
-  const { LineCounter, parseAllDocuments } = createRequire(import.meta.url)('yaml') as typeof Yaml
-  const lineCounter = new LineCounter()
-  // The failsafe schema keeps `007` and `1e3` as the names they are.
-  const options = { lineCounter, prettyErrors: false, merge: true, schema: 'failsafe', customTags: ['null' as const] }
-  return parseAllDocuments(text.replace(/\r\n?/g, '\n'), options).map((document) => {
-    const [problem] = document.errors
-    if (problem) {
-      const { line, col } = lineCounter.linePos(problem.pos[0])
-      const what = problem.code.toLowerCase().replaceAll('_', ' ')
-      throw new ConfigError(`${where} is not valid YAML or JSON (${what}): fix line ${line}, column ${col}`)
-    }
-    let fields: unknown
-    try {
-      fields = document.toJS() ?? {}
-    } catch {
-      throw new ConfigError(`${where} has an alias that is undefined or repeats too much`)
-    }
-    if (!isRecord(fields)) throw new ConfigError(`${where} must be a mapping with clusters, contexts and users`)
-    return new Section(fields, where, directory)
-  })
+  try {
+    return parseYaml(text, { dialect: TEXT_ONLY }).documents.map(({ value }) => {
+      const fields = value ?? {}
+      if (!isRecord(fields)) throw new ConfigError(`${where} must be a mapping with clusters, contexts and users`)
+      return new Section(fields, where, directory)
+    })
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error
+    throw new ConfigError(`${where}: ${error.problem}; fix line ${error.line}, column ${error.column}`)
+  }
 }
 
 export function readKubeconfig(path: string): Section[] {
@@ -102,8 +91,8 @@ export function readKubeconfig(path: string): Section[] {
   } catch (error) {
     throw new ConfigError(`cannot read the kubeconfig ${path} (${toError(error).message}): check the path`)
   }
-  // Windows PowerShell redirects output as UTF-16.
-  const text = new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes)
+  // As with kubectl, a comment in another encoding does no harm.
+  const text = decodeLossy(bytes)
   return parseKubeconfig(text, `kubeconfig ${path}`, dirname(resolve(path)))
 }
 

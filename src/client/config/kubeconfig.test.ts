@@ -33,6 +33,7 @@ test.each<[string, string | Buffer]>([
   ['CRLF and a BOM', `\uFEFF${config().replaceAll('\n', '\r\n')}`],
   ['bare CR', config().replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\uFEFF${config()}`, 'utf16le')],
+  ['a Latin-1 comment', Buffer.from(`# é\n${config()}`, 'latin1')],
   ['several documents', `---\n${config().replace('users:', '---\nusers:')}---\n`],
   ['nulls', `${config('{token: s3cret, exec: null}')}preferences: ~\n`],
 ])('a kubeconfig with %s opens', async (_, content) => {
@@ -42,7 +43,7 @@ test.each<[string, string | Buffer]>([
 })
 
 test.each([
-  [config('token: "s3cret\n'), /not valid YAML or JSON .*fix line \d+/],
+  [config('token: "s3cret\n'), /not valid YAML or JSON.*fix line \d+/],
   ['s3cret', 'must be a mapping'],
   ['', 'has no current-context'],
   [config().replace('current-context: 007', 'current-context: prod'), 'has no context "prod": choose one of: 007'],

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
+import { isRecord } from '../../core/json.js'
 import { ConfigError, keyText, type Logger } from '../../index.js'
-import { fieldOf, isObject, parseObject } from './json-config.js'
+import { fieldOf, parseObject } from './json-config.js'
 
 const POLL_MS = 250
 const NAME = /^[a-z0-9.-]+$/
@@ -13,7 +14,7 @@ export function parseCredentialsFile(text: string, report?: (problem: string) =>
   if (!Array.isArray(identities)) throw new ConfigError('identities must be a JSON array')
   return new Set(
     identities.flatMap((identity: unknown) => {
-      if (!isObject(identity))
+      if (!isRecord(identity))
         throw new ConfigError('each identity must be an object with namespace and serviceAccount')
       const namespace = fieldOf(identity, 'namespace', 'string')
       const name = fieldOf(identity, 'serviceAccount', 'string')

@@ -1,8 +1,5 @@
+import { isRecord } from '../../core/json.js'
 import { ConfigError } from '../../index.js'
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
 
 /** Parses a JSON object, with or without a BOM. Nothing but white space, or `null`, is an empty one. */
 export function parseObject(text: string): Record<string, unknown> {
@@ -12,7 +9,7 @@ export function parseObject(text: string): Record<string, unknown> {
   } catch (cause) {
     throw new ConfigError(`it is not valid JSON: ${(cause as Error).message.replaceAll(/\s+/g, ' ')}`, { cause })
   }
-  if (!isObject(value)) throw new ConfigError('it must be a JSON object')
+  if (!isRecord(value)) throw new ConfigError('it must be a JSON object')
   return value
 }
 

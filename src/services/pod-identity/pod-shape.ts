@@ -1,18 +1,18 @@
+import { isRecord } from '../../core/json.js'
 import type { Reviewed } from '../../index.js'
 import type { Pod } from '../../kinds/index.js'
-import { isObject } from './json-config.js'
 
 export type ReviewedPod = Reviewed<Pod>
 
 function isObjectList(value: unknown): value is readonly Record<string, unknown>[] | null | undefined {
-  return value == null || (Array.isArray(value) && value.every(isObject))
+  return value == null || (Array.isArray(value) && value.every(isRecord))
 }
 
 /** Checks the parts of a pod that the mutation reads. Returns the problem, if there is one. */
 export function podProblem(pod: unknown): string | undefined {
-  if (!isObject(pod)) return 'the review has no pod'
+  if (!isRecord(pod)) return 'the review has no pod'
   const spec = pod.spec ?? {}
-  if (!isObject(spec)) return "the pod's spec must be an object"
+  if (!isRecord(spec)) return "the pod's spec must be an object"
   if (typeof (spec.serviceAccountName ?? '') !== 'string') return 'spec.serviceAccountName must be a string'
   if (!isObjectList(spec.volumes)) return 'spec.volumes must be a list of objects'
   for (const field of ['initContainers', 'containers']) {

@@ -1,5 +1,6 @@
+import { isRecord } from '../../core/json.js'
 import { type AccountKey, ConfigError } from '../../index.js'
-import { fieldOf, isObject, parseObject } from './json-config.js'
+import { fieldOf, parseObject } from './json-config.js'
 import type { RoleSettings } from './settings.js'
 
 export const CONFIG_MAP_NAME = 'pod-identity-webhook'
@@ -15,7 +16,7 @@ export interface RoleMapEntry {
 export type RoleMap = ReadonlyMap<string, readonly (RoleMapEntry & { readonly namespaceParts: readonly string[] })[]>
 
 function parseEntry(entry: unknown): RoleSettings {
-  if (!isObject(entry)) throw new ConfigError('it must be an object with a RoleARN')
+  if (!isRecord(entry)) throw new ConfigError('it must be an object with a RoleARN')
   const tokenExpiration = fieldOf(entry, 'TokenExpiration', 'number')
   if (!Number.isInteger(tokenExpiration ?? 0)) throw new ConfigError('TokenExpiration must be a whole number')
   return {

@@ -138,7 +138,3 @@ export function isTrue(text: string | undefined): boolean {
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b)
 }
-
-export function isMap(value: unknown): value is Readonly<Record<string, unknown>> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}

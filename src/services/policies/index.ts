@@ -8,10 +8,10 @@ export {
   type Strings,
   TEMPLATE_ERROR_ANNOTATION,
   compareText,
-  isMap,
   keyOf,
   replicaName,
 } from './api.js'
+export { isRecord as isMap } from '../../core/json.js'
 export { crds } from './crds.js'
 export { withCanonicalDependencies } from './dependencies.js'
 export { KEY_SECRET, decodeKey } from './encryption.js'

@@ -1,5 +1,6 @@
+import { isRecord } from '../../core/json.js'
 import type { Reviewed } from '../../index.js'
-import { isMap, ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
+import { ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
 
 /** `<namespace>.<name>` becomes a label value, which holds 63 characters. */
 const LONGEST_NAMES = 62
@@ -15,7 +16,7 @@ export function policyProblem(
   }
   const lacksAction = spec['policy-templates']?.some(
     ({ objectDefinition: { kind, spec: inner } }) =>
-      kind === 'ConfigurationPolicy' && !(isMap(inner) && inner.remediationAction),
+      kind === 'ConfigurationPolicy' && !(isRecord(inner) && inner.remediationAction),
   )
   if (lacksAction && !spec.remediationAction) {
     return 'RemediationAction field of the policy and policy template cannot both be unset'

@@ -3,6 +3,7 @@ import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Readable } from 'node:stream'
 import { ConfigError, toError } from '../../core/errors.js'
+import { decodeText } from '../text.js'
 
 const MAX_BYTES = 32 * 1024 * 1024
 
@@ -38,7 +39,7 @@ async function filesBelow(directory: string): Promise<string[]> {
   return files
 }
 
-/** Reads UTF-8, or the UTF-16 with a byte order mark that a PowerShell redirection writes. */
+/** A file's text, or that of `input` under the file's name. */
 export async function readText(file: string, input: Readable = createReadStream(file)): Promise<string> {
   const chunks: Buffer[] = []
   let size = 0
@@ -50,11 +51,7 @@ export async function readText(file: string, input: Readable = createReadStream(
   } catch (error) {
     unreadable(file, error)
   }
-  const bytes = Buffer.concat(chunks)
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8'
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes)
-  } catch {
-    throw new ConfigError(`${file} is not ${encoding.toUpperCase()} text; save it as UTF-8`)
-  }
+  const text = decodeText(Buffer.concat(chunks))
+  if (text === undefined) throw new ConfigError(`${file} is not UTF-8 text; save it as UTF-8`)
+  return text
 }

@@ -35,6 +35,13 @@ test('reads scalars and merges as kubectl does', () => {
   expect(object.c).toEqual({ p: 1, q: 3 })
 })
 
+test('takes the last of two equal keys, as kubectl does, and warns', () => {
+  const warnings = []
+  const [only] = parseManifests(`${named('a')}  name: b\n`, 'f', { warn: (message) => warnings.push(message) })
+  expect([only.object.metadata.name, only.lineOf(['metadata', 'name'])]).toEqual(['b', 5])
+  expect(warnings).toEqual([expect.stringMatching(/^f:5: warning: the key "name" appears twice/)])
+})
+
 const laughs = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`).join()}]`)
 
 test.each([
@@ -46,10 +53,9 @@ test.each([
   ['apiVersion: v1', /^f:1: the object needs a kind/],
   [`${named('a')}---\nkind: Pod`, /^f:6: the Pod needs an apiVersion/],
   [named('123'), /^f:4: metadata.name must be text/],
-  [named('a') + named('b'), /^f:5: the key "apiVersion" appears twice/],
-  [named('{{ .name }}'), /^f:4: a key must be text/],
+  [named('{{ .name }}'), /^f:4: a key is not a string/],
   ['a: .inf', /^f:1: .inf is not a JSON number/],
-  ['a: &a [*a]', /^f:1: the alias \*a must follow/],
+  ['a: &a [*a]', /^f:1: an alias must follow/],
   [`a0: &a0 lol\n${laughs.join('\n')}`, /^f:8: aliases expand to more than 16 MiB/],
   ['['.repeat(300) + ']'.repeat(300), /nested more than 200 levels/],
   ['['.repeat(20_000) + ']'.repeat(20_000), /nested more than 200 levels/],

@@ -1,9 +1,10 @@
 import type { Readable } from 'node:stream'
-import { type Document, isAlias, isCollection, isNode, type Node } from 'yaml'
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from 'yaml'
 import { ConfigError } from '../../core/errors.js'
+import { isRecord } from '../../core/json.js'
 import type { ObjectMeta } from '../../core/object.js'
+import { KUBECTL, parseYaml, YamlError, type YamlFile } from '../yaml/index.js'
 import { filesAt, readText } from './files.js'
-import { parseYaml } from './yaml.js'
 
 export type FieldPath = readonly (string | number)[]
 
@@ -36,27 +37,35 @@ export interface ReadOptions {
   readonly onlyKind?: string | undefined
   /** What `-` reads. Default: the process's own. */
   readonly stdin?: Readable | undefined
+  /** Told of what kubectl accepts but is probably a mistake. Default: standard error. */
+  readonly warn?: ((message: string) => void) | undefined
 }
 
 /** Reads the objects in files, directories and standard input (`-`), in order. Throws a one-line `ConfigError`. */
-export async function readManifests(
-  paths: string | readonly string[],
-  { onlyKind, stdin }: ReadOptions = {},
-): Promise<Manifest[]> {
+export async function readManifests(paths: string | readonly string[], options: ReadOptions = {}): Promise<Manifest[]> {
   const manifests: Manifest[][] = []
   for (const path of new Set([paths].flat())) {
     if (path === '-')
-      manifests.push(parseManifests(await readText('<stdin>', stdin ?? process.stdin), '<stdin>', onlyKind))
-    else for (const file of await filesAt(path)) manifests.push(parseManifests(await readText(file), file, onlyKind))
+      manifests.push(parseManifests(await readText('<stdin>', options.stdin ?? process.stdin), '<stdin>', options))
+    else for (const file of await filesAt(path)) manifests.push(parseManifests(await readText(file), file, options))
   }
   return manifests.flat()
 }
 
+function parseFile(text: string, file: string, warn: (message: string) => void): YamlFile {
+  const onRepeatedKey = (key: string, line: number): void =>
+    warn(`${file}:${line}: warning: the key ${JSON.stringify(key)} appears twice, and only its last value counts`)
+  try {
+    return parseYaml(text, { dialect: KUBECTL, onRepeatedKey })
+  } catch (error) {
+    throw error instanceof YamlError ? new ConfigError(`${file}:${error.line}: ${error.problem}`) : error
+  }
+}
+
 /** The objects in YAML or JSON text. A list gives its items. */
-export function parseManifests(text: string, file: string, onlyKind?: string): Manifest[] {
-  // Joining files with `cat` leaves their byte order marks at the starts of lines.
-  const source = text.replace(/\r\n?/g, '\n').replace(/(^|\n)\uFEFF/g, '$1')
-  const { documents, lineAt } = parseYaml(source, file)
+export function parseManifests(text: string, file: string, options: ReadOptions = {}): Manifest[] {
+  const { onlyKind, warn = console.error } = options
+  const { documents, source, lineAt } = parseFile(text, file, warn)
 
   function collect(value: unknown, node: Node, document: Document, defaults: object): Manifest[] {
     const nodeAt = (path: FieldPath): Node => descend(node, path, document)
@@ -101,20 +110,18 @@ export function parseManifests(text: string, file: string, onlyKind?: string): M
   }
 
   return documents.flatMap(({ document, value }) =>
-    document.contents ? collect(value, document.contents, document, {}) : [],
+    document.contents && value !== null ? collect(value, document.contents, document, {}) : [],
   )
 }
 
 function descend(root: Node, path: FieldPath, document: Document): Node {
   let node = root
   for (const key of path) {
-    const child: unknown = isCollection(node) ? node.get(key, true) : undefined
+    const child: unknown = isMap(node)
+      ? node.items.findLast((pair) => isScalar(pair.key) && pair.key.source === key)?.value
+      : isSeq(node) && node.get(key, true)
     if (!isNode(child)) break
     node = (isAlias(child) && child.resolve(document)) || child
   }
   return node
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
 }

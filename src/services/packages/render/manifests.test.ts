@@ -7,14 +7,14 @@ const parse = (text: string | Buffer) => parseManifests([['a.yaml', Buffer.from(
 const object = (name: string, rest = '') => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n${rest}`
 
 describe('YAML', () => {
-  test('reads scalars as Kubernetes does, and keys as written', async () => {
+  test('reads scalars and keys as kubectl does', async () => {
     const text =
       '{a: [0644, 0x1F, 1_000, 1e3, -.5, yes, Off, ~, 12:30, 2026-01-02, 1.2.3, "7", !!str 8, =], on: 1, 1.10: 2}'
     expect(await parseDocuments(text)).toEqual([
       {
         a: [420, 31, 1000, 1000, -0.5, true, false, null, '12:30', '2026-01-02', '1.2.3', '7', '8', '='],
-        on: 1,
-        '1.10': 2,
+        true: 1,
+        '1.1': 2,
       },
     ])
   })
@@ -31,13 +31,13 @@ describe('YAML', () => {
   const doubling = Array.from({ length: 40 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}]`).join('\n')
   test.each([
     ['aliases that multiply', `a0: &a0 x\n${doubling}`, 'larger than the limit of 32 MiB'],
-    ['an alias within its anchor', 'a: &a [*a]', 'there is no anchor "a"'],
-    ['deep nesting', '['.repeat(100_000), 'nested deeper than 200'],
+    ['an alias within its anchor', 'a: &a [*a]', 'an alias must follow the whole of its anchor'],
+    ['deep nesting', '['.repeat(100_000), 'nested more than 200'],
     ['a huge document', `a: ${'x'.repeat(9 << 20)}`, 'limit of 8 MiB'],
     ['a number that would be rounded', 'a: 9007199254740993', 'too large to keep exactly'],
-    ['infinity', '\na: .inf', 'line 2: .inf cannot be stored'],
+    ['infinity', '\na: .inf', 'line 2: .inf is not a JSON number'],
     ['an unrendered template', 'a: {{ .Values.a }}', 'unrendered template'],
-    ['tabs', 'a:\n\tb: 1', 'line 2: Tabs'],
+    ['tabs', 'a:\n\tb: 1', 'line 2: not valid YAML or JSON: Tabs'],
   ])('refuses %s', async (_, text, message) => {
     await expect(parseDocuments(text)).rejects.toThrow(message)
   })
@@ -76,7 +76,7 @@ describe('manifests', () => {
     [`${object('a')}---\njust text`, 'a.yaml, document 2: this is not a Kubernetes object'],
     ['apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-}', 'metadata.name of this Pod is missing'],
     [object('a', '  labels: {version: 1.10}'), '"version" in metadata.labels of ConfigMap a must be text'],
-    [Buffer.from(`\uFEFF${object('a')}`, 'utf16le'), 'a.yaml: the file is not UTF-8'],
+    [Buffer.from(object('é'), 'latin1'), 'a.yaml: the file is not UTF-8'],
   ])('refuses %j', async (text, message) => {
     await expect(parse(text)).rejects.toThrow(message)
   })

@@ -1,6 +1,7 @@
+import { isRecord } from '../../../core/json.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
-import { type Budget, decodeText, isRecord, parseDocuments } from './yaml.js'
+import { decodeText, outputBudget, parseDocuments } from './yaml.js'
 
 /** One rendered object. */
 export interface Manifest {
@@ -21,7 +22,7 @@ export async function parseManifests(files: readonly NamedFile[], signal?: Abort
   if (files.reduce((sum, [, content]) => sum + content.length, 0) > LIMITS.outputBytes) {
     throw new PackageError(`the output is larger than the limit of ${sizeText(LIMITS.outputBytes)}`)
   }
-  const budget: Budget = { bytes: LIMITS.outputBytes }
+  const budget = outputBudget()
   const manifests: Manifest[] = []
   for (const [name, content] of files) {
     const documents = await about(name, () => parseDocuments(decodeText(content), budget, signal))

@@ -1,9 +1,10 @@
+import { hasCode } from '../../../core/errors.js'
 import type { Controller, Manager, RunContext, Task } from '../../../index.js'
 import { keyOf, Policy, rootOf, type PolicyKey } from '../api.js'
 import type { ReplicaSummary } from '../replica.js'
 import { listsCluster } from '../status/root.js'
 import type { Hub } from './hub.js'
-import { EXISTENCE, hasCode, isClusterNamespace, policyOf } from './shared.js'
+import { EXISTENCE, isClusterNamespace, policyOf } from './shared.js'
 
 // Cleanup starts from the replicas that exist, so it also covers what happened during downtime.
 

@@ -1,9 +1,10 @@
+import { hasCode } from '../../../core/errors.js'
 import { type Clock, type Manager, type RunContext, type RunResult } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { Policy, rootOf, TRIGGER_ANNOTATION } from '../api.js'
 import { decodeKey, KEY_SECRET, LAST_ROTATED, newKeySecret, planKey } from '../encryption.js'
 import type { Hub } from './hub.js'
-import { isClusterNamespace, hasCode } from './shared.js'
+import { isClusterNamespace } from './shared.js'
 
 export const ROTATION_TRIGGER = 'rotate-key-'
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { hasCode } from '../../../core/errors.js'
 import { type KubeObject, type Manager, type RunContext, type RunResult, type Task } from '../../../index.js'
 import { ManagedCluster, Policy, replicaName } from '../api.js'
 import { renderReplica, type RenderResult, type RenderWorld } from '../render.js'
@@ -6,7 +7,7 @@ import { digestOf, type Replica, type ReplicaSummary, type Root } from '../repli
 import type { Compiler } from '../templates/definition.js'
 import type { Hub } from './hub.js'
 import { KeyPending, type KeySource } from './keys.js'
-import { EVENT_REASON, referenceTo, hasCode, policyOf } from './shared.js'
+import { EVENT_REASON, referenceTo, policyOf } from './shared.js'
 
 export interface ReplicaInput {
   readonly root: Root

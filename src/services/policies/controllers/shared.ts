@@ -1,5 +1,5 @@
+import { hasCode } from '../../../core/errors.js'
 import {
-  ApiError,
   type EventInput,
   type Kind,
   type KubeObject,
@@ -17,10 +17,6 @@ export const EVENT_REASON = 'PolicyPropagation'
 
 /** For reads that only ask whether an object exists. */
 export const EXISTENCE = { rerunIf: never }
-
-export function hasCode(error: unknown, ...codes: number[]): boolean {
-  return error instanceof ApiError && codes.includes(error.code)
-}
 
 /** Task keys are `<replica name>/<cluster>`, and policies take turns. */
 export function policyOf(key: string): string {

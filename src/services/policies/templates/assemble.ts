@@ -1,8 +1,9 @@
-import { isMap, type Definition } from '../api.js'
+import { isRecord } from '../../../core/json.js'
+import { resolvePlain } from '../../../support/yaml/index.js'
+import { type Definition } from '../api.js'
 import type { Layout, Slot } from './layout.js'
 import { doubleQuoted } from './yaml/emit.js'
-import { parseYaml } from './yaml/parse.js'
-import { jsonNumber, resolvePlain } from './yaml/scalars.js'
+import { jsonNumber, parseDocument } from './yaml/parse.js'
 
 /** Stands for output that only the whole document can give a meaning. */
 const SPILLS = Symbol('spills')
@@ -71,7 +72,7 @@ function yamlValue(output: string): unknown {
   } catch {
     // It may still be YAML.
   }
-  return (parseYaml(`value: ${text}`, { number: jsonNumber }) as { value: unknown }).value
+  return (parseDocument(`value: ${text}`, { number: jsonNumber }) as { value: unknown }).value
 }
 
 /** Puts back the line break and margin after the block's indicator, where `{{hub-` has trimmed them. */
@@ -158,7 +159,7 @@ export function assemble(definition: Definition, { slots, gaps, fence }: Layout,
     return `${gaps[gap]}${slot ? yamlText(piece, slot, value) : '\n'}`
   })
   const spilled = slots[pieces.find(({ value }) => value === SPILLS)?.gap ?? -1]
-  const result = blaming(spilled, () => parseYaml(text.join(''), { number: jsonNumber }))
-  if (!isMap(result)) throw new Error('the result is not a mapping')
+  const result = blaming(spilled, () => parseDocument(text.join(''), { number: jsonNumber }))
+  if (!isRecord(result)) throw new Error('the result is not a mapping')
   return result
 }

@@ -1,5 +1,6 @@
+import { isRecord } from '../../../core/json.js'
 import { go, parseTemplate, TemplateError, type Template, type TemplateAction } from '../../../template/index.js'
-import { TEMPLATE_ERROR_ANNOTATION, isMap, type Definition, type Strings } from '../api.js'
+import { TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
 import type { Cipher } from '../encryption.js'
 import { assemble, AssemblyError } from './assemble.js'
 import { CHARACTER_BUDGET, ENCRYPTING, hubFunctions, type FunctionContext } from './functions.js'
@@ -157,8 +158,8 @@ export function reworksCiphertext({ actions }: CompiledDefinition): boolean {
 }
 
 export function annotate(definition: Definition, key: string, value: string): Definition {
-  const metadata = isMap(definition.metadata) ? definition.metadata : {}
-  const annotations = isMap(metadata.annotations) ? metadata.annotations : {}
+  const metadata = isRecord(definition.metadata) ? definition.metadata : {}
+  const annotations = isRecord(metadata.annotations) ? metadata.annotations : {}
   return { ...definition, metadata: { ...metadata, annotations: { ...annotations, [key]: value } } }
 }
 

@@ -1,13 +1,14 @@
+import { isRecord } from '../../../core/json.js'
 import { ConfigMap, Node, Secret } from '../../../kinds/index.js'
+import { parseInteger } from '../../../support/yaml/index.js'
 import { go, type TemplateFunction, type TypedFunction } from '../../../template/index.js'
-import { ClusterClaim, compareText, isMap, isTrue, type Strings } from '../api.js'
+import { ClusterClaim, compareText, isTrue, type Strings } from '../api.js'
 import { encrypt, type Cipher } from '../encryption.js'
 import { decodeBase64 } from './base64.js'
 import { lookUpMany, lookUpOne, type Scope } from './lookups.js'
 import { EXTRA_INDENT } from './rewrite.js'
 import { emitYaml } from './yaml/emit.js'
-import { parseYaml } from './yaml/parse.js'
-import { parseInteger } from './yaml/scalars.js'
+import { parseDocument } from './yaml/parse.js'
 
 /** What one render of one definition gives its functions. */
 export interface FunctionContext {
@@ -90,7 +91,7 @@ const claim = (required: boolean): HubFunction => ({
     if (name === '') throw new Error('a claim name must be provided')
     const found = await lookUpOne(scope, ClusterClaim, '', name)
     if (!found && required) throw new Error(`clusterclaims.cluster.open-cluster-management.io "${name}" not found`)
-    return isMap(found?.spec) && typeof found.spec.value === 'string' ? found.spec.value : ''
+    return isRecord(found?.spec) && typeof found.spec.value === 'string' ? found.spec.value : ''
   },
 })
 
@@ -143,7 +144,7 @@ const fromYaml: HubFunction = {
   call(context, text: string) {
     spend(context, text.length)
     const number = (value: bigint | number): unknown => (typeof value === 'bigint' ? go.int(value) : go.float(value))
-    return parseYaml(text, { number, anyKeys: true })
+    return parseDocument(text, { number, anyKeys: true })
   },
 }
 

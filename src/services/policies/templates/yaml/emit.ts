@@ -1,4 +1,4 @@
-import { formatFloat, resemblesOtherType } from './scalars.js'
+import { formatFloat, resemblesOtherType } from '../../../../support/yaml/index.js'
 
 export type Path = readonly (string | number)[]
 export type Style = 'double' | 'block' | 'single' | 'plain'

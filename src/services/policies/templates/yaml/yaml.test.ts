@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { resolvePlain } from '../../../../support/yaml/index.js'
 import { compareKeys, emitYaml } from './emit.js'
-import { parseYaml } from './parse.js'
-import { jsonNumber, resolvePlain } from './scalars.js'
+import { jsonNumber, parseDocument } from './parse.js'
 
-const parse = (text: string) => parseYaml(text, { number: jsonNumber })
+const parse = (text: string) => parseDocument(text, { number: jsonNumber })
 
 test.each([
   ['yes', 'yes'],

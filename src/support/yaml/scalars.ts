@@ -40,21 +40,28 @@ function parseTime(text: string): string | undefined {
   return `${local}${nanos && `.${nanos}`}${zone === undefined || zone.endsWith('00:00') ? 'Z' : zone}`
 }
 
-/** What an unquoted scalar means to Go's yaml.v3, which follows neither YAML 1.1 nor 1.2. */
-export function resolvePlain(text: string): Scalar {
+function resolveUndated(text: string): Scalar {
   const word = WORDS.get(text)
   if (word !== undefined) return word
   if (!/^[-+.\d]/.test(text)) return text
-  const time = parseTime(text)
-  if (time) return time
-  const bare = text.startsWith('.') ? text : text.replaceAll('_', '')
+  const bare = text.replace(text.startsWith('.') ? /(?<=\d)_(?=\d)/g : /_/g, '')
   const integer = parseInteger(bare)
   if (integer !== undefined && integer >= -(2n ** 63n) && integer < 2n ** 64n) return integer
   return FLOAT.test(bare) && Number.isFinite(Number(bare)) ? Number(bare) : text
 }
 
+/** What an unquoted scalar means to Go's yaml.v3, which follows neither YAML 1.1 nor 1.2. */
+export function resolvePlain(text: string): Scalar {
+  return parseTime(text) ?? resolveUndated(text)
+}
+
 const OLD_BOOLEAN = /^(?:[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$/
 const BASE_60 = /^[-+]?\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?$/
+
+/** What it means to kubectl: `yes` is true and `0644` is octal, while dates and `12:30` stay text. */
+export function resolveAsKubectl(text: string): Scalar {
+  return OLD_BOOLEAN.test(text) ? /^(?:y|on)/i.test(text) : resolveUndated(text)
+}
 
 /** Whether some YAML parser would take the bare text for anything but a string. */
 export function resemblesOtherType(text: string): boolean {
@@ -68,14 +75,4 @@ export function formatFloat(value: number): string {
   const exponent = Number(power)
   if (exponent >= -4 && exponent < 6) return String(value)
   return `${digits}e${exponent < 0 ? '-' : '+'}${String(Math.abs(exponent)).padStart(2, '0')}`
-}
-
-/** Refuses what JSON cannot carry from here to the API server unchanged. */
-export function jsonNumber(value: bigint | number): number {
-  const number = Number(value)
-  if (typeof value === 'bigint' && !Number.isSafeInteger(number)) {
-    throw new Error('an integer is past 2^53 and would lose digits; keep it a string')
-  }
-  if (!Number.isFinite(number)) throw new Error(`json: unsupported value: ${formatFloat(number)}`)
-  return number
 }

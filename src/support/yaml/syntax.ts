@@ -1,0 +1,115 @@
+import { createRequire } from 'node:module'
+import type * as Yaml from 'yaml'
+import { DeputyError } from '../../core/errors.js'
+
+export const TOKENS_PER_TURN = 20_000
+
+let library: typeof Yaml | undefined
+
+/** A program in a pod may never parse YAML, and then does not pay for loading the parser. */
+export const yaml = (): typeof Yaml => (library ??= createRequire(import.meta.url)('yaml') as typeof Yaml)
+
+export class YamlError extends DeputyError {
+  constructor(
+    readonly problem: string,
+    readonly line: number,
+    readonly column: number,
+  ) {
+    super(`line ${line}: ${problem}`)
+  }
+}
+
+export class Positions {
+  readonly lines = new (yaml().LineCounter)()
+
+  lineAt(offset: number): number {
+    return this.lines.linePos(offset).line
+  }
+
+  fail(offset: number, problem: string): never {
+    const { line, col } = this.lines.linePos(offset)
+    throw new YamlError(problem, line, col)
+  }
+}
+
+export function sizeText(bytes: number): string {
+  return `${bytes / 2 ** 20} MiB`
+}
+
+type LexerState = 'parseQuotedScalar' | 'parseFlowCollection'
+type LexerInternals = Record<LexerState, () => Generator<string, unknown>> & { indentNext: number }
+
+/**
+ * Go's parsers let the later lines of a quoted string or of `[...]` start at any column, and real charts rely on it.
+ * The `yaml` package has no option for that, so its lexer is made to expect no indentation while it is inside one.
+ */
+export function lexemes(text: string): Iterable<string> {
+  const lexer = new (yaml().Lexer)()
+  const internals = lexer as unknown as LexerInternals
+  for (const state of ['parseQuotedScalar', 'parseFlowCollection'] as const) {
+    const strict = internals[state]
+    internals[state] = function* () {
+      const { indentNext } = internals
+      internals.indentNext = 0
+      const next = yield* strict.call(lexer)
+      internals.indentNext = indentNext
+      return next
+    }
+  }
+  return lexer.lex(text)
+}
+
+/** Accidents of pasting, for which the parser's own message points nowhere. */
+const ACCIDENTS: readonly [RegExp, string][] = [
+  [/^\s*```/, 'remove the Markdown fence'],
+  [/^\s*\/[/*]/, 'start comments with #'],
+  [/\u00a0/, 'replace the no-break space with a plain one'],
+]
+
+function explain({ message, pos: [offset] }: Yaml.YAMLError, text: string): string {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1)
+  // Where the parser quotes the input, it does so after one of these.
+  const unquoted = message.replace(/(?:: |\n|(?<=escape sequence| tag|directive|version) (?=[\\!%\d])).*/s, '')
+  return ACCIDENTS.find(([sign]) => sign.test(line))?.[1] ?? unquoted
+}
+
+/** Yields each document with all its scalars as text, and `undefined` after every turn's worth of tokens. */
+export function* composeDocuments(
+  text: string,
+  limits: { readonly depth: number; readonly documentBytes: number },
+  positions: Positions,
+  firstOnly: boolean,
+): Generator<Yaml.Document.Parsed | undefined> {
+  const { Composer, Parser } = yaml()
+  const parser = new Parser(positions.lines.addNewLine)
+  // The parser's own check for repeated keys takes quadratic time.
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false })
+  let documentStart = 0
+  let tokens = 0
+
+  function* checked(documents: Iterable<Yaml.Document.Parsed>): Generator<Yaml.Document.Parsed> {
+    for (const document of documents) {
+      const [error] = document.errors
+      if (error) positions.fail(error.pos[0], `not valid YAML or JSON: ${explain(error, text)}`)
+      yield document
+    }
+  }
+
+  positions.lines.addNewLine(0)
+  for (const lexeme of lexemes(text)) {
+    for (const token of parser.next(lexeme)) {
+      documentStart = parser.offset
+      yield* checked(composer.next(token))
+      if (firstOnly && token.type === 'document') return yield* checked(composer.end())
+    }
+    if (parser.stack.length > limits.depth && parser.stack.filter((token) => 'items' in token).length > limits.depth) {
+      positions.fail(parser.offset, `nested more than ${limits.depth} levels deep`)
+    }
+    if (parser.offset - documentStart > limits.documentBytes) {
+      positions.fail(documentStart, `the document is larger than the limit of ${sizeText(limits.documentBytes)}`)
+    }
+    if (++tokens % TOKENS_PER_TURN === 0) yield undefined
+  }
+  for (const token of parser.end()) yield* checked(composer.next(token))
+  yield* checked(composer.end())
+}
