@@ -1,6 +1,6 @@
 const MIB = 1024 * 1024
 
-/** What one App may cost. docs/services/packages.md lists them all. */
+/** What one App may cost. docs/services/packages/security.md lists them all. */
 export const LIMITS = {
   downloadBytes: 64 * MIB,
   unpackedBytes: 128 * MIB,
