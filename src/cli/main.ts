@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs'
 import { ConfigError, DeputyError } from '../core/errors.js'
+import { ownManifest } from '../support/own-package.js'
 
 interface CommandModule {
   main(argv: string[]): Promise<void>
@@ -25,15 +25,10 @@ function usage(): string {
   return ['Usage: deputy <command> [flags]', '', ...rows, '', 'Run "deputy <command> --help" for its flags.'].join('\n')
 }
 
-function version(): string {
-  return (JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as { version: string })
-    .version
-}
-
 async function dispatch([name = 'help', ...argv]: string[]): Promise<void> {
   if (name === 'help' && argv[0]) return dispatch([argv[0], '--help'])
   if (['help', '--help', '-h'].includes(name)) return console.log(usage())
-  if (['version', '--version'].includes(name)) return console.log(version())
+  if (['version', '--version'].includes(name)) return console.log(ownManifest().version)
   if (!COMMANDS.has(name))
     throw new ConfigError(`unknown command "${name}": choose one of ${[...COMMANDS.keys()].join(', ')}`)
   await ((await import(`./commands/${name}.js`)) as CommandModule).main(argv)

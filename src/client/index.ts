@@ -1,3 +1,12 @@
+/**
+ * Requests to the API server: finding it (`config/`), reaching it (`transport/`) and speaking its API (`api/`).
+ *
+ * - A client has one identity for life. Clients may share connections, but never credentials.
+ * - Every request settles: with a whole reply, or with an error. Part of a reply is never taken for all of it.
+ * - A request is repeated only if repeating it is safe, so a write that may have happened is not sent again.
+ * - Credentials never appear in an error or a log line.
+ * - Nothing here keeps objects. Caching is the next layer's job.
+ */
 export { ApiClient } from './api/api-client.js'
 export { objectPath, segment } from './api/paths.js'
 export { type Credential, type Credentials, bearer } from './config/credentials.js'

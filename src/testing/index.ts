@@ -1,3 +1,11 @@
+/**
+ * `kube-deputy/testing`: a real control plane, a fault proxy and a manual clock. All of this file is public.
+ *
+ * - Everything listens on loopback, and no existing cluster or kubeconfig is ever used.
+ * - No process outlives the one that started it, however that one ends.
+ * - A download is installed only if it matches its published checksum, and an installation appears whole or not at all.
+ * - A helper resolves once the server honours what it made, so a test needs no pause after it.
+ */
 export type { AccountOptions, TestAccount } from './accounts.js'
 export type { AuditEntry } from './audit.js'
 export { ensureHelm } from './binaries/ensure.js'

@@ -1,14 +1,7 @@
-import { lstatSync } from 'node:fs'
-import { mkdir, readFile, writeFile } from 'node:fs/promises'
-import { basename, dirname, join, resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { Command } from 'commander'
-import { ConfigError, toError } from '../../core/errors.js'
-import { type OwnManifest, projectFiles, projectName } from '../../tools/init/project.js'
-import { packSelf } from '../../tools/init/vendor.js'
+import { ConfigError } from '../../core/errors.js'
+import { createProject } from '../../tools/init/index.js'
 import { parseArguments } from '../flags/arguments.js'
-
-const PACKAGE_ROOT = fileURLToPath(new URL('../../..', import.meta.url))
 
 export function command(): Command {
   return new Command('deputy init')
@@ -20,14 +13,6 @@ export function command(): Command {
     )
 }
 
-async function write(directory: string, files: ReadonlyMap<string, string | Buffer>): Promise<void> {
-  const taken = [...files.keys()].filter((path) => lstatSync(join(directory, path), { throwIfNoEntry: false }))
-  if (taken.length > 0) throw new Error(`it already has ${taken.join(', ')}; choose another directory`)
-  // Directories first, so that a file in the way of one leaves no half of a project behind.
-  for (const path of files.keys()) await mkdir(dirname(join(directory, path)), { recursive: true })
-  for (const [path, contents] of files) await writeFile(join(directory, path), contents, { flag: 'wx' })
-}
-
 export async function main(argv: string[]): Promise<void> {
   const parser = command()
   if (!parseArguments(parser, argv)) return
@@ -36,14 +21,7 @@ export async function main(argv: string[]): Promise<void> {
   if (directory === '') throw new ConfigError('name a directory, or . for this one')
   if (dependency?.trim() === '') throw new ConfigError("--dependency needs a git URL, or file: and a tarball's path")
 
-  const own = JSON.parse(await readFile(join(PACKAGE_ROOT, 'package.json'), 'utf8')) as OwnManifest
-  const name = projectName(basename(resolve(directory)))
-  const tarball = `vendor/${own.name}-${own.version}.tgz`
-  const files = await projectFiles(PACKAGE_ROOT, own, name, dependency ?? `file:${tarball}`)
-  if (dependency === undefined) files.set(tarball, packSelf(PACKAGE_ROOT, own))
-  await write(directory, files).catch((cause: unknown) => {
-    throw new ConfigError(`cannot write a project to ${directory}: ${toError(cause).message}`, { cause })
-  })
+  const name = await createProject(directory, dependency)
   console.log(`Wrote the project "${name}" to ${directory}. There, run:
 
   npm install

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module'
 import { startPodIdentity } from '../../services/pod-identity/service.js'
+import { ownManifest } from '../../support/own-package.js'
 import { defineCommand, flag } from '../flags/flags.js'
 import { identityFlags, identitySettings } from '../flags/pod-identity.js'
 import { runWebhook, webhookFlags } from '../flags/webhook.js'
@@ -18,9 +18,7 @@ export const command = cli.command
 export async function main(argv: string[]): Promise<void> {
   const flags = cli.parse(argv)
   if (!flags) return
-  if (flags.version) {
-    return console.log((createRequire(import.meta.url)('../../../package.json') as { version: string }).version)
-  }
+  if (flags.version) return console.log(ownManifest().version)
   await runWebhook('pod-identity', flags, async (common) =>
     startPodIdentity({
       ...common,

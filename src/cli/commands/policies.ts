@@ -1,5 +1,4 @@
-import { join } from 'node:path'
-import { ConfigError, createAdmissionServer, type CertificateSource, type Manager } from '../../index.js'
+import { ConfigError } from '../../core/errors.js'
 import {
   DAY_MS,
   DEFAULT_CONCURRENCY,
@@ -8,7 +7,7 @@ import {
   addPolicies,
   addPolicyWebhooks,
 } from '../../services/policies/index.js'
-import { defineCommand, flag, type Flag, type FlagValues } from '../flags/flags.js'
+import { defineCommand, flag, type Flag } from '../flags/flags.js'
 import { ignoredValue } from '../flags/log.js'
 import { managerFlags, serviceManager } from '../flags/manager.js'
 
@@ -51,18 +50,6 @@ function watchedNamespaces(given: readonly string[]): string[] | undefined {
   return names.length > 0 ? [...new Set(names)] : undefined
 }
 
-function certificateOf(flags: FlagValues<typeof policyFlags>, { client }: Manager): CertificateSource {
-  const { 'webhook-service': name, 'webhook-configuration': configuration, 'webhook-cert-dir': directory } = flags
-  if (!name) return { certFile: join(directory, 'tls.crt'), keyFile: join(directory, 'tls.key') }
-  const { namespace } = client
-  return {
-    client,
-    secret: { namespace, name: `${name}-cert` },
-    service: { namespace, name },
-    registrations: configuration ? [{ type: 'validating', name: configuration }] : [],
-  }
-}
-
 export async function main(argv: string[]): Promise<void> {
   const flags = cli.parse(argv)
   if (!flags) return
@@ -74,26 +61,21 @@ export async function main(argv: string[]): Promise<void> {
     throw new ConfigError('--webhook-configuration needs --webhook-service')
   }
   const namespaces = watchedNamespaces(flags.namespaces)
-  const { manager, tls, run } = serviceManager(flags, {
+  const { manager, addWebhookServer, run } = serviceManager(flags, {
     ...MANAGER_SETTINGS,
     lease: 'policy-propagator.open-cluster-management.io',
     rateLimit: { perSecond: 200, burst: 400 },
   })
 
   if (webhooks) {
-    const { registry, log: logger, client } = manager
-    const certificate = certificateOf(flags, manager)
-    const shutdownDelayMs = flags['shutdown-delay']
-    const server = createAdmissionServer({
+    const server = await addWebhookServer({
       ...webhooks,
-      certificate,
-      shutdownDelayMs,
-      tls: await tls(),
-      registry,
-      logger,
+      certDir: flags['webhook-cert-dir'],
+      service: flags['webhook-service'],
+      configuration: flags['webhook-configuration'],
+      shutdownDelayMs: flags['shutdown-delay'],
     })
-    addPolicyWebhooks(server, { checkAuthorsWith: flags['check-account-access'] ? client : undefined })
-    manager.add(server)
+    addPolicyWebhooks(server, { checkAuthorsWith: flags['check-account-access'] ? manager.client : undefined })
   }
   await addPolicies(manager, {
     namespaces,

@@ -1,5 +1,5 @@
 import { ConfigError } from '../../core/errors.js'
-import type { WebhookFlagReader, WebhookSetup } from '../../tools/explain/service-settings.js'
+import type { WebhookFlagReader, WebhookSetup } from '../../tools/explain/index.js'
 import { defineCommand, flag, type Flags } from './flags.js'
 import { identityFlags, identitySettings } from './pod-identity.js'
 import { webhookFlags } from './webhook.js'

@@ -1,13 +1,10 @@
-import { type Client, connect } from '../../client/index.js'
-import { createLogger } from '../../support/logger.js'
-import type { Manager, ManagerOptions } from '../../controller/index.js'
 import { ConfigError } from '../../core/errors.js'
-import { createManager } from '../../index.js'
+import { createConsoleLogger, type Level } from '../../support/console-logger.js'
+import { createLogger } from '../../support/logger.js'
+import { createServiceManager, type ServiceManager, type ServiceSettings } from '../../tools/serve/index.js'
 import { flag, type Flag, type FlagValues } from './flags.js'
 import { logFlags } from './log.js'
-import { createConsoleLogger, type Level } from '../../support/console-logger.js'
-import { secureMetricsServer } from '../manager/secure-metrics.js'
-import { optionalTlsFlags, resolveTls, type TlsSettings } from '../manager/tls-profile.js'
+import { optionalTlsFlags } from './tls.js'
 
 /** Takes zap's verbosity numbers too, as existing manifests pass them. */
 function parseLevel(text: string): Level {
@@ -34,24 +31,6 @@ export const managerFlags = {
   'log-encoder': flag.choice(['json', 'console'], 'json', 'the format of log lines'),
 }
 
-export interface ServiceManagerOptions extends Omit<
-  ManagerOptions,
-  'client' | 'logger' | 'leaderElection' | 'probes' | 'metrics'
-> {
-  /** The Lease's name. Default: `name`. */
-  readonly lease?: string
-  /** Default: none. `CONTROLLER_CONFIG_QPS` and `CONTROLLER_CONFIG_BURST` replace its parts. */
-  readonly rateLimit?: { readonly perSecond: number; readonly burst: number }
-}
-
-export interface ServiceManager {
-  readonly manager: Manager
-  /** The settings for any other TLS server of this process. */
-  readonly tls: () => Promise<TlsSettings>
-  /** `manager.run()`, and then closes the client. */
-  readonly run: () => Promise<void>
-}
-
 function positiveFromEnv(name: string): number | undefined {
   const text = process.env[name]?.trim()
   if (!text) return undefined
@@ -60,11 +39,11 @@ function positiveFromEnv(name: string): number | undefined {
   throw new ConfigError(`invalid value ${JSON.stringify(text)} for ${name}: use a number above 0`)
 }
 
-function connectAs(name: string, kubeconfig: string | undefined, limit: ServiceManagerOptions['rateLimit']): Client {
+/** `CONTROLLER_CONFIG_QPS` and `CONTROLLER_CONFIG_BURST` replace the parts of a service's own limit. */
+function rateLimitFromEnv(limit: ServiceSettings['rateLimit']): ServiceSettings['rateLimit'] {
   const perSecond = positiveFromEnv('CONTROLLER_CONFIG_QPS') ?? limit?.perSecond
   const burst = positiveFromEnv('CONTROLLER_CONFIG_BURST') ?? limit?.burst
-  const rateLimit = perSecond ? { perSecond, burst: Math.ceil(burst ?? perSecond * 2) } : undefined
-  return connect({ kubeconfig, fieldManager: name, rateLimit })
+  return perSecond ? { perSecond, burst: Math.ceil(burst ?? perSecond * 2) } : undefined
 }
 
 /**
@@ -77,25 +56,18 @@ function connectAs(name: string, kubeconfig: string | undefined, limit: ServiceM
  */
 export function serviceManager(
   flags: FlagValues<typeof managerFlags>,
-  { lease, rateLimit, ...options }: ServiceManagerOptions,
+  { lease, ...settings }: ServiceSettings & { readonly lease?: string },
 ): ServiceManager {
   const level = flags.v >= 4 ? 'debug' : flags['log-level']
-  const logger = flags['log-encoder'] === 'console' ? createConsoleLogger(level) : createLogger(level)
-  const client = connectAs(options.name, flags.kubeconfig, rateLimit)
-  const metrics = flags['metrics-bind-address']
-  const manager = createManager({
-    ...options,
-    client,
-    logger,
+  return createServiceManager({
+    ...settings,
+    rateLimit: rateLimitFromEnv(settings.rateLimit),
+    kubeconfig: flags.kubeconfig,
+    logger: flags['log-encoder'] === 'console' ? createConsoleLogger(level) : createLogger(level),
     leaderElection: flags['leader-elect'] && { name: lease, namespace: flags['leader-election-namespace'] },
     probes: flags['health-probe-bind-address'],
-    metrics: flags['secure-metrics'] ? undefined : metrics,
+    metrics: flags['metrics-bind-address'],
+    metricsCertDir: flags['secure-metrics'] ? flags['metrics-cert-dir'] : undefined,
+    tls: { minVersion: flags['tls-min-version'], suites: flags['tls-cipher-suites'] },
   })
-
-  let resolved: Promise<TlsSettings> | undefined
-  const tls = (): Promise<TlsSettings> => (resolved ??= resolveTls(flags, client, logger))
-  if (metrics && flags['secure-metrics']) {
-    manager.add(secureMetricsServer(manager, { address: metrics, certDir: flags['metrics-cert-dir'], tls }))
-  }
-  return { manager, tls, run: () => manager.run().finally(() => client.close()) }
 }

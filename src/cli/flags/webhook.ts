@@ -1,8 +1,7 @@
-import { Registry } from 'prom-client'
-import type { CertificateSource } from '../../webhook/index.js'
-import { type Client, connect } from '../../client/index.js'
-import { addProcessMetrics } from '../../support/process-metrics.js'
+import type { Client } from '../../client/index.js'
 import type { RunningWebhook, WebhookServiceOptions } from '../../services/shared/webhook-service.js'
+import { runWebhookService } from '../../tools/serve/index.js'
+import type { CertificateSource } from '../../webhook/index.js'
 import { flag, type Flag, type FlagValues } from './flags.js'
 import { logFlags, serviceLogger } from './log.js'
 import { tlsFlags, tlsOptions } from './tls.js'
@@ -60,44 +59,27 @@ function certificateOf(flags: FlagValues<WebhookFlags>, client: Client): Certifi
   }
 }
 
-/** Starts a service, and stops it on SIGTERM or SIGINT. A second signal exits at once. */
-export async function runWebhook(
+/** Runs a webhook service as the flags say, until a signal stops it. */
+export function runWebhook(
   name: string,
   flags: FlagValues<WebhookFlags>,
   start: (options: WebhookServiceOptions) => Promise<RunningWebhook>,
 ): Promise<void> {
-  const logger = serviceLogger(flags)
-  const client = connect({ kubeconfig: flags.kubeconfig, server: flags['kube-api'], fieldManager: name })
-  let stop: (() => void) | undefined
-  let signals = 0
-  const onSignal = (): void => {
-    // Before the start nothing has been accepted, so there is nothing to drain.
-    if (++signals > 1 || !stop) process.exit(signals > 1 ? 1 : 0)
-    logger.info({}, 'stopping')
-    stop()
-  }
-  process.on('SIGTERM', onSignal).on('SIGINT', onSignal)
-  try {
-    const service = await start({
-      client,
-      logger,
+  const connection = { kubeconfig: flags.kubeconfig, server: flags['kube-api'], fieldManager: name }
+  return runWebhookService(connection, serviceLogger(flags), (parts) =>
+    start({
+      ...parts,
       serving: {
-        certificate: certificateOf(flags, client),
+        certificate: certificateOf(flags, parts.client),
         port: flags.port,
         host: flags['bind-address'],
         tls: tlsOptions(flags),
         shutdownDelayMs: flags['shutdown-delay'],
       },
-      registry: addProcessMetrics(new Registry()),
       metricsPort: flags['metrics-port'],
       consistency: flags.consistency,
       cacheFallback: flags['cache-fallback'],
       graceMs: flags['service-account-lookup-grace-period'],
-    })
-    await new Promise<void>((resolve) => (stop = resolve))
-    await service.stop()
-  } finally {
-    process.off('SIGTERM', onSignal).off('SIGINT', onSignal)
-    client.close()
-  }
+    }),
+  )
 }

@@ -1,17 +1,13 @@
-import { once } from 'node:events'
-import { type Server, createServer } from 'node:http'
-import type { AddressInfo } from 'node:net'
 import type { Registry } from 'prom-client'
-import { ConfigError, toError } from '../../core/errors.js'
+import type { Logger } from '../../core/logger.js'
+import { type HttpServer, metricsReply, type Routes, serveHttp, textReply } from '../../support/http-server.js'
 import type { ListenOptions } from '../types.js'
-
-type Reply = readonly [status: number, text: string, type?: string]
-type Routes = Readonly<Record<string, () => Reply | Promise<Reply>>>
 
 export interface EndpointOptions {
   readonly probes?: ListenOptions | undefined
   readonly metrics?: ListenOptions | undefined
   readonly registry: Registry
+  readonly log: Logger
   /** Why the process is not ready, if it is not. */
   readonly unreadiness: () => string[]
 }
@@ -20,53 +16,32 @@ export interface EndpointOptions {
 export class Endpoints {
   probesPort: number | undefined
   metricsPort: number | undefined
-  private readonly servers: Server[] = []
+  private readonly servers: HttpServer[] = []
 
   constructor(private readonly options: EndpointOptions) {}
 
   async start(): Promise<void> {
     const { probes, metrics, registry, unreadiness } = this.options
-    const metricsRoutes: Routes = { '/metrics': async () => [200, await registry.metrics(), registry.contentType] }
+    const metricsRoutes: Routes = { '/metrics': () => metricsReply(registry) }
     const probeRoutes: Routes = {
-      '/healthz': () => [200, 'ok'],
+      '/healthz': () => textReply(200, 'ok'),
       '/readyz': () => {
         const reasons = unreadiness()
-        return reasons.length ? [503, reasons.join('\n')] : [200, 'ok']
+        return reasons.length ? textReply(503, reasons.join('\n')) : textReply(200, 'ok')
       },
     }
     const shared = probes && probes.port === metrics?.port && probes.host === metrics.host
-    if (probes) this.probesPort = await this.listen(probes, shared ? { ...probeRoutes, ...metricsRoutes } : probeRoutes)
-    if (metrics) this.metricsPort = shared ? this.probesPort : await this.listen(metrics, metricsRoutes)
+    if (probes) this.probesPort = await this.listen('probes', probes, { ...probeRoutes, ...(shared && metricsRoutes) })
+    if (metrics) this.metricsPort = shared ? this.probesPort : await this.listen('metrics', metrics, metricsRoutes)
   }
 
   async stop(): Promise<void> {
-    const closed = this.servers.splice(0).map((server) => {
-      const closing = once(server.close(), 'close')
-      server.closeAllConnections()
-      return closing
-    })
-    await Promise.all(closed)
+    await Promise.all(this.servers.splice(0).map((server) => server.close()))
   }
 
-  private async listen({ port, host }: ListenOptions, routes: Routes): Promise<number> {
-    const answer = async (path: string): Promise<Reply> => {
-      try {
-        return Object.hasOwn(routes, path) && routes[path] ? await routes[path]() : [404, 'not found']
-      } catch (error) {
-        return [500, toError(error).message]
-      }
-    }
-    const server = createServer(({ url = '' }, response) => {
-      void answer(url.split('?')[0] ?? '').then(([status, text, type = 'text/plain; charset=utf-8']) =>
-        response.writeHead(status, { 'content-type': type }).end(text),
-      )
-    })
-    await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-      throw new ConfigError(
-        `cannot listen on ${host ?? ''}:${port} (${toError(error).message}): choose another address`,
-      )
-    })
+  private async listen(purpose: string, { port, host }: ListenOptions, routes: Routes): Promise<number> {
+    const server = await serveHttp({ purpose, port, host, routes, log: this.options.log })
     this.servers.push(server)
-    return (server.address() as AddressInfo).port
+    return server.port
   }
 }

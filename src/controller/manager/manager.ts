@@ -69,7 +69,12 @@ class ControllerManager implements Public.Manager {
     const accounts = new Accounts(state, options.accounts ?? {}, (succeeded) => metrics.tokenRequested(succeeded))
     const events = new EventRecorder(name, environment)
     this.host = { name, cache: state, accounts, events, metrics, assertLeading: () => this.election?.checkDeadline() }
-    this.endpoints = new Endpoints({ ...options, registry: this.registry, unreadiness: () => this.unreadiness() })
+    this.endpoints = new Endpoints({
+      ...options,
+      registry: this.registry,
+      log: this.log,
+      unreadiness: () => this.unreadiness(),
+    })
     const hooks = {
       onElected: () => this.stopping ?? this.workforce.start(),
       onDeposed: (ms: number) => this.standBy(ms),

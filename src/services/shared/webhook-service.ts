@@ -1,15 +1,13 @@
-import { once } from 'node:events'
-import { createServer, type Server } from 'node:http'
-import type { AddressInfo } from 'node:net'
 import type { Registry } from 'prom-client'
+import type { AdmissionServer, AdmissionServerOptions, Client, Consistency, Logger } from '../../index.js'
 import {
-  type AdmissionServer,
-  type AdmissionServerOptions,
-  type Client,
-  ConfigError,
-  type Consistency,
-  type Logger,
-} from '../../index.js'
+  type HttpServer,
+  jsonReply,
+  metricsReply,
+  type Route,
+  type Routes,
+  serveHttp,
+} from '../../support/http-server.js'
 
 /** What the webhook services have in common. */
 export interface WebhookServiceOptions {
@@ -50,44 +48,31 @@ export function lookupBudgetMs(timeLeftMs: number): number {
   return half > 2000 ? Math.round(half / 1000) * 1000 : half
 }
 
-async function serveMetrics({ registry, pages }: WebhookParts, port: number, host?: string): Promise<Server> {
-  async function render(path: string): Promise<[code: number, type: string, text: string]> {
-    if (path === '/metrics') return [200, registry.contentType, await registry.metrics()]
-    const page = pages?.get(path)
-    return page ? [200, 'application/json', JSON.stringify(page())] : [404, 'text/plain', 'not found\n']
-  }
-  const server = createServer((request, response) => {
-    render(request.url?.split('?')[0] ?? '').then(
-      ([code, type, text]) => response.writeHead(code, { 'content-type': type }).end(text),
-      (error: unknown) => response.writeHead(500, { 'content-type': 'text/plain' }).end(`${String(error)}\n`),
-    )
-  })
-  try {
-    await once(server.listen(port, host), 'listening')
-    return server
-  } catch (cause) {
-    throw new ConfigError(`cannot serve metrics: ${(cause as Error).message}; choose another --metrics-port`, { cause })
-  }
+function metricsRoutes({ registry, pages }: WebhookParts): Routes {
+  const jsonRoutes = [...(pages ?? [])].map(([path, page]): [string, Route] => [path, () => jsonReply(page())])
+  return { ...Object.fromEntries(jsonRoutes), '/metrics': () => metricsReply(registry) }
 }
 
 /** Opens the ports. If that fails, everything is closed again. */
 export async function startWebhook(options: WebhookServiceOptions, parts: WebhookParts): Promise<RunningWebhook> {
   const { server, close } = parts
-  let metrics: Server | undefined
+  const { metricsPort: port, logger: log } = options
+  const { host } = options.serving
+  let metrics: HttpServer | undefined
   async function stop(): Promise<void> {
     await server.stop()
-    metrics?.close().closeAllConnections()
+    await metrics?.close()
     close()
   }
   try {
-    if (options.metricsPort !== undefined)
-      metrics = await serveMetrics(parts, options.metricsPort, options.serving.host)
+    if (port !== undefined)
+      metrics = await serveHttp({ purpose: 'metrics', port, host, routes: metricsRoutes(parts), log })
     await server.start()
   } catch (error) {
     await stop()
     throw error
   }
-  const ports = { port: server.port ?? 0, metricsPort: (metrics?.address() as AddressInfo | undefined)?.port }
-  options.logger.info(ports, 'listening')
+  const ports = { port: server.port ?? 0, metricsPort: metrics?.port }
+  log.info(ports, 'listening')
   return { ...ports, stop }
 }

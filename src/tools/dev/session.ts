@@ -1,4 +1,4 @@
-import { fileURLToPath } from 'node:url'
+import { join } from 'node:path'
 import type { Client } from '../../client/index.js'
 import { toError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
@@ -6,6 +6,7 @@ import type { Kind, UntypedObject } from '../../core/object.js'
 import { install } from '../../resource/install.js'
 import { eventually } from '../../support/eventually.js'
 import { readManifests } from '../../support/manifests/index.js'
+import { PACKAGE_ROOT } from '../../support/own-package.js'
 import type { Demo, DemoContext } from './demo.js'
 
 export interface SessionOptions {
@@ -31,7 +32,7 @@ export class DemoSession {
   /** A demo that fails does not keep the next from running. */
   async run(demo: Demo): Promise<void> {
     const { client, kubeconfig, log, signal, print } = this.#options
-    const example = (path: string): string => fileURLToPath(new URL(`../../../examples/${path}`, import.meta.url))
+    const example = (path: string): string => join(PACKAGE_ROOT, 'examples', path)
     const ctx: DemoContext = {
       client,
       kubeconfig,

@@ -34,7 +34,7 @@ export interface WebhookFlagReader {
 
 export interface WebhookChoice {
   /** The name of its MutatingWebhookConfiguration. Default: any with "pod-identity" in its name. */
-  readonly webhook: string | undefined
+  readonly webhook?: string | undefined
   /** Its flags. Default: those of its Deployment. */
   readonly flags: readonly string[]
   readonly flagReader: WebhookFlagReader

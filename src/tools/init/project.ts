@@ -1,15 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { join, relative } from 'node:path'
-
-/** What `deputy init` needs of this package's own package.json. */
-export interface OwnManifest {
-  readonly name: string
-  readonly version: string
-  readonly files: readonly string[]
-  readonly engines: object
-  readonly dependencies: Readonly<Record<string, string>>
-  readonly devDependencies: Readonly<Record<string, string>>
-}
+import type { OwnManifest } from '../../support/own-package.js'
 
 const TEMPLATE = 'examples/starter'
 const TEMPLATE_NAME = /\bstarter\b/g

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { create } from 'tar'
 import { ConfigError } from '../../core/errors.js'
-import type { OwnManifest } from './project.js'
+import type { OwnManifest } from '../../support/own-package.js'
 
 /** This very package, as a tarball that npm installs. Its bare name might fetch somebody else's. */
 export function packSelf(packageRoot: string, { files }: OwnManifest): Buffer {

@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client'
+import { prometheus } from '../../support/prometheus.js'
 import type { AdmissionReply, ServedCertificate } from './types.js'
 
 export interface AdmissionMetrics {
@@ -9,11 +10,11 @@ export interface AdmissionMetrics {
 const byRegistry = new WeakMap<Registry, AdmissionMetrics>()
 
 /** Servers that share a registry share its metrics. */
-export async function admissionMetrics(registry: Registry): Promise<AdmissionMetrics> {
-  const { Gauge, Histogram } = await import('prom-client')
+export function admissionMetrics(registry: Registry): AdmissionMetrics {
   const known = byRegistry.get(registry)
   if (known) return known
 
+  const { Gauge, Histogram } = prometheus()
   const durations = new Histogram({
     name: 'deputy_admission_duration_seconds',
     help: 'Time from the start of a review to its reply.',

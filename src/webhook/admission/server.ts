@@ -88,7 +88,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     const { signal } = closed
     try {
       signal.throwIfAborted()
-      if (options.registry) metrics = await admissionMetrics(options.registry)
+      if (options.registry) metrics = admissionMetrics(options.registry)
       const { listen } = await import('./listener.js')
       const certificate = await openCertificate(options.certificate, { log, clock, signal })
       const current = (listener = await listen({ port, host, tls, pair: certificate.pair, clock, log, serve }))

@@ -14,7 +14,7 @@ const options = { address: { host: '127.0.0.1', port: 0 }, certDir, tls: async (
 test('starts without a certificate, and says so, but not with a broken one', async () => {
   const server = secureMetricsServer({ log } as never, options)
   await server.start()
-  server.stop()
+  await server.stop()
   expect(log.warn).toHaveBeenCalledWith({ directory: certDir }, expect.stringContaining('self-signed'))
 
   writeFileSync(join(certDir, 'tls.crt'), 'not PEM')

@@ -1,21 +1,18 @@
 import { createHash } from 'node:crypto'
-import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
-import type { IncomingMessage, ServerResponse } from 'node:http'
-import { createServer, type Server } from 'node:https'
 import { join } from 'node:path'
 import { createSecureContext, type SecureContextOptions } from 'node:tls'
 import type { Client } from '../../client/index.js'
-import type { Manager, Runnable } from '../../controller/index.js'
+import type { ListenOptions, Manager, Runnable } from '../../controller/index.js'
 import { ConfigError, toError } from '../../core/errors.js'
 import { SubjectAccessReview, TokenReview } from '../../kinds/index.js'
+import { type HttpServer, metricsReply, type Route, serveHttp, textReply } from '../../support/http-server.js'
+import type { TlsSettings } from '../../support/tls-settings.js'
 import { selfSignedPair } from '../../webhook/index.js'
-import type { Address } from '../flags/flags.js'
-import type { TlsSettings } from './tls-profile.js'
 
 export interface SecureMetricsOptions {
-  readonly address: Address
+  readonly address: ListenOptions
   /** Holds `tls.crt` and `tls.key`, which are read again as they are renewed. */
   readonly certDir: string
   readonly tls: () => Promise<TlsSettings>
@@ -38,7 +35,7 @@ async function statusFor(client: Client, token: string): Promise<200 | 401 | 403
 /** Serves `/metrics` over TLS to bearers of a token that may `get` that non-resource URL. */
 export function secureMetricsServer({ client, registry, log }: Manager, options: SecureMetricsOptions): Runnable {
   const admitted = new Map<string, number>()
-  let server: Server | undefined
+  let server: HttpServer | undefined
   let reloading: NodeJS.Timeout | undefined
 
   async function check(authorization = ''): Promise<number> {
@@ -52,15 +49,9 @@ export function secureMetricsServer({ client, registry, log }: Manager, options:
     return status
   }
 
-  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    try {
-      const status = request.url?.split('?')[0] === '/metrics' ? await check(request.headers.authorization) : 404
-      const body = status === 200 ? await registry.metrics() : ''
-      response.writeHead(status, { 'content-type': registry.contentType }).end(body)
-    } catch (err) {
-      log.error({ err }, 'cannot serve metrics')
-      response.writeHead(500).end()
-    }
+  const metrics: Route = async ({ headers }) => {
+    const status = await check(headers.authorization)
+    return status === 200 ? metricsReply(registry) : textReply(status, '')
   }
 
   const isMounted = (): boolean => existsSync(join(options.certDir, 'tls.crt'))
@@ -86,23 +77,19 @@ export function secureMetricsServer({ client, registry, log }: Manager, options:
 
   return {
     async start() {
-      const started = createServer(await loadFirst(), (request, response) => void answer(request, response))
-      server = started
-      await once(started.listen(options.address), 'listening').catch((cause: unknown) => {
-        throw new ConfigError(`cannot serve metrics: ${toError(cause).message}`, { cause })
-      })
+      const routes = { '/metrics': metrics }
+      server = await serveHttp({ ...options.address, purpose: 'metrics', routes, tls: await loadFirst(), log })
       reloading = setInterval(() => {
         if (!isMounted()) return
         load().then(
-          (context) => started.setSecureContext(context),
+          (context) => server?.setTls(context),
           (err: unknown) => log.warn({ err }, 'keeping the previous metrics certificate'),
         )
       }, RELOAD_MS)
     },
-    stop() {
+    async stop() {
       clearInterval(reloading)
-      server?.close()
-      server?.closeAllConnections()
+      await server?.close()
     },
   }
 }

@@ -1,0 +1,10 @@
+/**
+ * `deputy render`: the replica of a policy that a cluster would get.
+ *
+ * - A replica is made by the policy service's own code, so a preview and the service cannot disagree.
+ * - Nothing on the hub is changed. A policy that names an account is rendered with that account's rights.
+ * - Whatever depends on a Secret is masked, in errors too, unless `showSecrets` is set.
+ */
+export { isNamespaceName } from './check.js'
+export { formatReplicas } from './format.js'
+export { renderPolicies } from './render.js'
