@@ -12,7 +12,7 @@ import {
 import type { Endpoint } from '../transport/dial.js'
 import { type ExecPlugin, execCredentials } from './exec-plugin.js'
 import { type Section, findEntry } from './kubeconfig-file.js'
-import { parseProxyUrl } from './proxy.js'
+import { parseProxyUrl } from '../../support/proxy.js'
 
 /** Where to connect, and as whom. */
 export interface Connection {

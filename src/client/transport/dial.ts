@@ -4,8 +4,8 @@ import { type Socket, connect as connectTcp, isIP } from 'node:net'
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from 'node:tls'
 import { abortable } from '../../core/signals.js'
 import type { ClientCertificate } from '../config/credentials.js'
-import { addressOf } from '../config/proxy.js'
-import { tunnel } from './tunnel.js'
+import { addressOf } from '../../support/proxy.js'
+import { tunnel } from '../../support/tunnel.js'
 
 /** A server's address and how to trust it. It holds no credentials for that server. */
 export interface Endpoint {

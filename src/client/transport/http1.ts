@@ -2,7 +2,7 @@ import { Agent, request as startRequest } from 'node:http'
 import type { Socket } from 'node:net'
 import { onAbort } from '../../core/signals.js'
 import type { HttpRequest, HttpResponse } from './exchange.js'
-import { addressOf } from '../config/proxy.js'
+import { addressOf } from '../../support/proxy.js'
 
 /** Kept-alive HTTP/1.1 connections, for servers and proxies that offer nothing better. */
 export class Http1Pool {

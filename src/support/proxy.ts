@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net'
-import { ConfigError } from '../../core/errors.js'
+import { ConfigError } from '../core/errors.js'
 
 const DEFAULT_PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'socks5:': 1080, 'socks5h:': 1080 }
 
@@ -39,12 +39,16 @@ function isExempt({ host, port }: Address, entry: string): boolean {
   return suffix.startsWith('.') ? host.endsWith(suffix) : host === suffix || host.endsWith(`.${suffix}`)
 }
 
-/** The proxy that the environment sets for a server, by Go's rules: loopback is never proxied. */
+/** Whether an entry of a list such as `NO_PROXY` covers a server. By Go's rules, loopback is never proxied. */
+export function bypassesProxy(server: URL, noProxy: string): boolean {
+  const entries = `localhost,127.0.0.0/8,::1,${noProxy}`.toLowerCase().split(/[\s,]+/)
+  return entries.some((entry) => entry && isExempt(addressOf(server), entry))
+}
+
+/** The proxy that the environment sets for a server. */
 export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): URL | undefined {
   const variable = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY'
   const proxy = env[variable] || env[variable.toLowerCase()]
-  if (!proxy) return undefined
-  const entries = `localhost,127.0.0.0/8,::1,${env.NO_PROXY || env.no_proxy || ''}`.toLowerCase().split(/[\s,]+/)
-  const address = addressOf(server)
-  return entries.some((entry) => entry && isExempt(address, entry)) ? undefined : parseProxyUrl(proxy, variable)
+  if (!proxy || bypassesProxy(server, env.NO_PROXY || env.no_proxy || '')) return undefined
+  return parseProxyUrl(proxy, variable)
 }

@@ -2,18 +2,22 @@ import { once } from 'node:events'
 import { request } from 'node:http'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
-import type { Address } from '../config/proxy.js'
+import type { Address } from './proxy.js'
 
 function loginOf(proxy: URL): [string, string] {
   return [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)]
 }
 
+/** The header with the login in an HTTP proxy's URL, if it has one. */
+export function proxyLogin(proxy: URL): { 'proxy-authorization'?: string } {
+  if (!proxy.username) return {}
+  return { 'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}` }
+}
+
 async function httpConnect(socket: Socket, proxy: URL, { host, port }: Address, signal: AbortSignal): Promise<void> {
   const path = `${host.includes(':') ? `[${host}]` : host}:${port}`
-  const login = proxy.username && {
-    'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}`,
-  }
-  const asking = request({ method: 'CONNECT', path, headers: { host: path, ...login }, createConnection: () => socket })
+  const headers = { host: path, ...proxyLogin(proxy) }
+  const asking = request({ method: 'CONNECT', path, headers, createConnection: () => socket })
   const [reply] = (await once(asking.end(), 'connect', { signal })) as [IncomingMessage]
   if (reply.statusCode !== 200) throw new Error(`the proxy ${proxy.host} answered ${reply.statusCode} to CONNECT`)
 }
