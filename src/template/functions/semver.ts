@@ -1,14 +1,9 @@
 // Masterminds' version constraints, which differ from npm's in their commas, `!=`, wildcards and prereleases.
+import { spend } from '../budget.js'
 import { attempt, fail } from '../errors.js'
+import { quote } from '../format/quote.js'
 import { type Functions, fn } from '../values/signature.js'
-import {
-  type Version,
-  chargeForVersionText,
-  comparePrereleases,
-  compareVersions,
-  parseVersion,
-  versionPattern,
-} from './version.js'
+import { type Version, comparePrereleases, compareVersions, parseVersion, versionPattern } from './version.js'
 
 interface Term {
   readonly operator: string
@@ -17,6 +12,9 @@ interface Term {
   /** How many of the three numbers are given. */
   readonly given: number
 }
+
+const LONGEST_CONSTRAINT = 512
+const MOST_ALTERNATIVES = 32
 
 const loose = versionPattern('[0-9xX*|]+')
 const plain = loose.replace(/\((?!\?)/g, '(?:')
@@ -34,25 +32,25 @@ function parseTerm([, operator = '', major, minor, patch, pre]: RegExpMatchArray
   const text = (numbers.slice(0, given).join('.') || '0') + (pre ? `-${pre}` : '')
   const bound = attempt(
     () => parseVersion(text),
-    () => fail('constraint Parser Error'),
+    () => fail('constraint parser error'),
   )
   return { operator, bound, given }
 }
 
 /** Alternatives, each of which needs all its terms. */
 function parseConstraint(text: string): Term[][] {
-  chargeForVersionText(text)
+  if (text.length > LONGEST_CONSTRAINT) fail(`constraint string is too long (max ${LONGEST_CONSTRAINT} bytes)`)
+  spend(text.length)
   const alternatives = (text.includes('-') ? text.replace(hyphenRange, '>= $1, <= $2 ') : text).split('||')
+  if (alternatives.length > MOST_ALTERNATIVES) fail(`too many constraint groups (max ${MOST_ALTERNATIVES})`)
   return alternatives.map((terms) =>
-    termList.test(terms) ? Array.from(terms.matchAll(term), parseTerm) : fail(`improper constraint: ${terms}`),
+    termList.test(terms) ? Array.from(terms.matchAll(term), parseTerm) : fail(`improper constraint: ${quote(terms)}`),
   )
 }
 
 function satisfies(version: Version, { operator, bound, given }: Term): boolean {
   const [v, b] = [version.parts, bound.parts]
   const sign = compareVersions(version, bound)
-  // A prerelease matches only a term that names one, save for an exact `!=`.
-  if (v.pre && !b.pre && !(operator === '!=' && given === 3)) return false
   const sharesFirst = (count: number): boolean =>
     v.major === b.major && (count < 2 || v.minor === b.minor) && (count < 3 || v.patch === b.patch)
   const isPartial = given === 1 || given === 2
@@ -86,6 +84,8 @@ export const semverFunctions: Functions = {
   semverCompare: fn(['string', 'string'], (constraint, text) => {
     const alternatives = parseConstraint(constraint)
     const version = parseVersion(text)
-    return alternatives.some((terms) => terms.every((each) => satisfies(version, each)))
+    // A prerelease can match only an alternative in which some term names one.
+    const admits = (terms: readonly Term[]): boolean => !version.parts.pre || terms.some(({ bound }) => bound.parts.pre)
+    return alternatives.some((terms) => admits(terms) && terms.every((each) => satisfies(version, each)))
   }),
 }

@@ -1,9 +1,11 @@
 // Versions as Masterminds/semver reads them. Unlike npm's, they may omit parts, have leading zeros and use 64 bits.
-import { checkItems, spend } from '../budget.js'
+import { spend } from '../budget.js'
 import { fail } from '../errors.js'
 import { parseDigits } from '../values/numerals.js'
 import { fn, methodFrom } from '../values/signature.js'
 import { type Callable, Int, Struct, type Value, int } from '../values/value.js'
+
+const LONGEST_VERSION = 256
 
 const identifiers = String.raw`[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*`
 
@@ -70,28 +72,24 @@ function uint64(digits: string): bigint | undefined {
   return value !== undefined && value < 2n ** 64n ? value : undefined
 }
 
-function checkedIdentifiers(text: string, part: 'Prerelease' | 'Metadata'): string {
+function checkedIdentifiers(text: string, part: 'prerelease' | 'metadata'): string {
+  if (text === '') return text
   for (const identifier of text.split('.')) {
-    if (part === 'Prerelease' && /^0\d+$/.test(identifier)) fail('Version segment starts with 0')
-    if (/[^0-9A-Za-z-]/.test(identifier)) fail(`Invalid ${part} string`)
+    if (part === 'prerelease' && /^0\d+$/.test(identifier)) fail('version segment starts with 0')
+    if (!/^[0-9A-Za-z-]+$/.test(identifier)) fail(`invalid ${part} string`)
   }
   return text
 }
 
-/** Keeps the patterns, which backtrack, away from texts far longer than any version or constraint. */
-export function chargeForVersionText(text: string): void {
-  checkItems(text.length * 250)
-  spend(text.length)
-}
-
 export function parseVersion(text: string): Version {
-  chargeForVersionText(text)
+  if (text.length > LONGEST_VERSION) fail(`version string is too long (max ${LONGEST_VERSION} bytes)`)
+  spend(text.length)
   const [, major = '', minor = '0', patch = '0', pre = '', metadata = ''] =
-    wholeVersion.exec(text) ?? fail('Invalid Semantic Version')
+    wholeVersion.exec(text) ?? fail('invalid semantic version')
   const number = (digits: string): bigint =>
-    uint64(digits) ?? fail(`Error parsing version segment: strconv.ParseUint: parsing "${digits}": value out of range`)
+    uint64(digits) ?? fail(`error parsing version segment: strconv.ParseUint: parsing "${digits}": value out of range`)
   const numbers = { major: number(major), minor: number(minor), patch: number(patch) }
-  return new Version({ ...numbers, pre: checkedIdentifiers(pre, 'Prerelease'), metadata }, text)
+  return new Version({ ...numbers, pre: checkedIdentifiers(pre, 'prerelease'), metadata }, text)
 }
 
 function order<T extends bigint | string | number>(a: T, b: T): number {
@@ -120,8 +118,8 @@ type Method = (version: Version) => Callable
 
 const released = { pre: '', metadata: '' }
 
-function next(value: bigint): bigint {
-  return BigInt.asUintN(64, value + 1n)
+function next(parts: Parts, part: 'major' | 'minor' | 'patch'): bigint {
+  return parts[part] < 2n ** 64n - 1n ? parts[part] + 1n : fail(`${part} version increment would overflow uint64`)
 }
 
 const methods: Record<string, Method> = {
@@ -131,11 +129,11 @@ const methods: Record<string, Method> = {
   Patch: ({ parts }) => fn([], () => unsigned(parts.patch)),
   Prerelease: ({ parts }) => fn([], () => parts.pre),
   Metadata: ({ parts }) => fn([], () => parts.metadata),
-  IncMajor: (v) => fn([], () => v.with({ ...released, major: next(v.parts.major), minor: 0n, patch: 0n })),
-  IncMinor: (v) => fn([], () => v.with({ ...released, minor: next(v.parts.minor), patch: 0n })),
-  IncPatch: (v) => fn([], () => v.with({ ...released, patch: v.parts.pre ? v.parts.patch : next(v.parts.patch) })),
-  SetPrerelease: (v) => fn(['string'], (text) => v.with({ pre: checkedIdentifiers(text, 'Prerelease') })),
-  SetMetadata: (v) => fn(['string'], (text) => v.with({ metadata: checkedIdentifiers(text, 'Metadata') })),
+  IncMajor: (v) => fn([], () => v.with({ ...released, major: next(v.parts, 'major'), minor: 0n, patch: 0n })),
+  IncMinor: (v) => fn([], () => v.with({ ...released, minor: next(v.parts, 'minor'), patch: 0n })),
+  IncPatch: (v) => fn([], () => v.with({ ...released, patch: v.parts.pre ? v.parts.patch : next(v.parts, 'patch') })),
+  SetPrerelease: (v) => fn(['string'], (text) => v.with({ pre: checkedIdentifiers(text, 'prerelease') })),
+  SetMetadata: (v) => fn(['string'], (text) => v.with({ metadata: checkedIdentifiers(text, 'metadata') })),
 }
 
 function comparison(answer: (sign: number) => Value): Method {

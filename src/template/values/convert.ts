@@ -1,18 +1,16 @@
 // Sprig's lenient conversions, which give zero for whatever they cannot read.
 import { bytesPerStep, checkBytes, spend } from '../budget.js'
 import { show } from '../format/print.js'
-import { Duration } from '../time/duration.js'
 import { ifInt64, parseFloat64, parseIntegerLiteral } from './numerals.js'
 import { List, type Value, integerOf, isNothing, truncate64, wrap64 } from './value.js'
 
 function plainInteger(value: Value): bigint {
-  if (value === true) return 1n
-  return value instanceof Duration ? 0n : (integerOf(value) ?? 0n)
+  return value === true ? 1n : (integerOf(value) ?? 0n)
 }
 
 export function toInteger(value: Value): bigint {
   if (typeof value === 'number') return truncate64(value)
-  if (typeof value === 'string') return ifInt64(parseIntegerLiteral(value.replace(/\.0+$/, ''))) ?? 0n
+  if (typeof value === 'string') return ifInt64(parseIntegerLiteral(value.replace(/^([-+]?\d*)\.\d*$/, '$1'))) ?? 0n
   return wrap64(plainInteger(value))
 }
 
