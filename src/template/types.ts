@@ -19,6 +19,11 @@ export interface TypedFunction<Context = unknown> {
   /** The type of any further arguments. Default: none, so further arguments are an error. */
   readonly rest?: ParameterType
   /**
+   * Marks the result as secret, and with it everything that is computed from it. `escape` is told when such a value
+   * is printed, and error messages do not quote one. Default false.
+   */
+  readonly sensitive?: boolean
+  /**
    * May be async. The result is read as data is, and is never changed. What it throws fails the render as
    * `error calling NAME: MESSAGE`, and is kept as that error's `cause`.
    */
@@ -93,9 +98,10 @@ export interface ParseOptions<Context = unknown> {
   readonly limits?: Partial<TemplateLimits>
   /**
    * Rewrites what each `print` action is about to write, for instance to escape it. `action` is the very object in
-   * `template.actions`. What it throws fails the render, and is kept as `cause`. Default: text is written as it is.
+   * `template.actions`, and `isSensitive` says whether the text depends on a `sensitive` function. What it throws fails
+   * the render, and is kept as `cause`. Default: text is written as it is.
    */
-  readonly escape?: (text: string, action: TemplateAction, context: Context) => string
+  readonly escape?: (text: string, action: TemplateAction, context: Context, isSensitive: boolean) => string
 }
 
 export interface RenderOptions<Context = unknown> {

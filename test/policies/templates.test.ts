@@ -285,6 +285,7 @@ describe('encryption', () => {
       { k: action(`$x := ${read}`) + action('$x') },
       { k: action(`(${read})`) },
       { k: action('1') },
+      { k: action(`printf "app:%s@db" (${read} | base64dec) | base64enc`) },
     ])
     await t.select('p', ['east', 'west'])
     await settles(
@@ -292,11 +293,10 @@ describe('encryption', () => {
       Array(4).fill(btoa('hunter2')),
     )
     expect(await t.rendered('p', 'east', 3)).toEqual(definition({ k: '1' }))
+    expect(await decrypted('east', 4)).toBe(btoa('app:hunter2@db'))
     const secret = await secretOf('east')
     expect(secret.metadata.labels).toEqual({ [`${CLUSTER_GROUP}/backup`]: 'policy' })
     expect(secret.data?.key).not.toBe((await secretOf('west')).data?.key)
-    const message = has('policy-templates[1] uses the result of fromSecret')
-    await settles(t.events, expect.arrayContaining([expect.objectContaining({ type: 'Warning', message })]))
 
     const annotations = { [IV_ANNOTATION]: Buffer.alloc(16, 1).toString('base64') }
     await hub.client.patch(Policy, t.replicaKey('p', 'east'), { metadata: { annotations } })

@@ -3,6 +3,37 @@ import { compareSync } from 'bcryptjs'
 import { TemplateError, go, parseTemplate, renderTemplate } from 'kube-deputy/template'
 import { expect, test, vi } from 'vitest'
 
+test.each([
+  ['{{ secret }} {{ .a }}', '<pw> 1'],
+  ['{{ printf "%s%v" secret (upper "x") }} {{ secret | len }} {{ and secret 1 }}', '<pwX> <2> <1>'],
+  ['{{ $s := secret }}{{ $s }} {{ $s = "x" }}{{ $s }}{{ if true }}{{ $s = secret }}{{ end }} {{ $s }}', '<pw> x <pw>'],
+  ['{{ if eq secret "pw" }}yes {{ .a }}{{ end }}', 'yes 1'],
+  ['{{ with secret }}{{ . }} {{ $.a }}{{ end }} {{ .a }}', '<pw> 1 1'],
+  ['{{ range $k, $v := dict secret 2 }}{{ $k }}{{ $v }}{{ . }}{{ break }}{{ end }} {{ .a }}', '<pw><2><2> 1'],
+  ['{{ range until 2 }}{{ . }}{{ with secret }}{{ continue }}{{ end }}{{ end }}', '01'],
+  ['{{ define "t" }}{{ . }}{{ $ }}{{ 1 }}{{ end }}{{ template "t" secret }} {{ template "t" 2 }}', '<pw><pw>1 221'],
+  [
+    '{{ $d := dict }}{{ $l := list $d }}{{ $_ := set $d "k" secret }}{{ $d.k }} {{ $l }} {{ .a }}',
+    '<pw> <[map[k:pw]]> 1',
+  ],
+  ['{{ $d := dict "x" 1 }}{{ $_ := mustMerge (dict "in" $d) (dict "in" (dict "k" secret)) }}{{ $d.k }}', '<pw>'],
+  ['{{ (semver (print "1.0.0-" secret)).Prerelease }}', '<pw>'],
+])('what depends on a sensitive function is known in %s', async (text, expected) => {
+  const functions = { secret: { params: [], sensitive: true, call: async () => 'pw' } }
+  const escape = (printed, _action, _context, isSensitive) => (isSensitive ? `<${printed}>` : printed)
+  expect(await renderTemplate(text, { a: 1 }, { functions, escape })).toBe(expected)
+})
+
+test.each([
+  ['{{ fail secret }}', /error calling fail: the cause is withheld/],
+  ['{{ secret | mustToDate "2006" }}', /error calling mustToDate: the cause is withheld/],
+  ['{{ range secret }}{{ end }}', /over a secret string$/],
+  ['{{ print secret (fail "why") }}', /error calling fail: why$/],
+])('the error of %s quotes no sensitive value', async (text, message) => {
+  const functions = { secret: { params: [], sensitive: true, call: () => 'hunter2' } }
+  await expect(renderTemplate(text, {}, { functions })).rejects.toThrow(message)
+})
+
 test('renders share a parse but not a context', async () => {
   const template = parseTemplate<string>('{{ who "a" }}{{ who "b" }}', {
     functions: { who: { params: ['string'], call: async (context, suffix: string) => context + suffix } },

@@ -56,10 +56,17 @@ export interface ClusterStatus {
   readonly remainingBindings?: readonly { readonly placementBinding: string }[]
 }
 
+export interface TemplateDetails {
+  readonly compliant?: Compliance
+  readonly history?: readonly { readonly lastTimestamp?: string | null; readonly message?: string }[]
+}
+
 export interface PolicyStatus {
   readonly compliant?: Compliance
   readonly placement?: readonly PlacementStatus[]
   readonly status?: readonly ClusterStatus[]
+  /** On a replica: the agent's report on each template, newest entry first. */
+  readonly details?: readonly TemplateDetails[]
 }
 
 export interface Policy extends KubeObject {
@@ -132,6 +139,18 @@ export function rootOf(replica: string): PolicyKey | undefined {
 /** Go's `strconv.ParseBool`, with anything else false. */
 export function isTrue(text: string | undefined): boolean {
   return /^(?:1|t|T|true|True|TRUE)$/.test(text ?? '')
+}
+
+const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/
+
+/** Milliseconds since the epoch, or `NaN` for anything but RFC 3339. */
+export function parseTime(text: string): number {
+  return RFC_3339.test(text) ? Date.parse(text) : NaN
+}
+
+/** RFC 3339 in UTC, with whole seconds. */
+export function timeText(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+/, '')
 }
 
 /** Orders as Go orders ASCII names, whatever the locale. */

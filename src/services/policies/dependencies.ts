@@ -10,7 +10,7 @@ async function canonical(dependency: Dependency, home: string, getSet: GetSet): 
   if (apiVersion === Policy.apiVersion && kind === Policy.kind) {
     return [{ ...rest, name: !given && name.includes('.') ? name : replicaName({ namespace, name }) }]
   }
-  if (apiVersion !== PolicySet.apiVersion || kind !== PolicySet.kind) return [dependency]
+  if (apiVersion !== PolicySet.apiVersion || kind !== PolicySet.kind) return [given ? dependency : rest]
   const couldExist = [namespace, name].every((part) => /^[a-z\d][-a-z\d.]*$/.test(part))
   const set = couldExist ? await getSet({ namespace, name }) : undefined
   if (!set) return [{ ...dependency, namespace }]
@@ -22,16 +22,28 @@ async function canonical(dependency: Dependency, home: string, getSet: GetSet): 
   }))
 }
 
-/** The spec with both kinds of dependency list in canonical form. Empty lists are left out. */
-export async function withCanonicalDependencies(spec: PolicySpec, home: string, getSet: GetSet): Promise<PolicySpec> {
+/**
+ * The spec as replicas carry it: both kinds of dependency list in canonical form, and without the empty values that
+ * the original leaves out, so that taking over from it rewrites nothing.
+ */
+export async function canonicalSpec(spec: PolicySpec, home: string, getSet: GetSet): Promise<PolicySpec> {
   const expand = async (list: readonly Dependency[] = []): Promise<Dependency[]> =>
     (await Promise.all(list.map((dependency) => canonical(dependency, home, getSet)))).flat()
 
   const { dependencies: given, 'policy-templates': templates = [], ...rest } = spec
   const dependencies = await expand(given)
-  const expanded = templates.map(async ({ extraDependencies: extra, ...template }) => {
+  const expanded = templates.map(async ({ extraDependencies: extra, ignorePending, ...template }) => {
     const extraDependencies = await expand(extra)
-    return { ...template, ...(extraDependencies.length > 0 && { extraDependencies }) }
+    return {
+      ...template,
+      ...(ignorePending && { ignorePending }),
+      ...(extraDependencies.length > 0 && { extraDependencies }),
+    }
   })
-  return { ...rest, ...(dependencies.length > 0 && { dependencies }), 'policy-templates': await Promise.all(expanded) }
+  return {
+    ...rest,
+    ...(rest.hubTemplateOptions?.serviceAccountName === '' && { hubTemplateOptions: {} }),
+    ...(dependencies.length > 0 && { dependencies }),
+    'policy-templates': await Promise.all(expanded),
+  }
 }

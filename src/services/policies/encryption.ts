@@ -1,13 +1,14 @@
 import { createCipheriv, randomBytes } from 'node:crypto'
 import type { Draft } from '../../index.js'
 import type { Secret } from '../../kinds/index.js'
-import { CLUSTER_GROUP, POLICY_GROUP } from './api.js'
+import { CLUSTER_GROUP, parseTime, POLICY_GROUP, timeText } from './api.js'
 
 export const KEY_SECRET = 'policy-encryption-key'
 export const LAST_ROTATED = `${POLICY_GROUP}/last-rotated`
 const DISABLE_ROTATION = `${POLICY_GROUP}/disable-rotation`
 
-const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/
+/** As the agents find it in a definition. */
+export const CIPHERTEXT = /\$ocm_encrypted:[A-Za-z\d+/=]+/g
 
 export interface Cipher {
   readonly key: Uint8Array
@@ -34,12 +35,11 @@ export function decodeKey(base64: string | undefined): Uint8Array | undefined {
 }
 
 const newKey = (): string => randomBytes(32).toString('base64')
-const stamp = (now: number): string => new Date(now).toISOString().replace(/\.\d+/, '')
 
 export function newKeySecret(cluster: string, now: number): Draft<Secret> {
   const labels = { [`${CLUSTER_GROUP}/backup`]: 'policy' }
   return {
-    metadata: { namespace: cluster, name: KEY_SECRET, labels, annotations: { [LAST_ROTATED]: stamp(now) } },
+    metadata: { namespace: cluster, name: KEY_SECRET, labels, annotations: { [LAST_ROTATED]: timeText(now) } },
     data: { key: newKey() },
   }
 }
@@ -55,10 +55,10 @@ export function planKey(secret: Secret, periodMs: number, now: number): KeyPlan 
   const { metadata, data = {} } = secret
   if (metadata.annotations?.[DISABLE_ROTATION]?.toLowerCase() === 'true') return { action: 'none' }
   const rotated = metadata.annotations?.[LAST_ROTATED] ?? ''
-  const dueInMs = (RFC_3339.test(rotated) ? Date.parse(rotated) : NaN) + periodMs - now
+  const dueInMs = parseTime(rotated) + periodMs - now
   const current = decodeKey(data.key) ? data.key : undefined
   if (!(dueInMs > 0) || !current) {
-    const annotations = { ...metadata.annotations, [LAST_ROTATED]: stamp(now) }
+    const annotations = { ...metadata.annotations, [LAST_ROTATED]: timeText(now) }
     const next = { ...data, key: newKey(), previousKey: current ?? '' }
     return {
       action: 'rotate',

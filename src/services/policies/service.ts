@@ -40,7 +40,7 @@ export async function addPolicies(manager: Manager, options: PolicyOptions = {})
   const replicate = replicaTask(manager, hub, { compile, keyFor, concurrency: concurrency.replicas })
   const remove = removalTask(manager, hub, concurrency.replicas)
 
-  addPropagation(manager, hub, { replicate, notice, compile, metrics, concurrency: concurrency.roots })
+  addPropagation(manager, hub, { replicate, metrics, concurrency: concurrency.roots })
   const rootStatus = addRootStatus(manager, hub, { remove, notice, metrics, concurrency: concurrency.status })
   addOrphanCleanup(manager, hub, rootStatus, concurrency.replicas)
   addSetStatus(manager, hub, notice, concurrency.status)

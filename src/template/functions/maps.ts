@@ -1,7 +1,7 @@
 import { checkItems, spend, visit } from '../budget.js'
 import { fail } from '../errors.js'
 import { show } from '../format/print.js'
-import { type Functions, cheap, fn, mapType, variadic } from '../values/signature.js'
+import { type Functions, cheap, fn, mapType, mutating, variadic } from '../values/signature.js'
 import {
   type Callable,
   Dict,
@@ -98,8 +98,8 @@ function deepCopy(value: Value, depth: number): Value {
 export const mapFunctions: Functions = {
   dict: cheap(variadic([], 'any', dict)),
   get: cheap(fn(['map', 'string'], ({ entries }, key) => (entries.has(key) ? entries.get(key) : ''))),
-  set: fn(['map', 'string', 'any'], set),
-  unset: fn(['map', 'string'], unset),
+  set: mutating(fn(['map', 'string', 'any'], set)),
+  unset: mutating(fn(['map', 'string'], unset)),
   hasKey: fn(['map', 'string'], ({ entries }, key) => entries.has(key)),
   pluck: variadic(['string'], 'map', (key, maps) => {
     return new List(maps.filter(({ entries }) => entries.has(key)).map(({ entries }) => entries.get(key)))
@@ -111,8 +111,8 @@ export const mapFunctions: Functions = {
   omit: variadic(['map'], 'string', omit),
   dig: cheap(variadic([], 'any', dig)),
   ...withMustForms({
-    merge: merging(false),
-    mergeOverwrite: merging(true),
+    merge: mutating(merging(false)),
+    mergeOverwrite: mutating(merging(true)),
     deepCopy: fn(['any'], (value) =>
       isNothing(value) ? fail('reflect: call of reflect.Value.Type on zero Value') : deepCopy(value, 0),
     ),

@@ -64,17 +64,22 @@ export function literalAs(literal: Literal, type: string): Value {
 /** Runs a call whose arguments are ready, and pushes its result. */
 export function finishCall(machine: Machine, call: PendingCall, node: Located): void | Promise<() => void> {
   const { callable, args } = call
-  const { budget } = machine
+  const { budget, sensitivity } = machine
   const accept = (value: Value): void => {
     if (typeof value === 'string' && !callable.isCheap) {
       checkBytes(value.length)
       budget.spend(value.length / bytesPerStep)
     }
+    if (callable.mutates) sensitivity.wrote(args[0])
+    if (callable.isSensitive || call.followsSensitive) sensitivity.current = true
     machine.stack.push(value)
   }
   const blame = (error: unknown): never => {
     machine.at = node
-    throw failureOf(error, `error calling ${call.name}: `)
+    const prefix = `error calling ${call.name}: `
+    const failure = failureOf(error, prefix)
+    if (!sensitivity.current || failure.limit) throw failure
+    throw new Failure(`${prefix}the cause is withheld, since it may quote a secret`, { cause: failure.cause })
   }
   try {
     if (!callable.isCheap) for (const arg of args) if (typeof arg === 'string') budget.spend(arg.length / 128)

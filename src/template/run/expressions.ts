@@ -51,8 +51,11 @@ export class ExpressionCompiler {
       if (!isLiteral(command.head)) this.emit((machine) => void machine.stack.push(machine.pop() ?? undefined))
     })
     for (const name of node.variables) {
-      if (node.isAssignment) this.emit((machine) => void (machine.variable(name).value = machine.peek()))
-      else this.emit((machine) => void machine.frame.variables.push({ name, value: machine.peek() }))
+      this.emit((machine) => {
+        const variable = { name, value: machine.peek(), isSensitive: machine.sensitivity.current }
+        if (node.isAssignment) Object.assign(machine.variable(name), variable)
+        else machine.frame.variables.push(variable)
+      })
     }
   }
 
@@ -82,7 +85,7 @@ export class ExpressionCompiler {
     this.emit((machine) => {
       machine.at = node
       if (isLiteral(node)) machine.stack.push(literalAs(node, anyType))
-      else machine.stack.push(node.kind === 'dot' ? machine.frame.dot : machine.variable(node.text).value)
+      else machine.load(node.kind === 'dot' ? undefined : node.text)
     })
   }
 
@@ -94,7 +97,8 @@ export class ExpressionCompiler {
     this.emit((machine) => {
       machine.at = head
       checkArity(name, callable, args.length, isPiped)
-      if (!isLogical) machine.calls.push({ name, callable, args: [] })
+      if (isLogical) return
+      machine.calls.push({ name, callable, args: [], followsSensitive: !isPiped && machine.sensitivity.take() })
     })
     if (isLogical) this.shortCircuit(callable === builtins['or'], args, isPiped)
     else this.argumentsAndCall(whole, args, isPiped)
@@ -148,7 +152,7 @@ export class ExpressionCompiler {
     else {
       this.emit((machine) => {
         machine.at = node
-        machine.stack.push(receiver ? machine.variable(receiver.text).value : machine.frame.dot)
+        machine.load(receiver?.text)
       })
     }
     fields.forEach((name, index) => {

@@ -7,6 +7,7 @@ import type { Located } from '../syntax/nodes.js'
 import { encode } from '../values/bytes.js'
 import type { Callable, Value } from '../values/value.js'
 import { abortable } from './abort.js'
+import { Sensitivity } from './sensitivity.js'
 
 /** A promise means "wait", and gives what to do afterwards. */
 export type Operation = (machine: Machine) => void | Promise<() => void>
@@ -30,11 +31,13 @@ export function unbox(slot: Slot): Value {
 interface Variable {
   readonly name: string
   value: Slot
+  isSensitive: boolean
 }
 
 /** An `if`, `with` or `range` in progress, with what to restore at its end. */
 export interface Block {
   readonly dot: Slot
+  readonly isDotSensitive: boolean
   readonly variableCount: number
   /** For a `range`: moves to the next item, or says that there is none. */
   advance?: () => boolean
@@ -49,8 +52,9 @@ export class Frame {
   constructor(
     readonly routine: Routine,
     public dot: Slot,
+    public isDotSensitive = false,
   ) {
-    this.variables = [{ name: '$', value: dot }]
+    this.variables = [{ name: '$', value: dot, isSensitive: isDotSensitive }]
   }
 }
 
@@ -59,6 +63,8 @@ export interface PendingCall {
   readonly name: string
   readonly callable: Callable
   readonly args: Value[]
+  /** Whether what was computed before this call, and waits for its result, is sensitive. */
+  readonly followsSensitive?: boolean
 }
 
 const stepsBetweenClockReads = 512
@@ -68,6 +74,7 @@ export class Machine {
   at: Located | undefined
   readonly stack: Slot[] = []
   readonly calls: PendingCall[] = []
+  readonly sensitivity = new Sensitivity()
   private readonly callers: Frame[] = []
   private output = ''
 
@@ -127,6 +134,14 @@ export class Machine {
     return variables[index] ?? fail(`undefined variable: ${encode(name)}`)
   }
 
+  /** Pushes a variable's value, or dot. */
+  load(name: string | undefined): void {
+    const variable = name === undefined ? undefined : this.variable(name)
+    const value = variable ? variable.value : this.frame.dot
+    this.sensitivity.read(unbox(value), variable ? variable.isSensitive : this.frame.isDotSensitive)
+    this.stack.push(value)
+  }
+
   routine(name: string): Routine {
     const routine = this.routines.get(name) ?? fail(`template ${quote(name)} not defined`)
     const { depth } = this.budget.limits
@@ -137,6 +152,6 @@ export class Machine {
   invoke(routine: Routine, dot: Value): void {
     this.budget.spend(4)
     this.callers.push(this.frame)
-    this.frame = new Frame(routine, dot)
+    this.frame = new Frame(routine, dot, this.sensitivity.take())
   }
 }

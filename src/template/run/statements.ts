@@ -9,7 +9,7 @@ import { type Environment, ExpressionCompiler, type Label } from './expressions.
 import { elementSlot } from './fields.js'
 import type { Block, Machine, Operation, Slot } from './machine.js'
 
-export type Escape = (text: string, action: TemplateAction, context: unknown) => string
+export type Escape = (text: string, action: TemplateAction, context: unknown, isSensitive: boolean) => string
 
 /** Where `break` or `continue` goes, and how many blocks are open there. */
 interface Exit {
@@ -71,13 +71,14 @@ class StatementCompiler extends ExpressionCompiler {
   private action(pipeline: Pipeline, view: TemplateAction): void {
     const { escape } = this
     this.pipeline(pipeline)
-    if (view.kind === 'assign') return this.emit((machine) => void machine.pop())
     this.emit((machine) => {
       const value = machine.pop()
+      const isSensitive = machine.sensitivity.take()
+      if (view.kind === 'assign') return
       machine.at = pipeline
       if (value instanceof Func) fail(`can't print {{${describe(pipeline)}}} of type ${typeOf(value)}`)
       const bytes = value === undefined ? '<no value>' : show(value)
-      machine.write(escape ? encode(escape(decodeExact(bytes), view, machine.context)) : bytes)
+      machine.write(escape ? encode(escape(decodeExact(bytes), view, machine.context, isSensitive)) : bytes)
     })
   }
 
@@ -100,14 +101,17 @@ class StatementCompiler extends ExpressionCompiler {
   private control(node: Control, inside: Surroundings): void {
     const otherwise: Label = { index: 0 }
     const end: Exit = { label: { index: 0 }, depth: inside.depth }
-    this.emit(({ frame }) => void frame.blocks.push({ dot: frame.dot, variableCount: frame.variables.length }))
+    this.emit(({ frame: { blocks, dot, isDotSensitive, variables } }) => {
+      blocks.push({ dot, isDotSensitive, variableCount: variables.length })
+    })
     this.pipeline(node.pipeline)
     if (node.kind === 'range') this.loop(node, inside, otherwise, end)
     else {
       this.emit((machine) => {
         const value = machine.pop()
+        const isDotSensitive = machine.sensitivity.take()
         if (!isTrue(value)) machine.frame.next = otherwise.index
-        else if (node.kind === 'with') machine.frame.dot = value
+        else if (node.kind === 'with') Object.assign(machine.frame, { dot: value, isDotSensitive })
       })
       this.statements(node.body, inside)
       if (node.otherwise.length > 0) this.jump(end)
@@ -119,6 +123,7 @@ class StatementCompiler extends ExpressionCompiler {
     this.emit(({ frame }) => {
       const block = frame.blocks.pop() as Block
       frame.dot = block.dot
+      frame.isDotSensitive = block.isDotSensitive
       if (frame.variables.length > block.variableCount) frame.variables.length = block.variableCount
     })
   }
@@ -127,9 +132,10 @@ class StatementCompiler extends ExpressionCompiler {
     const next: Exit = { label: { index: 0 }, depth: inside.depth }
     const blockOf = (machine: Machine): Block => machine.frame.blocks[inside.depth - 1] as Block
     this.emit((machine) => {
-      const sequence = sequenceOf(machine.pop(), pipeline.variables.length)
+      const isSensitive = machine.sensitivity.take()
+      const sequence = sequenceOf(machine.pop(), pipeline.variables.length, isSensitive)
       if (sequence.length <= 0) machine.frame.next = otherwise.index
-      else blockOf(machine).advance = iterate(machine, sequence, pipeline)
+      else blockOf(machine).advance = iterate(machine, sequence, pipeline, isSensitive)
     })
     this.place(next.label)
     this.emit((machine) => {
@@ -140,7 +146,7 @@ class StatementCompiler extends ExpressionCompiler {
   }
 }
 
-function iterate(machine: Machine, sequence: Sequence, pipeline: Pipeline): () => boolean {
+function iterate(machine: Machine, sequence: Sequence, pipeline: Pipeline, isSensitive: boolean): () => boolean {
   const { frame } = machine
   const variableCount = frame.variables.length
   const targets = pipeline.isAssignment
@@ -153,14 +159,15 @@ function iterate(machine: Machine, sequence: Sequence, pipeline: Pipeline): () =
     if (index >= sequence.length) return false
     if (frame.variables.length > variableCount) frame.variables.length = variableCount
     frame.dot = sequence.itemAt(index)
-    if (keyTarget) keyTarget.value = sequence.keyAt(index)
-    if (itemTarget) itemTarget.value = frame.dot
+    frame.isDotSensitive = isSensitive
+    if (keyTarget) Object.assign(keyTarget, { value: sequence.keyAt(index), isSensitive })
+    if (itemTarget) Object.assign(itemTarget, { value: frame.dot, isSensitive })
     index++
     return true
   }
 }
 
-function sequenceOf(value: Value, variableCount: number): Sequence {
+function sequenceOf(value: Value, variableCount: number, isSensitive: boolean): Sequence {
   if (value instanceof List) {
     const { items, elementType } = value
     return { length: items.length, keyAt: int, itemAt: (index) => elementSlot(items[index], elementType) }
@@ -171,8 +178,9 @@ function sequenceOf(value: Value, variableCount: number): Sequence {
     return { length: keys.length, keyAt: (index) => keys[index], itemAt: (index) => items[index] }
   }
   if (value === undefined) return { length: 0, keyAt: int, itemAt: int }
-  const count = integerOf(value) ?? fail(`range can't iterate over ${show(value)}`)
-  if (variableCount > 1) fail(`can't use ${show(value)} to iterate over more than one variable`)
+  const shown = (): string => (isSensitive ? `a secret ${typeOf(value)}` : show(value))
+  const count = integerOf(value) ?? fail(`range can't iterate over ${shown()}`)
+  if (variableCount > 1) fail(`can't use ${shown()} to iterate over more than one variable`)
   const itemAt = (index: number): Value => (value instanceof Int ? value.withValue(BigInt(index)) : BigInt(index))
   return { length: Number(count), keyAt: int, itemAt }
 }

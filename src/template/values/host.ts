@@ -157,6 +157,7 @@ export function importFunction(custom: ((...args: never[]) => unknown) | TypedFu
   return {
     params: typed.params.map(goType),
     rest: typed.rest && goType(typed.rest),
+    isSensitive: typed.sensitive,
     run(args, context) {
       const exported = args.map((arg, index) => exportArgument(arg, typed.params[index] ?? typed.rest))
       const result = typed.call(context as never, ...(exported as never[]))

@@ -77,6 +77,10 @@ export function cheap(callable: Callable): Callable {
   return { ...callable, isCheap: true }
 }
 
+export function mutating(callable: Callable): Callable {
+  return { ...callable, mutates: true }
+}
+
 /** Looks a method up in a table of them, binding its receiver. */
 export function methodFrom<T>(
   table: Readonly<Record<string, (receiver: T) => Callable>>,

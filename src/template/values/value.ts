@@ -17,6 +17,10 @@ export interface Callable {
   readonly rest?: string | undefined
   /** It hands strings on without reading them, so their size is not charged for. */
   readonly isCheap?: boolean
+  /** Its result is sensitive, whatever its arguments. */
+  readonly isSensitive?: boolean | undefined
+  /** It changes its first argument in place. */
+  readonly mutates?: boolean
   run(args: Value[], context: unknown): Result
 }
 
@@ -66,6 +70,10 @@ export class List {
     spend(source.length / 4)
   }
 
+  get isLoaded(): boolean {
+    return typeof this.source !== 'function'
+  }
+
   get items(): Value[] {
     if (typeof this.source === 'function') this.source = this.source()
     return this.source ?? []
@@ -82,6 +90,10 @@ export class Dict {
   ) {
     this.isNil = source === null
     if (source instanceof Map) spend(4 + source.size * 2)
+  }
+
+  get isLoaded(): boolean {
+    return typeof this.source !== 'function'
   }
 
   get entries(): Map<string, Value> {

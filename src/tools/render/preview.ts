@@ -14,7 +14,6 @@ import {
   type Root,
   type Source,
   accountOf,
-  compileAll,
   decidePlacement,
   decodeKey,
   keyOf,
@@ -22,9 +21,8 @@ import {
   policyProblem,
   renderReplica,
   replicaName,
-  reworksCiphertext,
   unlessUnknown,
-  withCanonicalDependencies,
+  canonicalSpec,
 } from '../../services/policies/index.js'
 import { decoyOf, mask, MASK, maskCause } from './mask.js'
 import { record, type Recorder } from './recorder.js'
@@ -92,16 +90,13 @@ export async function preview(
   const problem = policyProblem(policy, key.namespace, true)
   const notes = new Set(problem ? [`The webhook would refuse it: ${problem}.`] : [])
   const override = await overrideFor(policy, backend, cluster, notes)
-  const spec = await withCanonicalDependencies(policy.spec, key.namespace, (set) =>
+  const spec = await canonicalSpec(policy.spec, key.namespace, (set) =>
     optional(own.get(PolicySet, set), () =>
       notes.add(`You may not read the PolicySet ${set.name}, so it is not expanded.`),
     ),
   )
   const root: Root = { ...key, uid: '', labels: policy.metadata.labels, annotations: policy.metadata.annotations, spec }
   const existing = await optional(own.get(Policy, { namespace: cluster, name: replicaName(key) }))
-  if (compileAll(root, compile).some((definition) => definition && reworksCiphertext(definition))) {
-    notes.add('The result of fromSecret or copySecretData is used further, but it is already encrypted.')
-  }
 
   let encrypts = false
   async function encryptionKey(): Promise<Uint8Array> {

@@ -1,22 +1,18 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Manager, RunContext, Task } from '../../../index.js'
 import { keyOf, PolicySet, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
-import { withCanonicalDependencies } from '../dependencies.js'
+import { canonicalSpec } from '../dependencies.js'
 import type { Metrics } from '../metrics.js'
 import { decidePlacement } from '../placement/decide.js'
 import { PlacementReader, specChanged, unlessUnknown } from '../placement/read.js'
-import { compileAll } from '../render.js'
 import type { Root } from '../replica.js'
-import { reworksCiphertext, type Compiler } from '../templates/definition.js'
 import type { Hub } from './hub.js'
 import { ROTATION_TRIGGER } from './keys.js'
 import type { ReplicaInput } from './replicate.js'
-import { EVENT_REASON, isClusterNamespace, referenceTo, type Notice } from './shared.js'
+import { isClusterNamespace } from './shared.js'
 
 export interface PropagateOptions {
   readonly replicate: Task<ReplicaInput>
-  readonly notice: Task<Notice>
-  readonly compile: Compiler
   readonly metrics: Metrics
   readonly concurrency: number
 }
@@ -33,15 +29,6 @@ function affectsReplicas(previous: Policy, current: Policy): boolean {
   )
 }
 
-function warnOfCiphertext(root: Root, ctx: RunContext, { compile, notice }: PropagateOptions): void {
-  const index = compileAll(root, compile).findIndex((definition) => definition && reworksCiphertext(definition))
-  if (index < 0) return
-  const message =
-    `policy-templates[${index}] uses the result of fromSecret or copySecretData further, but that result is already ` +
-    'encrypted. To work on the value, read it with lookup and end the action with protect.'
-  ctx.keep(notice, `ciphertext/${root.uid}`, { type: 'Warning', reason: EVENT_REASON, message, on: referenceTo(root) })
-}
-
 /** Keeps one replica task for each cluster where a root belongs. Status changes never run it. */
 export function addPropagation(manager: Manager, hub: Hub, options: PropagateOptions): void {
   async function propagate(policy: Policy, ctx: RunContext): Promise<void> {
@@ -56,11 +43,10 @@ export function addPropagation(manager: Manager, hub: Hub, options: PropagateOpt
 
     const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key.name)
     const { targets } = decidePlacement(key.name, policy.spec, routes)
-    const spec = await withCanonicalDependencies(policy.spec, key.namespace, (set) =>
+    const spec = await canonicalSpec(policy.spec, key.namespace, (set) =>
       unlessUnknown(ctx.get(hub.covers(set.namespace) ? hub.sets : PolicySet, set, { rerunIf: specChanged })),
     )
     const root: Root = { ...key, uid, labels, annotations, spec }
-    warnOfCiphertext(root, ctx, options)
     const name = replicaName(key)
     for (const { cluster, override } of targets) {
       ctx.keep(options.replicate, `${name}/${cluster}`, { root, cluster, override })

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { offlineSource } from '../../../tools/render/offline.js'
 import { parseManifests } from '../../../support/manifests/index.js'
 import type { Definition } from '../api.js'
-import { createCompiler, reworksCiphertext } from './definition.js'
+import { createCompiler } from './definition.js'
 
 const compile = createCompiler(['upper'])
 const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`
@@ -214,13 +214,8 @@ describe('the definition is one template', () => {
 })
 
 test.each([
-  ['fromSecret "n" "s" "k"', true, false],
-  ['"k" | fromSecret "n" "s"', true, false],
-  ['protect "x"', true, false],
-  ['$x := copySecretData "n" "s"', true, true],
-  ['fromSecret "n" "s" "k" | b64dec', true, true],
-  ['print "fromSecret" .protect', false, false],
-])('%s: encrypts %s, deserves a warning %s', (pipeline, encrypts, warns) => {
-  const compiled = compile({ a: hub(pipeline) })!
-  expect([compiled.encrypts, reworksCiphertext(compiled)]).toEqual([encrypts, warns])
-})
+  ['fromSecret "n" "s" "k"', true],
+  ['protect "x"', true],
+  ['$x := copySecretData "n" "s"', true],
+  ['print "fromSecret" .protect', false],
+])('%s needs a key: %s', (pipeline, encrypts) => expect(compile({ a: hub(pipeline) })!.encrypts).toBe(encrypts))

@@ -7,6 +7,7 @@ import { CHARACTER_BUDGET, ENCRYPTING, hubFunctions, type FunctionContext } from
 import { CLOSE, layOut, OPEN, type Layout, type Slot } from './layout.js'
 import { UnavailableError, type Scope } from './lookups.js'
 import { applyEdits, offsetBefore, rewrite, type Edit } from './rewrite.js'
+import { Sealer, SealingError } from './sealing.js'
 
 /** A place in a definition, in terms that hold however its file quotes or folds the string. */
 export interface Location extends Pick<Slot, 'path' | 'role'> {
@@ -53,6 +54,11 @@ export interface CompiledDefinition {
 /** Gives `undefined` for a definition without hub templates. */
 export type Compiler = (definition: Definition) => CompiledDefinition | undefined
 
+interface Context extends FunctionContext {
+  /** Present when the definition calls a function that encrypts. */
+  readonly sealer: Sealer | undefined
+}
+
 const JSON_SHOWN = 160
 const CAUSE_SHOWN = 4096
 /** etcd stores 1.5 MiB by default, so a larger result could never be written. */
@@ -80,10 +86,16 @@ function locate({ text, slots }: Layout, offset: number): Location | undefined {
   }
 }
 
+function escape(text: string, action: TemplateAction, { sealer }: Context, isSensitive: boolean): string {
+  if (!isSensitive) return text
+  if (!sealer) throw new Error('encryption is not enabled in this mode')
+  return sealer.hide(text, action)
+}
+
 function compile(definition: Definition, json: string, deny: readonly string[]): CompiledDefinition {
   const shown = shorten(json, JSON_SHOWN)
-  const parse = (text: string): Template<FunctionContext> =>
-    parseTemplate(text, { delimiters: [OPEN, CLOSE], functions: hubFunctions, deny, limits: LIMITS })
+  const parse = (text: string): Template<Context> =>
+    parseTemplate<Context>(text, { delimiters: [OPEN, CLOSE], functions: hubFunctions, deny, escape, limits: LIMITS })
   let layout = layOut(definition)
   let edits: readonly Edit[] = []
 
@@ -94,10 +106,14 @@ function compile(definition: Definition, json: string, deny: readonly string[]):
     let at: Location | undefined
     if (error instanceof TemplateError) at = locate(layout, offsetBefore(edits, error.offset))
     if (error instanceof AssemblyError && error.slot) at = locate(layout, error.slot.start)
+    if (error instanceof SealingError) {
+      const slot = layout.slots.find(({ path }) => error.path.every((step, i) => path[i] === step))
+      at = slot && locate(layout, slot.start)
+    }
     return { failure: { message: `${prefix}: ${cause}`, cause, at } }
   }
 
-  let template: Template<FunctionContext>
+  let template: Template<Context>
   let actions: CompiledDefinition['actions']
   try {
     template = parse(layout.text)
@@ -118,16 +134,19 @@ function compile(definition: Definition, json: string, deny: readonly string[]):
       ManagedClusterLabels: go.stringMap(clusterLabels ?? {}),
       PolicyMetadata: { name, namespace, labels: go.stringMap(labels), annotations: go.stringMap(annotations) },
     })
+    const sealer = encrypts && cipher ? new Sealer(cipher) : undefined
     let output: string
     try {
-      output = await template.render(data, { context: { scope, cipher, charactersLeft: CHARACTER_BUDGET }, signal })
+      output = await template.render(data, { context: { scope, sealer, charactersLeft: CHARACTER_BUDGET }, signal })
     } catch (error) {
       signal?.throwIfAborted()
-      if (findUnavailable(error)) throw new UnavailableError((error as Error).message, { cause: error })
+      // Without its cause, which is logged and may name an object after a Secret's value.
+      if (findUnavailable(error)) throw new UnavailableError((error as Error).message)
       return fail(`failed to resolve the template ${shown}`, error)
     }
     try {
-      return { definition: assemble(definition, layout, output) }
+      const build = (text: string): Definition => assemble(definition, layout, text)
+      return { definition: sealer ? sealer.finish(output, build) : build(output) }
     } catch (error) {
       return fail('failed to convert the resolved template to JSON', error)
     }
@@ -147,14 +166,6 @@ export function createCompiler(deny: readonly string[] = []): Compiler {
     }
     return compiled.get(definition)
   }
-}
-
-/** Whether a Secret's value is used further, which an author may not expect to happen to its ciphertext. */
-export function reworksCiphertext({ actions }: CompiledDefinition): boolean {
-  return actions.some(({ kind, functions, commands }) => {
-    const reads = functions.filter((name) => name === 'fromSecret' || name === 'copySecretData')
-    return reads.length > 0 && (kind !== 'print' || reads.length > 1 || commands.at(-1)?.function !== reads[0])
-  })
 }
 
 export function annotate(definition: Definition, key: string, value: string): Definition {

@@ -3,7 +3,6 @@ import { ConfigMap, Node, Secret } from '../../../kinds/index.js'
 import { parseInteger } from '../../../support/yaml/index.js'
 import { go, type TemplateFunction, type TypedFunction } from '../../../template/index.js'
 import { ClusterClaim, compareText, isTrue, type Strings } from '../api.js'
-import { encrypt, type Cipher } from '../encryption.js'
 import { decodeBase64 } from './base64.js'
 import { lookUpMany, lookUpOne, type Scope } from './lookups.js'
 import { EXTRA_INDENT } from './rewrite.js'
@@ -13,8 +12,6 @@ import { parseDocument } from './yaml/parse.js'
 /** What one render of one definition gives its functions. */
 export interface FunctionContext {
   readonly scope: Scope
-  /** Present when the definition calls a function that encrypts. */
-  readonly cipher: Cipher | undefined
   /** The engine cannot see into these functions, so they count their own work. */
   charactersLeft: number
 }
@@ -22,6 +19,7 @@ export interface FunctionContext {
 type HubFunction = TypedFunction<FunctionContext>
 
 export const CHARACTER_BUDGET = 4 * 2 ** 20
+/** The sensitive functions. Their results are encrypted when they are printed. */
 export const ENCRYPTING: ReadonlySet<string> = new Set(['fromSecret', 'copySecretData', 'protect'])
 
 const ROLE_PREFIX = 'node-role.kubernetes.io/'
@@ -53,17 +51,12 @@ async function dataOf(
   }
 }
 
-function protect({ cipher }: FunctionContext, value: string | Uint8Array): string {
-  if (!cipher) throw new Error('the protect template function is not enabled in this mode')
-  return encrypt(cipher, value)
-}
-
 const readKey = (secret: boolean): HubFunction => ({
   params: ['string', 'string', 'string'],
+  sensitive: secret,
   async call(context, namespace: string, name: string, key: string) {
     const data = (await dataOf(context.scope, secret, namespace, name, key)) ?? {}
-    const value = Object.hasOwn(data, key) ? (data[key] ?? '') : ''
-    return secret ? protect(context, value) : value
+    return Object.hasOwn(data, key) ? (data[key] ?? '') : ''
   },
 })
 
@@ -75,14 +68,17 @@ function goJson(text: string): string {
   )
 }
 
+/** An object's `data` as Go writes it in JSON, with each value passed through `convert`. */
+export function dataJson(data: Strings | null | undefined, convert = (value: string): string => value): string {
+  if (!data) return 'null'
+  const entries = Object.entries(data).sort(([a], [b]) => compareText(a, b))
+  return `{${entries.map(([key, value]) => `${goJson(key)}:${goJson(convert(value))}`).join()}}`
+}
+
 const copyData = (secret: boolean): HubFunction => ({
   params: ['string', 'string'],
-  async call(context, namespace: string, name: string) {
-    const data = await dataOf(context.scope, secret, namespace, name)
-    if (!data) return 'null'
-    const entries = Object.entries(data).sort(([a], [b]) => compareText(a, b))
-    return `{${entries.map(([key, value]) => `${goJson(key)}:${goJson(secret ? protect(context, value) : value)}`).join()}}`
-  },
+  sensitive: secret,
+  call: async ({ scope }, namespace: string, name: string) => dataJson(await dataOf(scope, secret, namespace, name)),
 })
 
 const claim = (required: boolean): HubFunction => ({
@@ -184,7 +180,7 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
     call: async ({ scope }: FunctionContext, ...roles: string[]) =>
       (await nodesWithExactRoles(scope, roles)).length > 0,
   },
-  protect: { params: ['bytes'], call: protect },
+  protect: { ...ofString((text) => text), sensitive: true },
   base64enc,
   b64enc: base64enc,
   base64dec: ofString(decodeBase64),
