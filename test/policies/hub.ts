@@ -1,6 +1,6 @@
 import { connect, createManager, type Manager } from 'kube-deputy'
 import { ConfigMap, Event, type PolicyRule } from 'kube-deputy/kinds'
-import { eventually, startCluster } from 'kube-deputy/testing'
+import { type ClusterOptions, eventually, startCluster } from 'kube-deputy/testing'
 import { expect } from 'vitest'
 import { createLogger } from '../../src/support/logger.js'
 import {
@@ -25,7 +25,7 @@ export const P = POLICY_GROUP
 const READ = ['get', 'list', 'watch']
 
 /** The rights in docs/services/policies.md, with lookups narrowed to ConfigMaps and Secrets. */
-export const serviceRules: PolicyRule[] = [
+export const propagationRules: PolicyRule[] = [
   { apiGroups: [P], resources: ['policies'], verbs: [...READ, 'create', 'patch', 'delete'] },
   { apiGroups: [P], resources: ['policies/status', 'policysets/status'], verbs: ['patch'] },
   { apiGroups: [P], resources: ['policysets', 'placementbindings'], verbs: READ },
@@ -46,6 +46,18 @@ export const serviceRules: PolicyRule[] = [
   { apiGroups: [''], resources: ['configmaps', 'secrets'], verbs: READ },
 ]
 
+export const serviceRules: PolicyRule[] = [
+  ...propagationRules,
+  { apiGroups: [P], resources: ['policyautomations'], verbs: [...READ, 'update', 'delete'] },
+  {
+    apiGroups: [P],
+    resources: ['policyautomations/status', 'policyautomations/finalizers', 'policies/finalizers'],
+    verbs: ['update'],
+  },
+  { apiGroups: ['tower.ansible.com'], resources: ['ansiblejobs'], verbs: ['list', 'create'] },
+  { apiGroups: ['config.openshift.io'], resources: ['dnses'], resourceNames: ['cluster'], verbs: ['get'] },
+]
+
 export const definition = (data: object) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'out' }, data })
 export const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`
 
@@ -53,8 +65,8 @@ export type Hub = Awaited<ReturnType<typeof startHub>>
 export type Team = Awaited<ReturnType<Hub['team']>>
 
 /** A cluster with the CRDs, the managed clusters `east`, `west` and `north`, and the service's account. */
-export async function startHub() {
-  const cluster = await startCluster({ audit: true })
+export async function startHub(clusterOptions: ClusterOptions = {}) {
+  const cluster = await startCluster({ audit: true, ...clusterOptions })
   const { client } = cluster
   await cluster.install(...crds)
   const addCluster = async (name: string, labels: Record<string, string> = {}) => {
@@ -69,10 +81,10 @@ export async function startHub() {
     rules: [{ apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'update'] }],
   })
 
-  async function serve(options: PolicyOptions = {}, kubeconfig = account.kubeconfig) {
+  async function serve(options: PolicyOptions = {}, kubeconfig = account.kubeconfig, managerOptions = {}) {
     const own = connect({ kubeconfig })
     const logger = createLogger(process.env.LOG_LEVEL ?? 'silent')
-    const manager = createManager({ ...MANAGER_SETTINGS, client: own, logger })
+    const manager = createManager({ ...MANAGER_SETTINGS, client: own, logger, ...managerOptions })
     await addPolicies(manager, options)
     await manager.start()
     return { manager, stop: () => manager.stop().finally(() => own.close()) }

@@ -29,6 +29,47 @@ afterAll(async () => {
 const actionOn = async (cluster: string) => (await t.replica('p', cluster))?.spec.remediationAction
 const entry = (name: string, extra: object = {}) => ({ clustername: name, clusternamespace: name, ...extra })
 
+test("the root controller's series are also served under the original's name", async () => {
+  await t.policy('p')
+  for (const metric of [
+    'controller_runtime_reconcile_total',
+    'controller_runtime_reconcile_time_seconds_bucket',
+    'workqueue_adds_total',
+  ]) {
+    await eventually(async () => {
+      const own = await samples(service.manager, metric, 'controller="root-policy"')
+      expect(Math.max(...own)).toBeGreaterThan(0)
+      expect(await samples(service.manager, metric, 'controller="root-policy-spec"')).toEqual(own)
+    })
+  }
+  expect(await samples(service.manager, 'workqueue_depth', 'name="root-policy-spec"')).toHaveLength(1)
+})
+
+test('a replica leaves out the empty values that the original leaves out', async () => {
+  const dependency = { apiVersion: 'example.com/v1', kind: 'Check', name: 'c', compliance: 'Compliant' }
+  const objectDefinition = definition({})
+  const given = [{ ...dependency, namespace: '' }]
+  await t.policy('p', {
+    hubTemplateOptions: { serviceAccountName: '' },
+    dependencies: given,
+    'policy-templates': [
+      { objectDefinition, ignorePending: false, extraDependencies: given },
+      { objectDefinition, ignorePending: true },
+    ],
+  })
+  await t.bind('b', 'Policy/p', ['east'])
+  await settles(async () => (await t.replica('p'))?.spec, {
+    disabled: false,
+    remediationAction: 'inform',
+    hubTemplateOptions: {},
+    dependencies: [dependency],
+    'policy-templates': [
+      { objectDefinition, extraDependencies: [dependency] },
+      { objectDefinition, ignorePending: true },
+    ],
+  })
+})
+
 describe('placement', () => {
   test("follows all of a Placement's decisions, and the Placement itself", async () => {
     await t.policy('p')

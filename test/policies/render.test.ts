@@ -190,7 +190,7 @@ test('deputy crds prints those of one service, or of all', async () => {
     parseAllDocuments((await runCommand(crds, ...argv)).stdout).map((document) => document.toJS().spec.names.kind)
   const policies = await kinds('policies')
   expect(policies.join(' ')).toBe(
-    'Policy PlacementBinding PolicySet Placement PlacementDecision PlacementRule ManagedCluster ClusterClaim',
+    'Policy PlacementBinding PolicySet PolicyAutomation Placement PlacementDecision PlacementRule ManagedCluster ClusterClaim',
   )
   expect(await kinds()).toEqual([...policies, ...(await kinds('packages'))])
   await expect(kinds('policy')).rejects.toThrow('Allowed choices are policies, packages')

@@ -14,6 +14,7 @@ import {
   POLICY_GROUP,
   PolicySet,
 } from './api.js'
+import { PolicyAutomation } from './automation/api.js'
 
 // These schemas must accept and keep what the original's do, so they are OpenAPI, not derived from zod.
 
@@ -22,6 +23,7 @@ type Fields = Readonly<Record<string, Schema>>
 
 const text: Schema = { type: 'string' }
 const name: Schema = { type: 'string', minLength: 1 }
+const count: Schema = { type: 'integer', minimum: 0 }
 const flag: Schema = { type: 'boolean' }
 const oneOf = (...values: string[]): Schema => ({ type: 'string', enum: values })
 const listOf = (items: Schema, minItems?: number): Schema => ({ type: 'array', items, ...(minItems && { minItems }) })
@@ -139,6 +141,42 @@ const policySet: Fields = {
   }),
 }
 
+const automation: Fields = {
+  spec: object(
+    {
+      policyRef: about('The name of a root policy in this namespace.', name),
+      mode: about(
+        'When to launch a job. After its job, once becomes disabled.',
+        oneOf('once', 'everyEvent', 'disabled'),
+      ),
+      delayAfterRunSeconds: about('With everyEvent, the least time between two jobs for one cluster.', count),
+      automationDef: object(
+        {
+          name: about('The Ansible job template.', name),
+          secret: about('The Secret, in this namespace, with the address and token of Ansible.', name),
+          extra_vars: about('Variables for the job, beside those that describe the violation.', open()),
+          jobTtl: about('Seconds for which a finished job is kept. Default 86400.', count),
+          policyViolationsLimit: about('The most clusters whose details a job gets. Default 1000; 0 means all.', count),
+          type: about('Has no effect.', text),
+        },
+        'name',
+        'secret',
+      ),
+      eventHook: about('Has no effect.', { ...oneOf('noncompliant'), default: 'noncompliant' }),
+      rescanAfter: about('Has no effect.', text),
+    },
+    'automationDef',
+    'mode',
+    'policyRef',
+  ),
+  status: object({
+    clustersWithEvent: about('With everyEvent, the clusters that have had a job and are not yet due for another.', {
+      type: 'object',
+      additionalProperties: object({ automationStartTime: text, eventTime: text }, 'automationStartTime', 'eventTime'),
+    }),
+  }),
+}
+
 interface Settings extends Pick<CrdParts, 'scope' | 'columns'> {
   readonly shortNames?: readonly string[]
   readonly required?: readonly string[]
@@ -153,7 +191,7 @@ const stateColumn = { name: 'Compliance state', type: 'string', jsonPath: '.stat
 const actionColumn = { name: 'Remediation action', type: 'string', jsonPath: '.spec.remediationAction' }
 const ageColumn = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }
 
-/** Every kind that the service reads or writes. Those that it only reads accept any field. */
+/** The kinds that the service needs; those that it only reads accept any field. AnsibleJob comes with its operator. */
 export const crds: readonly Crd[] = [
   define(Policy, policy, {
     shortNames: ['plc'],
@@ -162,6 +200,7 @@ export const crds: readonly Crd[] = [
   }),
   define(PlacementBinding, binding, { shortNames: ['pb'], required: ['placementRef', 'subjects'] }),
   define(PolicySet, policySet, { shortNames: ['plcset'], required: ['spec'], columns: [stateColumn, ageColumn] }),
+  define(PolicyAutomation, automation, { shortNames: ['plca'], required: ['spec'] }),
   define(Placement, { spec: open(), status: open() }),
   define(PlacementDecision, { status: decisions }),
   define(PlacementRule, { spec: open(), status: decisions }, { shortNames: ['plr'] }),

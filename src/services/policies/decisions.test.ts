@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { POLICY_GROUP as P } from './api.js'
-import { withCanonicalDependencies } from './dependencies.js'
+import { canonicalSpec } from './dependencies.js'
 import { kindsRead } from './guard.js'
 import { decidePlacement } from './placement/decide.js'
 import { buildReplica, digestOf } from './replica.js'
@@ -131,7 +131,7 @@ test('dependencies keep their order and duplicates, and empty lists go', async (
     ],
   }
   const getSet = async ({ name }: { name: string }) => set(name, { policies: name === 's' ? ['a'] : [] })
-  expect(await withCanonicalDependencies(spec, 'home', getSet)).toEqual({
+  expect(await canonicalSpec(spec, 'home', getSet)).toEqual({
     'policy-templates': [
       {
         objectDefinition: {},

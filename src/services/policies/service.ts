@@ -1,4 +1,5 @@
 import { systemClock, type Clock, type Manager } from '../../index.js'
+import { addAutomation } from './automation/controller.js'
 import { addOrphanCleanup, removalTask } from './controllers/cleanup.js'
 import { declareHub, type HubOptions } from './controllers/hub.js'
 import { addKeyRotation, keySource } from './controllers/keys.js'
@@ -7,6 +8,7 @@ import { replicaTask } from './controllers/replicate.js'
 import { addRootStatus } from './controllers/root-status.js'
 import { addSetStatus } from './controllers/set-status.js'
 import { noticeTask } from './controllers/shared.js'
+import { aliasController } from './metric-alias.js'
 import { addComplianceMetric, addWatchMetric, rootMetrics } from './metrics.js'
 import { createCompiler } from './templates/definition.js'
 
@@ -47,4 +49,7 @@ export async function addPolicies(manager: Manager, options: PolicyOptions = {})
   addKeyRotation(manager, hub, { periodMs, clock, concurrency: concurrency.keys })
   addWatchMetric(manager, hub, replicate)
   if (options.complianceMetric ?? true) addComplianceMetric(manager, hub)
+  // The original's dashboards know this controller by the second name.
+  aliasController(manager.registry, 'root-policy', 'root-policy-spec')
+  await addAutomation(manager, hub, { namespaces: options.namespaces, clock })
 }

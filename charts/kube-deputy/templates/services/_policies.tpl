@@ -34,13 +34,17 @@ rules:
     {{- if $values.checkAccountAccess }}
     - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
     {{- end }}
-    - { apiGroups: [config.openshift.io], resources: [apiservers], resourceNames: [cluster], verbs: [get] }
+    - { apiGroups: [config.openshift.io], resources: [apiservers, dnses], resourceNames: [cluster], verbs: [get] }
     {{- include "deputy.accountClusterRules" . | nindent 4 }}
   served:
     - { apiGroups: [{{ $group }}], resources: [placementbindings], verbs: [get, list, watch] }
     - { apiGroups: [{{ $group }}], resources: [policies/status, policysets/status], verbs: [patch] }
     - { apiGroups: [cluster.open-cluster-management.io], resources: [placements, placementdecisions], verbs: [get, list, watch] }
     - { apiGroups: [apps.open-cluster-management.io], resources: [placementrules], verbs: [get, list, watch] }
+    {{- /* Where owner references are policed, as on OpenShift, setting one needs "delete" and the owner's "finalizers". */}}
+    - { apiGroups: [{{ $group }}], resources: [policyautomations], verbs: [get, list, watch, update, delete] }
+    - { apiGroups: [{{ $group }}], resources: [policyautomations/status, policyautomations/finalizers, policies/finalizers], verbs: [update] }
+    - { apiGroups: [tower.ansible.com], resources: [ansiblejobs], verbs: [list, create] }
     - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountRules" . | nindent 4 }}
     {{- range $values.lookups }}
