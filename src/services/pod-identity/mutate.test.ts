@@ -129,6 +129,44 @@ describe('the mutation', () => {
     expect(warnings).toEqual(['container "a" sets AWS_ROLE_ARN itself, so AWS_WEB_IDENTITY_TOKEN_FILE is not added'])
   })
 
+  const token = { serviceAccountToken: { audience: 'sts.amazonaws.com', path: 'token', expirationSeconds: 900 } }
+  const ownMount = [{ name: 'aws-iam-token', mountPath: '/own' }]
+
+  it.each([
+    { secret: { secretName: 'keys' } },
+    { projected: { sources: [token, { secret: { name: 'keys' } }] } },
+    { projected: { sources: [{ serviceAccountToken: { audience: 'vault', path: 'token' } }] } },
+    { projected: { sources: [{ serviceAccountToken: { audience: 'sts.amazonaws.com', path: 'jwt' } }] } },
+    { projected: { sources: 'none' } },
+  ])("never mounts a pod's own volume of the token's name: %j", (source) => {
+    const volumes = [
+      { name: 'aws-iam-token', ...source },
+      { name: 'aws-iam-token-2', emptyDir: {} },
+    ]
+    const spec = { volumes, containers: [{ name: 'a', volumeMounts: ownMount }, { name: 'sidecar' }] }
+    const { after, warnings, env, identity, settings, token: added } = admit({ spec })
+    expect(after.spec.volumes).toEqual([{ name: 'aws-iam-token-3', projected: expect.anything() }, ...volumes])
+    expect(added).toMatchObject({ audience: 'sts.amazonaws.com', path: 'token' })
+    expect(after.spec.containers.map(({ volumeMounts }) => volumeMounts)).toEqual([
+      ownMount,
+      [{ name: 'aws-iam-token-3', readOnly: true, mountPath: MOUNT }],
+    ])
+    expect(env(0)).toEqual(env(1))
+    expect(warnings).toEqual([`container "a" gets no token: it mounts the pod's own volume "aws-iam-token"`])
+    expect(mutatePod(after, identity, settings).operations).toEqual([])
+  })
+
+  it('adds no second volume where no container would mount it, or where the first is the token', () => {
+    const volumes = [{ name: 'aws-iam-token', hostPath: { path: '/token' } }]
+    const { after } = admit({ spec: { volumes, containers: [{ name: 'a', volumeMounts: ownMount }] } })
+    expect(after.spec.volumes).toEqual(volumes)
+    const ready = admit({ spec: { volumes: [{ name: 'aws-iam-token', projected: { sources: [token] } }] } })
+    expect([ready.after.spec.volumes.length, ready.after.spec.containers[0].volumeMounts[0].name]).toEqual([
+      1,
+      'aws-iam-token',
+    ])
+  })
+
   it('skips a mount whose path is taken', () => {
     const { after, warnings } = admit({
       spec: { containers: [{ name: 'a', volumeMounts: [{ name: 'own', mountPath: `${MOUNT}/` }] }] },

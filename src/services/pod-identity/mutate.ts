@@ -4,6 +4,7 @@ import { readPodAnnotations } from './annotations.js'
 import type { Identity } from './choose.js'
 import { isWindows, type ReviewedPod } from './pod-shape.js'
 import { ONE_DAY_SECONDS, type Settings, type TokenLayout } from './settings.js'
+import { tokenVolumeOf } from './token-volume.js'
 
 const LABEL = 'eks.amazonaws.com/pod-identity'
 /** The API server's bounds on a projected token. */
@@ -91,13 +92,23 @@ function missingVariables(container: Container, wanted: Wanted, warnings: string
   return missing
 }
 
-function missingMounts(container: Container, { volumeName, mountPath }: TokenLayout, warnings: string[]): object[] {
-  if (container.volumeMounts?.some((mount) => mount.name === volumeName)) return []
+function missingMounts(
+  container: Container,
+  { volumeName, mountPath }: TokenLayout,
+  token: string,
+  warnings: string[],
+): object[] {
+  const mounts = (name: string): boolean => container.volumeMounts?.some((mount) => mount.name === name) ?? false
+  if (mounts(token)) return []
+  if (mounts(volumeName)) {
+    warnings.push(`container "${container.name}" gets no token: it mounts the pod's own volume "${volumeName}"`)
+    return []
+  }
   const target = cleanPath(mountPath)
   const occupant =
     container.volumeMounts?.find((mount) => cleanPath(String(mount.mountPath)) === target) ??
     container.volumeDevices?.find((device) => device.devicePath === target)
-  if (!occupant) return [{ name: volumeName, readOnly: true, mountPath }]
+  if (!occupant) return [{ name: token, readOnly: true, mountPath }]
   warnings.push(`container "${container.name}" gets no token: the volume "${occupant.name}" is at ${mountPath}`)
   return []
 }
@@ -123,16 +134,9 @@ export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settin
   const own = readPodAnnotations(pod.metadata?.annotations, settings.annotationPrefix, warnings)
   const layout = identity.method === 'sts_web_identity' ? settings.webIdentity : settings.containerCredentials
 
-  if (!spec.volumes?.some((volume) => volume.name === layout.volumeName)) {
-    const serviceAccountToken = {
-      audience: identity.audience || undefined,
-      expirationSeconds: expirationOf(own.tokenExpiration ?? identity.tokenExpiration, identity, random),
-      path: layout.fileName,
-    }
-    const volume = { name: layout.volumeName, projected: { sources: [{ serviceAccountToken }] } }
-    if (spec.volumes) operations.push({ op: 'add', path: '/spec/volumes/0', value: volume })
-    else operations.push({ op: 'add', path: '/spec/volumes', value: [volume] })
-  }
+  const token = tokenVolumeOf(spec.volumes, layout, identity.audience)
+  // As in the original, a volume of the usual name is added even if no container is served.
+  let needsVolume = token.name === layout.volumeName
 
   const wanted: Wanted = {
     layout,
@@ -147,7 +151,22 @@ export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settin
       if (own.skip?.includes(container.name) || own.include?.includes(container.name) === false) return
       const path = `/spec/${field}/${index}`
       append(operations, `${path}/env`, container.env, missingVariables(container, wanted, warnings))
-      append(operations, `${path}/volumeMounts`, container.volumeMounts, missingMounts(container, layout, warnings))
+      const mounts = missingMounts(container, layout, token.name, warnings)
+      append(operations, `${path}/volumeMounts`, container.volumeMounts, mounts)
+      needsVolume ||= mounts.length > 0
+    })
+  }
+  if (needsVolume && !token.exists) {
+    const serviceAccountToken = {
+      audience: identity.audience || undefined,
+      expirationSeconds: expirationOf(own.tokenExpiration ?? identity.tokenExpiration, identity, random),
+      path: layout.fileName,
+    }
+    const volume = { name: token.name, projected: { sources: [{ serviceAccountToken }] } }
+    operations.unshift({
+      op: 'add',
+      path: spec.volumes ? '/spec/volumes/0' : '/spec/volumes',
+      value: spec.volumes ? volume : [volume],
     })
   }
   if (identity.method === 'container_credentials') operations.push(...addLabel(pod))

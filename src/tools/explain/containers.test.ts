@@ -1,5 +1,7 @@
+import jsonpatch from 'fast-json-patch'
 import { expect, test } from 'vitest'
 import { chooseIdentity } from '../../services/pod-identity/choose.js'
+import { mutatePod } from '../../services/pod-identity/mutate.js'
 import { defaultSettings } from '../../services/pod-identity/settings.js'
 import { compareContainers } from './containers.js'
 
@@ -13,7 +15,10 @@ function compare(role, variables = {}, volumeMounts = [{ name: volumeName, mount
   }
   const env = Object.entries(all).map(([name, value]) => ({ name, value }))
   const volumes = [
-    { name: volumeName, projected: { sources: [{ serviceAccountToken: { audience: 'sts.amazonaws.com' } }] } },
+    {
+      name: volumeName,
+      projected: { sources: [{ serviceAccountToken: { audience: 'sts.amazonaws.com', path: 'token' } }] },
+    },
   ]
   const pod = { metadata: {}, spec: { volumes, containers: [{ name: 'app', env, volumeMounts }] } }
   const value = { roleArn: all.AWS_ROLE_ARN, ...role }
@@ -24,6 +29,17 @@ function compare(role, variables = {}, volumeMounts = [{ name: volumeName, mount
 test("an ARN whose AWS account only the webhook knows is compared by the role's name", () => {
   expect(compare({ roleArn: 'arn:*:iam::*:role/a' })).toEqual([expect.stringMatching(/^ok/)])
   expect(compare({ roleArn: 'arn:*:iam::*:role/b' })).toEqual([expect.stringMatching(/^problem/)])
+})
+
+test("a token that is under another name, because the pod's own volume has the usual one, is found", () => {
+  const identity = chooseIdentity(
+    { namespace: 'n', name: 'a' },
+    { account: { value: { roleArn: 'r' } } },
+    defaultSettings,
+  )
+  const pod = { metadata: {}, spec: { volumes: [{ name: volumeName, secret: {} }], containers: [{ name: 'app' }] } }
+  const admitted = jsonpatch.applyPatch(pod, mutatePod(pod, identity, defaultSettings).operations).newDocument
+  expect(compareContainers(admitted, identity, defaultSettings)).toMatchObject([{ status: 'ok' }])
 })
 
 test('a missing mount is a problem; another region or a static key is a warning', () => {

@@ -61,9 +61,16 @@ function compare(pod: Pod, container: Container, identity: Identity | undefined,
       ? []
       : [{ text, vital: IDENTITY_VARIABLES.includes(name) || name.endsWith('_FILE') }]
   })
-  const volumeName = wanted.volume?.name
-  const audience = audienceOf(pod.spec.volumes?.find(({ name }) => name === volumeName))
-  if (!container.volumeMounts?.some(({ name }) => name === volumeName)) {
+  const volumeName = wanted.volume?.name ?? ''
+  // Where the pod has a volume of its own by that name, the token's has a number after it.
+  const mounted = container.volumeMounts?.filter(
+    ({ name }) => name === volumeName || name.replace(/-\d+$/, '') === volumeName,
+  )
+  const volume = pod.spec.volumes?.find(
+    ({ name, projected }) => projected && mounted?.some((mount) => mount.name === name),
+  )
+  const audience = audienceOf(volume)
+  if (!volume) {
     differences.push({ text: `does not mount the token's volume ${volumeName}`, vital: true })
   } else if (audience !== audienceOf(wanted.volume)) {
     differences.push({
