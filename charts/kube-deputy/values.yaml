@@ -98,6 +98,8 @@ appLabels:
   cacheFallback: true
   onUnresolved: warn
   label: app.kubernetes.io/created-by
+  # Further labels for what applications create. The value "{namespace}" is the namespace of the application's account.
+  extraLabels: {}
   ports: { webhook: 9444, metrics: 9998 }
 
 policies:

@@ -105,6 +105,22 @@ it('keeps the creator through updates by applications, but lets an administrator
   expect(await replace(admin, 'theirs', 'blog')).toBe('blog')
 })
 
+it('stamps extra labels on what an application creates, keeps them there, and leaves other objects alone', async () => {
+  const MANAGER = 'app.kubernetes.io/managed-by'
+  const { namespace, wiki } = await setUp({ extraLabels: { [MANAGER]: 'juju', 'model.juju.is/name': '{namespace}' } })
+  const stamped = { [LABEL]: 'wiki', [MANAGER]: 'juju', 'model.juju.is/name': namespace }
+  const replace = async (name, labels) =>
+    (await wiki.client.update(ConfigMap, { metadata: { namespace, name, labels } })).metadata.labels
+  expect((await wiki.create('own')).metadata.labels).toEqual(stamped)
+  expect(await replace('own', { [LABEL]: 'wiki', [MANAGER]: 'Helm' })).toEqual(stamped)
+  await admin.create(ConfigMap, { metadata: { namespace, name: 'other', labels: { [MANAGER]: 'juju' } } })
+  expect(await replace('other', { [MANAGER]: 'Helm' })).toEqual({ [MANAGER]: 'Helm' })
+})
+
+it.each(['a', 'a=b c', 'a b=c', 'a=x-{namespace}', `${LABEL}=x`])('refuses the extra label %s', async (pair) => {
+  await expect(main(['--kubeconfig=/nonexistent', `--extra-labels=k=v,${pair}`])).rejects.toThrow('--extra-labels')
+})
+
 it('reads nothing for review kinds, people or accounts from elsewhere', async () => {
   const { wiki, proxy, review, target } = await setUp()
   proxy.requests.length = 0

@@ -104,6 +104,16 @@ test('names stay text, valid and apart, whatever the release and its namespace a
   for (const { metadata } of ofKind(releases.flat(), 'Service')) expect(metadata.name).toMatch(/^[a-z][a-z\d-]{0,62}$/)
 })
 
+test('extra labels become flags, and the webhook is asked about updates that change them', async () => {
+  const objects = await render({ appLabels: { enabled: true, extraLabels: { 'model.juju.is/name': '{namespace}' } } })
+  expect(podOf(objects, 'app-labels').containers[0].args).toContain('--extra-labels=model.juju.is/name={namespace}')
+  const [{ matchConditions }] = ofKind(objects, 'MutatingWebhookConfiguration')[0].webhooks
+  expect(matchConditions.at(-1).expression.match(/oldObject\S*/g)).toEqual([
+    expect.stringContaining('created-by'),
+    expect.stringContaining('model.juju.is/name'),
+  ])
+})
+
 test('the example in the manual renders', async () => {
   const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync(`${CHART}/../../docs/guides/deploy.md`, 'utf8'))
   const objects = await render(parse(example))
@@ -116,6 +126,7 @@ test.each([
   [{ podidentity: { enabled: true } }, 'podidentity'],
   [everyService({ namespaces: ['Team A'] }), 'namespaces'],
   [everyService({ podIdentity: { awsAccountId: 111122223333 } }), 'awsAccountId'],
+  [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],
   [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
   [everyService({ policies: { webhook: false, checkAccountAccess: true } }), 'set policies.webhook=true'],
   [everyService({ monitoring: { alerts: { enabled: true } } }), 'set monitoring.serviceMonitor.enabled=true'],

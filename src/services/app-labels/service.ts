@@ -12,6 +12,7 @@ import {
   startWebhook,
   type WebhookServiceOptions,
 } from '../shared/webhook-service.js'
+import { type ExtraLabels, extraLabelsFor } from './extra-labels.js'
 import { applicationOf, DEFAULT_LABEL, dependsOnAuthor, labelPatch } from './labels.js'
 
 export interface AppLabelsOptions extends WebhookServiceOptions {
@@ -19,6 +20,8 @@ export interface AppLabelsOptions extends WebhookServiceOptions {
   readonly namespaces?: readonly string[] | undefined
   /** Default `app.kubernetes.io/created-by`. */
   readonly label?: string | undefined
+  /** Default: none. */
+  readonly extraLabels?: ExtraLabels | undefined
   /** What a write gets whose author can be neither read nor found in the cache. Default `warn`. */
   readonly onUnresolved?: 'warn' | 'deny' | undefined
 }
@@ -68,7 +71,9 @@ export async function startAppLabels(options: AppLabelsOptions): Promise<Running
   server.mutate({ path: '/mutate' }, async (request, ctx) => {
     const { uid, username } = request.userInfo
     const key = accountOf(username)
-    if (!key || (namespaces && !namespaces.includes(key.namespace)) || !dependsOnAuthor(request, label)) return
+    if (!key || (namespaces && !namespaces.includes(key.namespace))) return
+    const extra = extraLabelsFor(options.extraLabels ?? {}, key.namespace)
+    if (!dependsOnAuthor(request, label, extra)) return
 
     // An impersonated account comes without a UID, and so means whichever account has the name now.
     const lookup = { username, timeoutMs: lookupBudgetMs(ctx.timeLeftMs()) }
@@ -82,7 +87,7 @@ export async function startAppLabels(options: AppLabelsOptions): Promise<Running
       ctx.warn(`${problem}, so the label ${label} may be missing or out of date`)
       return usable
     })
-    const operations = account?.value ? labelPatch(request, label, account.value) : []
+    const operations = account?.value ? labelPatch(request, label, account.value, extra) : []
     if (operations.length > 0) patched.inc()
     return operations
   })

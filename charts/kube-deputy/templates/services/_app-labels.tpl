@@ -3,6 +3,9 @@
 args:
   {{- include "deputy.webhookArgs" . | nindent 2 }}
   - {{ printf "--label=%s" $values.label | toJson }}
+  {{- range $key, $value := $values.extraLabels }}
+  - {{ printf "--extra-labels=%s=%s" $key $value | toJson }}
+  {{- end }}
 rules:
   served:
     - { apiGroups: [''], resources: [serviceaccounts], verbs: [get, list, watch] }
@@ -12,7 +15,11 @@ rules:
 {{- $byApplication := printf "%s.startsWith('system:serviceaccount:') && !%s.startsWith('system:serviceaccount:kube-system:')" $author $author }}
 {{- with .root.Values.namespaces }}{{ $byApplication = printf $byAccountIn (toJson .) }}{{ end }}
 {{- $vital := printf "(%s || has(request.namespace) && request.namespace in %s)" (printf $byAccountIn $system) $system }}
-{{- $label := printf "metadata.?labels[?%s].orValue('-')" (toJson $values.label) }}
+{{- $createsOrChanges := "request.operation == 'CREATE'" }}
+{{- range prepend (keys ($values.extraLabels | default dict) | sortAlpha) $values.label }}
+{{- $label := printf "metadata.?labels[?%s].orValue('-')" (toJson .) }}
+{{- $createsOrChanges = printf "%s || object.%s != oldObject.%s" $createsOrChanges $label $label }}
+{{- end }}
 {{- $policies := dict "" $values.failurePolicy }}
 {{- if eq $values.failurePolicy "Fail" }}{{ $_ := set $policies "system." "Ignore" }}{{ end }}
 registration:
@@ -33,7 +40,7 @@ registration:
           expression: {{ toJson "!(request.resource.group in ['authentication.k8s.io', 'authorization.k8s.io'])" }}
         {{- /* So that renewing a Lease, like most updates, never waits for the webhook. */}}
         - name: creates-or-changes-the-label
-          expression: {{ printf "request.operation == 'CREATE' || object.%s != oldObject.%s" $label $label | toJson }}
+          expression: {{ toJson $createsOrChanges }}
         {{- if gt (len $policies) 1 }}
         - name: {{ eq $policy "Fail" | ternary "outside" "within" }}-the-system
           expression: {{ printf "%s%s" (eq $policy "Fail" | ternary "!" "") $vital | toJson }}
