@@ -1,10 +1,19 @@
 import { Command, Option } from 'commander'
 import { ConfigError } from '../../core/errors.js'
-import { formatReplicas, isNamespaceName, renderPolicies } from '../../tools/render/index.js'
+import {
+  type Comparison,
+  diffPolicies,
+  formatComparison,
+  formatReplicas,
+  formatTally,
+  isNamespaceName,
+  renderPolicies,
+} from '../../tools/render/index.js'
 import { parseArguments } from '../flags/arguments.js'
 
 interface Options {
-  readonly cluster: string
+  readonly cluster?: string
+  readonly diff?: boolean
   readonly objects?: string[]
   readonly offline?: boolean
   readonly namespace?: string
@@ -24,8 +33,12 @@ export function command(): Command {
   ]
   return new Command('deputy render')
     .description('Prints the replica of each policy that a cluster would get, and what was read to make it.')
-    .argument('<files...>', 'YAML or JSON files or directories with policies, or - for standard input')
-    .requiredOption('--cluster <name>', 'the managed cluster')
+    .argument('[files...]', 'YAML or JSON files or directories with policies, or - for standard input')
+    .option('--cluster <name>', 'the managed cluster (required without --diff)')
+    .option(
+      '--diff',
+      "compare with the hub's replicas, and exit 1 if any differs; without files, for the hub's own policies",
+    )
     .option('--objects <paths...>', 'look objects up in these files, and in those with the policies, not in a cluster')
     .option('--offline', 'the same, with no further files')
     .option('-n, --namespace <name>', "for objects that name none (default: the context's, or offline the policy's)")
@@ -40,7 +53,7 @@ export function command(): Command {
 
 function checkOptions(
   files: readonly string[],
-  { cluster, namespace, objects, offline, kubeconfig, context }: Options,
+  { cluster, diff, namespace, objects, offline, kubeconfig, context }: Options,
 ): void {
   for (const [flag, name] of Object.entries({ cluster, namespace })) {
     if (name === undefined || isNamespaceName(name)) continue
@@ -51,7 +64,23 @@ function checkOptions(
   if ((objects ?? offline) && (kubeconfig ?? context)) {
     throw new ConfigError('give either --objects or --offline, or --kubeconfig and --context, not both')
   }
+  if (diff && (objects ?? offline))
+    throw new ConfigError('--diff reads a hub, so it cannot take --objects or --offline')
   if (files.includes('-') && objects?.includes('-')) throw new ConfigError('standard input can be read only once')
+}
+
+async function printDiff(files: readonly string[], options: Options): Promise<void> {
+  const tally = new Map<Comparison['action'], number>()
+  for await (const comparison of diffPolicies({
+    ...options,
+    files,
+    deniedFunctions: options.templateFunctionDenylist,
+  })) {
+    tally.set(comparison.action, (tally.get(comparison.action) ?? 0) + 1)
+    process.stdout.write(formatComparison(comparison, options.output))
+    if (comparison.action !== 'keep') process.exitCode = 1
+  }
+  process.stderr.write(formatTally(tally))
 }
 
 export async function main(argv: string[]): Promise<void> {
@@ -59,8 +88,14 @@ export async function main(argv: string[]): Promise<void> {
   if (!parseArguments(parser, argv)) return
   const options = parser.opts<Options>()
   checkOptions(parser.args, options)
+  if (options.diff) return printDiff(parser.args, options)
+  const { cluster } = options
+  if (parser.args.length === 0)
+    throw new ConfigError('give the files with the policies, or --diff for those on the hub')
+  if (cluster === undefined) throw new ConfigError('give the managed cluster with --cluster, or use --diff')
   const { replicas, errors } = await renderPolicies({
     ...options,
+    cluster,
     files: parser.args,
     objects: options.objects ?? (options.offline ? [] : undefined),
     deniedFunctions: options.templateFunctionDenylist,

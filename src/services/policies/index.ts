@@ -1,23 +1,38 @@
+/**
+ * `deputy policies`: copies root policies to their clusters, sums up what the clusters report, and runs automations.
+ *
+ * - A replica is a function of its root, its cluster and what its templates read. It is written only when it would
+ *   change, and a change of status never renders it.
+ * - Templates read as the policy's account, or as the service within the policy's namespace. Nothing read as one
+ *   identity is shown to another.
+ * - What is computed from `fromSecret`, `copySecretData` or `protect` is encrypted with the cluster's key, or its
+ *   definition fails. It never appears in an error.
+ * - A definition that fails is marked, and affects no other. A passing fault leaves a replica as it is.
+ * - Only a digest of each replica is cached. Anything more is read when it is needed.
+ * - Each trigger of an automation makes exactly one AnsibleJob, wherever the process stops.
+ */
 export {
   IV_ANNOTATION,
   ManagedCluster,
   PLACEMENT_LABEL,
   PlacementDecision,
   Policy,
+  type PolicyKey,
   PolicySet,
+  ROOT_LABEL,
   type Strings,
   TEMPLATE_ERROR_ANNOTATION,
   compareText,
   keyOf,
   replicaName,
+  rootOf,
 } from './api.js'
-export { isRecord as isMap } from '../../core/json.js'
 export { crds } from './crds.js'
 export { canonicalSpec } from './dependencies.js'
-export { KEY_SECRET, decodeKey } from './encryption.js'
-export { decidePlacement } from './placement/decide.js'
+export { CIPHERTEXT, KEY_SECRET, decodeKey } from './encryption.js'
+export { type Target, decidePlacement } from './placement/decide.js'
 export { PlacementReader, plainKinds, unlessUnknown } from './placement/read.js'
-export { type RenderResult, accountOf, compileAll, renderReplica } from './render.js'
+export { type RenderResult, accountOf, renderReplica } from './render.js'
 export type { Root } from './replica.js'
 export { DAY_MS, DEFAULT_CONCURRENCY, DEFAULT_ROTATION_DAYS, MANAGER_SETTINGS, addPolicies } from './service.js'
 export { type Compiler, createCompiler } from './templates/definition.js'

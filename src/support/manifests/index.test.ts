@@ -73,6 +73,23 @@ test('reads directories in order, and UTF-16 from standard input', async () => {
   expect(manifests.map(({ file }) => file).slice(2)).toEqual([join(directory, 'c.yml'), '<stdin>'])
 })
 
+test('passes over the unrelated files of a directory, but not over a broken object or a file that was named', async () => {
+  const mixed = mkdtempSync(join(directory, '.mixed-'))
+  const files = {
+    'Chart.yaml': 'apiVersion: v2',
+    'a.json': '[{"kind": 1}]',
+    'p.yaml': named('p'),
+    'tsconfig.json': '// x\n{]',
+  }
+  for (const [file, text] of Object.entries(files)) writeFileSync(join(mixed, file), text)
+  const warnings = []
+  expect(names(await readManifests(mixed, { warn: (message) => warnings.push(message) }))).toEqual(['p'])
+  expect(warnings).toEqual(Array(3).fill(expect.stringContaining('skipped')))
+  await expect(readManifests(join(mixed, 'a.json'))).rejects.toThrow('expected an object')
+  writeFileSync(join(mixed, 'p.yaml'), 'kind: Policy\nmetadata: {name: p}')
+  await expect(readManifests(mixed, { warn() {} })).rejects.toThrow('needs an apiVersion')
+})
+
 test('refuses what is missing, too large or not text', async () => {
   await expect(readManifests(join(directory, 'absent'))).rejects.toThrow(/cannot read .*absent: no such file/)
   await expect(readManifests('-', stdin(...Array(33).fill(Buffer.alloc(2 ** 20))))).rejects.toThrow(

@@ -47,9 +47,28 @@ export async function readManifests(paths: string | readonly string[], options: 
   for (const path of new Set([paths].flat())) {
     if (path === '-')
       manifests.push(parseManifests(await readText('<stdin>', options.stdin ?? process.stdin), '<stdin>', options))
-    else for (const file of await filesAt(path)) manifests.push(parseManifests(await readText(file), file, options))
+    else {
+      for (const file of await filesAt(path)) {
+        const text = await readText(file)
+        manifests.push(file === path ? parseManifests(text, file, options) : parseFound(text, file, options))
+      }
+    }
   }
   return manifests.flat()
+}
+
+/** Whether a document is no attempt at a Kubernetes object, as with Helm values or a Chart.yaml. */
+function isUnrelated(value: unknown): boolean {
+  if (!isRecord(value)) return true
+  return !('apiVersion' in value && 'kind' in value) && !['metadata', 'spec', 'items'].some((field) => field in value)
+}
+
+/** A directory may hold other files too. Some, such as a tsconfig.json with comments, do not even parse. */
+function parseFound(text: string, file: string, options: ReadOptions): Manifest[] {
+  const { onlyKind, warn = console.error } = options
+  const manifests = /apiVersion|\bkind\b/.test(text) ? parseManifests(text, file, options, isUnrelated) : []
+  if (manifests.length === 0 && !onlyKind) warn(`${file}: skipped, since it holds no Kubernetes object`)
+  return manifests
 }
 
 function parseFile(text: string, file: string, warn: (message: string) => void): YamlFile {
@@ -63,7 +82,12 @@ function parseFile(text: string, file: string, warn: (message: string) => void):
 }
 
 /** The objects in YAML or JSON text. A list gives its items. */
-export function parseManifests(text: string, file: string, options: ReadOptions = {}): Manifest[] {
+export function parseManifests(
+  text: string,
+  file: string,
+  options: ReadOptions = {},
+  skips = (value: unknown): boolean => value === null,
+): Manifest[] {
   const { onlyKind, warn = console.error } = options
   const { documents, source, lineAt } = parseFile(text, file, warn)
 
@@ -110,7 +134,7 @@ export function parseManifests(text: string, file: string, options: ReadOptions 
   }
 
   return documents.flatMap(({ document, value }) =>
-    document.contents && value !== null ? collect(value, document.contents, document, {}) : [],
+    document.contents && !skips(value) ? collect(value, document.contents, document, {}) : [],
   )
 }
 

@@ -1,4 +1,5 @@
 import { stringify } from 'yaml'
+import type { Comparison } from './diff.js'
 import type { RenderedReplica } from './render.js'
 
 export interface Formatted {
@@ -7,9 +8,11 @@ export interface Formatted {
   readonly remarks: string
 }
 
+const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')
+
 function comments({ title, identity, reads, notes }: RenderedReplica): string {
   const read = reads.length > 0 ? [`Read as ${identity}:`, ...reads.map((line) => `  ${line}`)] : ['Nothing was read.']
-  return [title, ...read, ...notes].map((line) => `# ${line.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')}\n`).join('')
+  return [title, ...read, ...notes].map((line) => `# ${oneLine(line)}\n`).join('')
 }
 
 export function formatReplicas(replicas: readonly RenderedReplica[], format: 'yaml' | 'json'): Formatted {
@@ -21,4 +24,43 @@ export function formatReplicas(replicas: readonly RenderedReplica[], format: 'ya
   const items = replicas.map(({ replica }) => replica)
   const value = items.length === 1 ? items[0] : { apiVersion: 'v1', kind: 'List', items }
   return { output: `${JSON.stringify(value, null, 2)}\n`, remarks: replicas.map(comments).join('') }
+}
+
+const ACTIONS: Readonly<Record<Comparison['action'], string>> = {
+  keep: 'would stay the same',
+  update: 'would change',
+  create: 'would be created',
+  delete: 'would be deleted',
+  unknown: 'could not be compared',
+}
+
+/** As JSON, so that a type, a quote or a trailing space shows. */
+function sideLines(sign: string, value: unknown): string[] {
+  if (value === undefined) return []
+  return (typeof value === 'string' ? value.split('\n') : [value]).map((part) => `    ${sign} ${JSON.stringify(part)}`)
+}
+
+/** Nothing for a replica about which there is nothing to say. In JSON, each is one line. */
+export function formatComparison(comparison: Comparison, format: 'yaml' | 'json'): string {
+  const { replica, action, changes, notes } = comparison
+  if (action === 'keep' && notes.length === 0) return ''
+  if (format === 'json') return `${JSON.stringify(comparison)}\n`
+  const lines = [
+    `${replica} ${ACTIONS[action]}`,
+    ...notes.map((note) => `  ${note}`),
+    ...changes.flatMap(({ path, live, rendered }) => [
+      `  ${path}`,
+      ...sideLines('-', live),
+      ...sideLines('+', rendered),
+    ]),
+  ]
+  return lines.map((line) => `${oneLine(line)}\n`).join('')
+}
+
+export function formatTally(tally: ReadonlyMap<Comparison['action'], number>): string {
+  const parts = Object.entries(ACTIONS).flatMap(([action, words]) => {
+    const count = tally.get(action as Comparison['action'])
+    return count ? `${count} ${words}` : []
+  })
+  return `Replicas: ${parts.join(', ') || 'none'}.\n`
 }

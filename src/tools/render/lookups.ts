@@ -1,8 +1,10 @@
-import { connect, createManager } from '../../index.js'
+import { ensure } from '../../core/maps.js'
+import { type AccountKey, type Client, connect, createManager, keyText } from '../../index.js'
+import type { Source } from '../../services/policies/index.js'
 import { createLogger } from '../../support/logger.js'
 import type { Manifest } from '../../support/manifests/index.js'
 import { offlineSource } from './offline.js'
-import type { Backend } from './preview.js'
+import type { Backend } from './renderer.js'
 
 export interface HubOptions {
   readonly kubeconfig?: string | undefined
@@ -32,21 +34,41 @@ export function fileLookups(manifests: readonly Manifest[], { namespace }: HubOp
   }
 }
 
-export function hubLookups({ kubeconfig, context, namespace, impersonate }: HubOptions): Lookups {
+/** Asks each question once, however many policies and clusters have it. */
+function remembering(client: Client): Source {
+  const answers = new Map<string, Promise<unknown>>()
+  const once = <T>(question: unknown[], ask: () => Promise<T>): Promise<T> =>
+    ensure(answers, JSON.stringify(question), ask) as Promise<T>
+  return {
+    resource: (kind) => client.resource(kind),
+    get: (kind, key) => once(['get', kind, key], () => client.get(kind, key)),
+    list: (kind, query) => once(['list', kind, query], () => client.list(kind, query)),
+  }
+}
+
+export function hubLookups({
+  kubeconfig,
+  context,
+  namespace,
+  impersonate,
+}: HubOptions): Lookups & { readonly client: Client } {
   const client = connect({ kubeconfig, context })
   const accounts = { mode: impersonate ? 'impersonate' : 'token', tokenLifetimeMs: 600_000 } as const
   // Never started: it only lends accounts, whose reads then need the same rights as under the service.
   const manager = createManager({ name: 'deputy-render', client, accounts, logger: createLogger('error') })
+  const handles = new Map<string, Promise<Source>>()
+  async function borrow(account: AccountKey): Promise<Source> {
+    const handle = manager.as(account)
+    await handle.ready()
+    return handle
+  }
   const backend: Backend = {
-    own: client,
+    own: remembering(client),
     offline: false,
-    async as(account) {
-      const handle = manager.as(account)
-      await handle.ready()
-      return handle
-    },
+    as: (account) => ensure(handles, keyText(account), () => borrow(account)),
   }
   return {
+    client,
     namespace: namespace ?? client.namespace,
     backendFor: () => backend,
     close: () => manager.stop().finally(() => client.close()),

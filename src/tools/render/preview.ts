@@ -1,39 +1,21 @@
-import { randomBytes } from 'node:crypto'
 import { isRefusal } from '../../core/errors.js'
-import type { AccountKey } from '../../core/object.js'
-import { Secret } from '../../kinds/index.js'
 import {
   type Compiler,
-  IV_ANNOTATION,
-  KEY_SECRET,
-  ManagedCluster,
   PlacementReader,
   Policy,
   PolicySet,
   type RenderResult,
   type Root,
-  type Source,
   accountOf,
+  canonicalSpec,
   decidePlacement,
-  decodeKey,
   keyOf,
   plainKinds,
   policyProblem,
-  renderReplica,
   replicaName,
   unlessUnknown,
-  canonicalSpec,
 } from '../../services/policies/index.js'
-import { decoyOf, mask, MASK, maskCause } from './mask.js'
-import { record, type Recorder } from './recorder.js'
-
-/** A cluster, or files in its place. */
-export interface Backend {
-  /** Reads as the user, who stands in for the service. */
-  readonly own: Source
-  as(account: AccountKey): Promise<Source>
-  readonly offline: boolean
-}
+import { type Backend, Renderer } from './renderer.js'
 
 export interface PreviewOptions {
   readonly cluster: string
@@ -98,53 +80,22 @@ export async function preview(
   const root: Root = { ...key, uid: '', labels: policy.metadata.labels, annotations: policy.metadata.annotations, spec }
   const existing = await optional(own.get(Policy, { namespace: cluster, name: replicaName(key) }))
 
-  let encrypts = false
-  async function encryptionKey(): Promise<Uint8Array> {
-    encrypts = true
-    const secret = showSecrets ? await optional(own.get(Secret, { namespace: cluster, name: KEY_SECRET })) : undefined
-    const real = decodeKey(secret?.data?.key)
-    if (!real && showSecrets)
-      notes.add(`The key of ${cluster} is not to be had, so values are encrypted with a throwaway key.`)
-    return real ?? randomBytes(32)
-  }
-
-  async function render(
-    iv: string | undefined,
-    onSecret?: typeof decoyOf,
-  ): Promise<RenderResult & { recorder?: Recorder }> {
-    let recorder: Recorder | undefined
-    const result = await renderReplica(
-      { root, cluster, override, iv },
-      {
-        compile,
-        encryptionKey,
-        identity: async (account) => (recorder = record(account ? await backend.as(account) : own, onSecret)).source,
-        async clusterLabels(source) {
-          const found = await source.get(ManagedCluster, { name: cluster })
-          return found && (found.metadata.labels ?? {})
-        },
-      },
-    )
-    return { ...result, recorder }
-  }
-
-  const real = await render(existing?.metadata.annotations?.[IV_ANNOTATION])
-  const hasSecrets = !showSecrets && (encrypts || real.recorder?.sawSecret() === true)
-  const decoy = hasSecrets ? await render(real.replica.metadata.annotations[IV_ANNOTATION], decoyOf) : real
-  if (hasSecrets) notes.add('What depends on a Secret is masked; --show-secrets prints it.')
+  const renderer = new Renderer(root, { cluster, override }, backend, compile, showSecrets ? 'wanted' : 'never')
+  const real = await renderer.render(existing)
+  const { replica, failures, reads } = showSecrets ? real : await renderer.masked(real)
+  if (renderer.lackedKey)
+    notes.add(`The key of ${cluster} is not to be had, so values are encrypted with a throwaway key.`)
+  if (real.usesSecrets && !showSecrets) notes.add('What depends on a Secret is masked; --show-secrets prints it.')
 
   const account = accountOf(root)
   const identity = account
     ? `the service account ${key.namespace}/${account.name}`
     : `the default identity, within ${key.namespace}`
-  const causeAt = (index: number): string | undefined => decoy.failures.find((other) => other.index === index)?.cause
   return {
-    replica: { apiVersion: Policy.apiVersion, kind: Policy.kind, ...(mask(real.replica, decoy.replica) as object) },
-    failures: real.failures.map((failure) => ({ ...failure, cause: maskCause(failure.cause, causeAt(failure.index)) })),
+    replica: { apiVersion: Policy.apiVersion, kind: Policy.kind, ...replica },
+    failures,
     identity: backend.offline ? `${identity}, from files and without RBAC` : identity,
-    reads: [...(real.recorder?.reads ?? [])].map(
-      ([query, outcome]) => `${decoy.recorder?.reads.has(query) ? query : MASK}: ${outcome}`,
-    ),
+    reads: reads.map(([query, outcome]) => `${query}: ${outcome}`),
     notes: [...notes],
   }
 }
