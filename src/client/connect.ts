@@ -5,6 +5,7 @@ import { Discovery } from './api/discovery.js'
 import { type Surroundings, findConnection, processSurroundings } from './config/find-connection.js'
 import { parseServer } from './config/kubeconfig.js'
 import { proxyFromEnvironment } from '../support/proxy.js'
+import { systemTrust } from '../support/trust.js'
 import { createRateLimit } from './transport/rate-limit.js'
 import { Requester } from './transport/requester.js'
 import { Transport } from './transport/transport.js'
@@ -28,7 +29,8 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
   const proxy = checkAddress ? undefined : (endpoint.proxy ?? proxyFromEnvironment(url, surroundings.env))
-  const transport = new Transport({ ...endpoint, url, proxy, checkAddress }, { pingAfterMs, pingTimeoutMs })
+  const route = { url, proxy, checkAddress, systemTrust: systemTrust(surroundings.env) }
+  const transport = new Transport({ ...endpoint, ...route }, { pingAfterMs, pingTimeoutMs })
   const requester = new Requester({
     transport,
     // As in kubectl, credentials never travel unencrypted.

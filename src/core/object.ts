@@ -106,3 +106,8 @@ export function isFullyDeleted({ metadata }: KubeObject): boolean {
     !metadata.finalizers?.length
   )
 }
+
+/** The name by which the API server knows an account. */
+export function usernameOf({ namespace, name }: AccountKey): string {
+  return `system:serviceaccount:${namespace}:${name}`
+}

@@ -104,7 +104,8 @@ test("where accounts cannot be watched, a 401 mints afresh, and its GOAWAY fails
     rules: [rule(['configmaps'], ['*'])],
   })
   // Straight to the server, so that its own GOAWAY arrives.
-  const manager = world.manager({ client: minter.client })
+  const clock = createManualClock()
+  const manager = world.manager({ client: minter.client, clock })
   using neighbour = manager.as(neighbourKey)
   await neighbour.list(ConfigMap, { namespace })
   let created = 0
@@ -115,7 +116,9 @@ test("where accounts cannot be watched, a 401 mints afresh, and its GOAWAY fails
   for (let round = 0; round < 10; round++) {
     await create()
     using tenant = manager.as(key)
-    // The server has never seen this token, so it fails at once when its account is replaced.
+    await tenant.ready()
+    // The server has never seen the second token, so it fails at once when its account is replaced.
+    clock.setNow(clock.now() + 3_600_000)
     await tenant.ready()
     await world.admin.delete(ServiceAccount, key)
     const { metadata } = await create()

@@ -107,15 +107,16 @@ test('a list whose continue token expires starts again', async () => {
 })
 
 const sessionsOf = (client: Client): ClientHttp2Session[] =>
-  [...(internals(client).parts.requester.options.transport as any).connections].map(({ session }) => session)
+  [...internals(client).parts.requester.options.transport['connections']].map((connection) => connection['session'])
 
 test('a connection near the end of its stream ids is replaced, and no request fails', async () => {
   const { client, proxy } = await world.proxied()
   await client.get(ConfigMap, key)
-  const [worn] = sessionsOf(client)
-  ;(worn as any).setNextStreamID(2 ** 30 - 3)
+  // Node has this method, but its types do not.
+  const [worn] = sessionsOf(client) as [ClientHttp2Session & { setNextStreamID(id: number): void }]
+  worn.setNextStreamID(2 ** 30 - 3)
   for (let round = 0; round < 6; round++) expect(await client.get(ConfigMap, key)).toBeUndefined()
-  await eventually(() => expect([worn?.destroyed, proxy.openConnections]).toEqual([true, 1]))
+  await eventually(() => expect([worn.destroyed, proxy.openConnections]).toEqual([true, 1]))
   expect(proxy.requests.filter(({ resource }) => resource)).toHaveLength(7)
 })
 

@@ -56,6 +56,8 @@ export class Requester {
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       const { status, headers } = response
       const text = await readText(response)
+      // A body that lasts until its connection closes looks whole when we close that ourselves.
+      attempt.signal.throwIfAborted()
       const body =
         headers['content-type']?.includes('json') && status !== 304 && status !== 204 ? parseJson(text) : text
       attempt.finish()
@@ -113,6 +115,7 @@ export class Requester {
       const attempt = this.begin(request, deadlineMs)
       try {
         const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
+        // The spread comes last because a leading one is slow on Node 20.
         const outgoing = { signal: attempt.signal, onRetire, ...this.encode(request, credential) }
         const response = await transport.send(outgoing, credential.certificate)
         for (const observe of observers) observe(outgoing.method, response.status)

@@ -1,3 +1,4 @@
+import type { Http2Stream } from 'node:http2'
 import type { Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { ApiError, type ApiStatus, toError } from '../../core/errors.js'
@@ -7,6 +8,7 @@ import { LineSplitter, ListSplitter } from './json-stream.js'
 // Far above a page of 500 large objects, and below what would take the process down.
 const BODY_LIMIT = 480 << 20
 const INFLATED_CHUNK = 128 << 10
+const CUT_SHORT = 'the reply was cut short'
 
 /** Reading ends if it throws, and pauses for a promise that it returns. */
 export type Visit<T> = (value: T) => Promise<void> | void
@@ -14,8 +16,10 @@ export type Visit<T> = (value: T) => Promise<void> | void
 /** Passes on each chunk of a body, inflated if need be. */
 function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Promise<void> {
   return new Promise((resolve, reject) => {
-    // Node ends an empty body unasked, sometimes before the headers have reached the caller.
-    if (body.readableEnded) return resolve()
+    // Node ends a cancelled HTTP/2 stream, or one whose connection dropped, as if the server had finished it.
+    const onEnd = (): void => ((body as Partial<Http2Stream>).rstCode ? reject(new Error(CUT_SHORT)) : resolve())
+    // It ends an empty body unasked, sometimes before the headers have reached the caller.
+    if (body.readableEnded) return onEnd()
     const isGzip = headers['content-encoding'] === 'gzip'
     const source: Readable = isGzip ? body.pipe(createGunzip({ chunkSize: INFLATED_CHUNK })) : body
     const fail = (error: Error): void => {
@@ -24,11 +28,11 @@ function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Pr
       body.destroy()
     }
     const onClose = (): void => {
-      if (!body.readableEnded) fail(new Error('the reply was cut short'))
+      if (!body.readableEnded) fail(new Error(CUT_SHORT))
     }
     if (isGzip) source.on('error', fail)
     body.on('error', fail).on('close', onClose)
-    source.on('end', resolve).on('data', (chunk: Buffer) => {
+    source.on('end', onEnd).on('data', (chunk: Buffer) => {
       try {
         const wait = onChunk(chunk)
         if (!wait) return

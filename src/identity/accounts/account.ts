@@ -10,9 +10,10 @@ import {
   bearer,
 } from '../../client/index.js'
 import { AccountNotFoundError, DeputyError, isRefusal } from '../../core/errors.js'
-import { type AccountKey, keyText } from '../../core/object.js'
+import { type AccountKey, keyText, usernameOf } from '../../core/object.js'
 import { abortable } from '../../core/signals.js'
 import { AccountWatch } from './account-watch.js'
+import { confirmedCredentials } from './confirm-identity.js'
 import { Rechecks } from '../rbac/rechecks.js'
 import type { AccountToken } from '../tokens/token-request.js'
 import { type TokenEnvironment, TokenSource } from '../tokens/token-source.js'
@@ -56,8 +57,10 @@ export class Account extends Topic {
     this.watch = new AccountWatch(key, host.accountCache, (replaced) => this.accountChanged(replaced))
     this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)
     const { requester, discovery, fieldManager } = host.client.parts
-    const own = new Requester({ ...requester.options, ...this.identity(requester.options) })
-    this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace })
+    const unconfirmed = new Requester({ ...requester.options, ...this.identity(requester.options) })
+    const own = new Requester({ ...unconfirmed.options, credentials: confirmedCredentials(unconfirmed, key) })
+    const onClose = (): void => unconfirmed.close()
+    this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace, onClose })
     const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.sighted)
     this.cache = new CacheState({ client: this.client, account: key, clock, logger, pollIntervalMs, watchTimeoutMs })
     this.rechecks = new Rechecks(clock, (namespace) => {
@@ -78,7 +81,7 @@ export class Account extends Topic {
   }
 
   async assertCredentials(signal: AbortSignal | undefined): Promise<void> {
-    if (this.tokens && !this.tokens.peek()) await abortable(this.mint(this.tokens), signal)
+    await abortable(Promise.resolve(this.client.parts.requester.options.credentials.current()), signal)
   }
 
   close(): void {
@@ -95,7 +98,7 @@ export class Account extends Topic {
     const headers = { 'user-agent': manager.headers['user-agent'] ?? '' }
     const { tokens, key } = this
     if (tokens) return { headers, transport: this.host.tokenTransport, credentials: this.credentialsFrom(tokens) }
-    return { headers: { ...headers, 'impersonate-user': `system:serviceaccount:${key.namespace}:${key.name}` } }
+    return { headers: { ...headers, 'impersonate-user': usernameOf(key) } }
   }
 
   private credentialsFrom(tokens: TokenSource): Credentials {

@@ -1,9 +1,9 @@
 import type { Client } from '../../client/index.js'
 import { ConfigError, isRefusal, UnknownKindError } from '../../core/errors.js'
-import { type AccountKey, type Kind, splitApiVersion } from '../../core/object.js'
+import { type AccountKey, type Kind, splitApiVersion, usernameOf } from '../../core/object.js'
 import { Event, LocalSubjectAccessReview, SubjectAccessReview } from '../../kinds/index.js'
 import { Refused, unlessRefused } from './report.js'
-import { groupsOf, refusalsIn, type Right, usernameOf } from './rights.js'
+import { groupsOf, refusalsIn, type Right } from './rights.js'
 
 /** Kinds whose status quotes what their account was refused. */
 const REPORTING_KINDS: readonly Kind[] = [

@@ -1,8 +1,7 @@
 import type { Client } from '../../client/index.js'
-import { type AccountKey, keyText } from '../../core/object.js'
+import { type AccountKey, keyText, usernameOf } from '../../core/object.js'
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from '../../kinds/index.js'
 import { type Finding, finding, Refused, unlessRefused } from './report.js'
-import { usernameOf } from './rights.js'
 
 type Binding = RoleBinding | ClusterRoleBinding
 

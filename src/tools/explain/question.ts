@@ -1,11 +1,11 @@
 import { type Client, connect } from '../../client/index.js'
 import { ConfigError } from '../../core/errors.js'
-import type { AccountKey } from '../../core/object.js'
+import { type AccountKey, usernameOf } from '../../core/object.js'
 import { parseRights } from './access.js'
 import { explainAccount } from './account.js'
 import { explainPod } from './pod.js'
 import type { Report } from './report.js'
-import { refusalsIn, type Right, usernameOf } from './rights.js'
+import { refusalsIn, type Right } from './rights.js'
 import type { WebhookChoice } from './service-settings.js'
 
 export interface Question extends WebhookChoice {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { ensure } from '../../core/maps.js'
-import type { AccountKey } from '../../core/object.js'
+import { type AccountKey, usernameOf } from '../../core/object.js'
 
 /** One request, as the authorizer sees it. */
 export interface Right {
@@ -11,10 +11,6 @@ export interface Right {
   /** Absent for the whole cluster. */
   readonly namespace?: string | undefined
   readonly name?: string | undefined
-}
-
-export function usernameOf({ namespace, name }: AccountKey): string {
-  return `system:serviceaccount:${namespace}:${name}`
 }
 
 export function groupsOf({ namespace }: AccountKey): string[] {
