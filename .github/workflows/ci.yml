@@ -29,7 +29,7 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
-      # For ytt, which the tests of package templates run.
+      # For ytt, which the tests of package templates run, and for an etcd that streams lists.
       - uses: actions/setup-go@v6
         with:
           go-version: stable

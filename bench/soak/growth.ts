@@ -1,3 +1,4 @@
+import { median } from '../harness/statistics.js'
 import type { Reading } from './fleet/replica.js'
 
 const MIB = 2 ** 20
@@ -29,12 +30,6 @@ export interface Trend {
   /** The figures of the run's first, middle and last third. */
   readonly thirds: readonly number[]
   readonly isFlat: boolean
-}
-
-export function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b)
-  const middle = (sorted.length - 1) / 2
-  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2
 }
 
 /** The first third is shown but not judged: code is still being loaded and compiled then. */

@@ -1,4 +1,5 @@
-import { LEAST_READINGS, MEASURES, median, trends } from './growth.js'
+import { median } from '../harness/statistics.js'
+import { LEAST_READINGS, MEASURES, trends } from './growth.js'
 import type { Journal } from './journal.js'
 import { faultCount, type Results } from './run.js'
 

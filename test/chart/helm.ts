@@ -18,8 +18,8 @@ export async function helm(args, { values, kubeconfig = '/dev/null' } = {}) {
   })
 }
 
-export async function render(values, release = 'deputy', namespace = 'deputy-system') {
-  const args = ['template', release, CHART, '--namespace', namespace, '--kube-version', '1.34.0']
+export async function render(values, release = 'deputy', namespace = 'deputy-system', version = '1.34.0') {
+  const args = ['template', release, CHART, '--namespace', namespace, '--kube-version', version]
   const { stdout } = await helm(args, { values: { ...IMAGE, ...values } })
   return parseAllDocuments(stdout, { version: '1.1' }).flatMap((document) => document.toJS() ?? [])
 }

@@ -133,3 +133,12 @@ test.each([
 ])('refuses wrong values and names the cause (%#)', async (values, cause) => {
   await expect(render(values)).rejects.toThrow(cause)
 })
+
+test.each([
+  ['1.29.4', undefined],
+  ['1.30.0-eks-1', { preStop: { sleep: { seconds: 5 } } }],
+])('on Kubernetes %s, the lifecycle of the policy service is %j', async (version, lifecycle) => {
+  const objects = await render({ policies: { enabled: true } }, undefined, undefined, version)
+  const deployment = objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name.endsWith('policies'))
+  expect(deployment.spec.template.spec.containers[0].lifecycle).toEqual(lifecycle)
+})

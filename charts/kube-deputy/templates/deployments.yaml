@@ -86,7 +86,8 @@ spec:
             httpGet: { path: /readyz, {{ $probe }} }
             periodSeconds: 5
             timeoutSeconds: 5
-          {{- with .preStopSeconds }}
+          {{- /* Before 1.30 there is no sleep action, and the service's own --shutdown-delay must do. */}}
+          {{- with and (semverCompare ">=1.30.0-0" $.Capabilities.KubeVersion.Version) .preStopSeconds }}
           lifecycle:
             preStop:
               sleep: { seconds: {{ int . }} }

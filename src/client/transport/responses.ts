@@ -14,7 +14,7 @@ const CUT_SHORT = 'the reply was cut short'
 export type Visit<T> = (value: T) => Promise<void> | void
 
 /** Passes on each chunk of a body, inflated if need be. */
-function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Promise<void> {
+export function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffer>): Promise<void> {
   return new Promise((resolve, reject) => {
     // Node ends a cancelled HTTP/2 stream, or one whose connection dropped, as if the server had finished it.
     const onEnd = (): void => ((body as Partial<Http2Stream>).rstCode ? reject(new Error(CUT_SHORT)) : resolve())

@@ -41,8 +41,9 @@ export function readAccountAnnotations(annotations: Annotations, settings: Setti
   if (!annotations) return undefined
   const read = (name: string): string | undefined => annotations[`${settings.annotationPrefix}/${name}`]
   const role = read('role-arn')
+  const roleArn = role ? composeArn(role, settings) : undefined
   const present = Object.entries({
-    roleArn: role ? composeArn(role, settings) : undefined,
+    roleArn,
     audience: read('audience'),
     regionalSts: parseBoolean(read('sts-regional-endpoints')),
     tokenExpiration: parseInt64(read('token-expiration')),
@@ -50,7 +51,7 @@ export function readAccountAnnotations(annotations: Annotations, settings: Setti
     roleSessionName: read('role-session-name'),
   } satisfies RoleSettings).filter(([, value]) => value !== undefined)
   // The usual case, as a literal, takes half the memory.
-  if (role && present.length === 1) return { roleArn: composeArn(role, settings) }
+  if (roleArn && present.length === 1) return { roleArn }
   return present.length > 0 ? Object.fromEntries(present) : undefined
 }
 

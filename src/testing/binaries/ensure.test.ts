@@ -8,7 +8,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest'
 import { stringify } from 'yaml'
 import { listen } from '../control-plane/loopback.js'
 import { ensureBinaries, ensureHelm } from './ensure.js'
-import { goPlatform } from './envtest.js'
+import { goPlatform } from './official.js'
 
 let root, env, server, hits, archive, hash, progress
 const ensure = (options = {}) => ensureBinaries({ onProgress: (line) => progress.push(line), ...options }, env)
@@ -49,6 +49,7 @@ beforeEach(async () => {
     PATH: join(root, 'path'),
     KUBE_DEPUTY_CACHE: join(root, 'cache'),
     KUBE_DEPUTY_ENVTEST_INDEX: `${origin}/index`,
+    KUBE_DEPUTY_HELM_MIRROR: origin,
   }
 })
 
@@ -104,6 +105,15 @@ test('keeps nothing of a download with a wrong checksum, and says what to do', a
   expect(readdirSync(join(root, 'cache'))).toEqual([])
 })
 
+test('KUBE_DEPUTY_KUBERNETES chooses the version, whatever is on PATH', async () => {
+  programs('path', ['etcd', 'kube-apiserver'])
+  env.KUBE_DEPUTY_KUBERNETES = '1.35'
+  expect((await ensure()).apiServer).toBe(join(root, 'cache/envtest-1.35/bin/kube-apiserver'))
+  expect(hits).toEqual(['/index', '/v1.35.0'])
+  env.KUBE_DEPUTY_KUBERNETES = '../1.35'
+  await expect(ensure()).rejects.toThrow('must be a minor version such as 1.29')
+})
+
 test('an abort ends the installer and leaves nothing', async () => {
   programs('path', ['micromamba'], 'sleep 600')
   await expect(ensure({ signal: AbortSignal.timeout(200) })).rejects.toMatchObject({ name: 'TimeoutError' })
@@ -113,7 +123,9 @@ test('an abort ends the installer and leaves nothing', async () => {
 test('obtains Helm the same way', async () => {
   for (const [name, value] of Object.entries({ ...env, TEST_ASSET_HELM: '', KUBEBUILDER_ASSETS: '' }))
     vi.stubEnv(name, value)
-  await expect(ensureHelm()).rejects.toThrow(/none of micromamba, mamba and conda is on PATH.*TEST_ASSET_HELM/)
+  await expect(ensureHelm()).rejects.toThrow(
+    /none of micromamba, mamba and conda is on PATH; .* holds no SHA-256 checksum.*TEST_ASSET_HELM/,
+  )
   conda('helm')
   expect(await ensureHelm({ onProgress() {} })).toBe(join(root, 'cache/helm/bin/helm'))
 })

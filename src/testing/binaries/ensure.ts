@@ -1,23 +1,24 @@
 import { dirname, join, resolve } from 'node:path'
 import { ConfigError, toError } from '../../core/errors.js'
 import { installWithConda } from './conda.js'
-import { installEnvtest } from './envtest.js'
+import { installControllerManager, installEnvtest, installHelm } from './official.js'
 import {
   cacheDirectory,
   findProgram,
+  type Installation,
   type InstallOptions,
   isExecutable,
   pathDirectories,
   toInstallation,
 } from './places.js'
 
-const KUBERNETES = '1.34'
+const DEFAULT_KUBERNETES = '1.34'
 
 /** Absolute paths of the programs behind a cluster. */
 export interface Binaries {
   readonly etcd: string
   readonly apiServer: string
-  /** Absent where it was not found; the envtest release has none. */
+  /** Absent where it was not found. Without conda it is installed only for a cluster that runs controllers. */
   readonly controllerManager: string | undefined
   /** Absent only when the servers were found without it. */
   readonly kubectl: string | undefined
@@ -35,48 +36,80 @@ function searchPath(env: NodeJS.ProcessEnv, installs: readonly string[]): string
   return [
     ...(env.KUBEBUILDER_ASSETS ? [env.KUBEBUILDER_ASSETS] : []),
     ...installs.map((install) => join(install, 'bin')),
-    ...pathDirectories(env),
   ]
 }
 
-/** Finds the control plane's programs, and installs them when they are nowhere. */
-export async function ensureBinaries(options: InstallOptions, env = process.env): Promise<Binaries> {
-  const fromConda = join(cacheDirectory(env), `kubernetes-${KUBERNETES}`)
-  const fromEnvtest = join(cacheDirectory(env), `envtest-${KUBERNETES}`)
-  const directories = [...searchPath(env, [fromConda, fromEnvtest]), '/usr/local/kubebuilder/bin']
-  const find = (): Binaries | undefined => {
-    const etcd = locate('etcd', env, directories)
-    const apiServer = locate('kube-apiserver', env, directories)
-    if (!etcd || !apiServer) return undefined
-    // Those beside the server have its version.
-    const nearby = [dirname(apiServer), ...directories]
-    const controllerManager = locate('kube-controller-manager', env, nearby)
-    return { etcd, apiServer, controllerManager, kubectl: locate('kubectl', env, nearby) }
-  }
+function chosenMinor({ KUBE_DEPUTY_KUBERNETES: minor }: NodeJS.ProcessEnv): string | undefined {
+  if (!minor || /^1\.\d+$/.test(minor)) return minor || undefined
+  throw new ConfigError(`KUBE_DEPUTY_KUBERNETES must be a minor version such as 1.29, not ${JSON.stringify(minor)}`)
+}
 
-  const installation = toInstallation(options, env)
-  const packages = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, 'etcd']
+/** Tries each installer until `find` succeeds. If none helps, it throws the complaint about their failures. */
+async function findOrInstall<T>(
+  find: () => T | undefined,
+  installers: readonly (() => Promise<void>)[],
+  { env, signal }: Installation,
+  complaint: (reasons: string) => string,
+): Promise<T> {
   const failures: string[] = []
   let found = find()
-  for (const install of [
-    () => installWithConda(fromConda, packages, installation),
-    () => installEnvtest(fromEnvtest, KUBERNETES, installation),
-  ]) {
+  for (const install of installers) {
     if (found) break
     await install().catch((error: unknown) => failures.push(toError(error).message))
-    options.signal?.throwIfAborted()
+    signal?.throwIfAborted()
     found = find()
   }
   if (found) return found
-  const cause = failures.join('; ') || `the install in ${cacheDirectory(env)} is damaged, so delete it`
   throw new ConfigError(
-    `cannot find or install etcd and kube-apiserver (${cause}); put micromamba on PATH, or set KUBEBUILDER_ASSETS to a directory that holds both`,
+    complaint(failures.join('; ') || `the install in ${cacheDirectory(env)} is damaged, so delete it`),
   )
+}
+
+export interface BinaryOptions extends InstallOptions {
+  readonly needsControllerManager?: boolean | undefined
+}
+
+/** Finds the control plane's programs, and installs them when they are nowhere. */
+export async function ensureBinaries(options: BinaryOptions, env = process.env): Promise<Binaries> {
+  const installation = toInstallation(options, env)
+  const chosen = chosenMinor(env)
+  const minor = chosen ?? DEFAULT_KUBERNETES
+  const cached = (name: string): string => join(cacheDirectory(env), `${name}-${minor}`)
+  const [fromConda, fromEnvtest, fromRelease] = [cached('kubernetes'), cached('envtest'), cached('controller-manager')]
+  // What happens to be on the machine may be of any version.
+  const elsewhere = chosen ? [] : [...pathDirectories(env), '/usr/local/kubebuilder/bin']
+  const directories = [...searchPath(env, [fromConda, fromEnvtest, fromRelease]), ...elsewhere]
+
+  const findServers = (): Pick<Binaries, 'etcd' | 'apiServer'> | undefined => {
+    const etcd = locate('etcd', env, directories)
+    const apiServer = locate('kube-apiserver', env, directories)
+    return etcd && apiServer ? { etcd, apiServer } : undefined
+  }
+  const packages = [`kubernetes-server=${minor}`, `kubernetes-client=${minor}`, 'etcd']
+  const servers = await findOrInstall(
+    findServers,
+    [() => installWithConda(fromConda, packages, installation), () => installEnvtest(fromEnvtest, minor, installation)],
+    installation,
+    (reasons) =>
+      `cannot find or install etcd and kube-apiserver (${reasons}); put micromamba on PATH, or set KUBEBUILDER_ASSETS to a directory that holds both`,
+  )
+
+  // Those beside the server have its version.
+  const home = dirname(servers.apiServer)
+  const nearby = (name: string): string | undefined => locate(name, env, [home, ...directories])
+  // Whoever brought their own server may be offline, and its version is not known.
+  if (options.needsControllerManager && home === join(fromEnvtest, 'bin') && !nearby('kube-controller-manager')) {
+    await installControllerManager(fromRelease, minor, installation).catch((error: unknown) => {
+      options.signal?.throwIfAborted()
+      installation.report(`Cannot install kube-controller-manager: ${toError(error).message}`)
+    })
+  }
+  return { ...servers, controllerManager: nearby('kube-controller-manager'), kubectl: nearby('kubectl') }
 }
 
 /**
  * Resolves to the path of Helm: `TEST_ASSET_HELM`, else the one in `KUBEBUILDER_ASSETS`, the cache or `PATH`.
- * Failing those, installs conda-forge's `kubernetes-helm` into the cache.
+ * Failing those, installs it into the cache, from conda-forge or else from Helm's own release.
  *
  * @example
  * execFileSync(await ensureHelm(), ['template', 'charts/app'])
@@ -84,17 +117,11 @@ export async function ensureBinaries(options: InstallOptions, env = process.env)
 export async function ensureHelm(options: InstallOptions = {}): Promise<string> {
   const { env } = process
   const target = join(cacheDirectory(env), 'helm')
-  const find = (): string | undefined => locate('helm', env, searchPath(env, [target]))
-  let cause = `${target} is damaged, so delete it`
-  if (!find()) {
-    await installWithConda(target, ['kubernetes-helm'], toInstallation(options, env)).catch((error: unknown) => {
-      options.signal?.throwIfAborted()
-      cause = toError(error).message
-    })
-  }
-  const helm = find()
-  if (helm) return helm
-  throw new ConfigError(
-    `cannot find or install Helm (${cause}); put helm or micromamba on PATH, or set TEST_ASSET_HELM`,
+  const installation = toInstallation(options, env)
+  return findOrInstall(
+    () => locate('helm', env, [...searchPath(env, [target]), ...pathDirectories(env)]),
+    [() => installWithConda(target, ['kubernetes-helm'], installation), () => installHelm(target, installation)],
+    installation,
+    (reasons) => `cannot find or install Helm (${reasons}); put helm or micromamba on PATH, or set TEST_ASSET_HELM`,
   )
 }

@@ -31,7 +31,7 @@ export interface ControlPlane {
 /** The processes of a cluster, without any client. */
 export async function startControlPlane(options: ClusterOptions): Promise<ControlPlane> {
   options.signal?.throwIfAborted()
-  const binaries = await ensureBinaries(options)
+  const binaries = await ensureBinaries({ ...options, needsControllerManager: controllersOf(options).length > 0 })
   const files = filesIn(mkdtempSync(join(tmpdir(), 'kube-deputy-')))
   const supervisor = supervise(files.directory)
   try {
@@ -77,7 +77,7 @@ async function startServers(
   const admin = { url: `https://${LOOPBACK}:${port}`, ca: readCa(), token }
   writeKubeconfig(files.kubeconfig, admin)
 
-  const controllers = options.controllerManager === true ? ['*'] : options.controllerManager || []
+  const controllers = controllersOf(options)
   const { controllerManager } = binaries
   if (controllers.length > 0 && controllerManager) {
     options.onProgress?.('Starting kube-controller-manager')
@@ -105,6 +105,10 @@ async function startServers(
     },
     stop: () => supervisor.stop(),
   }
+}
+
+function controllersOf({ controllerManager }: ClusterOptions): readonly string[] {
+  return controllerManager === true ? ['*'] : controllerManager || []
 }
 
 /** Writes the files that kube-apiserver reads, and returns the administrator's token. */
