@@ -61,8 +61,13 @@ function draft(data: object) {
 }
 
 test("finds no difference in the service's own replicas, encrypted and failed ones included", async () => {
+  await t.configMap('in', { k: 'v' })
   await t.templated('broken', [{ k: action('nope') }])
-  await propagate({ k: action('.ManagedClusterName'), sealed: action('protect "x"') }, ['east', 'west'], 'broken')
+  await propagate(
+    { k: action('lookup "v1" "ConfigMap" "" "in" | toJson'), sealed: action('protect "x"') },
+    ['east', 'west'],
+    'broken',
+  )
   const { code, stdout, stderr } = await diffAs(reader.kubeconfig)
   expect([code, stderr]).toEqual([0, 'Replicas: 3 would stay the same.\n'])
   expect(stdout).toMatch(

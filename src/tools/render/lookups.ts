@@ -1,5 +1,5 @@
 import { ensure } from '../../core/maps.js'
-import { type AccountKey, type Client, connect, createManager, keyText } from '../../index.js'
+import { type AccountKey, type Client, type KubeObject, connect, createManager, keyText } from '../../index.js'
 import type { Source } from '../../services/policies/index.js'
 import { createLogger } from '../../support/logger.js'
 import type { Manifest } from '../../support/manifests/index.js'
@@ -34,6 +34,12 @@ export function fileLookups(manifests: readonly Manifest[], { namespace }: HubOp
   }
 }
 
+/** The service's cache drops this field, so its templates never see it. */
+function asCached<T extends KubeObject>(object: T): T {
+  const { managedFields: _dropped, ...metadata } = object.metadata
+  return { ...object, metadata }
+}
+
 /** Asks each question once, however many policies and clusters have it. */
 function remembering(client: Client): Source {
   const answers = new Map<string, Promise<unknown>>()
@@ -41,8 +47,9 @@ function remembering(client: Client): Source {
     ensure(answers, JSON.stringify(question), ask) as Promise<T>
   return {
     resource: (kind) => client.resource(kind),
-    get: (kind, key) => once(['get', kind, key], () => client.get(kind, key)),
-    list: (kind, query) => once(['list', kind, query], () => client.list(kind, query)),
+    get: (kind, key) => once(['get', kind, key], () => client.get(kind, key).then((found) => found && asCached(found))),
+    list: (kind, query) =>
+      once(['list', kind, query], () => client.list(kind, query).then((found) => found.map(asCached))),
   }
 }
 

@@ -94,6 +94,7 @@ test('raw object templates keep their lines', async () => {
 test('direct uses give the ciphertexts that the original gives, even of bytes that are not text', async () => {
   const definition = { a: hub(ENCODED), b: hub('copySecretData "" "db"'), c: hub('"/wo=" | b64dec | protect') }
   const a = encrypt(cipher, base64('hunter2'))
+  expect(await render({ b: hub('copySecretData "" "db" | toLiteral') })).toEqual({ b: { password: a } })
   expect(await render(definition)).toEqual({ a, b: { password: a }, c: encrypt(cipher, Buffer.of(0xff, 0x0a)) })
 })
 

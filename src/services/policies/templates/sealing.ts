@@ -40,6 +40,14 @@ function bytesOf(text: string): Buffer {
   return Buffer.concat(parts.map((part, i) => (i % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))))
 }
 
+/** The function whose very result an action prints. */
+function sourceOf({ commands }: TemplateAction): string | undefined {
+  const names = commands.map((command) => command.function)
+  const source = names.findLast((name) => name !== 'toLiteral' && name !== 'indent')
+  // Those two leave a Secret's base64 as it is, but may change what `protect` was given.
+  return source === 'protect' ? names.at(-1) : source
+}
+
 /** Of the kinds that an agent accepts as they come, only ConfigurationPolicy decrypts, and only these fields. */
 function isDecrypted({ apiVersion, kind }: Definition, [top, field]: Path): boolean {
   if (top === 'metadata' || top === 'kind' || top === 'apiVersion') return false
@@ -59,8 +67,8 @@ export class Sealer {
   constructor(private readonly cipher: Cipher) {}
 
   /** Keeps what an action prints, and gives a placeholder for it. */
-  hide(text: string, { commands }: TemplateAction): string {
-    const last = commands.at(-1)?.function
+  hide(text: string, action: TemplateAction): string {
+    const last = sourceOf(action)
     if (last === 'fromSecret' || last === 'protect') return text && this.placeholder({ text, isDirect: true })
     if (last === 'copySecretData') {
       this.count(text)
