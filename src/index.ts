@@ -22,7 +22,7 @@ export type {
   WebhookRegistration,
   WebhookRule,
 } from './webhook/index.js'
-export { createCache } from './cache/cache.js'
+export { createCache } from './cache/index.js'
 export type * from './cache/types.js'
 export { connect } from './client/connect.js'
 export type * from './client/types.js'
@@ -59,7 +59,7 @@ export type {
 export { keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/types.js'
-export { createManager } from './controller/manager/manager.js'
+export { createManager } from './controller/index.js'
 export { type Resource, type ResourceObject, type ResourceOptions, defineResource } from './resource/define-resource.js'
 export type { AccountOptions } from './identity/accounts/accounts.js'
 export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/tokens/token-manager.js'

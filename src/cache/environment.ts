@@ -1,10 +1,25 @@
-import type { ApiClient } from '../client/index.js'
-import type { Clock } from '../core/clock.js'
+import { type ApiClient, internals } from '../client/index.js'
+import { type Clock, systemClock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
 import type { Kind } from '../core/object.js'
+import { createLogger } from '../support/logger.js'
+import type { CacheOptions } from './types.js'
+
+/** What all background work against one server needs. */
+export interface Environment {
+  readonly client: ApiClient
+  readonly clock: Clock
+  readonly logger: Logger
+  readonly pollIntervalMs: number
+}
+
+export function environmentOf(options: Pick<CacheOptions, keyof Environment>): Environment {
+  const { client, clock = systemClock, logger = createLogger('warn'), pollIntervalMs = 30_000 } = options
+  return { client: internals(client), clock, logger, pollIntervalMs }
+}
 
 /** One watch's share of a kind. The selectors are canonical text. */
-export interface WatchTarget {
+export interface WatchRequest {
   readonly kind: Kind
   readonly namespace: string | undefined
   readonly labels?: string | undefined
@@ -16,18 +31,19 @@ export interface WatchTarget {
 }
 
 export interface OpenWatch {
-  readonly target: WatchTarget
+  readonly request: WatchRequest
   /** Asks the server again now, which makes it check the identity's rights again. */
-  recheck(): void
+  reconnect(): void
 }
 
 /** What all watches of one identity share. */
-export interface WatchEnvironment {
-  readonly client: ApiClient
-  readonly clock: Clock
-  readonly logger: Logger
-  readonly pollIntervalMs: number
+export interface WatchEnvironment extends Environment {
   /** How long the next watch request may last. The server checks rights only when one starts. */
   readonly watchTimeoutMs: () => number
   readonly watches: Set<OpenWatch>
+}
+
+/** False for an aggregated API such as metrics, whose objects are computed: their versions, if any, prove nothing. */
+export function isWatchable({ client }: WatchEnvironment, kind: Kind): boolean {
+  return client.knownResource(kind)?.verbs.includes('watch') ?? true
 }

@@ -1,107 +1,77 @@
+import type { ApiResource } from '../client/index.js'
 import { DeputyError, NamespaceNotWatchedError, hasCode } from '../core/errors.js'
-import { ensure, removeFrom } from '../core/maps.js'
 import { type Kind, type KubeObject, type ObjectKey, isFullyDeleted } from '../core/object.js'
 import type { WatchEnvironment } from './environment.js'
-import { Feed } from './feed.js'
-import type { SharedInformer } from './informer.js'
+import type { SharedInformer } from './informer/informer.js'
 import { KindLookup } from './kind-lookup.js'
-import { nameSelector } from './named-watch.js'
-import { NamedWatches } from './named-watches.js'
-import { type Bound, type NamespaceSet, OTHERS, type Scope } from './namespace-set.js'
-import { type Selection, includes, selectionText } from './selection.js'
-
-export interface KindCacheHost {
-  readonly environment: WatchEnvironment
-  readonly namespaces: NamespaceSet
-  readonly metadataOnly: boolean | undefined
-  maySpanNamespaces(): boolean
-}
-
-type Place = Pick<Scope, 'namespace' | 'except'>
-
-const RELEASED = new DeputyError('the watch is closed')
+import { OTHERS } from './namespace-set.js'
+import { nameSelector } from './on-demand/object-watch.js'
+import { ObjectWatches, type ObjectWatchesOptions } from './on-demand/object-watches.js'
+import { SelectorWatches } from './on-demand/selector-watches.js'
+import type { WatchCache } from './store/watch-cache.js'
 
 /** Everything that one identity caches of one kind: declared informers, and watches narrowed to a selector or a name. */
 export class KindCache {
   readonly informers = new Set<SharedInformer>()
-  readonly names: NamedWatches
+  readonly names: ObjectWatches
+  readonly selectors: SelectorWatches
   readonly lookup: KindLookup
-  private readonly narrowed = new Map<string, Map<string, Feed>>()
+  /** The scope that its watches were opened for. */
+  private namespaced: boolean | undefined
 
   constructor(
     readonly kind: Kind,
-    private readonly host: KindCacheHost,
+    private readonly environment: WatchEnvironment,
+    options: ObjectWatchesOptions,
     onUnknown: () => void,
   ) {
-    const { environment, metadataOnly } = host
-    this.names = new NamedWatches({
-      kind,
-      environment,
-      metadataOnly,
-      maySpanNamespaces: () => host.maySpanNamespaces(),
-    })
+    this.names = new ObjectWatches(kind, environment, options)
+    this.selectors = new SelectorWatches(environment)
     // Tenants can name any kind, so one that never existed must leave nothing behind.
     this.lookup = new KindLookup(kind, environment, () => this.isEmpty() && !this.lookup.known && onUnknown())
+    this.namespaced = this.lookup.known?.namespaced
   }
 
-  /** The declared feeds that reach a namespace and keep objects as a plain read expects them. */
-  *plainFeeds(namespace: string | undefined, { transform }: Bound): Generator<Feed> {
+  /** The watches of declared informers that reach a namespace. */
+  declaredIn(namespace: string | undefined): WatchCache[] {
+    const watches: WatchCache[] = []
     for (const informer of this.informers) {
-      const feed = informer.feedOf(namespace)
-      if (feed && feed.spec.transform === transform && !feed.spec.metadataOnly) yield feed
+      const watch = informer.watchOf(namespace)
+      if (watch) watches.push(watch)
     }
-  }
-
-  /** A feed that holds all that a selection finds in a place. The caller must hold one of its reads at once. */
-  feedFor({ namespace, except }: Place, selection: Selection, bound: Bound): Feed {
-    for (const feed of this.plainFeeds(namespace, bound)) {
-      const samePlace = namespace !== undefined || feed.spec.except.join() === except.join()
-      if (samePlace && includes(feed.spec.selection, selection)) return feed
-    }
-    const place = namespace ?? OTHERS
-    const id = selectionText(selection)
-    const feeds = ensure(this.narrowed, place, () => new Map<string, Feed>())
-    return ensure(feeds, id, () => {
-      const spec = { kind: this.kind, namespace, except, selection, transform: bound.transform }
-      const feed: Feed = new Feed(spec, this.host.environment, {
-        onUnheld: () => {
-          if (this.narrowed.get(place)?.get(id) === feed) removeFrom(this.narrowed, place, id)
-          feed.stop(RELEASED)
-        },
-      })
-      return feed
-    })
+    return watches
   }
 
   /** Makes a write's result visible to every read at once, ahead of the watches. */
   observe(object: KubeObject): void {
     if (isFullyDeleted(object)) return this.observeDeletion(object.metadata, object.metadata.uid)
     this.names.observe(object)
-    for (const feed of this.feedsIn(object.metadata.namespace)) feed.observe(object)
+    for (const watch of this.watchesIn(object.metadata.namespace)) watch.observe(object)
   }
 
   observeDeletion(key: ObjectKey, uid: string | undefined): void {
     this.names.observeDeletion(key, uid)
-    for (const feed of this.feedsIn(key.namespace)) feed.observeDeletion(key, uid)
+    for (const watch of this.watchesIn(key.namespace)) watch.observeDeletion(key, uid)
   }
 
-  /** Whether a read of this object could be answered from here, without asking the server. */
-  mayHold(key: ObjectKey): boolean {
-    return this.names.knows(key) || this.feedsIn(key.namespace).length > 0
+  mayContain(key: ObjectKey): boolean {
+    return this.names.mayContain(key) || this.watchesIn(key.namespace).length > 0
   }
 
   cachedUid(key: ObjectKey): string | undefined {
-    const copies = [this.names.find(key)?.object, ...this.feedsIn(key.namespace).map(({ store }) => store.get(key))]
+    const copies = [this.names.find(key), ...this.watchesIn(key.namespace)].map((watch) => watch?.entry(key))
     return copies.find(Boolean)?.metadata.uid
   }
 
   /** Reads one object afresh, with the right to list or to get, and folds it in. If it is absent, `uid` is gone. */
   async reread(key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<KubeObject | undefined> {
-    const { client } = this.host.environment
-    const [object] = await client
+    const { client } = this.environment
+    const object = await client
       .list(this.kind, { namespace: key.namespace, fields: nameSelector(key.name), signal })
-      .catch(async (error: unknown) =>
-        hasCode(error, 403) ? [await client.get(this.kind, key, { signal })] : Promise.reject(error),
+      .then(
+        (objects) => objects.find(({ metadata }) => metadata.name === key.name),
+        (error: unknown) =>
+          hasCode(error, 400, 403, 405) ? client.get(this.kind, key, { signal }) : Promise.reject(error),
       )
     if (object) this.observe(object)
     else this.observeDeletion(key, uid)
@@ -110,34 +80,38 @@ export class KindCache {
 
   /** A namespace joined the set, left it, or got other settings. */
   namespaceChanged(namespace: string): void {
-    if (!this.lookup.known?.namespaced) return
-    const reason = new NamespaceNotWatchedError(namespace)
-    this.names.closeAll(reason, namespace === OTHERS ? undefined : namespace)
-    this.closeNarrowed(reason, namespace === OTHERS ? [...this.narrowed.keys()] : [namespace, OTHERS])
+    if (!this.namespaced) return
+    this.closeOnDemand(new NamespaceNotWatchedError(namespace), namespace === OTHERS ? undefined : namespace)
     for (const informer of this.informers) informer.plan(namespace)
+  }
+
+  /** Starts afresh if the kind's CRD has come back with another scope, since keys and paths then differ. */
+  discovered(resource: ApiResource): void {
+    const before = this.namespaced
+    this.namespaced = resource.namespaced
+    if (before === undefined || before === resource.namespaced) return
+    const { kind } = this.kind
+    this.environment.logger.warn({ kind, namespaced: resource.namespaced }, 'the scope of the kind has changed')
+    this.closeOnDemand(new DeputyError(`the scope of ${kind} has changed`))
+    for (const informer of this.informers) informer.restart()
   }
 
   stop(reason: Error): void {
     for (const informer of this.informers) informer.stop()
-    this.names.closeAll(reason)
-    this.closeNarrowed(reason, [...this.narrowed.keys()])
+    this.closeOnDemand(reason)
     this.lookup.stop()
   }
 
   private isEmpty(): boolean {
-    return this.informers.size === 0 && this.narrowed.size === 0 && this.names.isEmpty
+    return this.informers.size === 0 && this.selectors.isEmpty && this.names.isEmpty
   }
 
-  private closeNarrowed(reason: Error, places: readonly string[]): void {
-    for (const place of places) {
-      this.narrowed.get(place)?.forEach((feed) => feed.stop(reason))
-      this.narrowed.delete(place)
-    }
+  private closeOnDemand(reason: Error, namespace?: string): void {
+    this.names.closeAll(reason, namespace)
+    this.selectors.closeAll(reason, namespace)
   }
 
-  private feedsIn(namespace: string | undefined): Feed[] {
-    const declared = [...this.informers].flatMap((informer) => informer.feedOf(namespace) ?? [])
-    const places = namespace === undefined ? [OTHERS] : [namespace, OTHERS]
-    return [...declared, ...places.flatMap((place) => [...(this.narrowed.get(place)?.values() ?? [])])]
+  private watchesIn(namespace: string | undefined): WatchCache[] {
+    return this.declaredIn(namespace).concat(this.selectors.reaching(namespace))
   }
 }

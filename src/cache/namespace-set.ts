@@ -1,7 +1,7 @@
 import { segment } from '../client/index.js'
 import type { KubeObject } from '../core/object.js'
-import { Topic } from '../tracking/dependencies.js'
-import { type Selection, selectionOf } from './selection.js'
+import { Dependency } from '../tracking/dependencies.js'
+import { type Selection, selectionOf } from './store/selection.js'
 import type { Namespaces, WatchSettings } from './types.js'
 
 export type Settings = WatchSettings<never, object>
@@ -14,8 +14,8 @@ export interface Scope {
   readonly settings: Settings
 }
 
-/** What the cache's own settings make of a scope: a bound on every read there. */
-export interface Bound {
+/** The cache's own selectors and transform for a namespace, which apply to every plain read there. */
+export interface NamespaceLimits {
   readonly selection: Selection
   readonly transform: Settings['transform']
 }
@@ -53,10 +53,10 @@ export function resolveSettings(...layers: readonly (Settings | undefined)[]): S
 /** The namespaces that a cache covers: those given by name, and those that a selector finds. */
 export class NamespaceSet {
   /** Held by reads whose answer depends on the set. */
-  readonly changed = new Topic()
+  readonly changed = new Dependency()
   private readonly given: Map<string, Settings>
   private readonly selected = new Set<string>()
-  private readonly bounds = new WeakMap<Settings, Bound>()
+  private readonly limits = new WeakMap<Settings, NamespaceLimits>()
 
   constructor(
     namespaces: Namespaces<Settings>,
@@ -80,13 +80,13 @@ export class NamespaceSet {
     return this.given.get(namespace) ?? (this.selected.has(namespace) ? NO_SETTINGS : this.given.get(OTHERS))
   }
 
-  boundOf(settings: Settings = NO_SETTINGS): Bound {
-    let bound = this.bounds.get(settings)
-    if (!bound) {
+  limitsOf(settings: Settings = NO_SETTINGS): NamespaceLimits {
+    let limits = this.limits.get(settings)
+    if (!limits) {
       const resolved = resolveSettings(settings, this.defaults)
-      this.bounds.set(settings, (bound = { selection: selectionOf(resolved), transform: resolved.transform }))
+      this.limits.set(settings, (limits = { selection: selectionOf(resolved), transform: resolved.transform }))
     }
-    return bound
+    return limits
   }
 
   give(namespace: string, settings: Settings = NO_SETTINGS): void {

@@ -1,25 +1,38 @@
 import { type ApiResource, objectPath, segment } from '../client/index.js'
 import { ConfigError, NamespaceNotWatchedError } from '../core/errors.js'
-import type { Kind, KubeObject, ObjectKey } from '../core/object.js'
-import type { Feed } from './feed.js'
-import type { Topic, Tracker, UpdateFilter } from '../tracking/dependencies.js'
-import { SharedInformer, indexOf } from './informer.js'
-import type { LocalQuery } from './interests.js'
+import type { AccountKey, Kind, KubeObject, ObjectKey } from '../core/object.js'
+import type { Dependency, Tracker, UpdateFilter } from '../tracking/dependencies.js'
+import type { WatchEnvironment } from './environment.js'
+import { SharedInformer, indexOf } from './informer/informer.js'
 import type { KindCache } from './kind-cache.js'
-import { OTHERS, type Scope, scopesOf } from './namespace-set.js'
-import { EVERYTHING, both, includes, selectionOf, selects } from './selection.js'
-import type { CacheState } from './state.js'
-import { byNamespaceAndName } from './store.js'
+import type { NamespaceFollower } from './namespace-follower.js'
+import { type NamespaceLimits, type NamespaceSet, OTHERS, type Scope, scopesOf } from './namespace-set.js'
+import { keepsPlainObjects, sourceOfGet, sourceOfList } from './read-source.js'
+import type { LocalQuery } from './store/query-index.js'
+import { EVERYTHING, both, includes, selectionOf, selects } from './store/selection.js'
+import { byNamespaceAndName } from './store/store.js'
+import type { WatchCache } from './store/watch-cache.js'
 import type { CacheQuery } from './types.js'
 
 /** Who is reading. Every hold is taken before the data is looked at, so no change can fall between the two. */
-export interface Reading {
+export interface Read {
   readonly tracker: Tracker
   readonly signal: AbortSignal | undefined
   readonly rerunIf?: UpdateFilter | undefined
+  /** Asks the server, and holds no object. */
+  readonly live?: boolean | undefined
 }
 
-type Hold = (topic: Topic, where: Partial<ObjectKey>) => void
+export interface ReadHost {
+  readonly environment: WatchEnvironment
+  readonly namespaces: NamespaceSet
+  readonly follower: NamespaceFollower
+  readonly account: AccountKey | undefined
+  readonly metadataOnly: boolean | undefined
+  kindCache(kind: Kind<KubeObject>): KindCache
+}
+
+type ListPart = readonly [WatchCache, LocalQuery]
 
 /** The key as the server would read it, or an error for one that addresses no single object. */
 export function normalKey(resource: ApiResource, { namespace, name }: Partial<ObjectKey>): ObjectKey {
@@ -28,144 +41,192 @@ export function normalKey(resource: ApiResource, { namespace, name }: Partial<Ob
   return key
 }
 
-export async function findResource(
-  state: CacheState,
-  kind: Kind<KubeObject>,
-  { tracker, signal }: Reading,
-): Promise<ApiResource> {
-  const { lookup } = state.kindCache(kind)
-  return lookup.known ?? lookup.find(tracker, signal)
-}
+/** Routes each `get` and `list` to the watch that serves it, or to the server. */
+export class Reads {
+  constructor(private readonly host: ReadHost) {}
 
-/** Waits until it is known which feed serves a read. */
-async function prepare(state: CacheState, kind: Kind<KubeObject>, reading: Reading): Promise<[KindCache, ApiResource]> {
-  const resource = await findResource(state, kind, reading)
-  const cache = state.kindCache(kind)
-  if (kind instanceof SharedInformer && !cache.informers.has(kind)) {
-    throw new ConfigError(
-      `this informer for ${kind.kind} is stopped or belongs to another identity: pass the kind itself`,
-    )
+  async resource(kind: Kind<KubeObject>, { tracker, signal }: Read): Promise<ApiResource> {
+    const { lookup } = this.host.kindCache(kind)
+    return lookup.known ?? lookup.find(tracker, signal)
   }
-  try {
-    if (resource.namespaced && state.namespacesKnown() !== true) await state.awaitNamespaces(reading.signal)
-    for (const informer of cache.informers) {
-      if (!informer.obstacle()) continue
-      if (kind === informer) await informer.planned(reading.signal)
-      else await informer.planned(reading.signal).catch(() => reading.signal?.throwIfAborted())
-    }
-  } catch (error) {
-    reading.tracker.hold(state.namespaces.changed)
-    if (kind instanceof SharedInformer) reading.tracker.hold(kind.started)
-    throw error
-  }
-  return [state.kindCache(kind), resource]
-}
 
-function notWatched(state: CacheState, namespace: string | undefined, { tracker }: Reading): Error {
-  tracker.hold(state.namespaces.changed)
-  return new NamespaceNotWatchedError(namespace ?? '')
-}
-
-async function getFromFeed(
-  feed: Feed,
-  key: ObjectKey,
-  { tracker, signal }: Reading,
-  hold: Hold,
-): Promise<KubeObject | undefined> {
-  if (!tracker.passive) hold(feed.interests.named(key), key)
-  if (!feed.availability.settled) await feed.availability.settle(signal)
-  feed.availability.assertUsable()
-  return feed.store.get(key)
-}
-
-function holdFor(state: CacheState, kind: Kind<KubeObject>, { tracker, rerunIf }: Reading): Hold {
-  return (topic, { namespace, name }) => {
-    topic.read ??= { account: state.options.account, kind, namespace, name }
-    tracker.hold(topic, rerunIf)
-  }
-}
-
-export async function getObject(
-  state: CacheState,
-  kind: Kind<KubeObject>,
-  given: ObjectKey,
-  reading: Reading,
-): Promise<KubeObject | undefined> {
-  const [cache, resource] = await prepare(state, kind, reading)
-  const key = normalKey(resource, given)
-  const hold = holdFor(state, kind, reading)
-  if (kind instanceof SharedInformer) {
-    const feed = kind.feedOf(key.namespace)
-    if (!feed) throw notWatched(state, key.namespace, reading)
-    return getFromFeed(feed, key, reading, hold)
-  }
-  const settings = key.namespace === undefined ? undefined : state.namespaces.settingsOf(key.namespace)
-  const bound = state.namespaces.boundOf(settings)
-  const withinBound = (object: KubeObject | undefined): KubeObject | undefined =>
-    object && selects(bound.selection, object) ? object : undefined
-  for (const feed of cache.plainFeeds(key.namespace, bound)) {
-    // An informer with selectors of its own can vouch for what it has, but not for what it lacks.
-    const complete = includes(feed.spec.selection, bound.selection)
-    if (!complete && !feed.availability.settled) await feed.availability.settle(reading.signal)
-    if (complete || (feed.availability.synced && feed.store.get(key)))
-      return withinBound(await getFromFeed(feed, key, reading, hold))
-  }
-  if (key.namespace !== undefined && !settings) throw notWatched(state, key.namespace, reading)
-  const watch = state.kindCache(kind).names.open(key, { transform: bound.transform, metadataOnly: state.metadataOnly })
-  hold(watch, key)
-  if (!watch.availability.settled) await watch.availability.settle(reading.signal)
-  watch.availability.assertUsable()
-  return withinBound(watch.object)
-}
-
-function scopesToList(state: CacheState, cache: KindCache, namespace: string | undefined, reading: Reading): Scope[] {
-  if (namespace === undefined) return scopesOf(state.namespaces.byName())
-  const declared = [...cache.plainFeeds(namespace, state.namespaces.boundOf())].length > 0
-  const settings = state.namespaces.settingsOf(namespace) ?? (declared ? {} : undefined)
-  if (!settings) throw notWatched(state, namespace, reading)
-  return [{ namespace, except: [], settings }]
-}
-
-export async function listObjects(
-  state: CacheState,
-  kind: Kind<KubeObject>,
-  query: CacheQuery,
-  reading: Reading,
-): Promise<KubeObject[]> {
-  const [cache, { namespaced }] = await prepare(state, kind, reading)
-  const { tracker, signal } = reading
-  const hold = holdFor(state, kind, reading)
-  const namespace = namespaced ? query.namespace : undefined
-  if (namespace !== undefined) segment(namespace === OTHERS ? '' : namespace, 'namespace')
-  else if (namespaced) tracker.hold(state.namespaces.changed)
-  const asked = selectionOf(query)
-  const index = indexOf(query.index)
-  const parts: [Feed, LocalQuery][] = []
-  if (kind instanceof SharedInformer) {
-    for (const feed of namespace === undefined ? kind.feeds.values() : [kind.feedOf(namespace)]) {
-      if (!feed) throw notWatched(state, namespace, reading)
-      const local = { namespace, selection: asked, index }
-      if (!tracker.passive) hold(feed.interests.queried(local), local)
-      parts.push([feed, local])
-    }
-  } else {
-    if (index)
-      throw new ConfigError(`to list by index, pass the informer that has it in place of the kind ${kind.kind}`)
-    for (const scope of namespaced ? scopesToList(state, cache, namespace, reading) : [undefined]) {
-      const bound = state.namespaces.boundOf(scope?.settings)
-      const selection = both(bound.selection, asked)
-      const feed = cache.feedFor(scope ?? { namespace, except: [] }, selection, bound)
-      // What the server selected needs no second look, and may rest on fields that a transform dropped.
-      const local = {
-        namespace: scope?.namespace,
-        selection: includes(selection, feed.spec.selection) ? EVERYTHING : selection,
+  async get(kind: Kind<KubeObject>, given: ObjectKey, read: Read): Promise<KubeObject | undefined> {
+    if (read.live) return this.getLive(kind, given, read)
+    const { namespaces, metadataOnly } = this.host
+    const key = normalKey(await this.prepare(kind, read), given)
+    if (kind instanceof SharedInformer) return this.getFrom(this.watchOf(kind, key.namespace, read), kind, key, read)
+    for (;;) {
+      const cache = this.host.kindCache(kind)
+      const settings = key.namespace === undefined ? undefined : namespaces.settingsOf(key.namespace)
+      const limits = namespaces.limitsOf(settings)
+      const source = sourceOfGet(cache.declaredIn(key.namespace), key, limits)
+      if (source.type === 'informer')
+        return withinLimits(await this.getFrom(source.watch, kind, key, read), source.watch, limits)
+      if (source.type === 'undecided') {
+        await source.watch.state.settle(read.signal)
+        continue
       }
-      hold(feed.interests.queried(local), local)
-      parts.push([feed, local])
+      if (key.namespace !== undefined && !settings) throw this.notWatched(key.namespace, read)
+      const watch = cache.names.open(key, metadataOnly ? { ...limits, metadataOnly } : limits)
+      this.hold(watch.dependency, kind, key, read)
+      if (watch.state.type === 'pending') await watch.state.settle(read.signal)
+      return watch.get()
     }
   }
-  for (const [{ availability }] of parts) if (!availability.settled) await availability.settle(signal)
-  // One namespace that cannot be read fails the list, or it would pass for empty.
-  for (const [{ availability }] of parts) availability.assertUsable()
-  return parts.flatMap(([feed, local]) => feed.select(local)).sort(byNamespaceAndName)
+
+  async list(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
+    if (read.live) return this.listLive(kind, query, read)
+    const { namespaced } = await this.prepare(kind, read)
+    const namespace = namespaced ? query.namespace : undefined
+    if (namespace !== undefined) segment(namespace === OTHERS ? '' : namespace, 'namespace')
+    else if (namespaced) read.tracker.hold(this.host.namespaces.changed)
+    const parts =
+      kind instanceof SharedInformer
+        ? this.informerParts(kind, namespace, query, read)
+        : this.plainParts(kind, namespaced ? this.scopesToList(kind, namespace, read) : [undefined], query, read)
+    for (const [{ state }] of parts) if (state.type === 'pending') await state.settle(read.signal)
+    // One namespace that cannot be read fails the list, or it would pass for empty.
+    return parts.flatMap(([watch, local]) => watch.list(local)).sort(byNamespaceAndName)
+  }
+
+  private getLive(kind: Kind<KubeObject>, key: ObjectKey, { signal }: Read): Promise<KubeObject | undefined> {
+    // An informer refreshes with its own identity's rights, which must never serve another.
+    const isOwn = kind instanceof SharedInformer && !this.host.account
+    return isOwn ? kind.refresh(key, { signal }) : this.host.environment.client.get(kind, key, { signal })
+  }
+
+  /** A cache's namespaces bound what it lists, live or not. */
+  private async listLive(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
+    const { namespace, labels, fields, index } = query
+    const { namespaces, environment } = this.host
+    if (index || kind instanceof SharedInformer)
+      throw new ConfigError('a live list takes a kind, not an informer or an index')
+    const spread = namespace === undefined && !namespaces.coversAll && (await this.resource(kind, read)).namespaced
+    if (spread) await this.awaitNamespaces(read)
+    const lists = (spread ? [...namespaces.byName().keys()] : [namespace]).map((each) =>
+      environment.client.list(kind, { namespace: each, labels, fields, signal: read.signal }),
+    )
+    return (await Promise.all(lists)).flat().sort(byNamespaceAndName)
+  }
+
+  /** Waits until it is known which watches could serve a read. */
+  private async prepare(kind: Kind<KubeObject>, read: Read): Promise<ApiResource> {
+    const resource = await this.resource(kind, read)
+    const { informers } = this.host.kindCache(kind)
+    if (kind instanceof SharedInformer && !informers.has(kind)) {
+      throw new ConfigError(
+        `this informer for ${kind.kind} is stopped or belongs to another identity: pass the kind itself`,
+      )
+    }
+    try {
+      if (resource.namespaced && this.host.follower.startState().type !== 'started') await this.awaitNamespaces(read)
+      for (const informer of informers) {
+        if (informer.startState().type === 'started') continue
+        if (kind === informer) await informer.planned(read.signal)
+        else await informer.planned(read.signal).catch(() => read.signal?.throwIfAborted())
+      }
+    } catch (error) {
+      read.tracker.hold(this.host.namespaces.changed)
+      if (kind instanceof SharedInformer) read.tracker.hold(kind.started)
+      throw error
+    }
+    return resource
+  }
+
+  private async awaitNamespaces({ tracker, signal }: Read): Promise<void> {
+    try {
+      await this.host.follower.started(signal)
+    } catch (error) {
+      tracker.hold(this.host.namespaces.changed)
+      throw error
+    }
+  }
+
+  private async getFrom(
+    watch: WatchCache,
+    kind: Kind<KubeObject>,
+    key: ObjectKey,
+    read: Read,
+  ): Promise<KubeObject | undefined> {
+    if (!read.tracker.passive) this.hold(watch.queries.named(key), kind, key, read)
+    if (watch.state.type === 'pending') await watch.state.settle(read.signal)
+    return watch.get(key)
+  }
+
+  private informerParts(
+    informer: SharedInformer,
+    namespace: string | undefined,
+    query: CacheQuery,
+    read: Read,
+  ): ListPart[] {
+    const local = { namespace, selection: selectionOf(query), index: indexOf(query.index) }
+    const watches = namespace === undefined ? informer.watches() : [this.watchOf(informer, namespace, read)]
+    if (!read.tracker.passive)
+      for (const watch of watches) this.hold(watch.queries.queried(local), informer, local, read)
+    return watches.map((watch) => [watch, local])
+  }
+
+  /** `undefined` among the scopes stands for all of a cluster-scoped kind. */
+  private plainParts(kind: Kind<KubeObject>, scopes: (Scope | undefined)[], query: CacheQuery, read: Read): ListPart[] {
+    if (query.index)
+      throw new ConfigError(`to list by index, pass the informer that has it in place of the kind ${kind.kind}`)
+    const cache = this.host.kindCache(kind)
+    const asked = selectionOf(query)
+    return scopes.map((scope) => {
+      const { namespace, except = [] } = scope ?? {}
+      const limits = this.host.namespaces.limitsOf(scope?.settings)
+      const selection = both(limits.selection, asked)
+      const source = sourceOfList(cache.declaredIn(namespace), { namespace, except }, selection, limits)
+      const watch =
+        source.type === 'informer'
+          ? source.watch
+          : cache.selectors.open({ kind: cache.kind, namespace, except, selection, transform: limits.transform })
+      // What the server selected needs no second look, and may rest on fields that a transform dropped.
+      const local = { namespace, selection: includes(selection, watch.spec.selection) ? EVERYTHING : selection }
+      this.hold(watch.queries.queried(local), kind, local, read)
+      return [watch, local]
+    })
+  }
+
+  private scopesToList(kind: Kind<KubeObject>, namespace: string | undefined, read: Read): Scope[] {
+    const { namespaces } = this.host
+    if (namespace === undefined) return scopesOf(namespaces.byName())
+    const declared = this.host.kindCache(kind).declaredIn(namespace)
+    const covered = declared.some((watch) => keepsPlainObjects(watch, namespaces.limitsOf()))
+    const settings = namespaces.settingsOf(namespace) ?? (covered ? {} : undefined)
+    if (!settings) throw this.notWatched(namespace, read)
+    return [{ namespace, except: [], settings }]
+  }
+
+  private watchOf(informer: SharedInformer, namespace: string | undefined, read: Read): WatchCache {
+    const watch = informer.watchOf(namespace)
+    if (!watch) throw this.notWatched(namespace, read)
+    return watch
+  }
+
+  private notWatched(namespace: string | undefined, { tracker }: Read): Error {
+    tracker.hold(this.host.namespaces.changed)
+    return new NamespaceNotWatchedError(namespace ?? '')
+  }
+
+  private hold(
+    dependency: Dependency,
+    kind: Kind<KubeObject>,
+    { namespace, name }: Partial<ObjectKey>,
+    read: Read,
+  ): void {
+    dependency.read ??= { account: this.host.account, kind, namespace, name }
+    read.tracker.hold(dependency, read.rerunIf)
+  }
+}
+
+/** The cache's own selectors apply to a plain read, even when a wider informer serves it. */
+function withinLimits(
+  object: KubeObject | undefined,
+  watch: WatchCache,
+  limits: NamespaceLimits,
+): KubeObject | undefined {
+  return object && (includes(limits.selection, watch.spec.selection) || selects(limits.selection, object))
+    ? object
+    : undefined
 }

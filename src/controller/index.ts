@@ -1,1 +1,11 @@
+/**
+ * Runs. A key of a controller or task is a `WorkItem`, and one execution of it is a `Run`.
+ *
+ * - A key waits in the queue at most once and never runs twice at a time.
+ * - What a run reads, applies, acts as or keeps replaces what the last run held. A change to any of it queues the key,
+ *   unless the change is only the run's own write.
+ * - A run acts only while this replica leads, and not after it has ended.
+ * - `Cluster` holds all that belongs to an API server; the manager adds controllers, leadership and ports.
+ */
+export { createManager } from './manager/manager.js'
 export type * from './types.js'

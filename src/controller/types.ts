@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client'
-import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/types.js'
+import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/index.js'
 import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/index.js'
 import type { Logger } from '../core/logger.js'
 import type {

@@ -98,6 +98,15 @@ export function splitApiVersion(apiVersion: string): { group: string; version: s
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) }
 }
 
+/** Whether a kind is in one of Kubernetes' own groups. A CRD's group always has a dot. */
+export function isBuiltIn({ apiVersion }: Kind<KubeObject>): boolean {
+  const { group } = splitApiVersion(apiVersion)
+  return !group.includes('.') || BUILT_IN_GROUP.test(group)
+}
+
+const BUILT_IN_GROUP =
+  /^(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/
+
 /** Whether a deleted object has really left the server, rather than waiting for finalizers or a grace period. */
 export function isFullyDeleted({ metadata }: KubeObject): boolean {
   return (

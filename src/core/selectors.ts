@@ -1,4 +1,6 @@
 import { ConfigError } from './errors.js'
+import { fieldValue } from './field-labels.js'
+import type { KubeObject } from './object.js'
 
 interface LabelExpression {
   readonly key: string
@@ -28,7 +30,7 @@ export interface LabelRequirement {
 }
 
 export interface FieldRequirement {
-  readonly path: string
+  readonly label: string
   readonly equal: boolean
   readonly value: string
   readonly text: string
@@ -123,30 +125,25 @@ export function matchesLabels(selector: LabelSelector, labels: Labels): boolean 
   return satisfiesLabels(parseLabels(selector), labels)
 }
 
-export function fieldRequirement(path: string, equal: boolean, value: string): FieldRequirement {
-  if (!/^[\w./-]+$/.test(path)) throw new ConfigError(`invalid field selector: ${JSON.stringify(path)} is not a field`)
-  return { path, equal, value, text: `${path}${equal ? '=' : '!='}${value.replace(/[\\,=]/g, '\\$&')}` }
+export function fieldRequirement(label: string, equal: boolean, value: string): FieldRequirement {
+  if (!/^[\w./-]+$/.test(label))
+    throw new ConfigError(`invalid field selector: ${JSON.stringify(label)} is not a field`)
+  return { label, equal, value, text: `${label}${equal ? '=' : '!='}${value.replace(/[\\,=]/g, '\\$&')}` }
 }
 
 export function parseFields(selector: FieldSelector | undefined): FieldRequirement[] {
   if (typeof selector !== 'string') {
-    return Object.entries(selector ?? {}).map(([path, value]) => fieldRequirement(path, true, value))
+    return Object.entries(selector ?? {}).map(([label, value]) => fieldRequirement(label, true, value))
   }
   return (selector.match(/(?:\\.|[^,])+/gs) ?? []).map((term) => {
-    const [, path, operator, value = ''] = /^([^!=]+)(!=|==|=)(.*)$/s.exec(term) ?? []
-    if (!path) throw new ConfigError(`invalid field selector: cannot read ${JSON.stringify(term)}`)
-    return fieldRequirement(path.trim(), operator !== '!=', value.replace(/\\(.)/gs, '$1'))
+    const [, label, operator, value = ''] = /^([^!=]+)(!=|==|=)(.*)$/s.exec(term) ?? []
+    if (!label) throw new ConfigError(`invalid field selector: cannot read ${JSON.stringify(term)}`)
+    return fieldRequirement(label.trim(), operator !== '!=', value.replace(/\\(.)/gs, '$1'))
   })
 }
 
-export function satisfiesFields(requirements: readonly FieldRequirement[], object: object): boolean {
-  return requirements.every(({ path, equal, value }) => {
-    let found: unknown = object
-    for (const step of path.split('.')) found = (found as Record<string, unknown> | undefined)?.[step]
-    // The server compares zero values, which JSON leaves out.
-    const same = found == null ? ['', 'false', '0'].includes(value) : `${found as string}` === value
-    return same === equal
-  })
+export function satisfiesFields(requirements: readonly FieldRequirement[], object: KubeObject): boolean {
+  return requirements.every(({ label, equal, value }) => (fieldValue(object, label) === value) === equal)
 }
 
 /** The canonical text of requirements: sorted, and without repeats. */

@@ -38,6 +38,11 @@ export interface TestCluster extends AsyncDisposable {
   restartApiServer(whileDown?: () => unknown): Promise<void>
   /** Discards history, restarting kube-apiserver: every earlier continue token and resource version then gets 410. */
   compact(): Promise<void>
+  /**
+   * Takes a backup of etcd, and resolves to the function that restores it without raising the revision, so that
+   * resource versions go back too. Each restarts etcd and kube-apiserver.
+   */
+  backUp(): Promise<() => Promise<void>>
   /** Ends every process, proxy and client of the cluster, and removes its files. */
   stop(): Promise<void>
 }
@@ -92,6 +97,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
     restartApiServer: (whileDown) => plane.restartApiServer(whileDown),
     // The server keeps history of its own in memory, which only a restart discards at once.
     compact: () => plane.restartApiServer(() => compactEtcd(plane.etcdUrl)),
+    backUp: () => plane.backUp(),
     async stop() {
       for (const open of clients.splice(0)) open.close()
       await Promise.all([...proxies.map((proxy) => proxy.stop()), plane.stop()])

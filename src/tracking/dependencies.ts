@@ -1,5 +1,11 @@
 import type { AccountKey, Kind, KubeObject } from '../core/object.js'
 
+/** One object's change. A side is absent where the object did not exist or did not match. */
+export interface Change {
+  readonly previous: KubeObject | undefined
+  readonly current: KubeObject | undefined
+}
+
 /** A query that a run holds. */
 export interface HeldRead {
   /** Absent for the manager's own identity. */
@@ -11,22 +17,16 @@ export interface HeldRead {
   readonly name: string | undefined
 }
 
-/** One object's change. A side is absent where the object did not exist or did not match. */
-export interface Change {
-  readonly previous: KubeObject | undefined
-  readonly current: KubeObject | undefined
-}
-
 export type UpdateFilter = (previous: never, current: never) => boolean
 
-export interface Holder {
+export interface Dependent {
   /** Without a change, something else happened: a watch failed or recovered, or rights changed. */
-  notify(topic: Topic, change?: Change): void
+  notify(dependency: Dependency, change?: Change): void
 }
 
 /** What a read reports its dependencies to. */
 export interface Tracker {
-  hold(topic: Topic, rerunIf?: UpdateFilter): void
+  hold(dependency: Dependency, rerunIf?: UpdateFilter): void
   /** Set where holds only keep watches open, and nobody waits for changes. */
   readonly passive?: boolean
 }
@@ -40,9 +40,9 @@ export function passes(filter: UpdateFilter, previous: KubeObject, current: Kube
   }
 }
 
-/** Anything that can be held: a query, a watch, an account. It is closed when its last holder lets go. */
-export class Topic {
-  readonly holders = new Map<Holder, UpdateFilter | undefined>()
+/** Anything that can be held: a query, a watch, an account. It is closed when its last dependent lets go. */
+export class Dependency {
+  readonly dependents = new Map<Dependent, UpdateFilter | undefined>()
 
   /** The read that it stands for, if it is one. */
   read: HeldRead | undefined
@@ -50,46 +50,46 @@ export class Topic {
   constructor(private readonly onUnheld?: () => void) {}
 
   publish(change?: Change): void {
-    // Holders tend to share one filter, which then runs once.
-    let judged: UpdateFilter | undefined
-    let verdict = true
-    for (const [holder, filter] of this.holders) {
+    // Dependents tend to share one filter, which then runs once.
+    let lastFilter: UpdateFilter | undefined
+    let passed = true
+    for (const [dependent, filter] of this.dependents) {
       if (filter && change?.previous && change.current) {
-        if (filter !== judged) verdict = passes((judged = filter), change.previous, change.current)
-        if (!verdict) continue
+        if (filter !== lastFilter) passed = passes((lastFilter = filter), change.previous, change.current)
+        if (!passed) continue
       }
-      holder.notify(this, change)
+      dependent.notify(this, change)
     }
   }
 
-  release(holder: Holder): void {
-    this.holders.delete(holder)
-    if (this.holders.size === 0) this.onUnheld?.()
+  release(dependent: Dependent): void {
+    this.dependents.delete(dependent)
+    if (this.dependents.size === 0) this.onUnheld?.()
   }
 }
 
-/** What one holder holds. Holds gather during a round, and `commit` makes them replace the last round's. */
-export class Holds implements Tracker {
-  private kept: readonly Topic[] = []
-  private round: Set<Topic> | undefined
+/** What one dependent holds. Holds gather during a round, and `commit` makes them replace the last round's. */
+export class DependencySet implements Tracker {
+  private kept: readonly Dependency[] = []
+  private round: Set<Dependency> | undefined
 
-  constructor(private readonly holder: Holder) {}
+  constructor(private readonly dependent: Dependent) {}
 
-  hold(topic: Topic, rerunIf?: UpdateFilter): void {
-    const earlier = topic.holders.get(this.holder)
+  hold(dependency: Dependency, rerunIf?: UpdateFilter): void {
+    const earlier = dependency.dependents.get(this.dependent)
     let filter = rerunIf
-    if (this.heldThisRound(topic) && earlier !== rerunIf) {
+    if (this.heldThisRound(dependency) && earlier !== rerunIf) {
       filter = earlier && rerunIf && ((previous, current) => earlier(previous, current) || rerunIf(previous, current))
     }
-    ;(this.round ??= new Set()).add(topic)
-    topic.holders.set(this.holder, filter)
+    ;(this.round ??= new Set()).add(dependency)
+    dependency.dependents.set(this.dependent, filter)
   }
 
-  heldThisRound(topic: Topic): boolean {
-    return this.round?.has(topic) ?? false
+  heldThisRound(dependency: Dependency): boolean {
+    return this.round?.has(dependency) ?? false
   }
 
-  get topics(): readonly Topic[] {
+  get dependencies(): readonly Dependency[] {
     return this.kept
   }
 
@@ -97,7 +97,7 @@ export class Holds implements Tracker {
     const { kept, round } = this
     this.kept = round ? [...round] : []
     this.round = undefined
-    for (const topic of kept) if (!round?.has(topic)) topic.release(this.holder)
+    for (const dependency of kept) if (!round?.has(dependency)) dependency.release(this.dependent)
   }
 
   releaseAll(): void {

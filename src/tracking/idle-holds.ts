@@ -1,10 +1,10 @@
 import type { Clock } from '../core/clock.js'
-import { Holds, type Topic, type Tracker } from './dependencies.js'
+import { DependencySet, type Dependency, type Tracker } from './dependencies.js'
 
 /** Holds for reads outside a reconcile. What has not been read for one to two periods is let go. */
 export class IdleHolds implements Tracker {
   readonly passive = true
-  private readonly holds = new Holds({ notify() {} })
+  private readonly holds = new DependencySet({ notify() {} })
   private cancel: (() => void) | undefined
 
   constructor(
@@ -12,8 +12,8 @@ export class IdleHolds implements Tracker {
     private readonly periodMs: number,
   ) {}
 
-  hold(topic: Topic): void {
-    this.holds.hold(topic)
+  hold(dependency: Dependency): void {
+    this.holds.hold(dependency)
     this.cancel ??= this.clock.after(this.periodMs, () => this.sweep())
   }
 
@@ -25,6 +25,6 @@ export class IdleHolds implements Tracker {
 
   private sweep(): void {
     this.holds.commit()
-    this.cancel = this.holds.topics.length ? this.clock.after(this.periodMs, () => this.sweep()) : undefined
+    this.cancel = this.holds.dependencies.length ? this.clock.after(this.periodMs, () => this.sweep()) : undefined
   }
 }

@@ -2,9 +2,10 @@ import { type CacheOptions, type ConnectOptions, type Informer, createCache } fr
 import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { type FaultProxy, createManualClock, eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { CacheState } from '../../src/cache/state.js'
+import { ScopedCache } from '../../src/cache/index.js'
 import { internals } from '../../src/client/connect.js'
 import { recordingLogger, rule, settled, useCluster } from '../support/cluster.js'
+import { isStreaming, snapshotsThrough } from './paths.js'
 
 const world = useCluster()
 
@@ -19,9 +20,13 @@ async function setUp(options: Partial<CacheOptions> = {}, connection: ConnectOpt
   const logger = recordingLogger()
   const cache = createCache({ client, namespaces: [namespace], logger, ...options })
   onTestFinished(() => cache.stop())
-  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
+  const lists = () => snapshotsThrough(proxy)
   const watching = () =>
-    eventually(() => proxy.requests.some(({ query, code }) => query.watch && query.resourceVersion && code === 200))
+    eventually(async () => {
+      await cache.list(ConfigMap)
+      const last = proxy.requests.at(-1)
+      return last?.verb === 'watch' && last.code === 200
+    })
   return { namespace, proxy, cache, logger, lists, watching }
 }
 
@@ -50,7 +55,8 @@ const faults: [name: string, inject: (proxy: FaultProxy) => unknown, relists: bo
 ]
 
 test.each(faults)('it converges after a %s', async (name, inject, relists) => {
-  const { namespace, proxy, cache, lists, watching } = await setUp({}, { pingAfterMs: 300, pingTimeoutMs: 3000 })
+  const clock = createManualClock()
+  const { namespace, proxy, cache, lists, watching } = await setUp({ clock }, { pingAfterMs: 300, pingTimeoutMs: 3000 })
   await Promise.all(['changed', 'deleted', 'same'].map((key) => world.put(namespace, key)))
   const informer = cache.informer(ConfigMap)
   await watching()
@@ -61,7 +67,10 @@ test.each(faults)('it converges after a %s', async (name, inject, relists) => {
   await world.put(namespace, 'new')
   await world.admin.delete(ConfigMap, { namespace, name: 'deleted' })
   if (name === 'reset' || relists) proxy.clear()
-  await eventually(() => expect(journal.toSorted()).toEqual(['add new', 'delete deleted', 'update changed']))
+  await eventually(async () => {
+    if (informer.status()[0]?.error) await clock.advance(400)
+    expect(journal.toSorted()).toEqual(['add new', 'delete deleted', 'update changed'])
+  })
   expect(lists() > 1).toBe(relists)
 })
 
@@ -123,24 +132,25 @@ test('a 410 after an outage lists at once, without another wait', async () => {
 test('rights that blink off between a list and its watch cost one poll', async () => {
   const clock = createManualClock()
   const { proxy, cache, watching } = await setUp({ clock })
+  proxy.fail(400, { match: isStreaming })
   const blink = proxy.fail(403, { times: 1, match: ({ query }) => 'watch' in query && 'resourceVersion' in query })
   await cache.informer(ConfigMap).synced()
   await eventually(() => blink.hits === 1 && clock.pending === 1)
   await clock.advance(30_000)
   await watching()
-  expect(proxy.openWatches).toBe(1)
+  await eventually(() => expect(proxy.openWatches).toBe(1))
 })
 
 test('a silent watch is only renewed, until a break suggests that its version may lie in the future', async () => {
   const namespace = await world.cluster.createNamespace()
   const { client, proxy } = await world.proxied()
-  proxy.fail(400, { match: ({ query }) => 'sendInitialEvents' in query })
+  proxy.fail(400, { match: isStreaming })
   // As after a restore of etcd, the first list gives a version that the server has yet to reach.
   const scan = internals(client).scan.bind(client)
   vi.spyOn(internals(client), 'scan').mockImplementationOnce(async (...args) => `${Number(await scan(...args)) + 1e6}`)
-  const state = new CacheState({ client, logger: recordingLogger(), watchTimeoutMs: () => 1500 })
+  const state = new ScopedCache({ client, logger: recordingLogger(), watchTimeoutMs: () => 1500 })
   onTestFinished(() => state.stop())
-  const informer = state.declare(ConfigMap, { namespaces: [namespace] })
+  const informer = state.informer(ConfigMap, { namespaces: [namespace] })
   await informer.synced()
   await world.put(namespace, 'unseen')
   const verbs = () => proxy.requests.filter(({ resource }) => resource).map(({ verb }) => verb)
@@ -157,7 +167,9 @@ test('a silent watch is only renewed, until a break suggests that its version ma
 })
 
 test('a streaming list is used where the server has it, and a refusal is remembered', async () => {
-  const { namespace, proxy, cache, lists } = await setUp()
+  const clock = createManualClock()
+  const { namespace, proxy, cache } = await setUp({ clock })
+  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
   const record = (name: string) =>
     world.admin.create(Event, { metadata: { namespace, name }, involvedObject: { namespace } })
   await record('before')
@@ -168,15 +180,26 @@ test('a streaming list is used where the server has it, and a refusal is remembe
   await eventually(() => expect(journal).toEqual(['add before', 'add after']))
   expect(lists()).toBe(0)
 
-  const refusal = proxy.fail(422, { match: ({ query }) => 'sendInitialEvents' in query })
+  const refusal = proxy.fail(422, { match: isStreaming })
   for (const name of ['a', 'b']) await cache.get(ConfigMap, { namespace, name })
   expect([refusal.hits, lists()]).toEqual([1, 2])
+  await clock.advance(600_000)
+  await cache.get(ConfigMap, { namespace, name: 'c' })
+  expect(refusal.hits).toBe(2)
+})
+
+test.each([500, 503, 504])('a passing %d costs one streaming list, and not the later ones', async (code) => {
+  const { namespace, proxy, cache } = await setUp()
+  proxy.fail(code, { times: 1, match: isStreaming })
+  for (const name of ['a', 'b']) await cache.get(Event, { namespace, name })
+  expect(proxy.requests.filter(({ verb }) => verb === 'list').map(({ name }) => name)).toEqual(['a'])
 })
 
 test('a streaming list that never ends its snapshot gives way to a list', async () => {
   const clock = createManualClock()
-  const { namespace, proxy, cache, lists } = await setUp({ clock })
-  proxy.hold({ stage: 'events', match: ({ query }) => 'sendInitialEvents' in query })
+  const { namespace, proxy, cache } = await setUp({ clock })
+  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
+  proxy.hold({ stage: 'events', match: isStreaming })
   const listing = cache.list(Event, { namespace })
   await eventually(async () => (await clock.advance(2000), lists() === 1))
   expect(await listing).toEqual([])

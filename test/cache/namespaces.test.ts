@@ -11,6 +11,7 @@ import { eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { recordingLogger, rule, useCluster } from '../support/cluster.js'
+import { contextOf, snapshotsThrough } from './paths.js'
 
 const world = useCluster({ audit: true })
 const keysOf = (objects: { metadata: { namespace?: string; name: string } }[]) =>
@@ -91,7 +92,7 @@ test('an informer with a selector serves what it covers, and never passes off th
   await cache.informer(ConfigMap, { labels }).synced()
   expect(keysOf(await cache.list(ConfigMap, { labels }))).toEqual([`${a}/y`])
   expect(await cache.get(ConfigMap, { namespace: a, name: 'y' })).toBeDefined()
-  expect(proxy.requests.filter(({ verb }) => verb === 'list')).toHaveLength(1)
+  expect(snapshotsThrough(proxy)).toBe(1)
   expect(await cache.get(ConfigMap, { namespace: a, name: 'x' })).toBeDefined()
 })
 
@@ -146,6 +147,31 @@ test('namespaces that cannot be listed are an error, not an empty set', async ()
   const cache = open({ namespaceSelector: labels })
   await expect(cache.list(ConfigMap)).rejects.toMatchObject({ code: 403 })
   await expect(cache.list(cache.informer(ConfigMap))).rejects.toMatchObject({ code: 403 })
+})
+
+test('a live list waits for the namespaces that a selector finds, and fails if they are refused', async () => {
+  const { a, labels, account } = await setUp([rule(['namespaces'], ['list', 'watch'])])
+  await world.admin.patch(Namespace, { name: a }, { metadata: { labels } })
+  const { client, proxy } = await world.proxied(account.kubeconfig)
+  const listLive = async () => {
+    const manager = world.manager({ client, namespaceSelector: labels })
+    return (await contextOf(manager, a)).list(ConfigMap, { live: true })
+  }
+  const refusal = proxy.fail(403, { match: { resource: 'namespaces' } })
+  await expect(listLive()).rejects.toMatchObject({ code: 403 })
+  refusal.undo()
+  proxy.delay(1500, { match: { resource: 'namespaces' } })
+  expect(keysOf(await listLive())).toEqual([`${a}/x`, `${a}/y`])
+})
+
+test("the cache's selectors are judged before its transform drops what they look at", async () => {
+  const { a, open, labels } = await setUp()
+  const cache = open({ namespaces: [a], labels, transform: ({ data }: any) => ({ data }) as any })
+  const found = async () =>
+    Promise.all(['x', 'y'].map(async (name) => !!(await cache.get(ConfigMap, { namespace: a, name }))))
+  expect(await found()).toEqual([false, true])
+  await cache.informer(ConfigMap).synced()
+  expect(await found()).toEqual([false, true])
 })
 
 test('a forbidden namespace blocks no other, is never taken for empty, and recovers', async () => {

@@ -140,6 +140,23 @@ test('filters, triggers and abortIf', async () => {
   expect(manager.lines.filter(({ level }) => level === 'error')).toEqual([])
 })
 
+test('a filter that throws skips the object, and says so once', async () => {
+  const { manager, widget } = await setUp()
+  const runs: string[] = []
+  const filter = ({ spec }: any) => spec.size > 2 || spec.missing.field
+  const controller = manager.controller(Widget, ({ metadata, spec }) => void runs.push(metadata.name + spec.size), {
+    filter,
+  })
+  await widget('a')
+  await manager.start()
+  controller.trigger()
+  for (const size of [2, 3]) await widget('a', size)
+  await eventually(() => expect(runs).toEqual(['a3']))
+  expect(manager.lines.filter(({ level }) => level === 'warn')).toMatchObject([
+    { controller: 'widget', name: 'a', err: expect.any(TypeError), message: expect.stringContaining('filter threw') },
+  ])
+})
+
 test("a finalizer is added first, waits for its cleanup, and leaves others' alone", async () => {
   const { namespace, manager, widget, read } = await setUp()
   const key = { namespace, name: 'a' }

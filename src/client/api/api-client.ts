@@ -4,6 +4,7 @@ import {
   type Kind,
   type KubeObject,
   type ObjectKey,
+  isBuiltIn,
   isFullyDeleted,
   splitApiVersion,
 } from '../../core/object.js'
@@ -16,14 +17,14 @@ import { collectionPath, objectPath } from './paths.js'
 import {
   type ListReply,
   ONE_METADATA,
-  type Thrift,
+  type ParseOptions,
   pageRequest,
   parseLeanEvent,
   parseLeanItem,
   selectors,
   stamp,
-} from './reading.js'
-import type { Requester } from '../transport/requester.js'
+} from './list-requests.js'
+import type { Requester, RequesterOptions } from '../transport/requester.js'
 import type { Visit } from '../transport/responses.js'
 import type * as Api from '../types.js'
 
@@ -71,6 +72,26 @@ export class ApiClient implements Api.Client {
     return this.#parts
   }
 
+  /** Shared by every identity on this server. */
+  get discovery(): Discovery {
+    return this.#parts.discovery
+  }
+
+  /** They hear of every request, from this client and from the accounts' clients that are derived from it. */
+  get observers(): RequesterOptions['observers'] {
+    return this.#parts.requester.options.observers
+  }
+
+  /** What discovery has said of a kind so far, without a request. */
+  knownResource(kind: Kind<KubeObject>): Api.ApiResource | undefined {
+    return this.#parts.discovery.known(kind)
+  }
+
+  /** Has discovery look again, in the background, at a kind that may have been redefined. */
+  doubt(kind: Kind<KubeObject>): void {
+    if (!isBuiltIn(kind)) this.#parts.discovery.discover(kind).catch(() => {})
+  }
+
   async get<T extends KubeObject>(
     kind: Kind<T>,
     key: ObjectKey,
@@ -114,7 +135,7 @@ export class ApiClient implements Api.Client {
   /** Lists for a cache: each object is parsed and passed on as it arrives. Resolves to the list's version. */
   async scan(
     kind: Kind,
-    options: Api.ClientListOptions & Thrift,
+    options: Api.ClientListOptions & ParseOptions,
     visit: (object: KubeObject) => void,
   ): Promise<string> {
     const resource = await this.resource(kind, options)
@@ -134,7 +155,7 @@ export class ApiClient implements Api.Client {
   /** Watches for a cache: each event is passed on as it arrives. Resolves to whether the watch lasted its term. */
   async follow<T extends KubeObject>(
     kind: Kind<T>,
-    options: Api.WatchOptions & Thrift,
+    options: Api.WatchOptions & ParseOptions,
     visit: Visit<Api.WatchEvent<T>>,
   ): Promise<boolean> {
     const { resourceVersion, sendInitialEvents, metadataOnly, signal, onOpen } = options
@@ -290,9 +311,9 @@ export class ApiClient implements Api.Client {
 
   private write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
     const { fieldManager = this.#parts.fieldManager, dryRun, signal } = options
-    const { method, path, headers, body } = request
     const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query }
-    return this.send(kind, { method, path, query, headers, body, signal }) as Promise<T>
+    // Not a spread: on Node 20, one that starts an object literal is many times slower.
+    return this.send(kind, Object.assign({}, request, { query, signal })) as Promise<T>
   }
 
   private send(kind: Kind<KubeObject>, request: Api.RawRequest): Promise<unknown> {

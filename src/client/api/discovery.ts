@@ -42,6 +42,7 @@ function fromAggregated({ items = [] }: Index): Versions {
 /** Maps kinds to resources. It asks again on a miss, at a limited rate, so absence is never remembered. */
 export class Discovery {
   private readonly roots = new Map<string, { etag: string | undefined; versions: Versions }>()
+  private readonly listeners = new Set<() => void>()
   private next: Promise<void> | undefined
   private last: Promise<unknown> = Promise.resolve()
   private lastStart = -Infinity
@@ -52,6 +53,12 @@ export class Discovery {
     return this.versionsOf(apiVersion)
       ?.get(apiVersion)
       ?.find((resource) => resource.kind === kind)
+  }
+
+  /** Calls back whenever the server's answer has changed. Returns the function that stops that. */
+  onChange(listener: () => void): () => void {
+    this.listeners.add(listener)
+    return () => void this.listeners.delete(listener)
   }
 
   /** Asks the server, even about a kind that is known. */
@@ -103,13 +110,17 @@ export class Discovery {
     const index = body as Index
     if (!index.kind)
       throw new ConnectionError(`the reply to ${path} is not from a Kubernetes API server: check the address`)
-    if (index.kind === 'APIGroupDiscoveryList')
-      return void this.roots.set(path, { etag, versions: fromAggregated(index) })
+    if (index.kind === 'APIGroupDiscoveryList') return this.store(path, etag, fromAggregated(index))
     // Servers before 1.30 list only the versions.
     const names =
       index.versions ?? index.groups?.flatMap(({ versions }) => versions.map((each) => each.groupVersion)) ?? []
     const lists = await Promise.all(names.map((name) => this.readVersion(name).catch(() => undefined)))
-    this.roots.set(path, { etag: undefined, versions: new Map(names.map((name, at) => [name, lists[at]])) })
+    this.store(path, undefined, new Map(names.map((name, at) => [name, lists[at]])))
+  }
+
+  private store(path: string, etag: string | undefined, versions: Versions): void {
+    this.roots.set(path, { etag, versions })
+    for (const listener of this.listeners) listener()
   }
 
   private async readVersion(apiVersion: string): Promise<ApiResource[]> {

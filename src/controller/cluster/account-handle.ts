@@ -1,25 +1,24 @@
-import { DEFAULT_IDLE_MS } from '../../cache/cache.js'
-import type { Holder } from '../../tracking/dependencies.js'
+import type { Dependent } from '../../tracking/dependencies.js'
 import { IdleHolds } from '../../tracking/idle-holds.js'
 import { DeputyError } from '../../core/errors.js'
 import { type AccountKey, keyText } from '../../core/object.js'
 import { CachingActor } from './actor.js'
-import type { RunHost } from '../reconcile/run.js'
+import type { Cluster } from './cluster.js'
 import type { AccountHandle } from '../types.js'
 
 /** Holds an account until it is released. Its watches close sooner if they fall idle. */
-export function holdAccount({ accounts, cache, name }: RunHost, key: AccountKey): AccountHandle {
+export function holdAccount({ accounts, clock, idleMs, name }: Cluster, key: AccountKey): AccountHandle {
   const account = accounts.open(key)
-  const holder: Holder = { notify() {} }
-  account.holders.set(holder, undefined)
-  const idle = new IdleHolds(cache.environment.clock, cache.options.idleMs ?? DEFAULT_IDLE_MS)
+  const dependent: Dependent = { notify() {} }
+  account.dependents.set(dependent, undefined)
+  const idle = new IdleHolds(clock, idleMs)
   const releasing = new AbortController()
   const { signal } = releasing
   const release = (): void => {
     if (signal.aborted) return
     releasing.abort(new DeputyError(`the handle for ${keyText(key)} has been released`))
     idle.releaseAll()
-    account.release(holder)
+    account.release(dependent)
   }
   account.onClose.add(release)
   signal.addEventListener('abort', () => account.onClose.delete(release))
@@ -30,13 +29,13 @@ export function holdAccount({ accounts, cache, name }: RunHost, key: AccountKey)
       accounts,
       signal,
       assertActive: () => signal.throwIfAborted(),
-      hold(topic) {
-        idle.hold(topic)
+      hold(dependency) {
+        idle.hold(dependency)
         if (signal.aborted) idle.releaseAll()
         signal.throwIfAborted()
       },
     },
-    account.cache,
+    account,
     account,
   )
   return Object.assign(actor, { release, [Symbol.dispose]: release })

@@ -1,27 +1,23 @@
-import type { Tracker } from '../../tracking/dependencies.js'
-import { SharedInformer } from '../../cache/informer.js'
-import { findResource, getObject, listObjects, normalKey } from '../../cache/reads.js'
-import type { CacheState } from '../../cache/state.js'
-import { byNamespaceAndName } from '../../cache/store.js'
-import type { CacheQuery } from '../../cache/types.js'
-import type { ApiClient } from '../../client/index.js'
+import { type CacheQuery, type ScopedCache, type WriteOutcome, normalKey } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
-import { ConfigError, isRefusal } from '../../core/errors.js'
-import { type Draft, type Kind, type KubeObject, type ObjectKey, isFullyDeleted } from '../../core/object.js'
+import { isRefusal } from '../../core/errors.js'
+import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
 import type { Account, Accounts } from '../../identity/index.js'
-import { ANYTHING, type Write, touchedByOperations } from '../writes/own-writes.js'
+import type { Tracker } from '../../tracking/dependencies.js'
 import type { AccountActor, HoldOptions, TrackedReadOptions } from '../types.js'
+import { ANYTHING, type Write, touchedByOperations } from '../writes/own-writes.js'
+import type { Identity } from './cluster.js'
 
 /** What an actor works for: one run, or one handle. */
-export interface Session extends Tracker {
+export interface ActorScope extends Tracker {
   readonly signal: AbortSignal
   readonly fieldManager: string
   readonly accounts: Accounts
-  /** Throws once the session may no longer act. */
+  /** Throws once the scope may no longer act. */
   assertActive(): void
-  /** Brings a cache up to this session's writes through other identities. */
-  catchUp?(cache: CacheState, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined
+  /** Brings a cache up to this scope's writes through other identities. */
+  catchUp?(cache: ScopedCache, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined
   wrote?(write: Write): void
   /** `watched` says that a watch will tell when the refusal ends. */
   refused?(account: Account | undefined, watched: boolean): void
@@ -38,15 +34,15 @@ function withSecretData(sent: object): object {
 
 /** Reads through an identity's cache, and writes through its client and into that cache. */
 export class CachingActor implements AccountActor {
-  readonly #session: Session
-  readonly #cache: CacheState
-  readonly #client: ApiClient
+  readonly #scope: ActorScope
+  readonly #cache: ScopedCache
+  readonly #client: Api.ApiClient
   readonly #account: Account | undefined
 
-  constructor(session: Session, cache: CacheState, account?: Account) {
-    this.#session = session
+  constructor(scope: ActorScope, { client, cache }: Identity, account?: Account) {
+    this.#scope = scope
     this.#cache = cache
-    this.#client = cache.environment.client
+    this.#client = client
     this.#account = account
   }
 
@@ -55,7 +51,7 @@ export class CachingActor implements AccountActor {
   }
 
   resource(kind: Kind<KubeObject>): Promise<Api.ApiResource> {
-    return findResource(this.#cache, kind, { tracker: this.#session, signal: this.#session.signal })
+    return this.#cache.resource(kind, { tracker: this.#scope, signal: this.#scope.signal })
   }
 
   get<T extends KubeObject>(
@@ -65,21 +61,16 @@ export class CachingActor implements AccountActor {
   ): Promise<T | undefined> {
     const { live, rerunIf } = options
     return this.#act(key.namespace, options, !live, async (signal) => {
-      if (live && kind instanceof SharedInformer && !this.#account) return kind.refresh(key, { signal })
-      if (live) return this.#client.get(kind, key, { signal })
-      await this.#session.catchUp?.(this.#cache, kind, signal)
-      return getObject(this.#cache, kind, key, { tracker: this.#session, signal, rerunIf })
+      if (!live) await this.#scope.catchUp?.(this.#cache, kind, signal)
+      return this.#cache.get(kind, key, { tracker: this.#scope, signal, rerunIf, live })
     }) as Promise<T | undefined>
   }
 
   list<T extends KubeObject>(kind: Kind<T>, query: CacheQuery & TrackedReadOptions<T> = {}): Promise<T[]> {
-    const { live, rerunIf, namespace, labels, fields, index } = query
+    const { live, rerunIf, namespace } = query
     return this.#act(namespace, query, !live, async (signal) => {
-      if (live && (index || kind instanceof SharedInformer))
-        throw new ConfigError('a live list takes a kind, not an informer or an index')
-      if (live) return this.#listLive(kind, { namespace, labels, fields, signal })
-      await this.#session.catchUp?.(this.#cache, kind, signal)
-      return listObjects(this.#cache, kind, query, { tracker: this.#session, signal, rerunIf })
+      if (!live) await this.#scope.catchUp?.(this.#cache, kind, signal)
+      return this.#cache.list(kind, query, { tracker: this.#scope, signal, rerunIf, live })
     }) as Promise<T[]>
   }
 
@@ -98,14 +89,14 @@ export class CachingActor implements AccountActor {
     object: Draft<T>,
     options: Api.ApplyOptions & HoldOptions<T> = {},
   ): Promise<T> {
-    const { rerunIf, force = !this.#session.passive, dryRun, subresource, owner } = options
+    const { rerunIf, force = !this.#scope.passive, dryRun, subresource, owner } = options
     const sent = [withSecretData(object), owner ? { metadata: { ownerReferences: ANYTHING } } : {}].flat()
     return this.#write(kind, object, sent, options, async (given) => {
-      if (!dryRun && !subresource && !this.#session.passive) {
+      if (!dryRun && !subresource && !this.#scope.passive) {
         // Held first, so that no drift can fall between the write and the watch. The write needs no right to read.
-        const reading = { tracker: this.#session, signal: given.signal, rerunIf }
-        await getObject(this.#cache, kind, (object as KubeObject).metadata ?? {}, reading).catch(() => {})
-        this.#session.assertActive()
+        const reading = { tracker: this.#scope, signal: given.signal, rerunIf }
+        await this.#cache.get(kind, (object as KubeObject).metadata ?? {}, reading).catch(() => {})
+        this.#scope.assertActive()
       }
       return this.#client.apply(kind, object, { ...given, force })
     })
@@ -124,22 +115,17 @@ export class CachingActor implements AccountActor {
   delete(kind: Kind<KubeObject>, given: ObjectKey, options: Api.DeleteOptions = {}): Promise<boolean> {
     return this.#act(given.namespace, options, false, async (signal) => {
       const key = normalKey(await this.resource(kind), given)
-      const cachedUid = this.#cache.existingKindCache(kind)?.cachedUid(key)
-      const deletion = await this.#client.remove(kind, key, { ...options, signal })
-      if (options.dryRun) return deletion !== undefined
-      if (deletion?.remaining) this.#record(kind, deletion.remaining, DELETION_MARKS)
-      else this.#recordDeletion(kind, key, deletion?.uid ?? cachedUid)
-      return deletion !== undefined
+      let existed = false
+      await this.#send(kind, key, DELETION_MARKS, async () => {
+        const deletion = await this.#client.remove(kind, key, { ...options, signal })
+        existed = deletion !== undefined
+        if (options.dryRun) return { type: 'unchanged' }
+        return deletion?.remaining
+          ? { type: 'stored', object: deletion.remaining }
+          : { type: 'deleted', uid: deletion?.uid }
+      })
+      return existed
     })
-  }
-
-  /** A manager's namespaces bound what it lists as itself, live or not. */
-  async #listLive(kind: Kind<KubeObject>, query: Api.ClientListOptions): Promise<KubeObject[]> {
-    const { namespaces } = this.#cache
-    const spread = query.namespace === undefined && !namespaces.coversAll && (await this.resource(kind)).namespaced
-    const scopes = spread ? [...namespaces.byName().keys()] : [query.namespace]
-    const lists = await Promise.all(scopes.map((namespace) => this.#client.list(kind, { ...query, namespace })))
-    return lists.flat().sort(byNamespaceAndName)
   }
 
   #write<T extends KubeObject, Options extends Api.WriteOptions>(
@@ -153,53 +139,47 @@ export class CachingActor implements AccountActor {
     return this.#act(namespace, options, false, async (signal) => {
       // Holding the kind makes the run try again as soon as its CRD is installed.
       const { namespaced } = await this.resource(kind)
-      return this.#cache.kindCache(kind).names.whileWriting(namespaced ? { namespace, name } : { name }, async () => {
-        const result = await send({
-          ...options,
-          fieldManager: options.fieldManager ?? this.#session.fieldManager,
-          signal,
-        })
-        // A subresource such as `scale` answers with another kind.
-        if (!options.dryRun && result.kind === kind.kind && result.metadata.resourceVersion)
-          this.#record(kind, result, sent)
-        return result
+      const fieldManager = options.fieldManager ?? this.#scope.fieldManager
+      const { object } = await this.#send(kind, namespaced ? { namespace, name } : { name }, sent, async () => {
+        const object = await send({ ...options, fieldManager, signal })
+        // A subresource such as `scale` answers with another kind, and a review with an object that has no name.
+        const stored = !options.dryRun && object.kind === kind.kind && object.metadata?.name
+        return { type: stored ? 'stored' : 'unchanged', object }
       })
+      return object
     })
   }
 
-  #record({ apiVersion, kind }: Kind<KubeObject>, result: KubeObject, sent: unknown): void {
-    const { namespace, name, uid, resourceVersion: version } = result.metadata
-    const key = { namespace, name }
-    if (isFullyDeleted(result)) return this.#recordDeletion(result, key, uid)
-    this.#session.wrote?.({ kind: { apiVersion, kind }, key, uid, version, sent, seenBy: new Set([this.#cache]) })
-    this.#cache.existingKindCache(result)?.observe(result)
-  }
-
-  #recordDeletion({ apiVersion, kind }: Kind<KubeObject>, key: ObjectKey, uid: string | undefined): void {
-    if (uid === undefined) return
-    this.#session.wrote?.({
-      kind: { apiVersion, kind },
-      key,
-      uid,
-      version: undefined,
-      sent: ANYTHING,
-      seenBy: new Set([this.#cache]),
+  #send<Outcome extends WriteOutcome>(
+    { apiVersion, kind: kindName }: Kind<KubeObject>,
+    key: ObjectKey,
+    sent: unknown,
+    send: () => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const kind = { apiVersion, kind: kindName }
+    return this.#cache.write(kind, key, send, (outcome) => {
+      const seenBy = new Set([this.#cache])
+      if (outcome.type === 'stored') {
+        const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
+        this.#scope.wrote?.({ kind, key: { namespace, name }, uid, version, sent, seenBy })
+      } else if (outcome.type === 'deleted' && outcome.uid !== undefined) {
+        this.#scope.wrote?.({ kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, seenBy })
+      }
     })
-    this.#cache.existingKindCache({ apiVersion, kind })?.observeDeletion(key, uid)
   }
 
   async #act<T>(namespace: string | undefined, options: Api.Abortable, watched: boolean, work: Work<T>): Promise<T> {
-    const session = this.#session
+    const scope = this.#scope
     const account = this.#account
-    session.assertActive()
+    scope.assertActive()
     try {
       if (account) {
-        if (namespace) session.accounts.usedIn(namespace)
-        await account.assertExists(session.signal)
+        if (namespace) scope.accounts.usedIn(namespace)
+        await account.assertExists(scope.signal)
       }
-      return await withEither(session.signal, options.signal, work)
+      return await withEither(scope.signal, options.signal, work)
     } catch (error) {
-      if (isRefusal(error)) session.refused?.(account, watched || account?.awaited === true)
+      if (isRefusal(error)) scope.refused?.(account, watched || account?.awaited === true)
       throw error
     }
   }

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
-import type { WatchEnvironment } from '../../cache/environment.js'
+import type { Environment } from '../../cache/index.js'
 import { hasCode, toError } from '../../core/errors.js'
 import { createLimiter } from '../../core/limiter.js'
 import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
@@ -49,7 +49,7 @@ export class EventRecorder {
 
   constructor(
     private readonly component: string,
-    private readonly environment: WatchEnvironment,
+    private readonly environment: Environment,
   ) {}
 
   record({ type = 'Normal', reason, message: whole }: EventInput, object: KubeObject): void {

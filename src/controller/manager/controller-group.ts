@@ -1,6 +1,7 @@
 import type { Clock } from '../../core/clock.js'
 import type { KindController } from '../reconcile/controller.js'
-import { Interrupted, type Runner } from '../queue/runner.js'
+import { Interrupted } from '../queue/next-run.js'
+import type { Runner } from '../queue/runner.js'
 
 type AnyRunner = Pick<Runner<unknown>, 'start' | 'pause' | 'abortAll' | 'retireAll'>
 
@@ -12,7 +13,7 @@ export async function endsWithin(work: Promise<unknown>, ms: number, clock: Cloc
 }
 
 /** All of a manager's controllers and tasks, which start and stop together with its leadership. */
-export class Workforce {
+export class ControllerGroup {
   working = false
   private readonly runners: AnyRunner[] = []
   private readonly controllers: KindController[] = []

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
-import type { WatchEnvironment } from '../../cache/environment.js'
+import type { Environment } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
 import { sleep } from '../../core/clock.js'
 import { ConfigError, TimeoutError, hasCode, toError } from '../../core/errors.js'
@@ -53,7 +53,7 @@ export class Election {
   constructor(
     name: string,
     options: LeaderElectionOptions,
-    private readonly environment: WatchEnvironment,
+    private readonly environment: Environment,
     private readonly hooks: ElectionHooks,
   ) {
     this.key = { namespace: options.namespace ?? environment.client.namespace, name: options.name ?? name }

@@ -1,26 +1,23 @@
 import type { Registry } from 'prom-client'
-import { PublicCache } from '../../cache/cache.js'
-import type { SharedInformer } from '../../cache/informer.js'
-import { CacheState } from '../../cache/state.js'
+import { type DeclaredInformer, PublicCache } from '../../cache/index.js'
 import { type Client, connect } from '../../client/index.js'
 import { createLogger } from '../../support/logger.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Kind, KubeObject } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
-import { Accounts } from '../../identity/index.js'
 import { holdAccount } from '../cluster/account-handle.js'
 import { TaskContext } from '../reconcile/context.js'
 import { KindController } from '../reconcile/controller.js'
 import { Election } from './election.js'
 import { Endpoints } from './endpoints.js'
-import { EventRecorder } from '../cluster/events.js'
+import { Cluster } from '../cluster/cluster.js'
 import { Metrics } from './metrics.js'
 import type { RunHost } from '../reconcile/run.js'
 import { Runner, type Work } from '../queue/runner.js'
 import { KeptTask } from '../reconcile/task.js'
 import type * as Public from '../types.js'
-import { Workforce, endsWithin } from './controller-group.js'
+import { ControllerGroup, endsWithin } from './controller-group.js'
 
 const ABORT_GRACE_MS = 2000
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const
@@ -30,8 +27,9 @@ class ControllerManager implements Public.Manager {
   readonly cache: PublicCache
   readonly log: Logger
   readonly registry: Registry
+  private readonly cluster: Cluster
   private readonly host: RunHost
-  private readonly workforce: Workforce
+  private readonly controllers: ControllerGroup
   private readonly election: Election | undefined
   private readonly endpoints: Endpoints
   private readonly runnables: Public.Runnable[] = []
@@ -51,24 +49,22 @@ class ControllerManager implements Public.Manager {
     }
     this.log = options.logger ?? createLogger()
     this.client = options.client ?? connect({ fieldManager: name, clock })
-    const state = new CacheState({ ...options, client: this.client, logger: this.log })
-    const { environment } = state
-    this.cache = new PublicCache(state, options.idleMs)
-    this.workforce = new Workforce(environment.clock)
+    const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)
+    const cluster = (this.cluster = new Cluster({ ...options, client: this.client, logger: this.log, onTokenRequest }))
+    this.cache = new PublicCache(cluster.cache, cluster.clock, cluster.idleMs)
+    this.controllers = new ControllerGroup(cluster.clock)
     const metrics = new Metrics({
       lease: () => this.election?.key.name,
-      leading: () => this.workforce.working,
-      accounts: () => this.host.accounts.size,
-      watches: () => this.stats().watches,
+      leading: () => this.controllers.working,
+      accounts: () => cluster.accounts.size,
+      watches: () => cluster.watches,
       informers: () =>
-        state
-          .informers()
-          .flatMap((informer) => informer.status().map((status) => ({ ...status, kind: informer.kind }))),
+        cluster.cache
+          .status()
+          .informers.flatMap((informer) => informer.status().map((status) => ({ ...status, kind: informer.kind }))),
     })
     this.registry = metrics.registry
-    const accounts = new Accounts(state, options.accounts ?? {}, (succeeded) => metrics.tokenRequested(succeeded))
-    const events = new EventRecorder(name, environment)
-    this.host = { name, cache: state, accounts, events, metrics, assertLeading: () => this.election?.checkDeadline() }
+    this.host = { cluster, metrics, assertLeading: () => this.election?.checkDeadline() }
     this.endpoints = new Endpoints({
       ...options,
       registry: this.registry,
@@ -76,13 +72,13 @@ class ControllerManager implements Public.Manager {
       unreadiness: () => this.unreadiness(),
     })
     const hooks = {
-      onElected: () => this.stopping ?? this.workforce.start(),
+      onElected: () => this.stopping ?? this.controllers.start(),
       onDeposed: (ms: number) => this.standBy(ms),
     }
     if (leaderElection)
-      this.election = new Election(name, leaderElection === true ? {} : leaderElection, environment, hooks)
+      this.election = new Election(name, leaderElection === true ? {} : leaderElection, cluster, hooks)
     const { host } = new URL(this.client.server)
-    const { observers } = environment.client.parts.requester.options
+    const { observers } = cluster.client
     const observe = (method: string, code: number): void => metrics.requested(host, method, code)
     this.add({ start: () => observers.add(observe), stop: () => observers.delete(observe) })
     this.add(this.endpoints)
@@ -93,10 +89,10 @@ class ControllerManager implements Public.Manager {
     reconcile: Public.Reconcile<T>,
     options: Public.ControllerOptions<T> = {},
   ): Public.Controller {
-    const informer = this.cache.informer<KubeObject, KubeObject>(kind) as SharedInformer
+    const informer = this.cache.informer<KubeObject, KubeObject>(kind) as DeclaredInformer
     const name = options.name ?? kind.kind.toLowerCase()
     const controller = new KindController(this.host, name, informer, reconcile as never, options as never)
-    this.workforce.add(controller.runner, controller)
+    this.controllers.add(controller.runner, controller)
     return { trigger: (key) => controller.trigger(key) }
   }
 
@@ -111,7 +107,7 @@ class ControllerManager implements Public.Manager {
       perform: ({ input }, run, log) => perform(input, new TaskContext(run, log)),
     }
     const runner = new Runner(this.host, work, options)
-    this.workforce.add(runner)
+    this.controllers.add(runner)
     return new KeptTask(name, runner)
   }
 
@@ -121,14 +117,13 @@ class ControllerManager implements Public.Manager {
   }
 
   as(account: AccountKey): Public.AccountHandle {
-    return holdAccount(this.host, account)
+    return holdAccount(this.cluster, account)
   }
 
   stats(): Public.ManagerStats {
-    const { accounts, cache } = this.host
+    const { accounts, watches } = this.cluster
     const { probesPort, metricsPort } = this.endpoints
-    const watches = cache.environment.watches.size + accounts.watches
-    return { leading: this.workforce.working, accounts: accounts.size, watches, probesPort, metricsPort }
+    return { leading: this.controllers.working, accounts: accounts.size, watches, probesPort, metricsPort }
   }
 
   start(): Promise<void> {
@@ -175,38 +170,38 @@ class ControllerManager implements Public.Manager {
     }
     // A reconcile waits for just the watches that it reads, so one slow namespace holds up no other.
     if (this.election) this.election.start()
-    else this.workforce.start()
-    const { cache } = this.host
+    else this.controllers.start()
+    const { cache, clock, name } = this.cluster
     const { syncTimeoutMs = 120_000 } = this.options
-    const settled = Promise.all(cache.informers().map((informer) => informer.settled()))
-    if (!(await endsWithin(settled, syncTimeoutMs, cache.environment.clock))) {
+    const settled = Promise.all(cache.status().informers.map((informer) => informer.settled()))
+    if (!(await endsWithin(settled, syncTimeoutMs, clock))) {
       this.log.warn({ syncTimeoutMs }, 'some watches have not synced yet; going on without them')
     }
     this.started = true
-    this.log.info({ name: this.host.name, leading: this.workforce.working }, 'started')
+    this.log.info({ name, leading: this.controllers.working }, 'started')
   }
 
   private async stopInOrder(): Promise<void> {
-    const { cache, accounts, events } = this.host
+    const { clock, events } = this.cluster
     const ended =
       !this.fatal &&
-      (await this.workforce.stop('the manager is stopping', this.options.drainTimeoutMs ?? 25_000, ABORT_GRACE_MS))
+      (await this.controllers.stop('the manager is stopping', this.options.drainTimeoutMs ?? 25_000, ABORT_GRACE_MS))
     if (!ended) this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
     await this.election?.stop(ended)
-    await endsWithin(events.flush(), ABORT_GRACE_MS, cache.environment.clock)
+    await endsWithin(events.flush(), ABORT_GRACE_MS, clock)
     events.stop()
     for (const runnable of this.running.toReversed()) {
       await Promise.resolve()
         .then(() => runnable.stop())
         .catch((err: unknown) => this.log.error({ err }, 'a runnable failed to stop'))
     }
-    accounts.stop()
+    this.cluster.stop()
     this.cache.stop()
     if (!this.options.client) this.client.close()
   }
 
   private async standBy(graceMs: number): Promise<void> {
-    if (await this.workforce.stop('the lease was lost', 0, Math.max(graceMs, 100))) return
+    if (await this.controllers.stop('the lease was lost', 0, Math.max(graceMs, 100))) return
     // Only the end of the process can stop it now.
     this.fatal = new DeputyError('a reconcile ignored ctx.signal and outlived the lease')
     this.log.error({}, this.fatal.message)
@@ -215,7 +210,7 @@ class ControllerManager implements Public.Manager {
 
   private unreadiness(): string[] {
     if (this.stopping) return ['stopping']
-    const unusable = this.host.cache.informers().filter((informer) => {
+    const unusable = this.cluster.cache.status().informers.filter((informer) => {
       const statuses = informer.status()
       return statuses.length > 0 && !statuses.some(({ synced }) => synced)
     })

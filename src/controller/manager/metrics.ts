@@ -1,5 +1,5 @@
 import type { Counter, Gauge, Histogram } from 'prom-client'
-import type { WatchStatus } from '../../cache/types.js'
+import type { WatchStatus } from '../../cache/index.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
 import { prometheus } from '../../support/prometheus.js'
 import { ConfigError } from '../../core/errors.js'

@@ -1,17 +1,18 @@
-import { type Change, type Holder, Holds, Topic } from '../../tracking/dependencies.js'
+import { type Change, type Dependent, DependencySet, Dependency } from '../../tracking/dependencies.js'
 import { type Write, isEcho } from '../writes/own-writes.js'
 import type { Run } from '../reconcile/run.js'
+import type { Reason } from './reason.js'
 
-export interface JobOwner<Input> {
-  wake(job: Job<Input>): void
-  retire(job: Job<Input>): void
+export interface WorkItemOwner<Input> {
+  wake(item: WorkItem<Input>, reason: Reason): void
+  retire(item: WorkItem<Input>): void
 }
 
 export const NO_WRITES: readonly Write[] = []
 
-/** One key of a controller or task, between and during its runs. As a topic it is what `ctx.keep` holds. */
-export class Job<Input> extends Topic implements Holder {
-  readonly holds = new Holds(this)
+/** One key of a controller or task, between and during its runs. As a dependency it is what `ctx.keep` holds. */
+export class WorkItem<Input> extends Dependency implements Dependent {
+  readonly holds = new DependencySet(this)
   run: Run | undefined
   failures = 0
   retired = false
@@ -21,13 +22,13 @@ export class Job<Input> extends Topic implements Holder {
   constructor(
     readonly key: string,
     public input: Input,
-    private readonly owner: JobOwner<Input>,
+    private readonly owner: WorkItemOwner<Input>,
   ) {
     super(() => owner.retire(this))
   }
 
-  notify(topic: Topic, change?: Change): void {
-    if (this.run) this.run.note(topic, change)
-    else if (!change || !isEcho(change, this.unechoed)) this.owner.wake(this)
+  notify(dependency: Dependency, change?: Change): void {
+    if (this.run) this.run.note(dependency, change)
+    else if (!change || !isEcho(change, this.unechoed)) this.owner.wake(this, { dependency, change })
   }
 }

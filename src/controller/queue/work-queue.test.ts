@@ -2,13 +2,13 @@ import { expect, test } from 'vitest'
 import { createManualClock } from '../../testing/manual-clock.js'
 import { type Turn, WorkQueue, type WorkQueueOptions } from './work-queue.js'
 
-function setUp(options: Partial<WorkQueueOptions<string>> = {}) {
+function setUp(options: Partial<WorkQueueOptions<string, string>> = {}) {
   const clock = createManualClock()
   const started: string[] = []
-  const running = new Map<string, { end: (restMs?: number) => void; turn: Turn }>()
-  const run = (item: string, turn: Turn) =>
+  const running = new Map<string, { end: (restMs?: number) => void; turn: Turn<string> }>()
+  const run = (item: string, turn: Turn<string>) =>
     new Promise<number | void>((end) => started.push(item) && running.set(item, { end, turn }))
-  const queue = new WorkQueue<string>({ concurrency: 1, clock, run, ...options })
+  const queue = new WorkQueue<string, string>({ concurrency: 1, clock, run, ...options })
   queue.start()
   const tick = (ms = 0) => clock.advance(ms).then(() => clock.advance(0))
   const finish = (item: string, restMs?: number) => (running.get(item)?.end(restMs), tick())
@@ -17,9 +17,9 @@ function setUp(options: Partial<WorkQueueOptions<string>> = {}) {
 
 test('a key waits once, never runs twice at a time, and runs once more if added meanwhile', async () => {
   const { queue, started, tick, finish } = setUp({ concurrency: 2 })
-  for (const item of ['a', 'a']) queue.add(item)
+  for (const item of ['a', 'a']) queue.add(item, 'why')
   await tick()
-  for (const item of ['a', 'a', 'b', 'c']) queue.add(item)
+  for (const item of ['a', 'a', 'b', 'c']) queue.add(item, 'why')
   await tick()
   expect(started).toEqual(['a', 'b'])
   for (const item of ['a', 'b', 'a', 'c']) await finish(item)
@@ -28,9 +28,9 @@ test('a key waits once, never runs twice at a time, and runs once more if added 
 
 test('a change lifts a key out of the background, and nothing lowers it', async () => {
   const { queue, started, tick, finish } = setUp()
-  for (const item of ['a', 'b', 'c']) queue.add(item, 'background')
-  queue.add('c')
-  queue.add('c', 'background')
+  for (const item of ['a', 'b', 'c']) queue.add(item, 'why', 'background')
+  queue.add('c', 'why')
+  queue.add('c', 'why', 'background')
   await tick()
   for (const item of ['c', 'a']) await finish(item)
   expect(started).toEqual(['c', 'a', 'b'])
@@ -38,23 +38,23 @@ test('a change lifts a key out of the background, and nothing lowers it', async 
 
 test('the earliest delay wins, and a sooner run cancels it', async () => {
   const { queue, clock, started, tick, finish } = setUp()
-  for (const ms of [300, 100, 200]) queue.addAfter('a', ms)
+  for (const ms of [300, 100, 200]) queue.addAfter('a', 'why', ms)
   await tick(99)
   expect(started).toEqual([])
   await tick(1)
   await finish('a')
-  queue.addAfter('a', 100)
-  queue.add('a')
+  queue.addAfter('a', 'why', 100)
+  queue.add('a', 'why')
   await tick()
   expect([started, clock.pending]).toEqual([['a', 'a'], 0])
 })
 
 test('a resting key gathers its changes without occupying a worker', async () => {
   const { queue, started, tick, finish } = setUp()
-  queue.add('a')
+  queue.add('a', 'why')
   await tick()
   await finish('a', 100)
-  for (const item of ['a', 'b', 'a']) queue.add(item)
+  for (const item of ['a', 'b', 'a']) queue.add(item, 'why')
   await tick()
   await finish('b')
   await tick(99)
@@ -65,9 +65,9 @@ test('a resting key gathers its changes without occupying a worker', async () =>
 
 test('a run that gives up its worker still blocks its own key', async () => {
   const { queue, started, running, tick } = setUp()
-  queue.add('a')
+  queue.add('a', 'why')
   await tick()
-  for (const item of ['a', 'b']) queue.add(item)
+  for (const item of ['a', 'b']) queue.add(item, 'why')
   running.get('a')?.turn.freeWorker()
   await tick()
   expect(started).toEqual(['a', 'b'])
@@ -75,26 +75,26 @@ test('a run that gives up its worker still blocks its own key', async () => {
 
 test('groups take turns, and one cannot occupy the last worker', async () => {
   const { queue, started, tick } = setUp({ concurrency: 3, groupOf: (item) => item[0]! })
-  for (const item of ['a1', 'a2', 'a3', 'a4']) queue.add(item)
+  for (const item of ['a1', 'a2', 'a3', 'a4']) queue.add(item, 'why')
   await tick()
-  queue.add('b1')
+  queue.add('b1', 'why')
   await tick()
   expect(started).toEqual(['a1', 'a2', 'b1'])
 })
 
 test('groups whose runs hang do not win back a worker that another group needs', async () => {
   const { queue, started, tick, finish } = setUp({ concurrency: 4, groupOf: (item) => item[0]! })
-  for (const item of ['a1', 'a2', 'a3', 'a4', 'b1', 'b2', 'b3', 'b4']) queue.add(item)
+  for (const item of ['a1', 'a2', 'a3', 'a4', 'b1', 'b2', 'b3', 'b4']) queue.add(item, 'why')
   await tick()
-  for (const item of ['c1', 'c2', 'c3']) queue.add(item)
+  for (const item of ['c1', 'c2', 'c3']) queue.add(item, 'why')
   for (const item of ['a1', 'c1', 'c2', 'c3']) await finish(item)
   expect(started).toEqual(['a1', 'b1', 'a2', 'b2', 'c1', 'c2', 'c3', 'a3'])
 })
 
 test('a removed key leaves no turn or timer, and a pause waits for runs', async () => {
   const { queue, clock, started, tick, finish } = setUp()
-  for (const item of ['a', 'b', 'c']) queue.add(item)
-  queue.addAfter('b', 100)
+  for (const item of ['a', 'b', 'c']) queue.add(item, 'why')
+  queue.addAfter('b', 'why', 100)
   queue.remove('b')
   await tick()
   let paused = false
@@ -103,4 +103,15 @@ test('a removed key leaves no turn or timer, and a pause waits for runs', async 
   expect(paused).toBe(false)
   await finish('a')
   expect([paused, started, queue.depth, clock.pending]).toEqual([true, ['a'], 1, 0])
+})
+
+test('a run is told the first few reasons for which it was added', async () => {
+  const { queue, running, tick, finish } = setUp()
+  for (const reason of 'aabcdefghij') queue.add('key', reason)
+  await tick()
+  expect(running.get('key')?.turn.reasons.join('')).toBe('abcdefgh')
+  await finish('key')
+  queue.addAfter('key', 'later', 10)
+  await tick(10)
+  expect(running.get('key')?.turn.reasons).toEqual(['later'])
 })

@@ -5,32 +5,37 @@ import { ensure, removeFrom } from '../../core/maps.js'
 /** Real changes go ahead of the initial list and of resyncs. */
 export type Priority = 'change' | 'background'
 
-export interface Turn {
+export interface Turn<Reason> {
   readonly priority: Priority
+  /** Why it was added since its last run began: the first few reasons, oldest first. */
+  readonly reasons: readonly Reason[]
   readonly waitedMs: number
   /** Gives the worker to another item, though this one is still running and cannot start again. */
   freeWorker(): void
 }
 
-export interface WorkQueueOptions<Item> {
+export interface WorkQueueOptions<Item, Reason> {
   readonly concurrency: number
   readonly clock: Clock
   readonly groupOf?: ((item: Item) => string) | undefined
   readonly onAdd?: () => void
   /** Never rejects. Resolves to how long the item must rest before its next run. */
-  readonly run: (item: Item, turn: Turn) => Promise<number | void>
+  readonly run: (item: Item, turn: Turn<Reason>) => Promise<number | void>
 }
 
-interface Waiting {
+const MAX_REASONS = 8
+
+interface Waiting<Reason> {
+  readonly reasons: Reason[]
   readonly group: string
   readonly since: number
   priority: Priority
 }
 
 /** An item waits at most once and never runs twice at a time. Added while it runs, it runs once more. */
-export class WorkQueue<Item> {
+export class WorkQueue<Item, Reason> {
   private readonly lanes = { change: new Map<string, Fifo<Item>>(), background: new Map<string, Fifo<Item>>() }
-  private readonly waiting = new Map<Item, Waiting>()
+  private readonly waiting = new Map<Item, Waiting<Reason>>()
   /** Running or resting, with the way to end a rest. */
   private readonly busy = new Map<Item, (() => void) | undefined>()
   private readonly delayed = new Map<Item, { readonly dueAt: number; readonly cancel: () => void }>()
@@ -40,20 +45,26 @@ export class WorkQueue<Item> {
   private open = false
   private dispatching = false
 
-  constructor(private readonly options: WorkQueueOptions<Item>) {}
+  constructor(private readonly options: WorkQueueOptions<Item, Reason>) {}
 
   get depth(): number {
     return this.waiting.size
   }
 
-  add(item: Item, priority: Priority = 'change'): void {
+  add(item: Item, reason: Reason, priority: Priority = 'change'): void {
     let entry = this.waiting.get(item)
+    if (entry && entry.reasons.length < MAX_REASONS && !entry.reasons.includes(reason)) entry.reasons.push(reason)
     if (entry && (entry.priority === 'change' || priority === 'background')) return
     if (entry) {
       removeFrom(this.lanes.background, entry.group, item)
       entry.priority = priority
     } else {
-      entry = { group: this.options.groupOf?.(item) ?? '', since: this.options.clock.monotonic(), priority }
+      entry = {
+        group: this.options.groupOf?.(item) ?? '',
+        since: this.options.clock.monotonic(),
+        priority,
+        reasons: [reason],
+      }
       this.waiting.set(item, entry)
       this.options.onAdd?.()
     }
@@ -61,14 +72,14 @@ export class WorkQueue<Item> {
   }
 
   /** Of several delays the earliest wins, and a run that starts sooner makes them moot. */
-  addAfter(item: Item, ms: number): void {
+  addAfter(item: Item, reason: Reason, ms: number): void {
     const { clock } = this.options
     const dueAt = clock.monotonic() + ms
     if ((this.delayed.get(item)?.dueAt ?? Infinity) <= dueAt) return
     this.undelay(item)
     const due = (): void => {
       this.delayed.delete(item)
-      this.add(item)
+      this.add(item, reason)
     }
     this.delayed.set(item, { dueAt, cancel: clock.after(ms, due) })
   }
@@ -126,7 +137,7 @@ export class WorkQueue<Item> {
       // Moving the group to the end makes groups take turns.
       lane.delete(group)
       if (items.size) lane.set(group, items)
-      this.begin(item, this.waiting.get(item) as Waiting)
+      this.begin(item, this.waiting.get(item) as Waiting<Reason>)
       return true
     }
     return false
@@ -145,7 +156,7 @@ export class WorkQueue<Item> {
     return next
   }
 
-  private begin(item: Item, { group, since, priority }: Waiting): void {
+  private begin(item: Item, { group, since, priority, reasons }: Waiting<Reason>): void {
     const { clock } = this.options
     this.waiting.delete(item)
     this.undelay(item)
@@ -161,12 +172,14 @@ export class WorkQueue<Item> {
       this.busy.delete(item)
       this.line(item)
     }
-    const run = this.options.run(item, { priority, waitedMs: clock.monotonic() - since, freeWorker }).then((restMs) => {
-      this.runs.delete(run)
-      freeWorker()
-      if (restMs && this.open) this.busy.set(item, clock.after(restMs, wake))
-      else wake()
-    })
+    const run = this.options
+      .run(item, { priority, reasons, waitedMs: clock.monotonic() - since, freeWorker })
+      .then((restMs) => {
+        this.runs.delete(run)
+        freeWorker()
+        if (restMs && this.open) this.busy.set(item, clock.after(restMs, wake))
+        else wake()
+      })
     this.runs.add(run)
   }
 

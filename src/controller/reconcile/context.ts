@@ -1,11 +1,11 @@
-import type { SharedInformer } from '../../cache/informer.js'
+import type { DeclaredInformer } from '../../cache/index.js'
 import { ConfigError, hasCode } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
 import { CachingActor } from '../cluster/actor.js'
 import { completeCondition } from './conditions.js'
 import type { Run, RunHost } from './run.js'
-import { Interrupted } from '../queue/runner.js'
+import { Interrupted } from '../queue/next-run.js'
 import { KeptTask } from './task.js'
 import type { AccountActor, EventInput, ReconcileContext, RunContext, Task } from '../types.js'
 
@@ -17,7 +17,7 @@ export class TaskContext extends CachingActor implements RunContext {
   readonly #log: () => Logger
 
   constructor(run: Run, log: () => Logger) {
-    super(run, run.host.cache)
+    super(run, run.host.cluster)
     this.#run = run
     this.#log = log
   }
@@ -35,7 +35,7 @@ export class TaskContext extends CachingActor implements RunContext {
     run.assertActive()
     const account = run.accounts.open(key)
     run.holdAccount(account)
-    return new CachingActor(run, account.cache, account)
+    return new CachingActor(run, account, account)
   }
 
   keep<Input>(task: Task<Input>, key: string, input: Input): void {
@@ -45,18 +45,18 @@ export class TaskContext extends CachingActor implements RunContext {
   }
 
   event(event: EventInput, object: KubeObject): void {
-    this.#run.host.events.record(event, object)
+    this.#run.host.cluster.events.record(event, object)
   }
 }
 
 /** The context of a reconcile, which also knows its object. */
 export class ObjectContext extends TaskContext implements ReconcileContext<KubeObject & { status?: object }> {
-  readonly #informer: SharedInformer
+  readonly #informer: DeclaredInformer
   readonly #object: KubeObject
   readonly #host: RunHost
   #finalizers: readonly string[] | undefined
 
-  constructor(run: Run, log: () => Logger, informer: SharedInformer, object: KubeObject) {
+  constructor(run: Run, log: () => Logger, informer: DeclaredInformer, object: KubeObject) {
     super(run, log)
     this.#informer = informer
     this.#object = object
@@ -75,7 +75,7 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
     super.event(event, object)
   }
 
-  /** A custom resource's status ignores `uid`, so only a version keeps this status off a namesake created since. */
+  /** A custom resource's status ignores `uid`, so only a version keeps it off a new object with the same name. */
   async applyStatus(status: object): Promise<void> {
     const { namespace, name, uid } = this.#object.metadata
     const key = { namespace, name }
@@ -87,7 +87,7 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
         return
       } catch (error) {
         if (!hasCode(error, 404, 409) || conflicts >= MAX_CONFLICTS) throw error
-        latest = await this.#host.cache.kindCache(this.#informer).reread(key, uid, this.signal)
+        latest = await this.#host.cluster.cache.catchUp({ kind: this.#informer, key, uid }, this.signal)
         // The object is there, so it is the subresource that is missing.
         if (error.code === 404 && latest?.metadata.uid === uid) throw error
       }
@@ -96,7 +96,7 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
   }
 
   condition(condition: Parameters<ReconcileContext['condition']>[0]): Condition {
-    return completeCondition(condition, this.#object, this.#host.cache.environment.clock.now())
+    return completeCondition(condition, this.#object, this.#host.cluster.clock.now())
   }
 
   addFinalizer(name: string): Promise<void> {

@@ -1,26 +1,28 @@
 import { passes } from '../../tracking/dependencies.js'
-import type { SharedInformer } from '../../cache/informer.js'
-import type { InformerEvent } from '../../cache/types.js'
+import type { DeclaredInformer, InformerEvent } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
 import type { Logger } from '../../core/logger.js'
 import { type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
 import { ObjectContext } from './context.js'
-import type { Job } from '../queue/work-item.js'
+import type { WorkItem } from '../queue/work-item.js'
 import type { Run, RunHost } from './run.js'
-import { Interrupted, Runner } from '../queue/runner.js'
+import { Interrupted } from '../queue/next-run.js'
+import type { Reason } from '../queue/reason.js'
+import { Runner } from '../queue/runner.js'
 import type { Controller, ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../types.js'
-import type { Priority } from '../queue/work-queue.js'
 
-/** Turns an informer's objects into a runner's jobs, while this replica leads. */
+/** Turns an informer's objects into a runner's items, while this replica leads. */
 export class KindController implements Controller {
   readonly runner: Runner<ObjectKey>
   private unsubscribe: (() => void) | undefined
+  /** The keys for which the filter throws, so that each is logged once. */
+  private readonly unfilterable = new Set<string>()
   private cancelResync: (() => void) | undefined
 
   constructor(
     host: RunHost,
     name: string,
-    private readonly informer: SharedInformer,
+    private readonly informer: DeclaredInformer,
     private readonly reconcile: Reconcile<KubeObject>,
     private readonly options: ControllerOptions<KubeObject>,
   ) {
@@ -30,14 +32,14 @@ export class KindController implements Controller {
         name,
         isWanted: ({ input }) => this.selects(informer.peek(input)),
         logFields: ({ input }) => ({ kind: informer.kind, ...input }),
-        perform: (job, run, log) => this.perform(job, run, log),
+        perform: (item, run, log) => this.perform(item, run, log),
       },
       options,
     )
   }
 
   trigger(key?: ObjectKey): void {
-    this.enqueue(key ? [this.informer.peek(key)] : this.informer.peekAll(), 'change')
+    this.enqueue(key ? [this.informer.peek(key)] : this.informer.peekAll(), 'trigger')
   }
 
   subscribe(): void {
@@ -55,8 +57,8 @@ export class KindController implements Controller {
     const { resyncMs } = this.options
     this.cancelResync?.()
     if (!resyncMs) return
-    this.cancelResync = this.runner.host.cache.environment.clock.after(jitter(resyncMs, 0.9, 1.1), () => {
-      this.enqueue(this.informer.peekAll(), 'background')
+    this.cancelResync = this.runner.host.cluster.clock.after(jitter(resyncMs, 0.9, 1.1), () => {
+      this.enqueue(this.informer.peekAll(), 'resync')
       this.scheduleResync()
     })
   }
@@ -66,38 +68,51 @@ export class KindController implements Controller {
     if (!object || !filter) return object !== undefined
     // An object that left the filter must still be able to shed its finalizer.
     const { deletionTimestamp, finalizers } = object.metadata
-    return (
-      Boolean(finalizer && deletionTimestamp && finalizers?.includes(finalizer.name)) || passes(filter, object, object)
-    )
+    if (finalizer && deletionTimestamp && finalizers?.includes(finalizer.name)) return true
+    const { namespace, name } = object.metadata
+    try {
+      const selected = filter(object)
+      if (this.unfilterable.size) this.unfilterable.delete(keyText(object.metadata))
+      return selected
+    } catch (err) {
+      const fields = { err, controller: this.runner.name, kind: object.kind, namespace, name }
+      if (!this.unfilterable.has(keyText(object.metadata)))
+        this.runner.host.cluster.logger.warn(fields, 'the filter threw, so the object is skipped')
+      this.unfilterable.add(keyText(object.metadata))
+      return false
+    }
   }
 
-  private jobOf({ metadata: { namespace, name } }: KubeObject): Job<ObjectKey> {
-    return this.runner.job(keyText({ namespace, name }), { namespace, name })
+  private itemOf({ metadata: { namespace, name } }: KubeObject): WorkItem<ObjectKey> {
+    return this.runner.item(keyText({ namespace, name }), { namespace, name })
   }
 
-  private enqueue(objects: readonly (KubeObject | undefined)[], priority: Priority): void {
+  private enqueue(objects: readonly (KubeObject | undefined)[], reason: Reason): void {
     if (!this.unsubscribe) return
-    for (const object of objects) if (this.selects(object)) this.runner.wake(this.jobOf(object), priority)
+    for (const object of objects)
+      if (this.selects(object))
+        this.runner.wake(this.itemOf(object), reason, reason === 'resync' ? 'background' : 'change')
   }
 
   private handle(event: InformerEvent<KubeObject>): void {
     const { object } = event
-    const job = this.runner.jobs.get(keyText(object.metadata))
-    if (event.type === 'delete' || !this.selects(object)) return job && this.runner.retire(job)
-    if (event.type === 'add') return this.runner.wake(this.jobOf(object), event.initial ? 'background' : 'change')
-    if (!job || job.retired) return this.runner.wake(this.jobOf(object))
-    const { previous } = event
+    const item = this.runner.items.get(keyText(object.metadata))
+    if (event.type === 'delete') this.unfilterable.delete(keyText(object.metadata))
+    if (event.type === 'delete' || !this.selects(object)) return item && this.runner.retire(item)
+    if (event.type === 'add' && event.initial) return this.runner.wake(this.itemOf(object), 'start', 'background')
+    const previous = event.type === 'update' ? event.previous : undefined
+    if (!previous || !item || item.retired)
+      return this.runner.wake(this.itemOf(object), { dependency: undefined, change: { previous, current: object } })
     const { rerunIf, abortIf } = this.options
-    if (abortIf && job.run && passes(abortIf, previous, object)) job.run.abort(new Interrupted('the object changed'))
+    if (abortIf && item.run && passes(abortIf, previous, object)) item.run.abort(new Interrupted('the object changed'))
     const deletionBegan = object.metadata.deletionTimestamp !== previous.metadata.deletionTimestamp
-    if (!rerunIf || deletionBegan || passes(rerunIf, previous, object)) job.notify(job, { previous, current: object })
+    if (!rerunIf || deletionBegan || passes(rerunIf, previous, object)) item.notify(item, { previous, current: object })
   }
 
-  private async perform({ input: key }: Job<ObjectKey>, run: Run, log: () => Logger): Promise<RunResult> {
+  private async perform({ input: key }: WorkItem<ObjectKey>, run: Run, log: () => Logger): Promise<RunResult> {
     const { informer } = this
-    // While its namespace is refused, the cached object may be out of date.
-    informer.feedOf(key.namespace)?.availability.assertUsable()
-    const stored = informer.peek(key) as KubeObject
+    // This throws while the cached object may be out of date, as when its namespace is refused.
+    const stored = informer.current(key) as KubeObject
     const object = informer.parse?.(stored) ?? stored
     const ctx = new ObjectContext(run, log, informer, stored) as ReconcileContext<KubeObject>
     const { finalizer } = this.options

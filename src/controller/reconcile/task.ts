@@ -1,4 +1,4 @@
-import type { HeldRead } from '../../cache/types.js'
+import type { HeldRead } from '../../cache/index.js'
 import { jsonEqual } from '../../core/json.js'
 import type { Run } from './run.js'
 import type { Runner } from '../queue/runner.js'
@@ -12,17 +12,18 @@ export class KeptTask<Input> implements Task<Input> {
   ) {}
 
   keep(keeper: Run, key: string, input: Input): void {
-    const known = this.runner.jobs.get(key)
-    const job = known ?? this.runner.job(key, input)
+    const known = this.runner.items.get(key)
+    const item = known ?? this.runner.item(key, input)
     const due = !known || known.retired || !jsonEqual(known.input, input)
-    job.input = input
-    keeper.hold(job)
-    if (due) this.runner.wake(job, keeper.priority)
+    item.input = input
+    keeper.hold(item)
+    if (due) this.runner.wake(item, known && !known.retired ? 'changed' : 'added', keeper.priority)
   }
 
   reads(): HeldRead[] {
     const reads = new Set<HeldRead>()
-    for (const { holds } of this.runner.jobs.values()) for (const { read } of holds.topics) if (read) reads.add(read)
+    for (const { holds } of this.runner.items.values())
+      for (const { read } of holds.dependencies) if (read) reads.add(read)
     return [...reads]
   }
 }

@@ -1,39 +1,42 @@
-import type { Change, Holder } from '../../tracking/dependencies.js'
-import type { NamedWatch } from '../../cache/named-watch.js'
-import { CacheState, type InternalCacheOptions } from '../../cache/state.js'
+import { ScopedCache, type ScopedCacheOptions, type WatchedObject } from '../../cache/index.js'
+import type { Clock } from '../../core/clock.js'
 import { isRefusal } from '../../core/errors.js'
+import { jsonEqual } from '../../core/json.js'
 import type { AccountKey, Kind, KubeObject } from '../../core/object.js'
 
 export const SERVICE_ACCOUNT: Kind = { apiVersion: 'v1', kind: 'ServiceAccount' }
 
-const SHAPE = {
-  metadataOnly: true,
-  transform: ({ metadata: { deletionTimestamp } }: KubeObject) => ({ metadata: { deletionTimestamp } }),
-}
+/** Whose the name is, as far as the watch has told. */
+type Holder =
+  { readonly type: 'unknown' } | { readonly type: 'nobody' } | { readonly type: 'account'; readonly uid: string }
+
+const UNKNOWN: Holder = { type: 'unknown' }
+const deletionOnly = ({ metadata: { deletionTimestamp } }: KubeObject): object => ({ metadata: { deletionTimestamp } })
 const TRY_AGAIN_MS = 300_000
 
 /** The cache behind account watches. It is apart from the user's, which may be bounded or transformed. */
-export function createAccountCache(options: InternalCacheOptions): CacheState {
+export function createAccountCache(options: ScopedCacheOptions): ScopedCache {
   const { client, clock, logger, pollIntervalMs, maySpanNamespaces } = options
-  return new CacheState({ client, clock, logger, pollIntervalMs, maySpanNamespaces, metadataOnly: true })
+  return new ScopedCache({ client, clock, logger, pollIntervalMs, maySpanNamespaces, metadataOnly: true })
 }
 
 /** Follows which account has a name now. Without the right to read accounts it is blind, and says nothing. */
-export class AccountWatch implements Holder {
+export class AccountWatch {
   /** Counts the times that the name went to another account, or to none. */
   epoch = 0
-  private watch: NamedWatch | undefined
+  private watch: WatchedObject | undefined
   private refusedAt = -Infinity
-  private lastUid: string | undefined | null = null
+  private holder = UNKNOWN
 
   constructor(
     readonly key: AccountKey,
-    private readonly cache: CacheState,
+    private readonly cache: ScopedCache,
+    private readonly clock: Clock,
     private readonly onChange: (replaced: boolean) => void,
   ) {}
 
-  get sighted(): boolean {
-    return this.watch?.availability.synced ?? false
+  get synced(): boolean {
+    return this.watch?.synced ?? false
   }
 
   get account(): KubeObject | undefined {
@@ -42,37 +45,33 @@ export class AccountWatch implements Holder {
 
   /** Starts the watch, and waits for its first answer. */
   async look(signal?: AbortSignal): Promise<void> {
-    if (this.sighted && this.lastUid !== null) return
-    if (!this.watch && this.cache.environment.clock.monotonic() - this.refusedAt > TRY_AGAIN_MS) {
-      this.watch = this.cache.kindCache(SERVICE_ACCOUNT).names.open(this.key, SHAPE)
-      this.watch.holders.set(this, undefined)
+    if (this.synced && this.holder.type !== 'unknown') return
+    if (!this.watch && this.clock.monotonic() - this.refusedAt > TRY_AGAIN_MS) {
+      this.watch = this.cache.watchObject(SERVICE_ACCOUNT, this.key, deletionOnly, (change) =>
+        this.update(change?.current !== undefined || !change),
+      )
     }
-    await this.watch?.availability.settle(signal)
+    await this.watch?.settled(signal)
     this.update(false)
-  }
-
-  notify(_: unknown, change?: Change): void {
-    this.update(change?.current !== undefined || !change)
   }
 
   release(): void {
     const { watch } = this
     this.watch = undefined
     this.refusedAt = Infinity
-    watch?.release(this)
+    watch?.release()
   }
 
   private update(announce: boolean): void {
-    const wasKnown = this.lastUid !== null
-    if (isRefusal(this.watch?.availability.error)) {
+    if (isRefusal(this.watch?.error)) {
       // Asking again every few seconds would only fill the audit log.
       this.release()
-      this.refusedAt = this.cache.environment.clock.monotonic()
+      this.refusedAt = this.clock.monotonic()
     }
-    const uid = this.sighted ? this.account?.metadata.uid : null
-    const changed = uid !== this.lastUid
-    this.lastUid = uid
-    const replaced = changed && uid !== null && (wasKnown || announce)
+    const { holder: before, account } = this
+    this.holder = !this.synced ? UNKNOWN : account ? { type: 'account', uid: account.metadata.uid } : { type: 'nobody' }
+    const changed = this.holder.type !== 'unknown' && !jsonEqual(before, this.holder)
+    const replaced = changed && (before.type !== 'unknown' || announce)
     if (replaced) this.epoch++
     if (replaced || announce) this.onChange(replaced)
   }

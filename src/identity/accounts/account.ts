@@ -1,5 +1,5 @@
-import { Topic } from '../../tracking/dependencies.js'
-import { CacheState } from '../../cache/state.js'
+import { Dependency } from '../../tracking/dependencies.js'
+import { ScopedCache } from '../../cache/index.js'
 import {
   ApiClient,
   type Credential,
@@ -20,7 +20,7 @@ import { type TokenEnvironment, TokenSource } from '../tokens/token-source.js'
 
 export interface AccountHost extends TokenEnvironment {
   readonly client: ApiClient
-  readonly accountCache: CacheState
+  readonly accountCache: ScopedCache
   readonly pollIntervalMs: number
   readonly lifetimeMs: number | undefined
   /** Connections that carry no certificate. Absent when accounts are impersonated. */
@@ -33,13 +33,13 @@ export interface AccountHost extends TokenEnvironment {
 const DELETION_GRACE_MS = 72_000
 
 /** One service account's client and cache, shared by all who hold it. It publishes when the account is replaced. */
-export class Account extends Topic {
+export class Account extends Dependency {
   readonly client: ApiClient
-  readonly cache: CacheState
+  readonly cache: ScopedCache
   /** Held by whoever was refused, and published when rights may have changed. */
-  readonly rights = new Topic()
+  readonly rights = new Dependency()
   readonly rechecks: Rechecks
-  /** For holders that have timers of their own to end when the manager stops. */
+  /** For dependents that have timers of their own to end when the manager stops. */
   readonly onClose = new Set<() => void>()
   /** Whether the manager itself was last refused a token for it. */
   mintRefused = false
@@ -54,24 +54,24 @@ export class Account extends Topic {
   ) {
     super(onUnheld)
     const { clock, logger, pollIntervalMs, tokenTransport } = host
-    this.watch = new AccountWatch(key, host.accountCache, (replaced) => this.accountChanged(replaced))
+    this.watch = new AccountWatch(key, host.accountCache, clock, (replaced) => this.accountChanged(replaced))
     this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)
     const { requester, discovery, fieldManager } = host.client.parts
     const unconfirmed = new Requester({ ...requester.options, ...this.identity(requester.options) })
     const own = new Requester({ ...unconfirmed.options, credentials: confirmedCredentials(unconfirmed, key) })
     const onClose = (): void => unconfirmed.close()
     this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace, onClose })
-    const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.sighted)
-    this.cache = new CacheState({ client: this.client, account: key, clock, logger, pollIntervalMs, watchTimeoutMs })
+    const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.synced)
+    this.cache = new ScopedCache({ client: this.client, account: key, clock, logger, pollIntervalMs, watchTimeoutMs })
     this.rechecks = new Rechecks(clock, (namespace) => {
-      this.cache.recheck(this.mintRefused ? undefined : namespace)
+      this.cache.reconnect(this.mintRefused ? undefined : namespace)
       this.rights.publish()
     })
   }
 
   /** Whether the account is known to be missing, by a watch that will also tell when it appears. */
   get awaited(): boolean {
-    return this.watch.sighted && !this.watch.account
+    return this.watch.synced && !this.watch.account
   }
 
   async assertExists(signal: AbortSignal | undefined): Promise<void> {
@@ -131,13 +131,13 @@ export class Account extends Topic {
       this.cancelGrace?.()
       this.cancelGrace = undefined
       this.tokens?.accountReplaced()
-      this.cache.drop(
+      this.cache.reset(
         this.awaited
           ? new AccountNotFoundError(this.key)
           : new DeputyError(`the account ${keyText(this.key)} was recreated`),
       )
       this.publish()
-    } else if (!this.watch.sighted) {
+    } else if (!this.watch.synced) {
       // Its watches must now be short, and whoever awaits the account must poll.
       this.rechecks.request(undefined)
       this.publish()
@@ -146,7 +146,7 @@ export class Account extends Topic {
   }
 
   private noteDeletion(): void {
-    if (this.holders.size && this.watch.account?.metadata.deletionTimestamp) {
+    if (this.dependents.size && this.watch.account?.metadata.deletionTimestamp) {
       this.cancelGrace ??= this.host.clock.after(DELETION_GRACE_MS, () => this.rechecks.request(undefined))
     }
   }

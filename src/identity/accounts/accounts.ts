@@ -1,4 +1,4 @@
-import type { CacheState } from '../../cache/state.js'
+import type { Environment } from '../../cache/index.js'
 import { Transport } from '../../client/index.js'
 import { jitter } from '../../core/backoff.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
@@ -28,13 +28,13 @@ export class Accounts {
   private stopped = false
 
   constructor(
-    private readonly own: CacheState,
+    private readonly environment: Environment & { readonly maySpanNamespaces: () => boolean },
     { mode = 'token', tokenLifetimeMs, recheckMs = 45_000 }: AccountOptions,
     onRequest: (succeeded: boolean) => void,
   ) {
     checkLifetime(tokenLifetimeMs)
     if (!['token', 'impersonate'].includes(mode)) throw new ConfigError('accounts.mode must be token or impersonate')
-    const { client, clock, logger, pollIntervalMs } = own.environment
+    const { client, clock, logger, pollIntervalMs } = environment
     const { transport, headers } = client.parts.requester.options
     const { endpoint, liveness } = transport
     // Only one user can be impersonated, so the kubeconfig's own limit would be lost.
@@ -46,7 +46,7 @@ export class Accounts {
       ...shared,
       onRequest,
       lifetimeMs: tokenLifetimeMs,
-      accountCache: createAccountCache({ ...shared, maySpanNamespaces: () => own.namespaces.coversAll }),
+      accountCache: createAccountCache(environment),
       // The manager's connections may carry its certificate, which the server would prefer to any token.
       tokenTransport: mode === 'token' ? new Transport(endpoint, liveness) : undefined,
       watchTimeoutMs: (accountWatched) =>
@@ -60,7 +60,7 @@ export class Accounts {
 
   get watches(): number {
     const caches = [this.host.accountCache, ...[...this.held.values()].map(({ cache }) => cache)]
-    return caches.reduce((sum, { environment }) => sum + environment.watches.size, this.rbac?.watches ?? 0)
+    return caches.reduce((sum, cache) => sum + cache.status().watches, this.rbac?.watches ?? 0)
   }
 
   /** The caller must hold the result at once. */
@@ -71,9 +71,7 @@ export class Accounts {
     if (this.host.tokenTransport?.endpoint.url.protocol === 'http:') {
       throw new ConfigError("an account's token is never sent unencrypted: connect to the API server over https")
     }
-    this.rbac ??= new RbacWatch(this.own.environment, (audiences, namespace) =>
-      this.rightsChanged(audiences, namespace),
-    )
+    this.rbac ??= new RbacWatch(this.environment, (audiences, namespace) => this.rightsChanged(audiences, namespace))
     return ensure(this.held, keyText(key), () => {
       const account: Account = new Account(key, this.host, () => this.close(account))
       return account

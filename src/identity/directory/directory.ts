@@ -1,4 +1,4 @@
-import type { Informer } from '../../cache/types.js'
+import type { Informer } from '../../cache/index.js'
 import { systemClock } from '../../core/clock.js'
 import { ConfigError, DeputyError, TimeoutError } from '../../core/errors.js'
 import { type AccountKey, type KubeObject, keyText } from '../../core/object.js'

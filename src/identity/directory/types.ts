@@ -1,4 +1,4 @@
-import type { Cache } from '../../cache/types.js'
+import type { Cache } from '../../cache/index.js'
 import type { Abortable } from '../../client/index.js'
 import type { Clock } from '../../core/clock.js'
 import type { AccountKey, DeepReadonly, ObjectMeta } from '../../core/object.js'

@@ -1,7 +1,4 @@
-import type { WatchEnvironment } from '../../cache/environment.js'
-import { CacheState } from '../../cache/state.js'
-import type { InformerOptions } from '../../cache/types.js'
-import { retryDelayMs } from '../../cache/watch-plan.js'
+import { type Environment, type InformerOptions, ScopedCache, retryDelayMs } from '../../cache/index.js'
 import { sleep } from '../../core/clock.js'
 import { isRefusal } from '../../core/errors.js'
 import type { Kind } from '../../core/object.js'
@@ -21,7 +18,7 @@ const ROLES: InformerOptions<never, object> = { metadataOnly: true, transform: (
 
 /** Watches as much of RBAC as access reviews say that it may, and tells whose rights each change concerns. */
 export class RbacWatch {
-  private readonly cache: CacheState
+  private readonly cache: ScopedCache
   private readonly stopping = new AbortController()
   private readonly considered = new Set<string>()
   private readonly seenWhole = new WeakSet<object>()
@@ -30,10 +27,11 @@ export class RbacWatch {
   private wasComplete = false
 
   constructor(
-    { client, clock, logger }: WatchEnvironment,
+    private readonly environment: Environment,
     private readonly listener: RightsListener,
   ) {
-    this.cache = new CacheState({ client, clock, logger, onStatus: () => this.statusChanged() })
+    const { client, clock, logger } = environment
+    this.cache = new ScopedCache({ client, clock, logger, onStatus: () => this.statusChanged() })
     const clusterKinds = this.watchIfAllowed(CLUSTER_KINDS, undefined)
     this.everywhere = this.watchIfAllowed(NAMESPACED_KINDS, undefined)
     void Promise.all([clusterKinds, this.everywhere]).then((allowed) => (this.mayWatchAll = !allowed.includes(false)))
@@ -42,12 +40,13 @@ export class RbacWatch {
   /** Whether every change to RBAC is seen. */
   get complete(): boolean {
     return (
-      this.mayWatchAll && this.cache.informers().every((informer) => informer.status().every(({ synced }) => synced))
+      this.mayWatchAll &&
+      this.cache.status().informers.every((informer) => informer.status().every(({ synced }) => synced))
     )
   }
 
   get watches(): number {
-    return this.cache.environment.watches.size
+    return this.cache.status().watches
   }
 
   /** Where roles cannot be watched cluster-wide, tries the namespaces that accounts turn out to use. */
@@ -63,7 +62,7 @@ export class RbacWatch {
   }
 
   private async watchIfAllowed(kinds: readonly Kind[], namespace: string | undefined): Promise<boolean> {
-    const { client, clock, pollIntervalMs } = this.cache.environment
+    const { client, clock, pollIntervalMs } = this.environment
     const { signal } = this.stopping
     for (let failures = 1; !signal.aborted; failures++) {
       try {
@@ -74,7 +73,7 @@ export class RbacWatch {
         for (const kind of kinds) this.watch(kind, namespace)
         return true
       } catch (error) {
-        await sleep(clock, retryDelayMs(error, failures, pollIntervalMs), signal).catch(() => {})
+        await sleep(clock, retryDelayMs(error, failures, pollIntervalMs, Math.random()), signal).catch(() => {})
       }
     }
     return false
@@ -82,7 +81,7 @@ export class RbacWatch {
 
   private watch(kind: Kind, namespace: string | undefined): void {
     const isBinding = kind.kind.endsWith('Binding')
-    const informer = this.cache.declare(kind, {
+    const informer = this.cache.informer(kind, {
       ...(isBinding ? BINDINGS : ROLES),
       namespaces: namespace ? [namespace] : undefined,
     })
@@ -98,7 +97,7 @@ export class RbacWatch {
 
   private roleChanged(role: string, namespace: string | undefined): void {
     this.listener([], namespace)
-    for (const informer of this.cache.informers()) {
+    for (const informer of this.cache.status().informers) {
       if (!informer.kind.endsWith('Binding')) continue
       for (const grant of informer.peekAll({ role }) as Grant[])
         this.listener(grant.audiences, grant.metadata.namespace)
@@ -112,7 +111,7 @@ export class RbacWatch {
     if (complete !== this.wasComplete) this.listener([EVERY_ACCOUNT], undefined)
     this.wasComplete = complete
     if (this.mayWatchAll) return
-    for (const informer of this.cache.informers()) {
+    for (const informer of this.cache.status().informers) {
       for (const { synced, error, namespace } of informer.status()) {
         // Most likely the namespace is gone. If an account uses it again, the review is made again.
         if (namespace && isRefusal(error)) queueMicrotask(() => this.forget(namespace))
@@ -125,6 +124,7 @@ export class RbacWatch {
 
   private forget(namespace: string): void {
     this.considered.delete(namespace)
-    for (const informer of this.cache.informers()) if (informer.feeds.has(namespace)) informer.stop()
+    for (const informer of this.cache.status().informers)
+      if (informer.status().some((watch) => watch.namespace === namespace)) informer.stop()
   }
 }

@@ -1,4 +1,5 @@
-import { Topic } from '../../tracking/dependencies.js'
+import { environmentOf } from '../../cache/index.js'
+import { Dependency } from '../../tracking/dependencies.js'
 import { IdleHolds } from '../../tracking/idle-holds.js'
 import { type Abortable, type Client, segment } from '../../client/index.js'
 import type { Clock } from '../../core/clock.js'
@@ -46,9 +47,10 @@ export function checkAccountKey({ namespace, name }: Partial<AccountKey>): Accou
  */
 export function createTokenManager(options: TokenManagerOptions): TokenManager {
   checkLifetime(options.lifetimeMs)
-  const cache = createAccountCache(options)
-  const idle = new IdleHolds(cache.environment.clock, options.idleMs ?? 3_600_000)
-  const entries = new Map<string, { readonly source: TokenSource; readonly topic: Topic }>()
+  const environment = environmentOf(options)
+  const cache = createAccountCache(environment)
+  const idle = new IdleHolds(environment.clock, options.idleMs ?? 3_600_000)
+  const entries = new Map<string, { readonly source: TokenSource; readonly dependency: Dependency }>()
   const issuers = new WeakMap<AccountToken, TokenSource>()
   let stopped = false
   return {
@@ -57,17 +59,22 @@ export function createTokenManager(options: TokenManagerOptions): TokenManager {
       checkLifetime(lifetimeMs)
       const key = checkAccountKey(account)
       const id = JSON.stringify([key, lifetimeMs, audiences?.toSorted()])
-      const { source, topic } = ensure(entries, id, () => {
-        const watch = new AccountWatch(key, cache, (replaced) => replaced && source.accountReplaced())
-        const source: TokenSource = new TokenSource(watch, { audiences, lifetimeMs }, cache.environment)
+      const { source, dependency } = ensure(entries, id, () => {
+        const watch = new AccountWatch(
+          key,
+          cache,
+          environment.clock,
+          (replaced) => replaced && source.accountReplaced(),
+        )
+        const source: TokenSource = new TokenSource(watch, { audiences, lifetimeMs }, environment)
         const close = (): void => {
           entries.delete(id)
           source.close()
           watch.release()
         }
-        return { source, topic: new Topic(close) }
+        return { source, dependency: new Dependency(close) }
       })
-      idle.hold(topic)
+      idle.hold(dependency)
       const token = source.peek() ?? (await abortable(Promise.resolve(source.get()), signal))
       issuers.set(token, source)
       return token

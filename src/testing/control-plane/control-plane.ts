@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto'
-import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { DeputyError, TimeoutError } from '../../core/errors.js'
@@ -25,6 +25,8 @@ export interface ControlPlane {
   readonly files: ClusterFiles
   readonly binaries: Binaries
   restartApiServer(whileDown?: () => unknown): Promise<void>
+  /** Copies etcd's data, and resolves to the function that puts the copy back. Both restart the servers. */
+  backUp(): Promise<() => Promise<void>>
   stop(): Promise<void>
 }
 
@@ -54,14 +56,17 @@ async function startServers(
   const env = { GOGC: '400', ...withoutEtcdSettings(process.env) }
 
   options.onProgress?.('Starting etcd and kube-apiserver')
-  const etcdUrl = await onFreePort(async (port) => {
-    const url = `http://${LOOPBACK}:${port}`
-    const name = `etcd-${randomBytes(8).toString('hex')}`
-    const etcd = supervisor.run(binaries.etcd, etcdFlags(files, name, url), env)
+  const etcdName = `etcd-${randomBytes(8).toString('hex')}`
+  let etcd: Program
+  const startEtcd = async (url: string, waiting: ClusterOptions): Promise<string> => {
+    etcd = supervisor.run(binaries.etcd, etcdFlags(files, etcdName, url), env)
     // The name tells this etcd from another cluster's that won the port.
-    await ready(etcd, options, async () => (await call(`${url}/v3/cluster/member/list`, { body: {} })).includes(name))
+    await ready(etcd, waiting, async () =>
+      (await call(`${url}/v3/cluster/member/list`, { body: {} })).includes(etcdName),
+    )
     return url
-  })
+  }
+  const etcdUrl = await onFreePort((port) => startEtcd(`http://${LOOPBACK}:${port}`, options))
 
   let apiServer: Program
   const startApiServer = async (port: number, waiting: ClusterOptions): Promise<number> => {
@@ -90,18 +95,36 @@ async function startServers(
     report('No kube-controller-manager was found, so no controllers run; set TEST_ASSET_KUBE_CONTROLLER_MANAGER')
   }
 
+  const restarting = { startTimeoutMs: options.startTimeoutMs }
+  async function restartApiServer(whileDown?: () => unknown): Promise<void> {
+    await apiServer.kill()
+    try {
+      await whileDown?.()
+    } finally {
+      await startApiServer(port, restarting)
+    }
+  }
+  const copyWhileDown = (from: string, to: string): Promise<void> =>
+    restartApiServer(async () => {
+      // Defragmenting commits what etcd still has only in memory.
+      await call(`${etcdUrl}/v3/maintenance/defragment`, { body: {} })
+      await etcd.kill()
+      rmSync(to, { recursive: true, force: true })
+      cpSync(from, to, { recursive: true })
+      await startEtcd(etcdUrl, restarting)
+    })
+
   return {
     admin,
     etcdUrl,
     files,
     binaries,
-    async restartApiServer(whileDown) {
-      await apiServer.kill()
-      try {
-        await whileDown?.()
-      } finally {
-        await startApiServer(port, { startTimeoutMs: options.startTimeoutMs })
-      }
+    restartApiServer,
+    async backUp() {
+      const data = join(files.directory, etcdName)
+      const copy = mkdtempSync(join(files.directory, 'backup-'))
+      await copyWhileDown(data, copy)
+      return () => copyWhileDown(copy, data)
     },
     stop: () => supervisor.stop(),
   }

@@ -1,4 +1,4 @@
-import { createCache } from '../../cache/cache.js'
+import { createCache } from '../../cache/index.js'
 import { ApiError, ConfigError, hasCode, toError } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
 import type { CertificateProvider, ProviderContext } from './provider.js'

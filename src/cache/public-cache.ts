@@ -1,31 +1,32 @@
 import type { Abortable } from '../client/index.js'
+import { type Clock, systemClock } from '../core/clock.js'
 import type { Kind, KubeObject, ObjectKey } from '../core/object.js'
 import { IdleHolds } from '../tracking/idle-holds.js'
-import { SharedInformer } from './informer.js'
-import { getObject, listObjects } from './reads.js'
-import { CacheState } from './state.js'
+import type { DeclaredInformer } from './informer/informer.js'
+import { ScopedCache } from './scoped-cache.js'
 import type { Cache, CacheOptions, CacheQuery, Informer, InformerOptions, WatchSettings } from './types.js'
 
 export const DEFAULT_IDLE_MS = 300_000
 
-/** The public face of a cache's state. Its reads keep narrowed watches open until they fall idle. */
+/** The public face of a scoped cache. Its reads keep narrowed watches open until they fall idle. */
 export class PublicCache implements Cache {
   private readonly idle: IdleHolds
-  private readonly plainInformers = new WeakSet<SharedInformer>()
+  private readonly plainInformers = new WeakSet<DeclaredInformer>()
 
   constructor(
-    private readonly state: CacheState,
+    private readonly scoped: ScopedCache,
+    clock: Clock = systemClock,
     idleMs = DEFAULT_IDLE_MS,
   ) {
-    this.idle = new IdleHolds(state.environment.clock, idleMs)
+    this.idle = new IdleHolds(clock, idleMs)
   }
 
   get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey, { signal }: Abortable = {}): Promise<T | undefined> {
-    return getObject(this.state, kind, key, { tracker: this.idle, signal }) as Promise<T | undefined>
+    return this.scoped.get(kind, key, { tracker: this.idle, signal }) as Promise<T | undefined>
   }
 
   list<T extends KubeObject>(kind: Kind<T>, query: CacheQuery & Abortable = {}): Promise<T[]> {
-    return listObjects(this.state, kind, query, { tracker: this.idle, signal: query.signal }) as Promise<T[]>
+    return this.scoped.list(kind, query, { tracker: this.idle, signal: query.signal }) as Promise<T[]>
   }
 
   informer<T extends KubeObject, U extends object>(
@@ -33,36 +34,37 @@ export class PublicCache implements Cache {
     options?: InformerOptions<T, U>,
   ): Informer<U & KubeObject> {
     const informer = options
-      ? this.state.declare(kind, options as InformerOptions<never, object>)
+      ? this.scoped.informer(kind, options as InformerOptions<never, object>)
       : this.plainInformer(kind)
     return informer as Informer<KubeObject> as Informer<U & KubeObject>
   }
 
   namespaces(): string[] | undefined {
-    const { namespaces } = this.state
+    const { namespaces } = this.scoped
     return namespaces.coversAll ? undefined : [...namespaces.byName().keys()].sort()
   }
 
   addNamespace(namespace: string, settings?: WatchSettings<KubeObject>): void {
-    this.state.namespaces.give(namespace, settings)
+    this.scoped.namespaces.give(namespace, settings)
   }
 
   removeNamespace(namespace: string): void {
-    this.state.namespaces.take(namespace)
+    this.scoped.namespaces.take(namespace)
   }
 
   stop(): void {
-    this.state.stop()
+    this.scoped.stop()
     this.idle.releaseAll()
   }
 
-  private plainInformer(kind: Kind<KubeObject>): SharedInformer {
-    const declared = [...this.state.kindCache(kind).informers]
-    const wanted = (informer: SharedInformer): boolean =>
-      kind instanceof SharedInformer ? informer === kind : this.plainInformers.has(informer)
-    const existing = declared.find(wanted)
+  /** The informer that was passed as the kind, or else the one that calls without options share. */
+  private plainInformer(kind: Kind<KubeObject>): DeclaredInformer {
+    const { informers } = this.scoped.status()
+    const isPlain = (informer: DeclaredInformer): boolean =>
+      this.plainInformers.has(informer) && informer.apiVersion === kind.apiVersion && informer.kind === kind.kind
+    const existing = informers.find((informer) => informer === kind) ?? informers.find(isPlain)
     if (existing) return existing
-    const informer = this.state.declare(kind, {})
+    const informer = this.scoped.informer(kind, {})
     this.plainInformers.add(informer)
     return informer
   }
@@ -77,5 +79,5 @@ export class PublicCache implements Cache {
  * const onNode = await cache.list(pods, { index: { node: 'worker-1' } })
  */
 export function createCache(options: CacheOptions): Cache {
-  return new PublicCache(new CacheState(options), options.idleMs)
+  return new PublicCache(new ScopedCache(options), options.clock, options.idleMs)
 }

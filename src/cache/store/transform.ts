@@ -1,7 +1,7 @@
-import { shareAndFreeze } from '../core/json.js'
-import type { KubeObject, ObjectMeta } from '../core/object.js'
+import { shareAndFreeze } from '../../core/json.js'
+import type { KubeObject, ObjectMeta } from '../../core/object.js'
 
-export interface Shape {
+export interface TransformOptions {
   readonly transform?: ((object: never) => object) | undefined
   readonly metadataOnly?: boolean | undefined
   readonly keepManagedFields?: boolean | undefined
@@ -24,13 +24,13 @@ function copyOf({ apiVersion, kind }: KubeObject, fields: object | undefined, me
 }
 
 /** Makes an object from the server small and frozen, sharing what it has in common with `like`. It takes the object over. */
-export function shapeObject(raw: KubeObject, shape: Shape, like: KubeObject | undefined): KubeObject {
-  const metadata = shape.keepManagedFields ? raw.metadata : withoutManagedFields(raw.metadata)
-  const object = copyOf(raw, shape.metadataOnly ? undefined : raw, metadata)
-  if (!shape.transform) return shareAndFreeze(object, like)
+export function transformObject(raw: KubeObject, options: TransformOptions, like: KubeObject | undefined): KubeObject {
+  const metadata = options.keepManagedFields ? raw.metadata : withoutManagedFields(raw.metadata)
+  const object = copyOf(raw, options.metadataOnly ? undefined : raw, metadata)
+  if (!options.transform) return shareAndFreeze(object, like)
   const { name, namespace, uid, resourceVersion } = metadata
   const identity = namespace === undefined ? { name, uid, resourceVersion } : { name, namespace, uid, resourceVersion }
-  const kept: Partial<KubeObject> = shape.transform(object as never)
+  const kept: Partial<KubeObject> = options.transform(object as never)
   const keptMetadata = kept.metadata ? Object.assign({}, kept.metadata, identity) : identity
   return shareAndFreeze(copyOf(raw, kept, keptMetadata), like)
 }

@@ -1,5 +1,5 @@
-import type { Query } from '../client/index.js'
-import type { KubeObject } from '../core/object.js'
+import type { Query } from '../../client/index.js'
+import type { KubeObject } from '../../core/object.js'
 import {
   type FieldRequirement,
   type LabelRequirement,
@@ -8,7 +8,7 @@ import {
   satisfiesFields,
   satisfiesLabels,
   selectorText,
-} from '../core/selectors.js'
+} from '../../core/selectors.js'
 
 /** Parsed label and field selectors. */
 export interface Selection {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { ApiError, ConnectionError } from '../core/errors.js'
-import { canResume, retryDelayMs } from './watch-plan.js'
+import { ApiError, ConnectionError } from '../../core/errors.js'
+import { canResume, retryDelayMs } from './retry.js'
 
 const answer = (code: number) => new ApiError({ code, message: '' })
 
@@ -10,10 +10,10 @@ test('the wait doubles from 0.8 s to 30 s, plus up to as much again, but a refus
     [3, 3200],
     [2000, 30_000],
   ] as const) {
-    const delays = Array.from({ length: 100 }, () => retryDelayMs(new ConnectionError(''), failures, 30_000))
-    expect(delays.every((ms) => ms >= base && ms <= 2 * base)).toBe(true)
+    const delays = [0, 1].map((random) => retryDelayMs(new ConnectionError(''), failures, 30_000, random))
+    expect(delays).toEqual([base, 2 * base])
   }
-  expect(retryDelayMs(answer(403), 2000, 30_000)).toBeLessThanOrEqual(30_000)
+  expect(retryDelayMs(answer(403), 2000, 30_000, 1)).toBe(30_000)
 })
 
 test('only a lost connection or throttling resumes without a list', () => {

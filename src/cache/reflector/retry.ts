@@ -1,14 +1,8 @@
-import { backoffMs, jitter } from '../core/backoff.js'
-import { ApiError, UnknownKindError, hasCode, isRefusal } from '../core/errors.js'
+import { backoffMs } from '../../core/backoff.js'
+import { ApiError, UnknownKindError, hasCode, isRefusal } from '../../core/errors.js'
 
 const BACKOFF = { initialMs: 800, maxMs: 30_000 }
 const UNKNOWN_KIND_RETRY_MS = 5000
-
-/** Failures further apart than this start the back-off afresh. */
-export const BACKOFF_RESET_MS = 120_000
-
-/** So does a watch that ran this long, or one blip a minute would soon cost a minute each. */
-export const HEALTHY_MS = 10_000
 
 /** Whether an error says that the data may not or cannot be had, rather than that the server is out of reach. */
 export function isDefinitive(error: unknown): boolean {
@@ -20,9 +14,10 @@ export function canResume(error: unknown): boolean {
   return error instanceof ApiError ? error.code === 429 : !isDefinitive(error)
 }
 
-export function retryDelayMs(error: unknown, failures: number, pollIntervalMs: number): number {
-  const delayMs = jitter(backoffMs(BACKOFF, failures), 1, 2)
+/** The wait after so many failures in a row. `random`, from 0 to 1, keeps peers from acting in step. */
+export function retryDelayMs(error: unknown, failures: number, pollIntervalMs: number, random: number): number {
+  const delayMs = backoffMs(BACKOFF, failures) * (1 + random)
   if (error instanceof UnknownKindError) return Math.min(delayMs, UNKNOWN_KIND_RETRY_MS)
-  if (isRefusal(error)) return Math.min(delayMs, jitter(pollIntervalMs, 0.8, 1))
+  if (isRefusal(error)) return Math.min(delayMs, pollIntervalMs * (0.8 + 0.2 * random))
   return Math.max(delayMs, (error instanceof ApiError && error.retryAfterMs) || 0)
 }

@@ -1,18 +1,18 @@
-import { ensure, removeFrom } from '../core/maps.js'
-import { type KubeObject, type ObjectKey, keyText } from '../core/object.js'
-import { type Change, Topic } from '../tracking/dependencies.js'
+import { ensure, removeFrom } from '../../core/maps.js'
+import { type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
+import { type Change, Dependency } from '../../tracking/dependencies.js'
 import { type Selection, selectionText, selects } from './selection.js'
 import type { Indexer } from './store.js'
 
-/** A list, as a feed answers it. */
+/** A list, as one watch answers it. */
 export interface LocalQuery {
   readonly namespace: string | undefined
   readonly selection: Selection
   readonly index?: readonly [name: string, value: string] | undefined
 }
 
-interface QueryInterest {
-  readonly topic: Topic
+interface HeldQuery {
+  readonly dependency: Dependency
   readonly query: LocalQuery
 }
 
@@ -27,26 +27,29 @@ function bucketOf({ namespace, selection, index }: LocalQuery): string {
   return exact ? `label ${exact.text}` : `namespace ${namespace ?? ''}`
 }
 
-/** The held reads of one feed, and which of them a change concerns. */
-export class Interests {
-  private readonly names = new Map<string, Topic>()
-  private readonly buckets = new Map<string, Map<string, QueryInterest>>()
+/** The held reads of one watch, and which of them a change concerns. */
+export class QueryIndex {
+  private readonly names = new Map<string, Dependency>()
+  private readonly buckets = new Map<string, Map<string, HeldQuery>>()
 
   constructor(
     private readonly indexers: ReadonlyMap<string, Indexer>,
     private readonly onUnheld: (() => void) | undefined,
   ) {}
 
-  named(key: ObjectKey): Topic {
+  named(key: ObjectKey): Dependency {
     const id = keyText(key)
-    return ensure(this.names, id, () => this.topic(() => this.names.delete(id)))
+    return ensure(this.names, id, () => this.dependency(() => this.names.delete(id)))
   }
 
-  queried(query: LocalQuery): Topic {
+  queried(query: LocalQuery): Dependency {
     const bucket = bucketOf(query)
     const id = `${query.namespace ?? ''}\n${selectionText(query.selection)}`
-    const interests = ensure(this.buckets, bucket, () => new Map<string, QueryInterest>())
-    return ensure(interests, id, () => ({ query, topic: this.topic(() => removeFrom(this.buckets, bucket, id)) })).topic
+    const queries = ensure(this.buckets, bucket, () => new Map<string, HeldQuery>())
+    return ensure(queries, id, () => ({
+      query,
+      dependency: this.dependency(() => removeFrom(this.buckets, bucket, id)),
+    })).dependency
   }
 
   publish(change: Change): void {
@@ -56,30 +59,35 @@ export class Interests {
     if (!this.buckets.size) return
     const before = this.matching(previous)
     const after = this.matching(current)
-    for (const topic of after) topic.publish(before.delete(topic) ? change : { previous: undefined, current })
-    for (const topic of before) topic.publish({ previous, current: undefined })
+    for (const dependency of after)
+      dependency.publish(before.delete(dependency) ? change : { previous: undefined, current })
+    for (const dependency of before) dependency.publish({ previous, current: undefined })
   }
 
-  publishAll(): void {
-    for (const topic of this.names.values()) topic.publish()
-    for (const interests of this.buckets.values()) for (const { topic } of interests.values()) topic.publish()
+  /** Tells every list, and the read of one key or of all, to look again. */
+  invalidate(key?: ObjectKey): void {
+    if (key) this.names.get(keyText(key))?.publish()
+    else for (const dependency of this.names.values()) dependency.publish()
+    for (const queries of this.buckets.values()) for (const { dependency } of queries.values()) dependency.publish()
   }
 
-  private matching(object: KubeObject | undefined): Set<Topic> {
-    const topics = new Set<Topic>()
-    if (!object) return topics
+  private matching(object: KubeObject | undefined): Set<Dependency> {
+    const dependencies = new Set<Dependency>()
+    if (!object) return dependencies
     const visit = (bucket: string): void =>
-      this.buckets.get(bucket)?.forEach(({ topic, query }) => matchesQuery(query, object) && topics.add(topic))
+      this.buckets
+        .get(bucket)
+        ?.forEach(({ dependency, query }) => matchesQuery(query, object) && dependencies.add(dependency))
     const { namespace, labels } = object.metadata
     visit('namespace ')
     if (namespace) visit(`namespace ${namespace}`)
     for (const key in labels) visit(`label ${key}=${labels[key]}`)
     for (const [name, valuesOf] of this.indexers) for (const value of valuesOf(object)) visit(`index ${name}=${value}`)
-    return topics
+    return dependencies
   }
 
-  private topic(forget: () => void): Topic {
-    return new Topic(() => {
+  private dependency(forget: () => void): Dependency {
+    return new Dependency(() => {
       forget()
       if (this.names.size === 0 && this.buckets.size === 0) this.onUnheld?.()
     })

@@ -1,6 +1,6 @@
-import { ConfigError } from '../core/errors.js'
-import { ensure, removeFrom } from '../core/maps.js'
-import type { KubeObject, ObjectKey } from '../core/object.js'
+import { ConfigError } from '../../core/errors.js'
+import { ensure, removeFrom } from '../../core/maps.js'
+import type { KubeObject, ObjectKey } from '../../core/object.js'
 
 export type Indexer = (object: KubeObject) => readonly string[]
 
@@ -15,8 +15,41 @@ export function byNamespaceAndName({ metadata: left }: KubeObject, { metadata: r
   return left.name < right.name ? -1 : 1
 }
 
+export interface ObjectStore {
+  get(key: ObjectKey): KubeObject | undefined
+  all(): KubeObject[]
+  set(object: KubeObject): void
+  delete(key: ObjectKey): void
+  clear(): void
+}
+
+/** Room for the one object of a watch by name. */
+export class Slot implements ObjectStore {
+  private object: KubeObject | undefined
+
+  get(): KubeObject | undefined {
+    return this.object
+  }
+
+  all(): KubeObject[] {
+    return this.object ? [this.object] : []
+  }
+
+  set(object: KubeObject): void {
+    this.object = object
+  }
+
+  delete(): void {
+    this.clear()
+  }
+
+  clear(): void {
+    this.object = undefined
+  }
+}
+
 /** Objects by namespace and name, with secondary indexes. */
-export class Store {
+export class Store implements ObjectStore {
   private readonly namespaces = new Map<string, Map<string, KubeObject>>()
   private readonly indexes = new Map<string, Index>()
 

@@ -4,7 +4,7 @@ import { parseSkippingManagedFields } from '../transport/json-stream.js'
 import { collectionPath } from './paths.js'
 import type * as Api from '../types.js'
 
-export interface Thrift {
+export interface ParseOptions {
   /** For a reader that drops `managedFields` anyway: they may then arrive empty. */
   readonly skipManagedFields?: boolean | undefined
 }

@@ -1,0 +1,272 @@
+import type { Abortable, ApiResource } from '../../client/index.js'
+import { ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../../core/errors.js'
+import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import { type Deferred, abortable, deferred } from '../../core/signals.js'
+import { isSameRevision } from '../../core/version.js'
+import { Dependency, DependencySet } from '../../tracking/dependencies.js'
+import type { WatchEnvironment } from '../environment.js'
+import type { KindLookup } from '../kind-lookup.js'
+import { type NamespaceSet, OTHERS, type Scope, type Settings } from '../namespace-set.js'
+import { resolveSettings, scopesOf, settingsByName } from '../namespace-set.js'
+import { selectionOf, selects } from '../store/selection.js'
+import { transformObject } from '../store/transform.js'
+import { WatchCache } from '../store/watch-cache.js'
+import type { Informer, InformerOptions, WatchStatus } from '../types.js'
+import { Callbacks, type Handler } from './callbacks.js'
+import { STARTED, type StartState } from './start-state.js'
+
+export interface InformerHost {
+  readonly environment: WatchEnvironment
+  readonly namespaces: NamespaceSet
+  readonly lookup: KindLookup
+  /** Whether the namespaces that a selector finds are known yet. */
+  namespacesState(): StartState
+  onStatus(informer: SharedInformer): void
+  onStop(informer: SharedInformer): void
+}
+
+/** An informer as the layers above the cache see it. */
+export interface DeclaredInformer extends Informer<KubeObject> {
+  /** Like `peek`, but throws if the object's namespace is refused or its transform threw. */
+  current(key: ObjectKey): KubeObject | undefined
+  /** Resolves once every namespace has synced or said why not. */
+  settled(signal?: AbortSignal): Promise<void>
+}
+
+type Lifecycle =
+  | { readonly type: 'starting' }
+  | { readonly type: 'running'; readonly resource: ApiResource }
+  /** A failure ends when the kind is installed; a stop is final. */
+  | { readonly type: 'failed' | 'stopped'; readonly error: Error }
+
+export function indexOf(index: Readonly<Record<string, string>> | undefined): [string, string] | undefined {
+  const [first, ...rest] = Object.entries(index ?? {})
+  if (index && (!first || rest.length)) throw new ConfigError('name exactly one index and one value')
+  return first
+}
+
+/** A declared copy of one kind: a watch for each namespace in scope, or one for a cluster-scoped kind. */
+export class SharedInformer implements DeclaredInformer {
+  readonly apiVersion: string
+  readonly kind: string
+  readonly parse: Kind<KubeObject>['parse']
+  /** Held by reads that came before it could start. */
+  readonly started = new Dependency()
+  /** By namespace, or under `*`. */
+  private readonly byScope = new Map<string, WatchCache>()
+  private lifecycle: Lifecycle = { type: 'starting' }
+  private progress: Deferred<void> | undefined
+  private readonly callbacks: Callbacks
+  private readonly ownNamespaces: Map<string, Settings> | undefined
+  private readonly lookupHolds = new DependencySet({ notify: () => void this.start() })
+
+  constructor(
+    kind: Kind<KubeObject>,
+    private readonly options: InformerOptions<never, object>,
+    private readonly host: InformerHost,
+  ) {
+    this.apiVersion = kind.apiVersion
+    this.kind = kind.kind
+    this.parse = options.transform || options.metadataOnly ? undefined : kind.parse
+    this.ownNamespaces = options.namespaces && settingsByName(options.namespaces)
+    // A bad selector throws here, where the program can see it.
+    selectionOf(options)
+    this.callbacks = new Callbacks(options.indexes, host.environment.logger)
+    queueMicrotask(() => void this.start())
+  }
+
+  on(handler: Handler): () => void {
+    return this.callbacks.add(handler, this.peekAll())
+  }
+
+  synced({ signal }: Abortable = {}): Promise<void> {
+    return this.until(() => this.status().every(({ synced }) => synced), signal)
+  }
+
+  settled(signal?: AbortSignal): Promise<void> {
+    return this.until(() => this.status().every(({ synced, error }) => synced || error), signal)
+  }
+
+  /** Resolves once its watches are known, or throws why they cannot be. */
+  async planned(signal: AbortSignal | undefined): Promise<void> {
+    await this.until(() => this.startState().type !== 'starting', signal)
+    const state = this.startState()
+    if (state.type === 'failed') throw state.error
+  }
+
+  startState(): StartState {
+    const { lifecycle } = this
+    if (lifecycle.type === 'starting') return lifecycle
+    if (lifecycle.type !== 'running') return { type: 'failed', error: lifecycle.error }
+    return lifecycle.resource.namespaced && !this.ownNamespaces ? this.host.namespacesState() : STARTED
+  }
+
+  status(): WatchStatus[] {
+    const start = this.startState()
+    const statuses = this.watches().map(({ spec: { namespace }, state: { synced, error } }) => ({
+      namespace,
+      synced,
+      error,
+    }))
+    if (start.type === 'started') return statuses
+    return [
+      ...statuses,
+      { namespace: undefined, synced: false, error: start.type === 'failed' ? start.error : undefined },
+    ]
+  }
+
+  watches(): WatchCache[] {
+    return [...this.byScope.values()]
+  }
+
+  watchOf(namespace: string | undefined): WatchCache | undefined {
+    return this.byScope.get(namespace ?? OTHERS) ?? this.byScope.get(OTHERS)
+  }
+
+  peek(given: ObjectKey): KubeObject | undefined {
+    const key = this.scoped(given)
+    return this.watchOf(key.namespace)?.objects.get(key)
+  }
+
+  current(given: ObjectKey): KubeObject | undefined {
+    const key = this.scoped(given)
+    return this.watchOf(key.namespace)?.get(key)
+  }
+
+  peekAll(index?: Readonly<Record<string, string>>): KubeObject[] {
+    const wanted = indexOf(index)
+    return this.watches().flatMap(({ objects }) => (wanted ? objects.indexed(...wanted) : objects.all()))
+  }
+
+  async refresh(given: ObjectKey, { signal }: Abortable = {}): Promise<KubeObject | undefined> {
+    if (this.startState().type !== 'started') await this.planned(signal)
+    const key = this.scoped(given)
+    const watch = this.watchOf(key.namespace)
+    if (!watch) throw new NamespaceNotWatchedError(key.namespace ?? '')
+    const before = watch.entry(key)
+    const raw = await this.host.environment.client.get(this, key, { metadataOnly: watch.spec.metadataOnly, signal })
+    // Only what was cached before the read began is known to be gone; another object may have taken the name since.
+    if (!raw && before) watch.observeDeletion(key, before.metadata.uid)
+    if (!raw) return undefined
+    watch.observe(raw)
+    const stored = watch.objects.get(key)
+    if (stored && isSameRevision(stored.metadata, raw.metadata)) return stored
+    return selects(watch.spec.selection, raw) ? transformObject(raw, watch.spec, stored) : undefined
+  }
+
+  /** Opens and closes watches to match the namespaces in scope. */
+  plan(changedNamespace?: string): void {
+    if (this.lifecycle.type !== 'running') return
+    const { namespaced } = this.lifecycle.resource
+    const scopes = namespaced
+      ? scopesOf(this.ownNamespaces ?? this.host.namespaces.byName())
+      : [{ namespace: undefined, except: [], settings: {} }]
+    const wanted = new Map(scopes.map((scope) => [scope.namespace ?? OTHERS, scope]))
+    for (const [name, watch] of this.byScope) {
+      const unchanged = wanted.get(name)?.except.join() === watch.spec.except.join()
+      if (!unchanged || (name === changedNamespace && namespaced && !this.ownNamespaces))
+        this.close(name, watch, new NamespaceNotWatchedError(name), true)
+    }
+    for (const [name, scope] of wanted)
+      if (!this.byScope.has(name)) this.byScope.set(name, this.open(scope, namespaced))
+    this.advance()
+  }
+
+  /** Its kind has come back with another scope, so every object that it had is gone. */
+  restart(): void {
+    if (this.lifecycle.type === 'stopped') return
+    this.lifecycle = { type: 'starting' }
+    const reason = new DeputyError(`the scope of ${this.kind} has changed`)
+    for (const [name, watch] of this.byScope) this.close(name, watch, reason, false)
+    void this.start()
+  }
+
+  stop(): void {
+    const error = new DeputyError(`the informer for ${this.kind} is stopped`)
+    this.lifecycle = { type: 'stopped', error }
+    this.lookupHolds.releaseAll()
+    for (const watch of this.byScope.values()) watch.stop(error)
+    this.byScope.clear()
+    this.callbacks.clear()
+    this.host.onStop(this)
+    this.advance()
+  }
+
+  /** Wakes whoever waits on this informer's status. */
+  advance(): void {
+    this.progress?.resolve()
+    this.progress = undefined
+    this.host.onStatus(this)
+  }
+
+  private scoped(key: ObjectKey): ObjectKey {
+    return this.lifecycle.type === 'running' && this.lifecycle.resource.namespaced ? key : { name: key.name }
+  }
+
+  private async start(): Promise<void> {
+    const isStopped = (): boolean => this.lifecycle.type === 'stopped'
+    if (isStopped()) return
+    try {
+      const resource = await this.host.lookup.find(this.lookupHolds, undefined)
+      if (isStopped()) return
+      this.lookupHolds.releaseAll()
+      if (this.ownNamespaces && !resource.namespaced) {
+        throw new ConfigError(`${this.kind} is cluster-scoped, so its informer cannot take namespaces`)
+      }
+      this.lifecycle = { type: 'running', resource }
+      this.plan()
+      this.started.publish()
+    } catch (thrown) {
+      if (isStopped()) return
+      const error = toError(thrown)
+      this.lifecycle = { type: 'failed', error }
+      this.host.environment.logger.warn({ kind: this.kind, error: error.message }, 'cannot watch')
+      this.advance()
+    }
+  }
+
+  private open({ namespace, except, settings }: Scope, namespaced: boolean): WatchCache {
+    const { namespaces, environment } = this.host
+    const inherited = namespaced ? namespaces.settingsOf(namespace ?? OTHERS) : undefined
+    const resolved = resolveSettings(this.ownNamespaces && settings, this.options, inherited, namespaces.defaults)
+    const spec = {
+      kind: { apiVersion: this.apiVersion, kind: this.kind },
+      namespace,
+      except,
+      selection: selectionOf(resolved),
+      transform: resolved.transform,
+      metadataOnly: this.options.metadataOnly,
+      keepManagedFields: this.options.keepManagedFields,
+      indexers: this.callbacks.indexers,
+      keepWhenRefused: true,
+    }
+    let reported: string | undefined
+    const watch: WatchCache = new WatchCache(spec, environment, {
+      onChange: (change, initial) => this.callbacks.changed(change, initial),
+      onStatus: () => {
+        const error = watch.state.error?.message
+        if (error && error !== reported) environment.logger.warn({ kind: this.kind, namespace, error }, 'cannot watch')
+        if (reported && !error) environment.logger.info({ kind: this.kind, namespace }, 'watching again')
+        reported = error
+        this.advance()
+      },
+    })
+    return watch
+  }
+
+  private close(name: string, watch: WatchCache, reason: Error, unwatched: boolean): void {
+    const objects = watch.objects.all()
+    this.byScope.delete(name)
+    watch.stop(reason)
+    for (const object of objects) this.callbacks.emit({ type: 'delete', object, unwatched })
+  }
+
+  private async until(done: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+    while (!done()) {
+      const { lifecycle } = this
+      if (lifecycle.type === 'stopped' || (lifecycle.type === 'failed' && lifecycle.error instanceof ConfigError))
+        throw lifecycle.error
+      await abortable((this.progress ??= deferred()).promise, signal)
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import { DeputyError } from '../../core/errors.js'
+import { ensure, removeFrom } from '../../core/maps.js'
+import type { WatchEnvironment } from '../environment.js'
+import { OTHERS } from '../namespace-set.js'
+import { selectionText } from '../store/selection.js'
+import { WatchCache, type WatchSpec } from '../store/watch-cache.js'
+
+const RELEASED = new DeputyError('the watch is closed')
+
+/** The watches of one kind that exist because a list asked for them, each with just that list's selectors. */
+export class SelectorWatches {
+  /** By namespace or under `*`, and then by selectors. */
+  private readonly watches = new Map<string, Map<string, WatchCache>>()
+
+  constructor(private readonly environment: WatchEnvironment) {}
+
+  get isEmpty(): boolean {
+    return this.watches.size === 0
+  }
+
+  /** The caller must hold one of the result's reads at once. */
+  open(spec: WatchSpec): WatchCache {
+    const scope = spec.namespace ?? OTHERS
+    const id = selectionText(spec.selection)
+    const inScope = ensure(this.watches, scope, () => new Map<string, WatchCache>())
+    return ensure(inScope, id, () => {
+      const watch: WatchCache = new WatchCache(spec, this.environment, {
+        onUnheld: () => {
+          if (this.watches.get(scope)?.get(id) === watch) removeFrom(this.watches, scope, id)
+          watch.stop(RELEASED)
+        },
+      })
+      return watch
+    })
+  }
+
+  reaching(namespace: string | undefined): WatchCache[] {
+    if (this.isEmpty) return []
+    const scopes = namespace === undefined ? [OTHERS] : [namespace, OTHERS]
+    return scopes.flatMap((scope) => [...(this.watches.get(scope)?.values() ?? [])])
+  }
+
+  /** Closes the watches that reach one namespace, or all of them. */
+  closeAll(reason: Error, namespace?: string): void {
+    for (const scope of namespace === undefined ? [...this.watches.keys()] : [namespace, OTHERS]) {
+      this.watches.get(scope)?.forEach((watch) => watch.stop(reason))
+      this.watches.delete(scope)
+    }
+  }
+}

@@ -1,0 +1,221 @@
+import type { WatchEvent, WatchOptions } from '../../client/index.js'
+import { sleep } from '../../core/clock.js'
+import { toError } from '../../core/errors.js'
+import type { KubeObject } from '../../core/object.js'
+import { isOlder } from '../../core/version.js'
+import { type OpenWatch, type WatchEnvironment, type WatchRequest, isWatchable } from '../environment.js'
+import { type Circumstances, type Phase, type ReflectorEvent, type ReflectorState } from './states.js'
+import { initialState, isSuspect, transition } from './states.js'
+import { noteStreamingRefused, streamsLists } from './streaming-support.js'
+
+/** A consistent list on its way in. Nothing shows until it is committed. */
+export interface Snapshot {
+  add(object: KubeObject): void
+  /** The version is empty when the server gave none. */
+  commit(version: string): void
+}
+
+/** What a reflector keeps equal to the server. */
+export interface ReflectorTarget {
+  /** Called before the request is sent, so the snapshot reflects everything known until then. */
+  beginSnapshot(): Snapshot
+  /** An event for an object, or a bookmark, which has none. */
+  advance(version: string, object?: KubeObject, deleted?: boolean): void
+  /** Reports the latest failure, or with `undefined` that the watch runs again. */
+  setError(error: Error | undefined): void
+}
+
+type Event = WatchEvent<KubeObject>
+
+const INTERRUPTED = Symbol('interrupted')
+const SNAPSHOT_SILENCE_MS = 10_000
+/** A healthy watch gets a bookmark before it ends, so a short one soon shows whether its version is sound. */
+const SUSPECT_WATCH_MS = 10_000
+const AT_ONCE_MS = 1000
+
+/** Keeps a target equal to the server. It sends the request of each phase; `transition` decides what follows. */
+export class Reflector implements OpenWatch {
+  private state: ReflectorState
+  private step = new AbortController()
+  /** The last event's version, until the state is told. Telling it of each one would slow a busy watch. */
+  private latest: string | undefined
+
+  constructor(
+    readonly request: WatchRequest,
+    private readonly target: ReflectorTarget,
+    private readonly environment: WatchEnvironment,
+  ) {
+    this.state = initialState(this.circumstances())
+    environment.watches.add(this)
+    void this.run()
+  }
+
+  reconnect(): void {
+    this.dispatch({ type: 'reconnect' })
+  }
+
+  stop(): void {
+    this.environment.watches.delete(this)
+    this.step.abort(INTERRUPTED)
+  }
+
+  private async run(): Promise<void> {
+    while (this.environment.watches.has(this)) {
+      const { signal } = (this.step = new AbortController())
+      const event = await this.perform(this.state.phase, signal).catch((error: unknown): ReflectorEvent => ({
+        type: 'failed',
+        error: toError(error),
+      }))
+      if (signal.reason !== INTERRUPTED) this.dispatch(event)
+    }
+  }
+
+  private dispatch(event: ReflectorEvent): void {
+    const circumstances = this.circumstances()
+    if (this.latest !== undefined)
+      this.state = transition(this.state, { type: 'advanced', version: this.latest }, circumstances)
+    this.latest = undefined
+    const wasWatching = this.state.phase.type === 'watching'
+    const { phase, history, interrupt, unstreamable, report } = transition(this.state, event, circumstances)
+    this.state = { phase, history }
+    if (interrupt) this.step.abort(INTERRUPTED)
+    if (unstreamable) noteStreamingRefused(this.environment, this.request.kind)
+    // The server ends the watches of a CRD that is deleted, which may come back with another scope.
+    if (wasWatching && event.type === 'ended' && event.when !== 'due') this.environment.client.doubt(this.request.kind)
+    if (report) this.target.setError(report)
+  }
+
+  private circumstances(): Circumstances {
+    const { environment, request } = this
+    return {
+      now: environment.clock.monotonic(),
+      random: Math.random(),
+      pollIntervalMs: environment.pollIntervalMs,
+      byName: request.name !== undefined,
+      streams: streamsLists(environment, request.kind),
+    }
+  }
+
+  private async perform(phase: Phase, signal: AbortSignal): Promise<ReflectorEvent> {
+    switch (phase.type) {
+      case 'streaming':
+        return this.stream(signal)
+      case 'listing':
+        return this.list(signal)
+      case 'getting':
+        return this.get(signal)
+      case 'opening':
+      case 'watching':
+        return this.watch(phase.version, isSuspect(phase), signal)
+      case 'probing':
+        return this.probe(phase.version, signal)
+      case 'waiting':
+        await sleep(this.environment.clock, phase.ms, signal)
+        return { type: 'waited' }
+    }
+  }
+
+  private async list(signal: AbortSignal): Promise<ReflectorEvent> {
+    const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.request
+    const snapshot = this.target.beginSnapshot()
+    // No version is sent: only then is the list current, and only then is the page size honoured.
+    const options = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields, signal }
+    const listed = await this.environment.client.scan(kind, options, (object) => snapshot.add(object))
+    const version = isWatchable(this.environment, kind) ? listed : ''
+    signal.throwIfAborted()
+    snapshot.commit(version)
+    return { type: 'loaded', version }
+  }
+
+  private async get(signal: AbortSignal): Promise<ReflectorEvent> {
+    const { kind, namespace, name = '', metadataOnly } = this.request
+    const snapshot = this.target.beginSnapshot()
+    const object = await this.environment.client.get(kind, { namespace, name }, { metadataOnly, signal })
+    signal.throwIfAborted()
+    const version = (isWatchable(this.environment, kind) && object?.metadata.resourceVersion) || ''
+    if (object) snapshot.add(object)
+    snapshot.commit(version)
+    return { type: 'loaded', version }
+  }
+
+  private async stream(signal: AbortSignal): Promise<ReflectorEvent> {
+    const { step, environment } = this
+    let snapshot: Snapshot | undefined = this.target.beginSnapshot()
+    let heard = false
+    let cancelDeadline = (): void => {}
+    // A server that ignores the parameter never ends the snapshot.
+    const awaitMore = (): void => {
+      heard = false
+      cancelDeadline = environment.clock.after(SNAPSHOT_SILENCE_MS, () => (heard ? awaitMore() : step.abort()))
+    }
+    const visit = (event: Event): void => {
+      const { type, object } = event
+      heard = true
+      if (!snapshot) this.deliver(event)
+      else if (type === 'ADDED') snapshot.add(object)
+      else if (type !== 'BOOKMARK') step.abort()
+      else if (object.metadata.annotations?.['k8s.io/initial-events-end'] === 'true') {
+        const complete = snapshot
+        snapshot = undefined
+        cancelDeadline()
+        this.dispatch({ type: 'opened', version: object.metadata.resourceVersion })
+        complete.commit(object.metadata.resourceVersion)
+      }
+    }
+    try {
+      const options = { sendInitialEvents: true, onOpen: awaitMore, timeoutMs: environment.watchTimeoutMs(), signal }
+      return { type: 'ended', when: (await this.follow(options, visit)) ? 'due' : 'early' }
+    } catch (error) {
+      if (signal.aborted) return { type: 'ended', when: 'early' }
+      throw error
+    } finally {
+      cancelDeadline()
+    }
+  }
+
+  private async watch(resourceVersion: string, suspect: boolean, signal: AbortSignal): Promise<ReflectorEvent> {
+    const { clock, watchTimeoutMs } = this.environment
+    const startedAt = clock.monotonic()
+    const onOpen = (): void => {
+      signal.throwIfAborted()
+      this.dispatch({ type: 'opened', version: resourceVersion })
+      this.target.setError(undefined)
+    }
+    const timeoutMs = Math.min(watchTimeoutMs(), suspect ? SUSPECT_WATCH_MS : Infinity)
+    const due = await this.follow({ resourceVersion, onOpen, timeoutMs, signal }, (event) => this.deliver(event))
+    const atOnce = this.latest === undefined && clock.monotonic() - startedAt < AT_ONCE_MS
+    return { type: 'ended', when: due ? 'due' : atOnce ? 'at once' : 'early' }
+  }
+
+  private async probe(version: string, signal: AbortSignal): Promise<ReflectorEvent> {
+    const { kind, namespace, fields } = this.request
+    const options = { namespace, fields, metadataOnly: true, pageSize: 1, signal }
+    let reached = true
+    for await (const page of this.environment.client.pages(kind, options)) {
+      reached = !isOlder(page.resourceVersion, version)
+      break
+    }
+    return { type: 'probed', reached }
+  }
+
+  private follow(
+    options: Pick<WatchOptions, 'resourceVersion' | 'sendInitialEvents' | 'onOpen' | 'timeoutMs'> & {
+      readonly signal: AbortSignal
+    },
+    visit: (event: Event) => void,
+  ): Promise<boolean> {
+    const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.request
+    const query = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields }
+    return this.environment.client.follow(kind, { ...query, ...options }, (event) => {
+      options.signal.throwIfAborted()
+      visit(event)
+    })
+  }
+
+  private deliver({ type, object }: Event): void {
+    const version = object.metadata.resourceVersion
+    // An aggregated server may send events without versions. Resuming from the list's then repeats them.
+    if (version) this.latest = version
+    this.target.advance(version, type === 'BOOKMARK' ? undefined : object, type === 'DELETED')
+  }
+}

@@ -1,0 +1,231 @@
+import type { ApiResource } from '../client/index.js'
+import { jitter } from '../core/backoff.js'
+import { DeputyError } from '../core/errors.js'
+import { ensure } from '../core/maps.js'
+import { type AccountKey, type Kind, type KubeObject, type ObjectKey, isFullyDeleted } from '../core/object.js'
+import type { Change, Dependent } from '../tracking/dependencies.js'
+import { type WatchEnvironment, environmentOf } from './environment.js'
+import { type DeclaredInformer, SharedInformer } from './informer/informer.js'
+import { KindCache } from './kind-cache.js'
+import { NamespaceFollower } from './namespace-follower.js'
+import { NamespaceSet, OTHERS } from './namespace-set.js'
+import { type Read, Reads } from './reads.js'
+import { EVERYTHING } from './store/selection.js'
+import type { CacheOptions, CacheQuery, InformerOptions } from './types.js'
+
+/** Settings for the caches that the library makes for itself. */
+export interface ScopedCacheOptions extends CacheOptions {
+  /** Whom it reads as, if not as the manager. */
+  readonly account?: AccountKey | undefined
+  /** Called when an informer syncs, fails or recovers. */
+  readonly onStatus?: (() => void) | undefined
+  readonly watchTimeoutMs?: (() => number | undefined) | undefined
+  /** Makes reads by name fetch only `metadata`. */
+  readonly metadataOnly?: boolean | undefined
+  /** Default: whether the cache covers all namespaces. */
+  readonly maySpanNamespaces?: (() => boolean) | undefined
+}
+
+/** What a write did, as far as a cache cares. */
+export type WriteOutcome =
+  | { readonly type: 'stored'; readonly object: KubeObject }
+  | { readonly type: 'deleted'; readonly uid: string | undefined }
+  /** A dry run, or a reply of another kind. */
+  | { readonly type: 'unchanged' }
+
+/** One object that was written, perhaps as another identity. */
+export interface WrittenObject {
+  readonly kind: Kind<KubeObject>
+  readonly key: ObjectKey
+  readonly uid: string | undefined
+}
+
+/** One name, watched until it is released. */
+export interface WatchedObject {
+  readonly synced: boolean
+  readonly error: Error | undefined
+  readonly object: KubeObject | undefined
+  /** Resolves once there is an answer or an error. */
+  settled(signal: AbortSignal | undefined): Promise<void>
+  release(): void
+}
+
+export interface CacheStatus {
+  readonly watches: number
+  readonly informers: readonly DeclaredInformer[]
+}
+
+const WATCH_TIMEOUT_MS = 300_000
+
+/** All that one identity has cached. Nothing here is ever shared with another identity. */
+export class ScopedCache {
+  readonly namespaces: NamespaceSet
+  private readonly environment: WatchEnvironment
+  private readonly kinds = new Map<string, KindCache>()
+  private readonly follower: NamespaceFollower
+  private readonly reads: Reads
+  private readonly stopFollowingDiscovery: () => void
+  private stopped: Error | undefined
+
+  constructor(private readonly options: ScopedCacheOptions) {
+    const { namespaceSelector, labels, fields, transform, account, metadataOnly } = options
+    const environment = (this.environment = {
+      watchTimeoutMs: () => options.watchTimeoutMs?.() ?? jitter(WATCH_TIMEOUT_MS, 1, 2),
+      watches: new Set(),
+      ...environmentOf(options),
+    })
+    const given = options.namespaces ?? (namespaceSelector === undefined ? [OTHERS] : [])
+    const namespaces = (this.namespaces = new NamespaceSet(given, { labels, fields, transform }, (namespace) => {
+      for (const cache of this.kinds.values()) cache.namespaceChanged(namespace)
+    }))
+    const follower = (this.follower = new NamespaceFollower(namespaceSelector, namespaces, (...declared) =>
+      this.declare(...declared),
+    ))
+    const kindCache = (kind: Kind<KubeObject>): KindCache => this.kindCache(kind)
+    this.reads = new Reads({ environment, namespaces, follower, account, metadataOnly, kindCache })
+    this.stopFollowingDiscovery = environment.client.discovery.onChange(() => {
+      for (const cache of this.kinds.values()) if (cache.lookup.known) cache.discovered(cache.lookup.known)
+    })
+  }
+
+  get(kind: Kind<KubeObject>, key: ObjectKey, read: Read): Promise<KubeObject | undefined> {
+    return this.reads.get(kind, key, read)
+  }
+
+  list(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
+    return this.reads.list(kind, query, read)
+  }
+
+  /** While the kind is unknown this throws, and the tracker hears when it appears. */
+  resource(kind: Kind<KubeObject>, read: Read): Promise<ApiResource> {
+    return this.reads.resource(kind, read)
+  }
+
+  /**
+   * Sends a write, and shows its outcome to every later read. `onOutcome` hears of it before any dependent does, and
+   * is given a deletion's UID from the cache where the server left it out.
+   */
+  async write<Outcome extends WriteOutcome>(
+    kind: Kind<KubeObject>,
+    key: ObjectKey,
+    send: () => Promise<Outcome>,
+    onOutcome: (outcome: WriteOutcome) => void,
+  ): Promise<Outcome> {
+    const cache = this.kindCache(kind)
+    const cachedUid = cache.cachedUid(key)
+    return cache.names.whileWriting(key, async () => {
+      const sent = await send()
+      let outcome: WriteOutcome = sent
+      if (outcome.type === 'stored' && isFullyDeleted(outcome.object))
+        outcome = { type: 'deleted', uid: outcome.object.metadata.uid }
+      if (outcome.type === 'deleted') outcome = { type: 'deleted', uid: outcome.uid ?? cachedUid }
+      onOutcome(outcome)
+      if (outcome.type === 'stored') this.existing(kind)?.observe(outcome.object)
+      if (outcome.type === 'deleted') this.existing(kind)?.observeDeletion(key, outcome.uid)
+      return sent
+    })
+  }
+
+  /** Reads an object afresh, with this identity's own rights, so that later reads are at least as new as a write. */
+  catchUp({ kind, key, uid }: WrittenObject, signal: AbortSignal): Promise<KubeObject | undefined> {
+    return this.kindCache(kind).reread(key, uid, signal)
+  }
+
+  /** Whether a read of this object could be answered from here, without asking the server. */
+  mayContain(kind: Kind<KubeObject>, key: ObjectKey): boolean {
+    return this.existing(kind)?.mayContain(key) ?? false
+  }
+
+  informer(kind: Kind<KubeObject>, options: InformerOptions<never, object>): DeclaredInformer {
+    return this.declare(kind, options)
+  }
+
+  /** Every watch of one name must be given the same transform. `onChange` gets no change when the watch's state moves. */
+  watchObject(
+    kind: Kind<KubeObject>,
+    key: ObjectKey,
+    transform: (object: never) => object,
+    onChange: (change: Change | undefined) => void,
+  ): WatchedObject {
+    const { metadataOnly } = this.options
+    const watch = this.kindCache(kind).names.open(key, { selection: EVERYTHING, transform, metadataOnly })
+    const dependent: Dependent = { notify: (_, change) => onChange(change) }
+    watch.dependency.dependents.set(dependent, undefined)
+    return {
+      get synced() {
+        return watch.state.synced
+      },
+      get error() {
+        return watch.state.error
+      },
+      get object() {
+        return watch.objects.get()
+      },
+      settled: (signal) => watch.state.settle(signal),
+      release: () => watch.dependency.release(dependent),
+    }
+  }
+
+  /** Has the server check this identity's rights again, for the watches in one namespace or for all. */
+  reconnect(namespace?: string): void {
+    for (const watch of this.environment.watches) {
+      if (namespace === undefined || watch.request.namespace === namespace) watch.reconnect()
+    }
+  }
+
+  /** Drops everything that is cached and tells its dependents why. Later reads start afresh. */
+  reset(reason: Error): void {
+    for (const cache of this.kinds.values()) cache.stop(reason)
+  }
+
+  status(): CacheStatus {
+    return { watches: this.environment.watches.size, informers: this.informers() }
+  }
+
+  stop(): void {
+    this.stopped = new DeputyError('the cache is stopped')
+    this.stopFollowingDiscovery()
+    this.reset(this.stopped)
+    this.kinds.clear()
+  }
+
+  private kindCache({ apiVersion, kind }: Kind<KubeObject>): KindCache {
+    if (this.stopped) throw this.stopped
+    const id = `${apiVersion} ${kind}`
+    return ensure(this.kinds, id, () => {
+      const { metadataOnly, maySpanNamespaces = () => this.namespaces.coversAll } = this.options
+      const forget = (): void => void this.kinds.delete(id)
+      return new KindCache({ apiVersion, kind }, this.environment, { metadataOnly, maySpanNamespaces }, forget)
+    })
+  }
+
+  /** Only if something of the kind has been asked for. */
+  private existing({ apiVersion, kind }: Kind<KubeObject>): KindCache | undefined {
+    return this.kinds.get(`${apiVersion} ${kind}`)
+  }
+
+  private informers(): SharedInformer[] {
+    return [...this.kinds.values()].flatMap(({ informers }) => [...informers])
+  }
+
+  private declare(kind: Kind<KubeObject>, options: InformerOptions<never, object>): SharedInformer {
+    const { informers, lookup } = this.kindCache(kind)
+    const informer = new SharedInformer(kind, options, {
+      environment: this.environment,
+      namespaces: this.namespaces,
+      lookup,
+      namespacesState: () => this.follower.startState(),
+      onStatus: (changed) => this.statusChanged(changed),
+      onStop: (stopped) => informers.delete(stopped),
+    })
+    informers.add(informer)
+    return informer
+  }
+
+  private statusChanged(changed: SharedInformer): void {
+    if (changed !== this.follower.informer) return this.options.onStatus?.()
+    this.follower.statusChanged(() => {
+      for (const informer of this.informers()) if (informer !== changed) informer.advance()
+    })
+  }
+}

@@ -1,0 +1,216 @@
+import { toError } from '../../core/errors.js'
+import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
+import { isAtMost, isSameRevision } from '../../core/version.js'
+import type { Change } from '../../tracking/dependencies.js'
+import { type WatchEnvironment, isWatchable } from '../environment.js'
+import type { ReflectorTarget, Snapshot } from '../reflector/reflector.js'
+import type { ObjectStore } from './store.js'
+import { SyncState } from './sync-state.js'
+import { type TransformOptions, transformObject } from './transform.js'
+import { WriteOverlay } from './write-overlay.js'
+
+/** Stands for a version of an object whose transform threw. Reads that would return it throw that error. */
+export class TransformFailure {
+  constructor(
+    readonly metadata: ObjectMeta,
+    readonly error: Error,
+  ) {}
+}
+
+export type Entry = KubeObject | TransformFailure
+
+/**
+ * Objects kept equal to the server from lists, events and the results of writes, in the order that `WriteOverlay`
+ * gives them. Informers, watches by selector, watches by name and metadata watches are all built on it.
+ */
+export abstract class SyncedStore implements ReflectorTarget {
+  readonly state = new SyncState()
+  abstract readonly objects: ObjectStore
+  protected failures: Map<string, TransformFailure> | undefined
+  private readonly overlay = new WriteOverlay<Entry>()
+  private readonly versioned: boolean
+  private listed = false
+
+  constructor(
+    protected readonly kind: Kind,
+    protected readonly environment: WatchEnvironment,
+    protected readonly options: TransformOptions,
+  ) {
+    this.versioned = isWatchable(environment, kind)
+  }
+
+  /** Whether the watch covers objects of this key at all. */
+  abstract reaches(key: ObjectKey): boolean
+  /** Whether the server would send this object to the watch. */
+  protected abstract selects(raw: KubeObject): boolean
+  /** `toReaders` is false while nobody can have read the previous state. */
+  protected abstract announce(change: Change, toReaders: boolean, initial: boolean): void
+  /** Tells readers to look again, for a reason that is no change of an object. */
+  protected abstract invalidate(key?: ObjectKey): void
+  /** It synced, failed or recovered. */
+  protected abstract stateChanged(listed: boolean): void
+
+  /** The version that the watch has reached. Empty if the server gives none. */
+  get position(): string {
+    return this.overlay.position
+  }
+
+  /** The object, once the watch has answered. Throws if that answer, or the object's transform, was an error. */
+  get(key: ObjectKey): KubeObject | undefined {
+    this.state.assertUsable()
+    const failure = this.failures?.get(keyText(key))
+    if (failure) throw failure.error
+    return this.objects.get(key)
+  }
+
+  /** The newest version that is known, whether or not it could be transformed. */
+  entry(key: ObjectKey): Entry | undefined {
+    return this.failures?.get(keyText(key)) ?? this.objects.get(key)
+  }
+
+  /** Folds in the result of a write or a direct read, unless something newer is known. */
+  observe(raw: KubeObject): void {
+    const { metadata } = raw
+    const version = this.versioned ? metadata.resourceVersion : undefined
+    if (!this.reaches(metadata) || isAtMost(version, this.position) || this.overlay.hides(metadata, version)) return
+    if (isAtMost(version, this.entry(metadata)?.metadata.resourceVersion)) return
+    // The caller keeps the original, and a transform may edit what it is given.
+    const copy = this.options.transform && !this.options.metadataOnly ? structuredClone(raw) : raw
+    const entry = this.selects(raw) ? this.toEntry(copy) : undefined
+    this.overlay.noteResult(metadata, version, entry)
+    // Nothing would keep it current, so it waits in the overlay for a list that succeeds.
+    if (this.state.type !== 'failed') this.put(metadata, entry)
+  }
+
+  /** Only the object with this UID is gone: another may have taken its name since. */
+  observeDeletion(key: ObjectKey, uid: string | undefined): void {
+    if (!this.reaches(key)) return
+    this.overlay.noteDeletion(key, uid, this.environment.clock.monotonic())
+    if (this.entry(key)?.metadata.uid === uid) this.put(key, undefined)
+  }
+
+  beginSnapshot(): Snapshot {
+    const list = this.overlay.beginList()
+    const entries: Entry[] = []
+    return {
+      // An aggregated server may ignore field selectors.
+      add: (raw) => {
+        if (this.reaches(raw.metadata)) entries.push(this.toEntry(raw))
+      },
+      commit: (version) => this.replace(list, entries, version),
+    }
+  }
+
+  advance(version: string, raw?: KubeObject, deleted?: boolean): void {
+    if (raw && this.reaches(raw.metadata) && !this.overlay.hides(raw.metadata, version))
+      this.put(raw.metadata, deleted ? undefined : this.toEntry(raw))
+    this.overlay.advance(version, this.environment.clock)
+  }
+
+  setError(error: Error | undefined, definitive?: boolean): void {
+    if (!error && this.state.synced && !this.state.error) return
+    const answerDiffers = error ? this.state.fail(error, definitive) : this.state.succeed()
+    if (!this.state.synced) {
+      this.overlay.clear()
+      this.forget()
+    }
+    if (answerDiffers) this.invalidate()
+    this.stateChanged(false)
+  }
+
+  /** Drops the objects, which may no longer be read. */
+  protected forget(): void {
+    this.objects.clear()
+    this.failures = undefined
+  }
+
+  protected transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
+    return transformObject(raw, this.options, stored)
+  }
+
+  /** Takes what is stored as a list at this version, on the word of another watch. */
+  protected relistAs(entries: readonly Entry[], version: string): void {
+    this.replace(this.overlay.beginList(), entries, version)
+  }
+
+  /** Swaps in a whole list before anyone hears of a part of it. */
+  private replace(list: number, entries: readonly Entry[], version: string): void {
+    const { overlay, objects } = this
+    const ahead = overlay.endList(list, version)
+    const changes: Change[] = []
+    // Apart from the changes, since a record for each object of a first list would raise the process's peak.
+    const added: KubeObject[] = []
+    const missing = new Set(objects.all())
+    const failedBefore = this.failures
+    this.failures = undefined
+    for (const entry of entries) {
+      if (overlay.isAhead(entry.metadata) || overlay.isDeleted(entry.metadata)) continue
+      const previous = objects.get(entry.metadata)
+      if (previous) missing.delete(previous)
+      if (previous || entry instanceof TransformFailure) {
+        this.swap(entry.metadata, previous, entry, changes)
+      } else {
+        objects.set(entry)
+        added.push(entry)
+      }
+    }
+    for (const gone of missing) if (!overlay.isAhead(gone.metadata)) this.swap(gone.metadata, gone, undefined, changes)
+    for (const { key, value } of ahead) this.swap(key, objects.get(key), value, changes)
+    const { synced } = this.state
+    const initial = !this.listed
+    this.listed = true
+    if (this.state.succeed() || (synced && !sameFailures(failedBefore, this.failures))) this.invalidate()
+    for (const change of changes) this.announce(change, synced, initial)
+    for (const current of added) this.announce({ previous: undefined, current }, synced, initial)
+    this.stateChanged(true)
+  }
+
+  private put(key: ObjectKey, entry: Entry | undefined): void {
+    const changes: Change[] = []
+    const hadFailed = this.failures?.delete(keyText(key)) ?? false
+    this.swap(key, this.objects.get(key), entry, changes)
+    const { synced } = this.state
+    if (synced && hadFailed !== entry instanceof TransformFailure) this.invalidate(key)
+    for (const change of changes) this.announce(change, synced, false)
+  }
+
+  private swap(key: ObjectKey, previous: KubeObject | undefined, entry: Entry | undefined, changes: Change[]): void {
+    const sameObject = previous?.metadata.uid === entry?.metadata.uid
+    if (entry instanceof TransformFailure) {
+      ;(this.failures ??= new Map()).set(keyText(key), entry)
+      // Handlers keep the last version that they heard of, since the object has not gone.
+      if (!sameObject) this.swap(key, previous, undefined, changes)
+      return
+    }
+    // Equal parts are shared, so an object without a version that has not changed is the very same one.
+    if (previous === entry || (previous && entry && this.isSame(previous, entry))) return
+    if (entry) this.objects.set(entry)
+    else this.objects.delete(key)
+    if (previous && entry && !sameObject)
+      changes.push({ previous, current: undefined }, { previous: undefined, current: entry })
+    else changes.push({ previous, current: entry })
+  }
+
+  private isSame(left: Entry, right: Entry): boolean {
+    return this.versioned && isSameRevision(left.metadata, right.metadata)
+  }
+
+  private toEntry(raw: KubeObject): Entry {
+    const stored = this.objects.get(raw.metadata)
+    const known = this.failures?.get(keyText(raw.metadata)) ?? stored
+    if (known && this.isSame(known, raw)) return known
+    const { namespace, name, uid, resourceVersion, labels } = raw.metadata
+    try {
+      return this.transform(raw, stored)
+    } catch (err) {
+      const fields = { err, kind: this.kind.kind, object: keyText({ namespace, name }) }
+      if (!(known instanceof TransformFailure))
+        this.environment.logger.error(fields, 'the transform threw, so reads of the object fail until it changes')
+      return new TransformFailure({ namespace, name, uid, resourceVersion, labels }, toError(err))
+    }
+  }
+}
+
+function sameFailures(left: Map<string, unknown> | undefined, right: Map<string, unknown> | undefined): boolean {
+  return (left?.size ?? 0) === (right?.size ?? 0) && [...(left?.keys() ?? [])].every((key) => right?.has(key))
+}

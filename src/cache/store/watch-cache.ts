@@ -1,0 +1,111 @@
+import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import { fieldRequirement, satisfiesLabels, selectorText } from '../../core/selectors.js'
+import type { Change } from '../../tracking/dependencies.js'
+import type { WatchEnvironment } from '../environment.js'
+import { Reflector } from '../reflector/reflector.js'
+import { type LocalQuery, QueryIndex, matchesQuery } from './query-index.js'
+import { type Selection, selects } from './selection.js'
+import { type Indexer, Store } from './store.js'
+import { SyncedStore } from './synced-store.js'
+import type { TransformOptions } from './transform.js'
+
+export interface WatchSpec extends TransformOptions {
+  readonly kind: Kind
+  /** Absent for all namespaces but those in `except`. */
+  readonly namespace: string | undefined
+  readonly except: readonly string[]
+  readonly selection: Selection
+  readonly indexers?: ReadonlyMap<string, Indexer>
+  /** An informer keeps its objects while it is refused, unread, to tell its handlers later what changed. */
+  readonly keepWhenRefused?: boolean
+}
+
+export interface WatchHooks {
+  readonly onChange?: (change: Change, initial: boolean) => void
+  /** It synced, failed or recovered. `listed` says that a list has just been swapped in. */
+  readonly onStatus?: (listed: boolean) => void
+  readonly onUnheld?: () => void
+}
+
+/** The objects behind one watch of a collection, and the reads that hold them. */
+export class WatchCache extends SyncedStore {
+  readonly objects: Store
+  readonly queries: QueryIndex
+  private readonly reflector: Reflector
+  /** The object transformed last, with which the next new one shares its equal parts. */
+  private neighbour: KubeObject | undefined
+
+  constructor(
+    readonly spec: WatchSpec,
+    environment: WatchEnvironment,
+    private readonly hooks: WatchHooks,
+  ) {
+    const { kind, namespace, except, selection, metadataOnly, keepManagedFields } = spec
+    super(kind, environment, spec)
+    const indexers = spec.indexers ?? new Map<string, Indexer>()
+    this.objects = new Store(indexers)
+    this.queries = new QueryIndex(indexers, hooks.onUnheld)
+    const labels = selectorText(selection.labels)
+    const fields = selectorText([
+      ...selection.fields,
+      ...except.map((name) => fieldRequirement('metadata.namespace', false, name)),
+    ])
+    this.reflector = new Reflector(
+      { kind, namespace, labels, fields, metadataOnly, keepManagedFields },
+      this,
+      environment,
+    )
+  }
+
+  reaches({ namespace }: ObjectKey): boolean {
+    const { spec } = this
+    return spec.namespace === undefined ? !spec.except.includes(namespace ?? '') : spec.namespace === namespace
+  }
+
+  /** Throws if the watch has failed, or if an object that the query may match could not be transformed. */
+  list(query: LocalQuery): KubeObject[] {
+    this.state.assertUsable()
+    for (const { metadata, error } of this.failures?.values() ?? []) {
+      const inScope = query.namespace === undefined || query.namespace === metadata.namespace
+      if (inScope && satisfiesLabels(query.selection.labels, metadata.labels)) throw error
+    }
+    const candidates = query.index ? this.objects.indexed(...query.index) : this.objects.all(query.namespace)
+    return candidates.filter((object) => matchesQuery(query, object))
+  }
+
+  /** Closes the watch. Whoever still holds or awaits it is given the reason. */
+  stop(reason: Error): void {
+    this.reflector.stop()
+    this.state.fail(reason, true)
+    super.forget()
+    this.neighbour = undefined
+    this.invalidate()
+  }
+
+  protected selects(raw: KubeObject): boolean {
+    return selects(this.spec.selection, raw)
+  }
+
+  protected announce(change: Change, toReaders: boolean, initial: boolean): void {
+    if (toReaders) this.queries.publish(change)
+    this.hooks.onChange?.(change, initial)
+  }
+
+  protected invalidate(key?: ObjectKey): void {
+    this.queries.invalidate(key)
+  }
+
+  protected stateChanged(listed: boolean): void {
+    this.hooks.onStatus?.(listed)
+  }
+
+  protected override forget(): void {
+    if (this.spec.keepWhenRefused) return
+    super.forget()
+    this.neighbour = undefined
+  }
+
+  protected override transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
+    return (this.neighbour = super.transform(raw, stored ?? this.neighbour))
+  }
+}

@@ -1,0 +1,58 @@
+import { type CacheOptions, DEFAULT_IDLE_MS, type Environment, ScopedCache, environmentOf } from '../../cache/index.js'
+import type { ApiClient } from '../../client/index.js'
+import type { Clock } from '../../core/clock.js'
+import type { Logger } from '../../core/logger.js'
+import { type AccountOptions, Accounts } from '../../identity/index.js'
+import { EventRecorder } from './events.js'
+
+export interface ClusterOptions extends CacheOptions {
+  /** The field manager, and the source of Events. */
+  readonly name: string
+  readonly accounts?: AccountOptions | undefined
+  readonly onTokenRequest: (succeeded: boolean) => void
+}
+
+/** Somebody that reads and writes: a cluster's own user, or a service account there. */
+export interface Identity {
+  readonly client: ApiClient
+  readonly cache: ScopedCache
+}
+
+/** Everything that is kept for one API server. It knows nothing of controllers, leadership or ports. */
+export class Cluster implements Identity, Environment {
+  readonly name: string
+  readonly client: ApiClient
+  readonly clock: Clock
+  readonly logger: Logger
+  readonly pollIntervalMs: number
+  readonly idleMs: number
+  readonly cache: ScopedCache
+  readonly accounts: Accounts
+  readonly events: EventRecorder
+
+  constructor(options: ClusterOptions) {
+    const environment = environmentOf(options)
+    this.name = options.name
+    this.client = environment.client
+    this.clock = environment.clock
+    this.logger = environment.logger
+    this.pollIntervalMs = environment.pollIntervalMs
+    this.idleMs = options.idleMs ?? DEFAULT_IDLE_MS
+    this.cache = new ScopedCache(options)
+    const maySpanNamespaces = (): boolean => this.cache.namespaces.coversAll
+    this.accounts = new Accounts({ ...environment, maySpanNamespaces }, options.accounts ?? {}, options.onTokenRequest)
+    this.events = new EventRecorder(options.name, environment)
+  }
+
+  /** For every identity. */
+  get watches(): number {
+    return this.cache.status().watches + this.accounts.watches
+  }
+
+  /** Closes every watch and timer. The client belongs to whoever made it. */
+  stop(): void {
+    this.events.stop()
+    this.accounts.stop()
+    this.cache.stop()
+  }
+}

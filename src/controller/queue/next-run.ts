@@ -1,0 +1,55 @@
+import { type Backoff, backoffMs } from '../../core/backoff.js'
+import { AccountNotFoundError, DeputyError, TerminalError, isRefusal } from '../../core/errors.js'
+import type { RunWishes } from '../types.js'
+
+/** Aborting a run for this reason is no failure of its own. */
+export class Interrupted extends DeputyError {}
+
+export type Outcome =
+  { readonly type: 'returned'; readonly wishes: RunWishes } | { readonly type: 'threw'; readonly error: Error }
+
+/** Whether any request of a run was refused, and whether a watch will tell when that ends or only a timer can. */
+export type Refusal = 'none' | 'watched' | 'unwatched'
+
+export interface RunEnd {
+  readonly outcome: Outcome
+  readonly refusal: Refusal
+  /** The failures in a row before this run. */
+  readonly failures: number
+}
+
+export interface NextRun {
+  readonly failures: number
+  /** When to run again if nothing changes first. Absent to wait for a change. */
+  readonly delay?: { readonly ms: number; readonly reason: 'requeue' | 'retry' }
+}
+
+const FAILURE_BACKOFF = { initialMs: 5, maxMs: 1_000_000 }
+const REFUSAL_BACKOFF = { initialMs: 1000, maxMs: 30_000 }
+
+export function wasRefused({ outcome, refusal }: RunEnd): boolean {
+  return refusal !== 'none' || (outcome.type === 'threw' && isRefusal(outcome.error))
+}
+
+/** `random`, from 0 to 1, keeps refused keys from retrying in step. */
+export function requeueDelay(end: RunEnd, backoff: Backoff | undefined, random: number): NextRun {
+  const { outcome, refusal } = end
+  const failures = end.failures + 1
+  const afterRefusalMs = backoffMs(REFUSAL_BACKOFF, failures) * (0.8 + 0.2 * random)
+  if (outcome.type === 'returned') {
+    const ms = outcome.wishes.requeueAfterMs
+    if (refusal === 'unwatched' && afterRefusalMs < (ms ?? Infinity))
+      return { failures, delay: { ms: afterRefusalMs, reason: 'retry' } }
+    return {
+      failures: refusal === 'unwatched' ? failures : 0,
+      delay: ms === undefined ? ms : { ms, reason: 'requeue' },
+    }
+  }
+  const { error } = outcome
+  if (error instanceof Interrupted) return { failures: end.failures, delay: { ms: 0, reason: 'retry' } }
+  const awaitsChange =
+    error instanceof TerminalError || (error instanceof AccountNotFoundError && refusal === 'watched')
+  if (awaitsChange && refusal !== 'unwatched') return { failures }
+  const ms = wasRefused(end) ? afterRefusalMs : backoffMs(backoff ?? FAILURE_BACKOFF, failures)
+  return { failures, delay: { ms, reason: 'retry' } }
+}
