@@ -28,6 +28,7 @@ test.each([
   ['a relapse after the delay', 'NonCompliant', 60, entry(-60, -5), 'launch'],
   ['a recovery within the delay', 'Pending', 60, entry(-9, -9), entry(-9, 0)],
   ["a recovery within the launch's second", 'Compliant', 60, entry(0, 0), entry(0, 1)],
+  ['a recovery that is noted already', 'Compliant', 60, entry(-9, -5), entry(-9, -5)],
   ['a recovery after the delay', undefined, 60, entry(-60, -60), undefined],
   ['a recovery without a delay, by a slower clock', 'Compliant', 0, entry(5, 5), undefined],
   ['an unreadable time', 'NonCompliant', 60, { automationStartTime: 'noon', eventTime: at(0) }, 'launch'],

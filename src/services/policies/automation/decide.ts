@@ -33,7 +33,9 @@ function decideEveryEvent({ spec, status }: PolicyAutomation, violators: readonl
       events.set(cluster, entry)
     } else if (leftMs > 0) {
       // Times have whole seconds, and only one after the start shows that the cluster has recovered since.
-      events.set(cluster, { ...entry, eventTime: timeText(Math.max(now, start + 1000)) })
+      const eventTime = timeText(Math.max(now, start + 1000))
+      // Once the entry shows that, writing it again would tell nothing new.
+      events.set(cluster, recovered && event > start ? entry : { ...entry, eventTime })
       if (!recovered) dueInMs = Math.min(dueInMs ?? leftMs, leftMs)
     }
   }
