@@ -4,14 +4,16 @@ import { createServer, type AddressInfo } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Lease, RoleBinding, ValidatingWebhookConfiguration } from 'kube-deputy/kinds'
-import { eventually } from 'kube-deputy/testing'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { createManualClock, eventually } from 'kube-deputy/testing'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { parse } from 'yaml'
 import { main as policies } from '../../src/cli/commands/policies.js'
 import { main as render } from '../../src/cli/commands/render.js'
 import { Policy } from '../../src/services/policies/api.js'
 import { policyWebhooks } from '../../src/services/policies/webhooks.js'
-import { call, deputy, localCertificate } from '../admission/support.js'
+import { buildCrd } from '../../src/support/crd.js'
+import { createServiceManager } from '../../src/tools/serve/manager.js'
+import { call, deputy, localCertificate, recordingLogger } from '../admission/support.js'
 import { definition, hub as action, P, settles, startHub, type Hub, type Team } from './hub.js'
 import { runCommand } from './run-command.js'
 
@@ -170,6 +172,40 @@ describe('deputy policies', () => {
     service.child.kill('SIGTERM')
     expect(await service.exited).toBe(0)
   })
+})
+
+test("a change of OpenShift's TLS profile ends the service, unless a flag overrides the profile", async () => {
+  const ApiServer = { apiVersion: 'config.openshift.io/v1', kind: 'APIServer' }
+  const names = { plural: 'apiservers', singular: 'apiserver' }
+  const schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
+  await hub.cluster.install(buildCrd({ ...ApiServer, scope: 'Cluster', names, schema }))
+  const setProfile = (type) =>
+    hub.client.apply(ApiServer, { metadata: { name: 'cluster' }, spec: { tlsSecurityProfile: { type } } })
+  await setProfile('Intermediate')
+  const clock = createManualClock()
+  const ended = []
+  const services = [undefined, 'TLSv1.2' as const].map((minVersion) => {
+    const logger = recordingLogger()
+    const { manager, run } = createServiceManager({
+      name: 'test',
+      kubeconfig: hub.cluster.kubeconfig,
+      metrics: { host: '127.0.0.1', port: 0 },
+      metricsCertDir: join(directory, 'absent'),
+      tls: { minVersion, suites: undefined },
+      logger,
+      clock,
+    })
+    void run().then(() => ended.push(minVersion ?? 'by the profile'))
+    onTestFinished(() => manager.stop())
+    return manager
+  })
+  await Promise.all(services.map((manager) => manager.start()))
+  await setProfile('Modern')
+  await eventually(async () => {
+    await clock.advance(30_000)
+    expect(ended).toEqual(['by the profile'])
+  })
+  await hub.client.delete(ApiServer, { name: 'cluster' })
 })
 
 test("deputy render reads a cluster as the policy's account, and writes nothing", async () => {

@@ -9,6 +9,7 @@ import {
   type ListenOptions,
   type Manager,
   type ManagerOptions,
+  systemClock,
 } from '../../index.js'
 import type { TlsSettings } from '../../support/tls-settings.js'
 import { secureMetricsServer } from './secure-metrics.js'
@@ -66,8 +67,15 @@ export function createServiceManager(options: ServiceManagerOptions): ServiceMan
   const manager = createManager({ ...rest, client, metrics: certDir === undefined ? metrics : undefined })
   const { registry, log: logger } = manager
 
+  const ended = new AbortController()
+  // A listening server cannot change its TLS settings, so the process ends and its Deployment starts another.
+  function onChange(): void {
+    logger.info({}, "OpenShift's TLS profile has changed; stopping, to restart with it")
+    void manager.stop()
+  }
+  const watch = { onChange, clock: options.clock ?? systemClock, signal: ended.signal }
   let resolved: Promise<TlsSettings> | undefined
-  const tls = (): Promise<TlsSettings> => (resolved ??= resolveTls(choice, client, logger))
+  const tls = (): Promise<TlsSettings> => (resolved ??= resolveTls(choice, client, logger, watch))
   if (metrics && certDir !== undefined) manager.add(secureMetricsServer(manager, { address: metrics, certDir, tls }))
 
   return {
@@ -87,6 +95,10 @@ export function createServiceManager(options: ServiceManagerOptions): ServiceMan
       manager.add(server)
       return server
     },
-    run: () => manager.run().finally(() => client.close()),
+    run: () =>
+      manager.run().finally(() => {
+        ended.abort()
+        client.close()
+      }),
   }
 }
