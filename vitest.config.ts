@@ -5,6 +5,8 @@ const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, im
 
 // ytt is built with Go, which `npm test` does not need.
 const NEEDS_YTT = '{src,test}/**/*.ytt.test.ts'
+// These run against docker-registry, skopeo, umoci, sops, gpg and cue. `.ci/programs` installs them, and ytt too.
+const NEEDS_PROGRAMS = '{src,test}/**/*.programs.test.ts'
 
 export default defineConfig({
   resolve: {
@@ -20,10 +22,11 @@ export default defineConfig({
         test: {
           name: 'main',
           include: ['{src,test,examples,bench}/**/*.test.ts'],
-          exclude: [NEEDS_YTT, '**/node_modules/**'],
+          exclude: [NEEDS_YTT, NEEDS_PROGRAMS, '**/node_modules/**'],
         },
       },
       { extends: true, test: { name: 'ytt', include: [NEEDS_YTT] } },
+      { extends: true, test: { name: 'programs', include: [NEEDS_PROGRAMS] } },
     ],
     testTimeout: 90_000,
     hookTimeout: 180_000,

@@ -129,7 +129,7 @@ packages:
   denyAddresses: []
   # The room for fetched sources.
   scratchSize: 2Gi
-  # git, helm and ytt run inside this container.
+  # git, helm, ytt, cue and gpg run inside this container.
   resources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 2Gi }

@@ -211,7 +211,12 @@ describe.each([
       expect(await who({ ...right, namespace: tenant })).toEqual(managers)
       expect(await who({ ...right, namespace: 'kube-system' })).toEqual(namespaces.length > 0 ? [] : managers)
     }
-    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(['deputy-policies'])
-    expect(await who({ verb: 'create', resource: 'configmaps', namespace: tenant })).toEqual([])
+    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(
+      namespaces.length > 0 ? ['deputy-policies'] : managers,
+    )
+    // For the records of repositories. Nobody may change a ConfigMap.
+    expect(await who({ verb: 'create', resource: 'configmaps', namespace: tenant })).toEqual(['deputy-packages'])
+    for (const verb of ['update', 'patch'])
+      expect(await who({ verb, resource: 'configmaps', namespace: tenant })).toEqual([])
   })
 })

@@ -2,7 +2,7 @@
 import { ConfigMap, Pod, RoleBinding, Secret, ServiceAccount } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { expect } from 'vitest'
-import { App, Package, PackageInstall, PackageRepository } from '../../src/services/packages/kinds.js'
+import { App, Package, PackageInstall, PackageMetadata, PackageRepository } from '../../src/services/packages/kinds.js'
 import * as api from '../../src/services/policies/api.js'
 
 export const arn = (name) => `arn:aws:iam::111122223333:role/${name}`
@@ -155,8 +155,15 @@ export async function usePackages(cluster, namespace, globalNamespace) {
   await client.patch(ConfigMap, key, { data: { version: 'edited' } })
   await runs('2.0.0')
 
-  await client.create(PackageRepository, { metadata: key, spec: {} })
-  await eventually(async () => 'status' in (await client.get(PackageRepository, key)))
+  const described = { namespace, name: refName }
+  for (const displayName of ['Shop', 'The shop']) {
+    const entry = JSON.stringify({ ...PackageMetadata, metadata: described, spec: { displayName } })
+    const fetch = { inline: { paths: { 'packages/shop.yml': entry } } }
+    await client.apply(PackageRepository, { metadata: key, spec: { fetch } })
+    await eventually(async () => (await client.get(PackageMetadata, described))?.spec.displayName === displayName)
+  }
+  await client.delete(PackageRepository, key)
+  await eventually(async () => !(await client.get(PackageRepository, key)))
   await client.delete(PackageInstall, key)
   await eventually(async () => !(await client.get(PackageInstall, key)))
   expect([await client.get(App, key), await client.get(ConfigMap, key)]).toEqual([undefined, undefined])

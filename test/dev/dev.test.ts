@@ -21,6 +21,7 @@ it(
       '✓ a pod created the moment the role changed: arn:aws:iam::111122223333:role/archiver',
     )
     expect(run.output.stdout).toContain('app.kubernetes.io/created-by=wordpress')
+    expect(run.output.stdout).toContain("✓ a bundle's image, pinned by its lock")
 
     const kubeconfig = /KUBECONFIG=(\S+)/.exec(run.output.stdout)[1]
     const client = connect({ kubeconfig })

@@ -49,8 +49,8 @@ describe('entries', () => {
 
   test.each([
     [[], 'at least one entry'],
-    [{ imgpkgBundle: { image: 'example.com/b' } }, 'fetch[0]: "imgpkgBundle" is not supported'],
-    [{ image: {} }, '"image" is not supported'],
+    [{ hg: {} }, 'fetch[0]: "hg" is not supported'],
+    [{ image: {} }, 'fetch[0].image: set url'],
     [{}, 'the entry is empty'],
     [{ inline, git: { url: '' } }, 'names inline and git'],
     [{ inline: { paths: { '../a.yaml': '' } } }, 'leaves its directory'],
@@ -178,6 +178,14 @@ describe('helmChart', () => {
     const { url } = await serve(filesHandler({ ...charts, 'repo/index.yaml': index }))
     const helmChart = { name: 'shop', repository: { url: `${url}/repo` }, ...source }
     await expect(fetched({ helmChart })).rejects.toThrow(message)
+  })
+
+  test("leaves out a packaged chart's .helmignore, which would strip its subcharts", async () => {
+    const files = { 'shop/Chart.yaml': chartYaml('shop'), 'shop/.helmignore': '*.md', 'shop/charts/db/a.md': '' }
+    const index = 'entries: {shop: [{version: 1.0.0, urls: [a.tgz]}]}'
+    const { url } = await serve(filesHandler({ 'index.yaml': index, 'a.tgz': tgzOf(files) }))
+    const tree = await fetched({ helmChart: { name: 'shop', repository: { url } } })
+    expect(Object.keys(tree)).toEqual(['Chart.yaml', 'charts/db/a.md'])
   })
 
   test('holds the urls in an index to the address rule', async () => {

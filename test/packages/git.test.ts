@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { readFileSync, symlinkSync } from 'node:fs'
+import { appendFileSync, readFileSync, symlinkSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { delimiter, dirname, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
@@ -67,13 +67,51 @@ test('takes a subPath as it is committed, and keeps links inside it', async () =
   await expect(fetched({ url, subPath: 'nope' })).rejects.toThrow('the subPath "nope" does not exist')
 })
 
-test('names submodules and LFS files instead of leaving them out', async () => {
+test('fetches submodules at their commits, and gives the login to those on its own server only', async () => {
+  const [parent, library, inner] = [gitRepository(), gitRepository(), gitRepository()]
+  const link = ({ git, path }, at: string, url: string, sha: string, more = '') => {
+    appendFileSync(join(path, '.gitmodules'), `[submodule "${at}"]\n path = ${at}\n url = ${url}\n${more}\n`)
+    git('add', '.gitmodules')
+    git('update-index', '--add', '--cacheinfo', `160000,${sha},${at}`)
+    git('commit', '--message=submodule')
+    return git('rev-parse', 'HEAD')
+  }
+  const elsewhere = await serve(inner.handler)
+  const pinned = inner.commit({ 'c/c.yaml': 'pinned' })
+  inner.commit({ 'c/c.yaml': 'later' })
+  library.commit({ 'b.yaml': 'b' })
+  symlinkSync('vendor/lib/b.yaml', join(parent.path, 'link.yaml'))
+  parent.commit({ 'own/a.yaml': 'a' })
+  link(parent, 'vendor/lib', '../lib/repo', link(library, 'inner', `${elsewhere.url}/repo`, pinned))
+  link(parent, 'unused', '../absent', pinned, 'update = none')
+  const route = (request, response) => {
+    const { handler } = request.url.startsWith('/lib/') ? library : parent
+    handler(Object.assign(request, { url: request.url.replace(/^\/lib/, '') }), response)
+  }
+  const url = `${(await serve(withLogin('ann:p@ss:w/rd', route))).url}/repo`
+  const source = { url, secretRef: { name: 'login' }, forceHTTPBasicAuth: true }
+
+  expect(await fetched(source)).toMatchObject({
+    'own/a.yaml': 'a',
+    'link.yaml': 'b',
+    'vendor/lib/inner/c/c.yaml': 'pinned',
+  })
+  expect(await fetched({ ...source, subPath: 'vendor/lib/inner/c' })).toEqual({ 'c.yaml': 'pinned' })
+  expect(elsewhere.seen.requests.filter(({ authorization }) => authorization)).toEqual([])
+  link(parent, 'local', parent.path, pinned)
+  await expect(fetched({ ...source, subPath: 'local' })).rejects.toThrow(
+    'the submodule "local": a git url that is not on',
+  )
+  expect(await fetched({ ...source, subPath: 'own' })).toEqual({ 'a.yaml': 'a' })
+})
+
+test('names LFS files, and submodules without a url, instead of leaving them out', async () => {
   const { git, commit, handler } = gitRepository()
   const sha = commit({ 'lfs/big.bin': 'version https://git-lfs.github.com/spec/v1\n' })
   git('update-index', '--add', '--cacheinfo', `160000,${sha},vendor/lib`)
   git('commit', '--message=submodule')
   const url = `${(await serve(handler)).url}/repo`
-  await expect(fetched({ url })).rejects.toThrow('the submodule "vendor/lib" is not supported')
+  await expect(fetched({ url })).rejects.toThrow('the submodule "vendor/lib" has no url in .gitmodules')
   await expect(fetched({ url, subPath: 'lfs' })).rejects.toThrow('Git LFS, which stores "big.bin", is not supported')
   expect(Object.keys(await fetched({ url, subPath: 'lfs', lfsSkipSmudge: true }))).toEqual(['big.bin'])
 })

@@ -26,7 +26,9 @@ export const namespacedRules = [
   rule('packaging.carvel.dev', ['packageinstalls', 'packagerepositories'], [...read, 'patch']),
   rule('packaging.carvel.dev', ['packageinstalls/status', 'packagerepositories/status'], ['patch']),
   rule('packaging.carvel.dev', ['packageinstalls/finalizers'], ['update']),
-  rule('data.packaging.carvel.dev', ['packages'], read),
+  rule('data.packaging.carvel.dev', ['packages', 'packagemetadatas'], [...read, 'create', 'update', 'delete']),
+  rule('', ['secrets'], ['create']),
+  rule('', ['configmaps'], ['create', 'delete']),
   rule('', ['secrets', 'configmaps', 'serviceaccounts'], read),
   rule('', ['serviceaccounts/token'], ['create']),
   rule('', ['events'], ['create', 'patch']),
@@ -93,6 +95,13 @@ export const inline = (...documents: (string | object)[]) => [
 ]
 export const plain = { template: [{ ytt: {} }], deploy: [{ kapp: {} }] }
 export const withOptions = (...rawOptions: string[]) => ({ deploy: [{ kapp: { rawOptions } }] })
+
+/** A Package as a repository publishes it. */
+export function packageOf(version: string, app: object, { metadata = {}, ...more } = {}): string {
+  const refName = 'shop.example.com'
+  const spec = { refName, version, template: { spec: { ...plain, ...app } }, ...more }
+  return JSON.stringify({ ...Package, metadata: { name: `${refName}.${version}`, ...metadata }, spec })
+}
 
 /** A fresh namespace with the account `installer`, and short ways to act in it as the administrator. */
 export async function createTenant(

@@ -52,6 +52,21 @@ test('includes CRDs and packaged subcharts, and leaves tests out', async () => {
   expect(manifests.map(({ kind }) => kind)).toEqual(['CustomResourceDefinition', 'ConfigMap'])
 })
 
+test("a parent's .helmignore hides its own files, and none of a packaged subchart", async () => {
+  const template = configMap('  text: "{{ .Files.Get `a.md` }}"')
+  const { manifests } = await helm({
+    '.helmignore': '*.md',
+    'a.md': 'parent',
+    'templates/a.yaml': template,
+    'charts/db-1.0.0.tgz': tgzOf({
+      'db/Chart.yaml': chartYaml('db'),
+      'db/a.md': 'db',
+      'db/templates/a.yaml': template,
+    }),
+  })
+  expect(manifests.map(({ data }) => data.text)).toEqual(['db', ''])
+})
+
 test("fails with Helm's own words, and takes a name for a name", async () => {
   await expect(helm({ 'templates/a.yaml': '{{ required "set a host" .Values.host }}' })).rejects.toThrow('set a host')
   await expect(helm({}, { name: '--help' })).rejects.toThrow('release name')

@@ -5,7 +5,7 @@ import { ConfigMap, Deployment, Namespace, Service, ServiceAccount } from 'kube-
 import { ensureHelm, eventually, startCluster, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { GLOBAL_NAMESPACE } from '../../src/services/packages/service.js'
-import { App, Package, PackageInstall, PackageRepository } from '../../src/services/packages/kinds.js'
+import { App, Package, PackageInstall } from '../../src/services/packages/kinds.js'
 import { createTenant, inline, installService, rule, startService, withOptions } from './harness.js'
 import { configMapYaml as cm, filesHandler, scratchDirectory, serve } from './sources.js'
 
@@ -144,22 +144,22 @@ test('can be paused even when no Package fits', async () => {
   expect((await cluster.client.get(App, t.key()))?.spec.paused).toBe(true)
 })
 
-test("leaves somebody else's App of the same name alone", async () => {
+test('takes over an App of its name, unless that has another owner', async () => {
   const t = await tenantWith('1.0.0')
+  const { metadata } = await t.put(ConfigMap, 'owner', {})
+  const ownerReferences = [{ ...ConfigMap, name: 'owner', uid: metadata.uid, controller: true }]
   await t.app(release('theirs'))
+  await cluster.client.patch(App, t.key(), { metadata: { ownerReferences } })
   await t.succeeded()
   await t.install('1.0.0')
-  await t.refused('was not made by this PackageInstall')
+  await t.refused('belongs to the ConfigMap owner')
   await cluster.client.delete(PackageInstall, t.key())
   await t.gone(PackageInstall)
   expect(await t.data('shop')).toEqual({ version: 'theirs' })
-})
 
-test('a PackageRepository says that it is not supported', async () => {
-  const t = await tenantWith()
-  await t.put(PackageRepository, 'shop', { spec: { fetch: { imgpkgBundle: { image: 'example.com/repo' } } } })
-  const status = await t.reaches(PackageRepository, 'ReconcileFailed')
-  expect(status.usefulErrorMessage).toContain('PackageRepository is not supported')
+  await cluster.client.patch(App, t.key(), { metadata: { ownerReferences: null } })
+  await t.install('1.0.0')
+  await t.installed('1.0.0')
 })
 
 test('the server refuses a misnamed Package, and kubectl knows the short names and columns', async () => {

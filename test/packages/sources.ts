@@ -63,10 +63,10 @@ export function tarOf(entries: Record<string, string | Buffer | HeaderData>): Bu
 
 export const tgzOf = (entries: Parameters<typeof tarOf>[0]) => gzipSync(tarOf(entries))
 
-export function selfSigned(): { cert: string; key: string } {
+export function selfSigned(name = 'IP:127.0.0.1'): { cert: string; key: string } {
   const directory = scratchDirectory()
   const args = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test'
-  execFileSync('openssl', [...args.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
+  execFileSync('openssl', [...args.split(' '), '-addext', `subjectAltName=${name}`], {
     cwd: directory,
     stdio: 'pipe',
   })

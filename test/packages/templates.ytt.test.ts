@@ -76,3 +76,10 @@ test('takes paths for paths within the fetched files', async () => {
   }
   expect(seen.connections).toBe(0)
 })
+
+test('ytt knows its version', async () => {
+  const requiring = (version: string) =>
+    render([{ ytt: {} }], { 'a.yaml': `#@ load("@ytt:version", "version")\n#@ version.require_at_least("${version}")` })
+  await requiring('0.40.0')
+  await expect(requiring('99.0.0')).rejects.toThrow('does not meet the minimum')
+})

@@ -7,8 +7,11 @@ import { managerFlags, serviceManager } from '../flags/manager.js'
 
 const cli = defineCommand('packages', "Installs Carvel's Apps and Packages, each as its own service account.", {
   ...managerFlags,
-  namespaces: flag.list([], 'where Apps and PackageInstalls are reconciled; default: everywhere'),
+  namespaces: flag.list([], 'where Apps, installs and repositories are reconciled; default: everywhere'),
   'packaging-global-namespace': flag.string(GLOBAL_NAMESPACE, 'its Packages can be installed anywhere; empty for none'),
+  'system-namespace': flag.optional(
+    "where kapp-controller-config is; default: KAPPCTRL_SYSTEM_NAMESPACE, then the pod's",
+  ),
   'allow-addresses': flag.list([], 'addresses or ranges that sources may have even if loopback, link-local or denied'),
   'deny-addresses': flag.list([], 'more addresses or ranges that sources and kubeconfigs may not have'),
   'source-ca-file': flag.optional('PEM certificates to trust for sources, beside the usual roots'),
@@ -38,6 +41,7 @@ export async function main(argv: string[]): Promise<void> {
   const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces })
   addPackages(manager, {
     globalNamespace: flags['packaging-global-namespace'],
+    systemNamespace: flags['system-namespace'] || process.env.KAPPCTRL_SYSTEM_NAMESPACE,
     stepTimeoutMs: flags['step-timeout'],
     concurrency: flags.concurrency,
     checkAddress,

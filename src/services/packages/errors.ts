@@ -1,3 +1,4 @@
+import type { z } from 'zod'
 import { DeputyError, isRefusal } from '../../index.js'
 
 /** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
@@ -18,6 +19,15 @@ export async function about<T>(subject: string, work: () => T | Promise<T>): Pro
   } catch (error) {
     throw new PackageError(`${subject}: ${messageOf(error)}`, { cause: error })
   }
+}
+
+/** Checks a tenant's document against a schema, and names the first field that does not fit. */
+export function parseAs<T>(schema: z.ZodType<T>, document: unknown, subject?: string): T {
+  const result = schema.safeParse(document)
+  if (result.success) return result.data
+  const { path = [], message = '' } = result.error.issues[0] ?? {}
+  const field = path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('')
+  throw new PackageError([subject, field.replace(/^\./, ''), message].filter(Boolean).join(': '))
 }
 
 /** The missing account or right behind an error, if that is what it comes down to. */

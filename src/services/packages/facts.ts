@@ -25,12 +25,16 @@ export function stillGives<T>(ask: (world: World) => Promise<T>, answer: T): Che
   return async (world) => isDeepStrictEqual(await ask(world), answer)
 }
 
+function clusterStillSays(question: keyof ClusterFacts, answer: unknown): Check {
+  return stillGives<unknown>(({ cluster }) => cluster[question](), answer)
+}
+
 /** Asks the cluster, and notes that the render is good only while the answer stays the same. */
 export async function askCluster<Question extends keyof ClusterFacts>(
   input: { readonly cluster: ClusterFacts; readonly checks: Check[] },
   question: Question,
 ): Promise<Awaited<ReturnType<ClusterFacts[Question]>>> {
   const answer = await input.cluster[question]()
-  input.checks.push(stillGives<unknown>(({ cluster }) => cluster[question](), answer))
+  input.checks.push(clusterStillSays(question, answer))
   return answer as Awaited<ReturnType<ClusterFacts[Question]>>
 }

@@ -3,6 +3,7 @@
  *
  * - An App touches its target only as its own account or kubeconfig, never as the controller. The controller reads the
  *   App's Secrets and ConfigMaps, from the App's namespace alone.
+ * - A repository acts as the controller, so its contents can only become Packages and PackageMetadata beside it.
  * - Fetching (`source/`) and templating (`render/`) write nothing to a cluster, so a failure there changes nothing.
  * - An object is in the inventory before it is applied, and stays there until it has gone.
  * - Every connection that a tenant can cause passes the address rule, and every input has a limit in `limits.ts`.
@@ -10,6 +11,6 @@
  * - No reconcile waits for readiness. What is kept between reconciles is a `Phase`, and losing it costs one sync.
  */
 export { crds } from './crds.js'
-export { PackageInstall } from './kinds.js'
+export { Package, PackageInstall, PackageRepository } from './kinds.js'
 export { GLOBAL_NAMESPACE, addPackages } from './service.js'
 export { createAddressCheck } from './source/addresses.js'

@@ -1,6 +1,14 @@
 import { z } from 'zod'
 import { defineResource } from '../../index.js'
-import { appSpec, appStatus, commonStatus, installFields, versionSelection } from './schemas.js'
+import {
+  appSpec,
+  appStatus,
+  commonStatus,
+  installFields,
+  sourceFields,
+  syncStatus,
+  versionSelection,
+} from './schemas.js'
 import { VERSION_PATTERN } from './versions.js'
 
 const version = 'v1alpha1'
@@ -21,28 +29,29 @@ export type App = ReturnType<typeof App.parse>
 
 const limit = z.object({ constraints: text }).optional()
 
+export const PACKAGE_REF_NAME = /^[a-z0-9-]+(\.[a-z0-9-]+){2,}$/
+
+export const packageSpec = z.object({
+  refName: z.string().max(253).regex(PACKAGE_REF_NAME),
+  version: z.string().max(253).regex(VERSION_PATTERN),
+  template: z.object({ spec: appSpec }),
+  kubernetesVersionSelection: limit,
+  kappControllerVersionSelection: limit,
+  valuesSchema: z.object({ openAPIv3: z.looseObject({}).optional() }).optional(),
+  releasedAt: z.string().nullish(),
+  releaseNotes: text,
+  capacityRequirementsDescription: text,
+  licenses: z.array(z.string()).optional(),
+  includedSoftware: z.array(z.looseObject({})).optional(),
+})
+
 export const Package = defineResource({
   group: 'data.packaging.carvel.dev',
   version,
   kind: 'Package',
   description: "One version of a package: the template of its App. Its name is '<refName>.<version>'.",
   shortNames: ['pkg'],
-  spec: z.object({
-    refName: z
-      .string()
-      .max(253)
-      .regex(/^[a-z0-9-]+(\.[a-z0-9-]+){2,}$/),
-    version: z.string().max(253).regex(VERSION_PATTERN),
-    template: z.object({ spec: appSpec }),
-    kubernetesVersionSelection: limit,
-    kappControllerVersionSelection: limit,
-    valuesSchema: z.object({ openAPIv3: z.looseObject({}).optional() }).optional(),
-    releasedAt: z.string().nullish(),
-    releaseNotes: text,
-    capacityRequirementsDescription: text,
-    licenses: z.array(z.string()).optional(),
-    includedSoftware: z.array(z.looseObject({})).optional(),
-  }),
+  spec: packageSpec,
   // The name of a custom resource can hold neither "+" nor capitals, though a version can.
   validations: [
     {
@@ -58,6 +67,17 @@ export const Package = defineResource({
 })
 export type Package = ReturnType<typeof Package.parse>
 
+export const metadataSpec = z.object({
+  displayName: text,
+  shortDescription: text,
+  longDescription: text,
+  providerName: text,
+  supportDescription: text,
+  iconSVGBase64: text,
+  categories: z.array(z.string()).optional(),
+  maintainers: z.array(z.object({ name: text })).optional(),
+})
+
 export const PackageMetadata = defineResource({
   group: 'data.packaging.carvel.dev',
   version,
@@ -65,16 +85,13 @@ export const PackageMetadata = defineResource({
   plural: 'packagemetadatas',
   description: 'Describes a package, whatever its version.',
   shortNames: ['pkgm'],
-  spec: z.object({
-    displayName: text,
-    shortDescription: text,
-    longDescription: text,
-    providerName: text,
-    supportDescription: text,
-    iconSVGBase64: text,
-    categories: z.array(z.string()).optional(),
-    maintainers: z.array(z.object({ name: text })).optional(),
-  }),
+  spec: metadataSpec,
+  validations: [
+    {
+      rule: "self.metadata.name.matches('^[^.]+[.][^.]+[.]')",
+      message: 'the name of a PackageMetadata is the refName of its Packages, such as shop.example.com',
+    },
+  ],
   printerColumns: [
     { name: 'Display Name', jsonPath: '.spec.displayName' },
     { name: 'Categories', jsonPath: '.spec.categories' },
@@ -107,10 +124,11 @@ export const PackageRepository = defineResource({
   group: 'packaging.carvel.dev',
   version,
   kind: 'PackageRepository',
-  description: 'Not supported. It is stored so that its status can say so.',
+  description: 'Fetches Packages and PackageMetadata, and keeps them in its own namespace.',
   shortNames: ['pkgr'],
   categories: ['carvel'],
-  spec: z.looseObject({}),
-  status: commonStatus,
+  spec: z.object({ fetch: z.looseObject(sourceFields).optional(), paused: z.boolean().optional(), syncPeriod: text }),
+  status: syncStatus,
   printerColumns: [description],
 })
+export type PackageRepository = ReturnType<typeof PackageRepository.parse>

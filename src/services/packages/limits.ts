@@ -7,7 +7,15 @@ export const LIMITS = {
   files: 20_000,
   pathBytes: 1024,
   redirects: 10,
-  /** Symbolic links behind one another, and charts packed within charts. */
+  /** A manifest, an image's configuration, a token or a page of tags. */
+  registryReplyBytes: 4 * MIB,
+  layers: 128,
+  tags: 100_000,
+  tagPages: 2000,
+  /** The entries of one lock, and the distinct references that one kbld step pins. */
+  images: 5000,
+  submodules: 64,
+  /** Symbolic links behind one another, charts packed within charts, and nested submodules or image indexes. */
   indirections: 8,
   programMemoryBytes: 1024 * MIB,
   outputBytes: 32 * MIB,

@@ -9,6 +9,14 @@ export interface Reference {
 /** The keys of a Secret or ConfigMap, in sorted order. */
 export type Data = ReadonlyMap<string, Buffer>
 
+type Texts = Readonly<Record<string, string>> | undefined
+
+export function toData(plain: Texts, base64: Texts): Data {
+  const decode = (texts: Texts, encoding: BufferEncoding): [string, Buffer][] =>
+    Object.entries(texts ?? {}).map(([key, text]) => [key, Buffer.from(text, encoding)])
+  return new Map([...decode(plain, 'utf8'), ...decode(base64, 'base64')].sort(([a], [b]) => (a < b ? -1 : 1)))
+}
+
 /** Gives the contents of something that `referencesOf` found, or throws if it does not exist. */
 export type Lookup = (reference: Reference) => Data
 
@@ -27,11 +35,14 @@ export function referenceIn({ secretRef, configMapRef }: Referrer): Reference | 
 export function referencesOf({ fetch = [], template = [] }: AppSpec): Reference[] {
   const inlined = (inline: InlineSource | undefined): readonly Referrer[] => inline?.pathsFrom ?? []
   const referrers: (Referrer | undefined)[] = [
-    ...fetch.flatMap(({ inline, http, git, helmChart }) => [...inlined(inline), http, git, helmChart?.repository]),
-    ...template.flatMap(({ ytt, helmTemplate }) => [
+    ...fetch.flatMap(({ inline, http, git, image, imgpkgBundle, helmChart }) => [
+      ...inlined(inline),
+      http ?? git ?? image ?? imgpkgBundle ?? helmChart?.repository,
+    ]),
+    ...template.flatMap(({ ytt, helmTemplate, cue, sops }) => [
       ...inlined(ytt?.inline),
-      ...(ytt?.valuesFrom ?? []),
-      ...(helmTemplate?.valuesFrom ?? []),
+      ...((ytt ?? helmTemplate ?? cue)?.valuesFrom ?? []),
+      ...[sops?.age, sops?.pgp].map((keys) => ({ secretRef: keys?.privateKeysSecretRef })),
     ]),
   ]
   return referrers.flatMap((referrer) => (referrer && referenceIn(referrer)) ?? [])

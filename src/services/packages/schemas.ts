@@ -42,11 +42,23 @@ const helmChart = z.object({
   repository: z.object({ url: z.string(), secretRef: byName }).optional(),
 })
 
-const fetchEntry = z.looseObject({
-  path: text,
+const tagSelection = z.object({ semver: versionSelection.optional() }).optional()
+// The references are optional here because an earlier CRD stored these entries unchecked.
+const image = z.object({ url: text, tagSelection, subPath: text, secretRef: byName })
+const imgpkgBundle = z.object({ image: text, tagSelection, secretRef: byName })
+
+/** The sources that a PackageRepository may have too. */
+export const sourceFields = {
   inline: inline.optional(),
   http: http.optional(),
   git: git.optional(),
+  image: image.optional(),
+  imgpkgBundle: imgpkgBundle.optional(),
+}
+
+const fetchEntry = z.looseObject({
+  path: text,
+  ...sourceFields,
   helmChart: helmChart.optional(),
 })
 
@@ -86,7 +98,25 @@ const helmTemplate = z.object({
   kubernetesAPIs: givenApis,
 })
 
-const templateStep = z.looseObject({ ytt: ytt.optional(), helmTemplate: helmTemplate.optional() })
+const kbld = z.object({ paths: listOf(z.string()) })
+
+const privateKeys = z.object({ privateKeysSecretRef: byName }).optional()
+const sops = z.object({ paths: listOf(z.string()), age: privateKeys, pgp: privateKeys })
+
+const cue = z.object({
+  paths: listOf(z.string()),
+  valuesFrom: listOf(valuesSource),
+  inputExpression: text,
+  outputExpression: text,
+})
+
+const templateStep = z.looseObject({
+  ytt: ytt.optional(),
+  helmTemplate: helmTemplate.optional(),
+  kbld: kbld.optional(),
+  sops: sops.optional(),
+  cue: cue.optional(),
+})
 
 const kapp = z.object({
   intoNs: text,
@@ -138,11 +168,16 @@ const associatedResources = z.object({
   groupKinds: z.array(z.object({ group: text, kind: text })).optional(),
 })
 
-export const appStatus = commonStatus.extend({
+/** What Apps and repositories report of their syncs. */
+export const syncStatus = commonStatus.extend({
   consecutiveReconcileSuccesses: z.int().optional(),
   consecutiveReconcileFailures: z.int().optional(),
   fetch: stepStatus.optional(),
   template: stepStatus.optional(),
+  deploy: stepStatus.optional(),
+})
+
+export const appStatus = syncStatus.extend({
   deploy: stepStatus.extend({ finished: toggle, kapp: z.object({ associatedResources }).optional() }).optional(),
   inspect: stepStatus.optional(),
   // Open, so that an older CRD never prunes a newer format.
@@ -154,11 +189,16 @@ export type InlineSource = DeepReadonly<z.infer<typeof inline>>
 export type HttpSource = DeepReadonly<z.infer<typeof http>>
 export type GitSource = DeepReadonly<z.infer<typeof git>>
 export type HelmChartSource = DeepReadonly<z.infer<typeof helmChart>>
+export type ImageSource = DeepReadonly<z.infer<typeof image>>
+export type BundleSource = DeepReadonly<z.infer<typeof imgpkgBundle>>
 export type FetchEntry = DeepReadonly<z.infer<typeof fetchEntry>>
 export type DownwardItem = DeepReadonly<z.infer<typeof downwardItem>>
 export type ValuesSource = DeepReadonly<z.infer<typeof valuesSource>>
 export type YttStep = DeepReadonly<z.infer<typeof ytt>>
 export type HelmStep = DeepReadonly<z.infer<typeof helmTemplate>>
+export type KbldStep = DeepReadonly<z.infer<typeof kbld>>
+export type SopsStep = DeepReadonly<z.infer<typeof sops>>
+export type CueStep = DeepReadonly<z.infer<typeof cue>>
 export type TemplateStep = DeepReadonly<z.infer<typeof templateStep>>
 export type AppSpec = DeepReadonly<z.infer<typeof appSpec>>
 export type CommonStatus = DeepReadonly<z.infer<typeof commonStatus>>

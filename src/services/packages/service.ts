@@ -1,25 +1,30 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type Clock, type KubeObject, type Manager, systemClock } from '../../index.js'
+import { type Clock, type Informer, type KubeObject, type Manager, systemClock } from '../../index.js'
 import { Memories } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
+import { type ReadConfig, watchConfig } from './config.js'
+import { factsOf } from './deploy/target.js'
 import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/reconcile.js'
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
 import { registerMetrics } from './metrics.js'
+import { recall, type RepositoryMemory } from './repository/memory.js'
+import { reconcileRepository } from './repository/reconcile.js'
 import type { Settings } from './settings.js'
 import { type AddressCheck, createAddressCheck } from './source/addresses.js'
-import { statusFor } from './status.js'
 
 export const GLOBAL_NAMESPACE = 'kapp-controller-packaging-global'
 
 export interface PackagesOptions {
   /** Its Packages can be installed in every namespace; empty for none. Default `kapp-controller-packaging-global`. */
   readonly globalNamespace?: string | undefined
+  /** Where the settings, `kapp-controller-config`, are. Default: the client's namespace. */
+  readonly systemNamespace?: string | undefined
   /** What sources and kubeconfigs may dial. Default: anything but loopback, link-local and metadata addresses. */
   readonly checkAddress?: AddressCheck | undefined
   /** PEM certificates that sources are verified against, beside the usual roots. Default: none. */
   readonly extraCa?: string | undefined
-  /** Where `git`, `ssh`, `helm` and `ytt` are looked for. Default: `PATH`. */
+  /** Where `git`, `ssh`, `helm`, `ytt`, `cue` and `gpg` are looked for. Default: `PATH`. */
   readonly searchPath?: string | undefined
   /** Fails a fetch entry or template step that takes longer. Default 120,000. */
   readonly stepTimeoutMs?: number | undefined
@@ -32,9 +37,8 @@ export interface PackagesOptions {
 /** Gathers the events of one rollout into few reconciles. */
 const COOLDOWN_MS = 100
 const RECONCILE_TIMEOUT_MS = 30 * 60_000
-const REPOSITORY_FINALIZER = 'finalizers.packagerepository.packaging.carvel.dev/delete'
 
-/** Reconciles Apps and PackageInstalls, and tells PackageRepositories that they are not supported. */
+/** Reconciles Apps, PackageInstalls and PackageRepositories. */
 export function addPackages(manager: Manager, options: PackagesOptions = {}): void {
   const settings: Settings = {
     checkAddress: options.checkAddress ?? createAddressCheck(),
@@ -42,18 +46,37 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
     searchPath: options.searchPath ?? process.env.PATH ?? '',
     stepTimeoutMs: options.stepTimeoutMs ?? 120_000,
   }
-  addApps(manager, settings, options)
-  addInstalls(manager, settings, options)
-  manager.controller(
-    PackageRepository,
-    async ({ metadata }, ctx) => {
-      // Left by kapp-controller, and nobody else would remove it.
-      if (metadata.deletionTimestamp) return ctx.removeFinalizer(REPOSITORY_FINALIZER)
-      const detail = 'PackageRepository is not supported; apply its Packages directly, or deploy them with an App'
-      await ctx.applyStatus(statusFor('ReconcileFailed', metadata.generation, detail))
-    },
-    { rerunIf: isEdited },
-  )
+  const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
+  const watched = manager.cache.namespaces()
+  const packages = manager.cache.informer(Package, {
+    namespaces: watched && [...new Set([...watched, globalNamespace])].filter(Boolean),
+    indexes: { refName: ({ spec }) => spec?.refName },
+  })
+  const readConfig = watchConfig(manager, options.systemNamespace || manager.client.namespace, settings)
+  const parts = { settings, readConfig, packages, globalNamespace, concurrency, clock }
+  addApps(manager, parts)
+  addInstalls(manager, parts)
+  addRepositories(manager, parts)
+}
+
+interface Parts {
+  readonly settings: Settings
+  readonly readConfig: ReadConfig
+  /** Indexed by `refName`. */
+  readonly packages: Informer<Package>
+  readonly globalNamespace: string
+  readonly concurrency: number
+  readonly clock: Clock
+}
+
+/** How Apps and repositories, which fetch, are queued. */
+const SYNCING = {
+  // One tenant's slow sources must not occupy every worker.
+  groupBy: (key: string): string => key.slice(0, key.indexOf('/')),
+  cooldownMs: COOLDOWN_MS,
+  timeoutMs: RECONCILE_TIMEOUT_MS,
+  backoff: { initialMs: 2000, maxMs: 30_000 },
+  rerunIf: isEdited,
 }
 
 /** Any update but one of the status or the finalizers. */
@@ -62,11 +85,7 @@ function isEdited({ metadata: before }: KubeObject, { metadata: after }: KubeObj
   return fields.some((field) => !isDeepStrictEqual(before[field], after[field]))
 }
 
-function addApps(
-  manager: Manager,
-  settings: Settings,
-  { concurrency = 4, clock = systemClock }: PackagesOptions,
-): void {
+function addApps(manager: Manager, { settings, readConfig, concurrency, clock }: Parts): void {
   const memories = new Memories()
   const apps = manager.cache.informer(App)
   apps.on(({ type, object }) => type === 'delete' && memories.forget(object.metadata.uid))
@@ -75,6 +94,7 @@ function addApps(
 
   const service: AppService = {
     settings,
+    readConfig,
     clock,
     log: manager.log,
     discovery: manager.client,
@@ -92,12 +112,7 @@ function addApps(
     },
     {
       concurrency,
-      // One tenant's slow sources must not occupy every worker.
-      groupBy: (key) => key.slice(0, key.indexOf('/')),
-      cooldownMs: COOLDOWN_MS,
-      timeoutMs: RECONCILE_TIMEOUT_MS,
-      backoff: { initialMs: 2000, maxMs: 30_000 },
-      rerunIf: isEdited,
+      ...SYNCING,
       abortIf: (before, after) =>
         !before.metadata.deletionTimestamp &&
         (after.metadata.deletionTimestamp !== undefined || (after.spec.canceled === true && !before.spec.canceled)),
@@ -105,18 +120,33 @@ function addApps(
   )
 }
 
-function addInstalls(manager: Manager, { checkAddress }: Settings, options: PackagesOptions): void {
-  const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4 } = options
-  const watched = manager.cache.namespaces()
-  const packages = manager.cache.informer(Package, {
-    namespaces: watched && [...new Set([...watched, globalNamespace])].filter(Boolean),
-    indexes: { refName: ({ spec }) => spec?.refName },
-  })
-  const service = { packages, globalNamespace, checkAddress, discovery: manager.client }
+function addInstalls(manager: Manager, { settings, concurrency, ...parts }: Parts): void {
+  const service = { ...parts, checkAddress: settings.checkAddress, discovery: manager.client }
   manager.controller(PackageInstall, (install, ctx) => reconcileInstall(install, ctx, service), {
     concurrency,
     backoff: { initialMs: 100, maxMs: 30_000 },
     rerunIf: isEdited,
     finalizer: { name: INSTALL_FINALIZER, cleanup: deleteInstall },
   })
+}
+
+function addRepositories(manager: Manager, { readConfig, packages, concurrency, clock }: Parts): void {
+  const memories = new Map<string, RepositoryMemory>()
+  const repositories = manager.cache.informer(PackageRepository)
+  repositories.on(({ type, object }) => type === 'delete' && memories.delete(object.metadata.uid))
+  manager.controller(
+    PackageRepository,
+    (repository, ctx) => {
+      const { uid } = repository.metadata
+      const memory = recall(memories.get(uid), repository)
+      if (repositories.peek(repository.metadata)?.metadata.uid === uid) memories.set(uid, memory)
+      const cluster = factsOf(manager.client, ctx.signal)
+      return reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
+    },
+    {
+      ...SYNCING,
+      concurrency,
+      abortIf: (before, after) => !before.metadata.deletionTimestamp && after.metadata.deletionTimestamp !== undefined,
+    },
+  )
 }

@@ -1,11 +1,22 @@
 import type { AddressCheck } from './source/addresses.js'
 
+export interface Proxies {
+  readonly http: URL | undefined
+  readonly https: URL | undefined
+  /** In the syntax of `NO_PROXY`. */
+  readonly noProxy: string
+}
+
 /** What the operator decides about fetching and templating. */
 export interface Settings {
   readonly checkAddress: AddressCheck
   /** PEM certificates that sources are verified against, beside the usual roots. */
   readonly extraCa: string | undefined
-  /** Where `git`, `ssh`, `helm` and `ytt` are looked for. */
+  /** Default: sources are dialled directly. */
+  readonly proxies?: Proxies | undefined
+  /** Hosts, or `host:port`, whose certificates are not checked. Default: none. */
+  readonly unverifiedHosts?: readonly string[] | undefined
+  /** Where `git`, `helm`, `ytt` and the other programs are looked for. */
   readonly searchPath: string
   /** The limit for one fetch entry or one template step. */
   readonly stepTimeoutMs: number

@@ -1,7 +1,15 @@
 import { createManager } from '../../index.js'
 import { ConfigMap, ServiceAccount } from '../../kinds/index.js'
-import { PackageInstall, addPackages, crds } from '../../services/packages/index.js'
-import type { Demo } from './demo.js'
+import {
+  Package,
+  PackageInstall,
+  PackageRepository,
+  addPackages,
+  crds,
+  createAddressCheck,
+} from '../../services/packages/index.js'
+import type { Demo, DemoContext } from './demo.js'
+import { serveBundle } from './registry.js'
 
 const namespace = 'retail'
 const shop = { namespace, name: 'shop' }
@@ -10,13 +18,13 @@ const installer = { namespace, name: 'installer' }
 
 export const demo: Demo = {
   name: 'packages',
-  summary: 'installs a package as a service account, and upgrades it after that account is recreated',
-  suggestions: ['get packageinstalls,apps -n retail', 'delete configmap shop -n retail'],
+  summary: 'installs packages as a service account, from a registry too, and upgrades after that account is recreated',
+  suggestions: ['get pkgr,packages,pkgi,apps -n retail', 'delete configmap shop -n retail'],
   async run(ctx) {
     const { client } = ctx
     await ctx.apply(crds)
     const manager = createManager({ name: 'deputy-packages', client, logger: ctx.log })
-    addPackages(manager)
+    addPackages(manager, { checkAddress: createAddressCheck({ allow: ['127.0.0.1'] }) })
     ctx.onStop(() => manager.stop())
     await manager.start()
     await ctx.applyExample('packages')
@@ -39,5 +47,30 @@ export const demo: Demo = {
     await ctx.check('what 1.1.0 dropped', 'pruned', async () =>
       (await client.get(ConfigMap, banner)) ? 'kept' : 'pruned',
     )
+    await installBundle(ctx)
   },
+}
+
+async function installBundle(ctx: DemoContext): Promise<void> {
+  const registry = await serveBundle(ctx.example('packages-bundle'), 'catalog', '1.0.0')
+  ctx.onStop(() => registry.stop())
+  const [refName, version] = ['catalog.example.com', '1.0.0']
+  const app = {
+    fetch: [{ imgpkgBundle: { image: registry.image } }],
+    template: [{ ytt: { paths: ['config'] } }, { kbld: { paths: ['-', '.imgpkg/images.yml'] } }],
+    deploy: [{ kapp: {} }],
+  }
+  const spec = { refName, version, template: { spec: app } }
+  const paths = {
+    'packages/catalog.yml': JSON.stringify({ ...Package, metadata: { name: `${refName}.${version}` }, spec }),
+  }
+  const metadata = { namespace, name: 'catalog' }
+  const packageRef = { refName, versionSelection: { constraints: version } }
+  await ctx.apply([
+    { ...PackageRepository, metadata: { namespace, name: 'store' }, spec: { fetch: { inline: { paths } } } },
+    { ...PackageInstall, metadata, spec: { serviceAccountName: installer.name, packageRef } },
+  ])
+  await ctx.check("a bundle's image, pinned by its lock", 'registry.example.com/catalog@sha256:11111111', async () => {
+    return (await ctx.client.get(ConfigMap, metadata))?.data?.image?.slice(0, -56)
+  })
 }

@@ -35,11 +35,16 @@ rules:
     - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls/status, packagerepositories/status], verbs: [patch] }
     {{- /* Servers that enforce owner references ask for this before an App may be owned by its install. */}}
     - { apiGroups: [packaging.carvel.dev], resources: [packageinstalls/finalizers], verbs: [update] }
-    - {{ $readPackages }}
+    - { apiGroups: [data.packaging.carvel.dev], resources: [packages, packagemetadatas], verbs: [get, list, watch, create, update, delete] }
     - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch] }
+    {{- /* Empty pull Secrets for secretgen-controller to fill, and kapp's record of each repository. */}}
+    - { apiGroups: [''], resources: [secrets], verbs: [create] }
+    - { apiGroups: [''], resources: [configmaps], verbs: [create, delete] }
     - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountRules" . | nindent 4 }}
-  own: {{- include "deputy.leaseRules" "deputy-packages" | nindent 4 }}
+  own:
+    - { apiGroups: [''], resources: [configmaps, secrets], resourceNames: [kapp-controller-config], verbs: [get, list, watch] }
+    {{- include "deputy.leaseRules" "deputy-packages" | nindent 4 }}
   {{- if $namespaces }}
   elsewhere:
     {{ quote $global }}: [{{ $readPackages }}]

@@ -1,8 +1,7 @@
 import type { RunResult } from '../../../index.js'
-import type { Target } from '../deploy/target.js'
 import { refusalBehind } from '../errors.js'
 import { stateOf, statusFor } from '../status.js'
-import { type Inputs, readInputs } from '../sync/inputs.js'
+import { readInputs } from '../sync/inputs.js'
 import { countersAfter, type Decision, decide, type Moment, PENDING, settle, untilSyncMs } from '../sync/phase.js'
 import type { Steps } from '../sync/steps.js'
 import { SHORTEST_SYNC_PERIOD_MS, syncPeriodMs } from '../sync/timing.js'
@@ -11,7 +10,7 @@ import { deleteApp } from './deletion.js'
 import { stopSyncing, type Sync } from './memory.js'
 import { type AppRun, openTarget, report } from './run.js'
 import { failedDeployStatus, failedStatus, progressStatus, stoppedStatus } from './status.js'
-import { startSync } from './sync.js'
+import { startSync, type SyncInput } from './sync.js'
 
 /**
  * A sync fetches and renders. It happens when the inputs change and when its time comes. Any other reconcile, such as
@@ -32,11 +31,13 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
   let sync: Sync | undefined
   const moment = (): Moment => ({ now: service.clock.monotonic(), periodMs })
   try {
-    periodMs = syncPeriodMs(app.spec.syncPeriod)
+    const config = await service.readConfig(ctx)
+    const { appDefaultSyncPeriodMs: defaultMs, appMinimumSyncPeriodMs: minimumMs } = config
+    periodMs = syncPeriodMs(app.spec.syncPeriod, { defaultMs, minimumMs })
     // Inputs come first, so that they are held even while the account is missing.
     const inputs = await readInputs(app, ctx)
     const target = await openTarget(run)
-    sync = await syncFor(decide(memory.phase, inputs.digest, moment()), run, target, inputs, steps)
+    sync = await syncFor(decide(memory.phase, inputs.digest, moment()), run, { target, inputs, config, steps })
     const progress = await advance(run, target, sync)
     const type = progress.waiting.length > 0 ? 'waiting' : 'succeeded'
     const next = settle(memory.phase, { type, sync, random: Math.random() }, moment())
@@ -68,13 +69,7 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
 }
 
 /** Carries a decision out, as far as having something to deploy. */
-async function syncFor(
-  decision: Decision<Sync>,
-  run: AppRun,
-  target: Target,
-  inputs: Inputs,
-  steps: Steps,
-): Promise<Sync> {
+async function syncFor(decision: Decision<Sync>, run: AppRun, input: SyncInput): Promise<Sync> {
   if (decision.action === 'deploy') return decision.sync
   const { app, memory, service } = run
   const { generation } = app.metadata
@@ -84,11 +79,11 @@ async function syncFor(
   if (decision.reason === 'changed' || memory.status.observedGeneration !== generation) {
     await report(run, statusFor('Reconciling', generation))
   }
-  let sync = await startSync(run, target, inputs, steps)
+  let sync = await startSync(run, input)
   if (decision.reason === 'due' && decision.previous.manifests === sync.manifests) {
     // With nothing new to deploy the wait goes on, or a time-out would never come, or be on show for only a moment.
     sync = wasDeploying ? decision.previous : { ...sync, waitingSince: decision.previous.waitingSince }
-    if (wasDeploying) delete steps.deploy
+    if (wasDeploying) delete input.steps.deploy
   }
   memory.phase = { type: 'deploying', sync, since: service.clock.monotonic() }
   return sync

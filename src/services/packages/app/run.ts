@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Client, Clock, Logger, ObjectKey, ReconcileContext } from '../../../index.js'
+import type { ReadConfig } from '../config.js'
 import { ownerFor } from '../deploy/ownership.js'
 import { connectRemote, kubeconfigRef, readKubeconfig, RemoteCluster } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
@@ -14,6 +15,7 @@ export const APP_FINALIZER = 'finalizers.kapp-ctrl.k14s.io/delete'
 
 export interface AppService {
   readonly settings: Settings
+  readonly readConfig: ReadConfig
   readonly clock: Clock
   readonly log: Logger
   readonly discovery: Pick<Client, 'resources' | 'request'>

@@ -1,3 +1,4 @@
+import type { Config } from '../config.js'
 import { deployOptions } from '../deploy/options.js'
 import { factsOf, type Target } from '../deploy/target.js'
 import { renderAll } from '../render/render.js'
@@ -8,10 +9,18 @@ import type { Steps } from '../sync/steps.js'
 import type { Sync } from './memory.js'
 import type { AppRun } from './run.js'
 
-/** Fetches and renders, without touching the target. How that went is put in `steps`. */
-export async function startSync(run: AppRun, target: Target, inputs: Inputs, steps: Steps): Promise<Sync> {
+export interface SyncInput {
+  readonly target: Target
+  readonly inputs: Inputs
+  readonly config: Config
+  /** How fetching and templating went is put here. */
+  readonly steps: Steps
+}
+
+/** Fetches and renders, without touching the target. */
+export async function startSync(run: AppRun, { target, inputs, config, steps }: SyncInput): Promise<Sync> {
   const { app, ctx, memory, service } = run
-  const options = deployOptions(app.spec)
+  const options = deployOptions(app.spec, config.deployRawOptions)
   memory.render = await fetchAndRender(
     {
       owner: app.metadata,
@@ -19,7 +28,7 @@ export async function startSync(run: AppRun, target: Target, inputs: Inputs, ste
       template: (input, context) => renderAll(app.spec.template ?? [], input, context),
       inputs,
       cluster: factsOf(target.discovery, ctx.signal),
-      context: { ...service.settings, signal: ctx.signal },
+      context: { ...config, signal: ctx.signal },
       clock: service.clock,
       steps,
     },

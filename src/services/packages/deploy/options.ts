@@ -73,12 +73,13 @@ export function deleteOptions({ deploy }: AppSpec): DeployOptions {
   return parseRawOptions(deploy?.[0]?.kapp?.delete?.rawOptions)
 }
 
-export function deployOptions(spec: AppSpec): DeployOptions {
+/** `defaultRawOptions` are the operator's `kappDeployRawOptions`. The App's own come later, and so win. */
+export function deployOptions(spec: AppSpec, defaultRawOptions: readonly string[] = []): DeployOptions {
   const [entry, ...others] = spec.deploy ?? []
   if (!entry || others.length > 0) throw new PackageError('spec.deploy needs exactly one entry, such as "kapp: {}"')
   kindOfStep(Object.keys(entry), ['kapp'])
-  const { rawOptions, intoNs, mapNs = [], inspect } = entry.kapp ?? {}
-  const options = parseRawOptions(rawOptions)
+  const { rawOptions = [], intoNs, mapNs = [], inspect } = entry.kapp ?? {}
+  const options = parseRawOptions([...defaultRawOptions, ...rawOptions])
   options.intoNs ||= intoNs
   for (const mapping of mapNs) addMapping(options, mapping)
   options.inert.push(...parseRawOptions(inspect?.rawOptions).inert)

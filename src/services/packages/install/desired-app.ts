@@ -7,8 +7,6 @@ const EXTENSIONS = 'ext.packaging.carvel.dev/'
 export const MANUALLY_CONTROLLED = `${EXTENSIONS}manually-controlled`
 export const REF_NAME = 'packaging.carvel.dev/package-ref-name'
 
-const DEFAULT_SYNC_PERIOD = '10m0s'
-
 type Draft = Mutable<AppSpec>
 
 export function appAnnotations({ spec }: Package): Record<string, string> {
@@ -16,7 +14,7 @@ export function appAnnotations({ spec }: Package): Record<string, string> {
 }
 
 /** The Package's template with the install's identity, switches, values and extensions. */
-export function desiredSpec(install: PackageInstall, chosen: Package): AppSpec {
+export function desiredSpec(install: PackageInstall, chosen: Package, defaultSyncPeriod: string): AppSpec {
   const { fetch, template, deploy } = structuredClone(chosen.spec.template.spec) as Draft
   const { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete, syncPeriod } = install.spec
   const draft: Draft = { fetch, template, deploy }
@@ -32,7 +30,7 @@ export function desiredSpec(install: PackageInstall, chosen: Package): AppSpec {
   )
   const own = { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete }
   // Through JSON, so that it compares equal to what the server stores.
-  return JSON.parse(JSON.stringify({ ...draft, ...own, syncPeriod: syncPeriod || DEFAULT_SYNC_PERIOD })) as AppSpec
+  return JSON.parse(JSON.stringify({ ...draft, ...own, syncPeriod: syncPeriod || defaultSyncPeriod })) as AppSpec
 }
 
 function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean): void {
@@ -42,8 +40,9 @@ function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean):
   })
   if (sources.length === 0) return
   const { ytt, helmTemplate } = draft.template?.find((step) => step.ytt ?? step.helmTemplate) ?? {}
-  const step = ytt ?? helmTemplate
-  if (!step) throw new PackageError('spec.values is set, but the Package has no ytt or helmTemplate step to take them')
+  const step = ytt ?? helmTemplate ?? draft.template?.find(({ cue }) => cue)?.cue
+  if (!step)
+    throw new PackageError('spec.values is set, but the Package has no ytt, helmTemplate or cue step to take them')
   if (ytt && asOverlays) ((ytt.inline ??= {}).pathsFrom ??= []).push(...sources)
   else (step.valuesFrom ??= []).push(...sources)
 }
@@ -59,8 +58,9 @@ function extend({ fetch, template }: Draft, key: string, value: string): void {
   const helm = template?.find((step) => step.helmTemplate)?.helmTemplate
 
   if (index !== undefined) {
-    const { http, git, helmChart } = fetch?.[Number(index)] ?? {}
-    need(http ?? git ?? helmChart?.repository, `http, git or helmChart entry at fetch[${index}]`).secretRef = secretRef
+    const { http, git, image, imgpkgBundle, helmChart } = fetch?.[Number(index)] ?? {}
+    const source = http ?? git ?? image ?? imgpkgBundle ?? helmChart?.repository
+    need(source, `entry at fetch[${index}] that takes a login`).secretRef = secretRef
   } else if (/^ytt-paths-from-secret-name(\.|$)/.test(key)) {
     const inline = (need(template?.find((step) => step.ytt)?.ytt, 'ytt step').inline ??= {})
     inline.pathsFrom = [...(inline.pathsFrom ?? []), { secretRef }]

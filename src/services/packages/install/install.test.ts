@@ -72,7 +72,10 @@ describe('the App', () => {
       noopDelete: true,
       syncPeriod: '1m',
     })
-    expect(desiredSpec(install({ spec: { paused: true } }), chosen)).toEqual({ paused: true, syncPeriod: '10m0s' })
+    expect(desiredSpec(install({ spec: { paused: true } }), chosen, '10m0s')).toEqual({
+      paused: true,
+      syncPeriod: '10m0s',
+    })
   })
 
   test('values go to the first step that takes them, after its own', () => {
@@ -82,7 +85,10 @@ describe('the App', () => {
       { helmTemplate: { valuesFrom: [{ path: 'v' }, secret('a'), secret('b')] } },
       { ytt: {} },
     ])
-    expect(() => desiredSpec(install({ spec: { values } }), from({}))).toThrow('no ytt or helmTemplate step')
+    expect(() => desiredSpec(install({ spec: { values } }), from({}))).toThrow('no ytt, helmTemplate or cue step')
+    expect(desiredSpec(install({ spec: { values } }), from({ template: [{ cue: {} }] })).template).toEqual([
+      { cue: { valuesFrom: [secret('a'), secret('b')] } },
+    ])
   })
 
   test('annotations add overlays, values and credentials, in order of their suffixes', () => {
@@ -105,7 +111,7 @@ describe('the App', () => {
       ],
     })
     expect(() => desiredSpec(extended({ 'fetch-0-secret-name': 'x' }), chosen)).toThrow(
-      'no http, git or helmChart entry',
+      'no entry at fetch[0] that takes a login',
     )
     expect(() => desiredSpec(extended({ novel: 'x' }), chosen)).toThrow('novel on a PackageInstall is not supported')
   })

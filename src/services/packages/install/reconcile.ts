@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Client, Informer, ReconcileContext, RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
+import type { ReadConfig } from '../config.js'
 import { connectRemote, kubeconfigRef, readKubeconfig } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
 import { messageOf, PackageError } from '../errors.js'
 import { App, type Package, type PackageInstall } from '../kinds.js'
+import { withPlaceholders } from '../placeholders.js'
 import type { AppSpec, CommonStatus } from '../schemas.js'
 import type { AddressCheck } from '../source/addresses.js'
 import { stateOf, statusFor } from '../status.js'
@@ -22,6 +24,7 @@ export interface InstallService {
   readonly globalNamespace: string | undefined
   readonly discovery: Pick<Client, 'resources' | 'request'>
   readonly checkAddress: AddressCheck
+  readonly readConfig: ReadConfig
 }
 
 type Context = ReconcileContext<PackageInstall>
@@ -35,12 +38,14 @@ export async function reconcileInstall(
   const app = await ctx.get(App, install.metadata)
   let version: Promise<string> | undefined
   try {
-    if (app && !belongsTo(app, install)) {
-      throw new PackageError('an App of this name exists and was not made by this PackageInstall; rename one of them')
+    const holder = app?.metadata.ownerReferences?.find((owner) => owner.controller)
+    if (app && holder && !belongsTo(app, install)) {
+      throw new PackageError(`the App of this name belongs to the ${holder.kind} ${holder.name}; rename one of them`)
     }
     const packages = await visiblePackages(install, ctx, service)
     const chosen = await selectPackage(install, packages, () => (version ??= kubernetesVersion(install, ctx, service)))
-    const spec = desiredSpec(install, chosen)
+    const desired = desiredSpec(install, chosen, (await service.readConfig(ctx)).installDefaultSyncPeriod)
+    const spec = desired.fetch ? { ...desired, fetch: await withPlaceholders(desired.fetch, install, ctx) } : desired
     const versions = { version: chosen.spec.version, lastAttemptedVersion: chosen.spec.version }
     // Recorded first, so that a crash cannot let a downgrade through.
     if (install.status?.lastAttemptedVersion !== chosen.spec.version) {
@@ -128,6 +133,7 @@ async function writeApp(
     Object.entries(ours).every(([key, value]) => annotations[key] === value) &&
     ownerReferences.some((owner) => owner.uid === uid)
   if (isCurrent) return app
+  if (!belongsTo(app, install)) ctx.event({ reason: 'AppTakenOver', message: `took over the existing App ${name}` })
   const owner = {
     apiVersion: install.apiVersion,
     kind: install.kind,

@@ -4,13 +4,14 @@ import { withSandbox } from '../sandbox.js'
 import type { HelmStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { cleanPath, subtree } from '../source/tree.js'
-import { expandSubcharts, findOutwardSchema } from './chart.js'
+import { expandSubcharts, findOutwardSchema, writeChart } from './chart.js'
+import type { Rendered } from './step.js'
 import { type RenderInput, valuesFiles } from './values.js'
-import type { Rendered } from './ytt.js'
 
 export async function runHelm(step: HelmStep, input: RenderInput, context: StepContext): Promise<Rendered> {
   const { app } = input
-  const chart = await expandSubcharts(subtree(input.files, cleanPath(step.path ?? '')))
+  const original = subtree(input.files, cleanPath(step.path ?? ''))
+  const chart = await expandSubcharts(original)
   if (!chart.has('Chart.yaml')) {
     const found = [...input.files.keys()].find((path) => /(^|\/)Chart\.yaml$/.test(path))
     throw new PackageError(`there is no Chart.yaml in "${step.path ?? '.'}"${found ? `, but there is ${found}` : ''}`)
@@ -33,7 +34,7 @@ export async function runHelm(step: HelmStep, input: RenderInput, context: StepC
     './chart',
   ]
   return withSandbox(context, async (sandbox) => {
-    await sandbox.write('chart', chart)
+    await writeChart(sandbox, original, chart)
     await sandbox.write('values', values)
     const { stdout, stderr } = await sandbox.run('helm', args)
     const unchecked = outwardSchema && `values were not validated, because ${outwardSchema} refers to other documents`

@@ -113,11 +113,13 @@ describe('steps', () => {
     { ytt: { valuesFrom: [{ downwardAPI: { items: [{ name: 'a', fieldPath }] } }] } },
   ]
   test.each([
-    ...['kbld', 'sops', 'cue', 'kustomize', 'jsonnet'].map((kind) => [
+    ...['kustomize', 'jsonnet'].map((kind) => [
       [{ ytt: {} }, { [kind]: {} }],
       `template[1]: "${kind}" is not supported`,
     ]),
     [[], 'at least one step'],
+    [[{ ytt: {} }, { sops: {} }], 'put it before the other steps'],
+    [[{ sops: {} }], 'set either age or pgp'],
     [[{ ytt: { paths: ['-'] } }], 'needs a step before'],
     [[{ ytt: { paths: ['nope'] } }], 'the path "nope" is not among the fetched files'],
     [asking('spec.paused'), 'the fieldPath "spec.paused" is not supported'],

@@ -18,30 +18,43 @@ export interface Manifest {
 
 export type NamedFile = readonly [name: string, content: Buffer]
 
-export async function parseManifests(files: readonly NamedFile[], signal?: AbortSignal): Promise<Manifest[]> {
+export interface Located {
+  /** The file and the number of the document, for errors. */
+  readonly where: string
+  readonly document: Readonly<Record<string, unknown>>
+}
+
+/** The objects in some files, with lists taken apart and empty documents left out. */
+export async function readDocuments(files: readonly NamedFile[], signal?: AbortSignal): Promise<Located[]> {
   if (files.reduce((sum, [, content]) => sum + content.length, 0) > LIMITS.outputBytes) {
     throw new PackageError(`the output is larger than the limit of ${sizeText(LIMITS.outputBytes)}`)
   }
   const budget = outputBudget()
-  const manifests: Manifest[] = []
+  const found: Located[] = []
   for (const [name, content] of files) {
     const documents = await about(name, () => parseDocuments(decodeText(content), budget, signal))
-    for (const [index, document] of documents.entries()) {
-      await about(`${name}, document ${index + 1}`, () => collect(document, manifests))
-    }
+    for (const [index, document] of documents.entries()) collect(document, `${name}, document ${index + 1}`, found)
   }
-  return manifests
+  return found
 }
 
-function collect(document: unknown, manifests: Manifest[]): void {
+function collect(document: unknown, where: string, found: Located[]): void {
   if (document === null || (isRecord(document) && Object.keys(document).length === 0)) return
-  if (!isRecord(document)) throw new PackageError('this is not a Kubernetes object')
+  if (!isRecord(document)) throw new PackageError(`${where}: this is not a Kubernetes object`)
   const { kind, items } = document
   if (kind === 'List' || (typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items))) {
-    for (const item of [items ?? []].flat()) collect(item, manifests)
-  } else if (manifests.push(toManifest(document)) > LIMITS.objects) {
-    throw new PackageError(`there are more than the limit of ${LIMITS.objects} objects`)
+    for (const item of [items ?? []].flat()) collect(item, where, found)
+  } else if (found.push({ where, document }) > LIMITS.objects) {
+    throw new PackageError(`${where}: there are more than the limit of ${LIMITS.objects} objects`)
   }
+}
+
+export async function parseManifests(files: readonly NamedFile[], signal?: AbortSignal): Promise<Manifest[]> {
+  const manifests: Manifest[] = []
+  for (const { where, document } of await readDocuments(files, signal)) {
+    manifests.push(await about(where, () => toManifest(document)))
+  }
+  return manifests
 }
 
 /** What `kubectl get -o yaml` adds, and an apply must not send. */
@@ -54,7 +67,7 @@ const SERVER_METADATA = new Set([
   'selfLink',
 ])
 
-function toManifest({ status: _status, ...document }: Record<string, unknown>): Manifest {
+export function toManifest({ status: _status, ...document }: Record<string, unknown>): Manifest {
   const metadata = isRecord(document.metadata) ? document.metadata : {}
   const kind = requireText(document.kind, 'kind')
   const name = requireText(metadata.name, `metadata.name of this ${kind}`)

@@ -2,8 +2,12 @@ import { about, PackageError } from '../errors.js'
 import type { TemplateStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { kindOfStep, runStep } from '../step.js'
+import { runCue } from './cue.js'
 import { runHelm } from './helm.js'
+import { runKbld } from './kbld/index.js'
 import { type Manifest, type NamedFile, parseManifests } from './manifests.js'
+import { runSops } from './sops/index.js'
+import { pathsOf, PREVIOUS, type Rendered } from './step.js'
 import type { RenderInput } from './values.js'
 import { runYtt } from './ytt.js'
 
@@ -13,27 +17,49 @@ export interface Rendering {
   readonly notes: readonly string[]
 }
 
+const KINDS = ['ytt', 'helmTemplate', 'kbld', 'sops', 'cue'] as const
+
 /** Runs the template steps in order, each feeding the next, and reads the last one's output. */
 export async function renderAll(
   steps: readonly TemplateStep[],
-  input: RenderInput,
+  fetched: RenderInput,
   context: StepContext,
 ): Promise<Rendering> {
-  if (steps.length === 0)
-    throw new PackageError('spec.template needs at least one step; for plain YAML write "ytt: {}"')
   const notes: string[] = []
+  let input = fetched
   let output: readonly NamedFile[] | undefined
   for (const [index, step] of steps.entries()) {
-    const kind = await about(`template[${index}]`, () => kindOfStep(Object.keys(step), ['ytt', 'helmTemplate']))
-    const name = `template[${index}].${kind}`
-    const rendered = await runStep(name, context, (limited) =>
-      step.helmTemplate ? runHelm(step.helmTemplate, input, limited) : runYtt(step.ytt ?? {}, output, input, limited),
-    )
-    const readsPrevious = step.ytt && (!step.ytt.paths?.length || step.ytt.paths.includes('-'))
-    if (output && !readsPrevious) notes.push(`${name}: the output of the step before is not used`)
+    const name = `template[${index}].${await about(`template[${index}]`, () => kindOfStep(Object.keys(step), KINDS))}`
+    const { sops, ytt, kbld } = step
+    if (sops) {
+      if (output) throw new PackageError(`${name}: it decrypts the fetched files, so put it before the other steps`)
+      input = {
+        ...input,
+        files: await runStep(name, context, (limited) => runSops(sops, input.files, input.lookup, limited)),
+      }
+      continue
+    }
+    const rendered = await runStep(name, context, (limited) => runOne(step, output, input, limited))
+    const reader = ytt ?? kbld
+    if (output && !(reader && pathsOf(reader, output).includes(PREVIOUS))) {
+      notes.push(`${name}: the output of the step before is not used`)
+    }
     notes.push(...rendered.notes.map((note) => `${name}: ${note}`))
     output = rendered.files
   }
-  const manifests = await runStep('output', context, ({ signal }) => parseManifests(output ?? [], signal))
-  return { manifests, notes }
+  const files = output
+  if (!files)
+    throw new PackageError('spec.template needs at least one step with output; for plain YAML write "ytt: {}"')
+  return { manifests: await runStep('output', context, ({ signal }) => parseManifests(files, signal)), notes }
+}
+
+function runOne(
+  { ytt = {}, helmTemplate, kbld, cue }: TemplateStep,
+  previous: readonly NamedFile[] | undefined,
+  input: RenderInput,
+  context: StepContext,
+): Promise<Rendered> {
+  if (helmTemplate) return runHelm(helmTemplate, input, context)
+  if (cue) return runCue(cue, input, context)
+  return kbld ? runKbld(kbld, previous, input, context) : runYtt(ytt, previous, input, context)
 }

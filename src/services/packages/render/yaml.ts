@@ -6,11 +6,10 @@ import {
   KUBECTL,
   parseYamlAsync,
   YamlError,
+  type YamlFile,
 } from '../../../support/yaml/index.js'
 import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
-
-export { isRecord } from '../../../core/json.js'
 
 export function decodeText(bytes: Buffer): string {
   const text = decode(bytes)
@@ -33,15 +32,24 @@ function number(value: bigint | number): number {
 }
 
 /** Reads YAML as kubectl does, within an App's limits. */
-export async function parseDocuments(text: string, budget = outputBudget(), signal?: AbortSignal): Promise<unknown[]> {
+export async function parseFile(text: string, signal?: AbortSignal, budget = outputBudget()): Promise<YamlFile> {
   try {
-    const { documents } = await parseYamlAsync(text, { dialect: KUBECTL, number, limits, budget }, signal)
-    return documents.map(({ value }) => value)
+    return await parseYamlAsync(text, { dialect: KUBECTL, number, limits, budget }, signal)
   } catch (error) {
     throw error instanceof YamlError ? new PackageError(error.message) : error
   }
 }
 
-export function hasYttAnnotations(text: string, signal?: AbortSignal): Promise<boolean> {
-  return hasComment(text, '#@', signal)
+export async function parseDocuments(text: string, budget?: Budget, signal?: AbortSignal): Promise<unknown[]> {
+  return (await parseFile(text, signal, budget)).documents.map(({ value }) => value)
+}
+
+/** One line that every YAML reader takes for the same data: JSON, with what YAML forbids or folds escaped. */
+export function toYaml(value: unknown): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+  return `${JSON.stringify(value).replaceAll(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape)}\n`
+}
+
+export async function hasYttAnnotations(text: string, signal?: AbortSignal): Promise<boolean> {
+  return text.includes('#@') && hasComment(text, '#@', signal)
 }

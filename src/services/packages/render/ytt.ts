@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { decodeLossy, plainLines } from '../../../support/text.js'
 import { PackageError } from '../errors.js'
 import { withSandbox } from '../sandbox.js'
 import type { YttStep } from '../schemas.js'
@@ -6,23 +7,16 @@ import type { StepContext } from '../settings.js'
 import { inlineFiles } from '../source/inline.js'
 import { checkSize, cleanPath, filesAt } from '../source/tree.js'
 import type { NamedFile } from './manifests.js'
+import { pathsOf, PREVIOUS, type Rendered, tidied } from './step.js'
 import { type RenderInput, valuesFiles } from './values.js'
 import { hasYttAnnotations } from './yaml.js'
-
-export interface Rendered {
-  readonly files: readonly NamedFile[]
-  /** Warnings, for the status. */
-  readonly notes: readonly string[]
-}
-
-const PREVIOUS = '-'
 
 const isYaml = ([path]: NamedFile): boolean => /\.ya?ml$/.test(path)
 
 async function holdsTemplates(files: readonly NamedFile[], signal: AbortSignal): Promise<boolean> {
   if (files.some(([path]) => /(^|\/)_ytt_lib\/|\.lib\.ya?ml$/.test(path))) return true
   for (const content of new Set(files.filter(isYaml).map(([, bytes]) => bytes))) {
-    if (content.includes('#@') && (await hasYttAnnotations(content.toString().trimStart(), signal))) return true
+    if (await hasYttAnnotations(plainLines(decodeLossy(content)), signal)) return true
   }
   return false
 }
@@ -33,8 +27,7 @@ export async function runYtt(
   input: RenderInput,
   context: StepContext,
 ): Promise<Rendered> {
-  const paths = step.paths?.length ? step.paths : [previous ? PREVIOUS : '.']
-  if (paths.includes(PREVIOUS) && !previous) throw new PackageError('the path "-" needs a step before this one')
+  const paths = pathsOf(step, previous)
   const inline = inlineFiles(step.inline ?? {}, input.lookup)
   const values = await valuesFiles(step.valuesFrom, input)
   const sources = [
@@ -74,19 +67,6 @@ export async function runYtt(
 }
 
 const SEPARATOR = Buffer.from('\n---\n')
-
-/** ytt overlooks an annotation that follows a byte order mark, and crashes on lines that end in a bare CR. */
-function tidied(files: Iterable<NamedFile>): NamedFile[] {
-  return [...files].map(([path, content]) => {
-    if (!/\.(ya?ml|star)$/.test(path)) return [path, content]
-    // Latin-1 keeps every other byte as it is.
-    const text = content
-      .toString('latin1')
-      .replace(/^\xef\xbb\xbf/, '')
-      .replaceAll(/\r(?!\n)/g, '\n')
-    return [path, Buffer.from(text, 'latin1')]
-  })
-}
 
 /** ytt would take a URL as one to download, `name=path` as any path on this machine, and a comma as a list. */
 function localPath(path: string): string {

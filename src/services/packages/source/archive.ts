@@ -8,16 +8,27 @@ import { messageOf, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { below, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
 
-type Entry =
+export type Entry =
   | { readonly type: 'file'; readonly path: string; readonly content: Buffer }
   | { readonly type: 'symlink' | 'hardlink'; readonly path: string; readonly target: string }
+  | { readonly type: 'special'; readonly path: string; readonly what: string }
+
+const has = (magic: string, data: Buffer, at = 0): boolean => data.toString('latin1', at, at + magic.length) === magic
+const isGzip = (data: Buffer): boolean => has('\x1f\x8b', data)
+const isEmptyTar = (data: Buffer): boolean => has('\0'.repeat(1024), data)
 
 /** Unpacks a tar, tgz or zip, whatever its name. Resolves to `undefined` for anything else. */
 export async function unpack(bytes: Buffer, subPath = ''): Promise<Tree | undefined> {
-  const has = (magic: string, data: Buffer, at = 0): boolean => data.toString('latin1', at, at + magic.length) === magic
   if (has('PK\x03\x04', bytes)) return toTree(await readZip(bytes), subPath)
-  const plain = has('\x1f\x8b', bytes) ? await decompress(bytes) : bytes
-  return has('ustar', plain, 257) && !has('\x1f\x8b', plain) ? toTree(await readTar(plain), subPath) : undefined
+  const tar = await tarIn(bytes)
+  return tar && toTree(await readTar(tar), subPath)
+}
+
+/** The plain tar that these bytes are, or that they hold gzipped. */
+export async function tarIn(bytes: Buffer): Promise<Buffer | undefined> {
+  const plain = isGzip(bytes) ? await decompress(bytes) : bytes
+  // The parser would undo a second gzip itself, without a limit.
+  return isEmptyTar(plain) || (has('ustar', plain, 257) && !isGzip(plain)) ? plain : undefined
 }
 
 async function decompress(bytes: Buffer): Promise<Buffer> {
@@ -33,8 +44,10 @@ function damaged(error: unknown): PackageError {
   return error instanceof PackageError ? error : new PackageError(`cannot unpack the archive: ${messageOf(error)}`)
 }
 
-function readTar(bytes: Buffer): Promise<Entry[]> {
+export function readTar(bytes: Buffer): Promise<Entry[]> {
   return new Promise((resolve, reject) => {
+    // The parser takes an archive without entries, such as an empty layer, for a damaged one.
+    if (isEmptyTar(bytes)) return resolve([])
     const entries: Entry[] = []
     let count = 0
     const onReadEntry = (entry: ReadEntry): void => {
@@ -46,7 +59,7 @@ function readTar(bytes: Buffer): Promise<Entry[]> {
         const chunks: Buffer[] = []
         entry.on('end', () => entries.push({ type: 'file', path, content: Buffer.concat(chunks) }))
         entry.on('data', (chunk) => chunks.push(chunk))
-      } else if (type !== 'Directory') throw new PackageError(`"${path}" in the archive is a ${type}, not a file`)
+      } else if (type !== 'Directory') entries.push({ type: 'special', path, what: type })
       entry.resume()
     }
     const parser = new Parser({ strict: true, brotli: false, zstd: false, onReadEntry })
@@ -86,7 +99,7 @@ function readZip(bytes: Buffer): Promise<Entry[]> {
 /** The resource forks that macOS adds to archives, under names that end like the real files'. */
 const APPLE_DOUBLE = Buffer.from([0, 5, 0x16, 7])
 
-function toTree(entries: readonly Entry[], subPath: string): Tree {
+export function toTree(entries: readonly Entry[], subPath: string): Tree {
   const root = cleanPath(subPath)
   const builder = new TreeBuilder()
   const links = new Map<string, string>()
@@ -97,6 +110,8 @@ function toTree(entries: readonly Entry[], subPath: string): Tree {
     if (path === undefined) continue
     const entry = found.type === 'hardlink' ? byPath.get(cleanPath(found.target)) : found
     if (entry?.type === 'symlink') links.set(path, linkTarget(path, entry.target))
+    else if (entry?.type === 'special')
+      throw new PackageError(`"${path}" in the archive is a ${entry.what}, not a file`)
     else if (entry?.type !== 'file') throw new PackageError(`the link "${path}" leads to no file`)
     else if (!entry.content.subarray(0, 4).equals(APPLE_DOUBLE)) builder.add(path, entry.content)
   }

@@ -1,19 +1,20 @@
 import { createHash } from 'node:crypto'
-import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http'
-import https from 'node:https'
-import { rootCertificates } from 'node:tls'
-import { about, PackageError, unsupported } from '../errors.js'
+import { once } from 'node:events'
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
-import { pinnedLookup, resolveAllowed } from './addresses.js'
+import { openRequest } from './network.js'
 
 export class HttpStatusError extends PackageError {
   readonly status: number
+  readonly origin: string
   readonly headers: IncomingHttpHeaders
 
   constructor(url: URL, { statusCode = 0, statusMessage, headers }: IncomingMessage) {
     super(`${urlText(url)} answered ${statusCode} ${statusMessage}`)
     this.status = statusCode
+    this.origin = url.origin
     this.headers = headers
   }
 }
@@ -22,6 +23,16 @@ export interface DownloadOptions {
   /** Sent to the URL's own origin only, not to where it redirects. */
   readonly authorization?: string | undefined
   readonly accept?: string
+  readonly method?: 'GET' | 'HEAD'
+  /** Default: `LIMITS.downloadBytes`. */
+  readonly maxBytes?: number
+}
+
+export interface Reply {
+  /** Where it came from, after redirects. */
+  readonly url: URL
+  readonly headers: IncomingHttpHeaders
+  readonly body: Buffer
 }
 
 export function parseUrl(text: string, base?: URL): URL {
@@ -35,16 +46,23 @@ export function urlText({ protocol, host, pathname }: URL): string {
   return `${protocol}//${host}${pathname}`
 }
 
-export function tooLarge(): PackageError {
-  return new PackageError(`the download is larger than the limit of ${sizeText(LIMITS.downloadBytes)}`)
+export function tooLarge(limit: number = LIMITS.downloadBytes): PackageError {
+  return new PackageError(`the download is larger than the limit of ${sizeText(limit)}`)
 }
 
-export async function download(start: URL, context: StepContext, options: DownloadOptions = {}): Promise<Buffer> {
+export async function download(url: URL, context: StepContext, options?: DownloadOptions): Promise<Buffer> {
+  return (await send(url, context, options)).body
+}
+
+/** Follows redirects, and throws `HttpStatusError` unless they end in a 200. */
+export async function send(start: URL, context: StepContext, options: DownloadOptions = {}): Promise<Reply> {
   let url = start
   for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
     const authorization = url.origin === start.origin ? options.authorization : undefined
     const response = await about(urlText(url), () => get(url, context, { ...options, authorization }))
-    if (response.statusCode === 200) return about(urlText(url), () => readBody(response))
+    if (response.statusCode === 200) {
+      return { url, headers: response.headers, body: await about(urlText(url), () => readBody(response, options)) }
+    }
     response.destroy()
     const { location } = response.headers
     if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0)) {
@@ -60,31 +78,24 @@ export async function download(start: URL, context: StepContext, options: Downlo
 }
 
 async function get(url: URL, context: StepContext, options: DownloadOptions): Promise<IncomingMessage> {
-  const transport = { 'http:': http, 'https:': https }[url.protocol]
-  if (!transport) throw unsupported(`the scheme "${url.protocol}"`, 'use https or http')
-  const { authorization, accept = '*/*' } = options
-  const request = transport.get(url, {
-    agent: false,
-    signal: context.signal,
-    lookup: pinnedLookup(await resolveAllowed(url.hostname, context.checkAddress)),
-    ca: context.extraCa === undefined ? undefined : [...rootCertificates, context.extraCa],
-    headers: { accept, 'user-agent': 'kube-deputy', ...(authorization && { authorization }) },
-  })
-  return new Promise((resolve, reject) => {
-    request.on('response', resolve).on('error', (error) => {
-      // One failure for each of a host's addresses comes without a message of its own.
-      reject(error instanceof AggregateError ? error.errors[0] : error)
-    })
-  })
+  const { authorization, accept = '*/*', method } = options
+  const headers = { accept, 'user-agent': 'kube-deputy', ...(authorization && { authorization }) }
+  const request = await openRequest(url, { method, headers }, context)
+  // A failure after the headers is reported by the body.
+  const [response] = await once(request.on('error', () => {}).end(), 'response')
+  return response as IncomingMessage
 }
 
-async function readBody(response: IncomingMessage): Promise<Buffer> {
+async function readBody(
+  response: IncomingMessage,
+  { maxBytes = LIMITS.downloadBytes }: DownloadOptions,
+): Promise<Buffer> {
   const chunks: Buffer[] = []
   let size = 0
-  if (Number(response.headers['content-length']) > LIMITS.downloadBytes) response.destroy(tooLarge())
+  if (Number(response.headers['content-length']) > maxBytes) response.destroy(tooLarge(maxBytes))
   for await (const chunk of response as AsyncIterable<Buffer>) {
     size += chunk.length
-    if (size > LIMITS.downloadBytes) throw tooLarge()
+    if (size > maxBytes) throw tooLarge(maxBytes)
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)

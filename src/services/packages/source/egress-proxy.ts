@@ -1,23 +1,24 @@
 import { once } from 'node:events'
-import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http'
-import { type AddressInfo, connect, type Socket } from 'node:net'
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { LIMITS } from '../limits.js'
-import { type AddressCheck, pinnedLookup, resolveAllowed } from './addresses.js'
+import type { StepContext } from '../settings.js'
 import { parseUrl, tooLarge } from './download.js'
+import { openRequest, openSocket } from './network.js'
 
 /**
  * Runs `work` with the URL of a short-lived HTTP proxy. Git dials and follows redirects by itself, so this is where
- * the address rule and the download limit meet every connection that it makes.
+ * the address rule, the operator's proxy and the download limit meet every connection that it makes.
  */
-export async function withEgressProxy<T>(check: AddressCheck, work: (proxyUrl: string) => Promise<T>): Promise<T> {
+export async function withEgressProxy<T>(context: StepContext, work: (proxyUrl: string) => Promise<T>): Promise<T> {
   const sockets = new Set<Duplex>()
   let received = 0
   let failure: unknown
   let closed = false
 
   const fail = (error: unknown): void => {
-    failure ??= error instanceof AggregateError ? error.errors[0] : error
+    failure ??= error
     for (const socket of sockets) socket.destroy()
   }
   const track = (socket: Duplex): void => {
@@ -29,25 +30,18 @@ export async function withEgressProxy<T>(check: AddressCheck, work: (proxyUrl: s
     received += chunk.length
     if (received > LIMITS.downloadBytes) fail(tooLarge())
   }
-  const dial = async ({ hostname, port }: URL): Promise<Socket> => {
-    const lookup = pinnedLookup(await resolveAllowed(hostname, check))
-    const socket = connect({ host: hostname.replace(/^\[(.*)\]$/, '$1'), port: Number(port || 80), lookup })
-    track(socket)
-    await once(socket, 'connect')
-    return socket
-  }
   const forward = async (incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> => {
-    const url = parseUrl(incoming.url ?? '')
-    const socket = await dial(url)
-    const headers = { ...incoming.headers, connection: 'close' }
-    const upstream = request(url, { method: incoming.method, headers, createConnection: () => socket }, (response) => {
+    const { method, headers } = incoming
+    const upstream = await openRequest(parseUrl(incoming.url ?? ''), { method, headers }, context)
+    upstream.on('socket', track).on('response', (response) => {
       outgoing.writeHead(response.statusCode ?? 502, response.rawHeaders)
       response.on('error', fail).on('data', count).pipe(outgoing)
     })
     incoming.pipe(upstream.on('error', fail))
   }
   const tunnel = async (incoming: IncomingMessage, client: Duplex): Promise<void> => {
-    const socket = await dial(parseUrl(`http://${incoming.url}`))
+    const socket = await openSocket(parseUrl(`https://${incoming.url}`), context)
+    track(socket)
     client.write('HTTP/1.1 200 OK\r\n\r\n')
     socket.on('error', () => client.destroy())
     client.pipe(socket).on('data', count).pipe(client)

@@ -7,10 +7,11 @@ import { sha256 } from './download.js'
 import { fetchGit } from './git.js'
 import { fetchHelmChart } from './helm-chart.js'
 import { fetchHttp } from './http.js'
+import { resolveBundle, resolveImage } from './image.js'
 import { inlineFiles } from './inline.js'
 import { type Fetched, type Resolved, TreeBuilder } from './tree.js'
 
-const KINDS = ['inline', 'http', 'git', 'helmChart'] as const
+const KINDS = ['inline', 'http', 'git', 'image', 'imgpkgBundle', 'helmChart'] as const
 
 /**
  * Finds out what every entry holds now. `load` gives their files as one tree: a lone entry is its root, and several
@@ -56,9 +57,11 @@ export async function resolveAll(
 }
 
 async function resolveOne(entry: FetchEntry, lookup: Lookup, context: StepContext): Promise<Fetched | Resolved> {
-  const { inline = {}, http, git, helmChart } = entry
+  const { inline = {}, http, git, image, imgpkgBundle, helmChart } = entry
   if (http) return fetchHttp(http, credentialsOf(http, lookup), context)
   if (git) return fetchGit(git, credentialsOf(git, lookup), context)
+  if (image) return resolveImage(image, credentialsOf(image, lookup), context)
+  if (imgpkgBundle) return resolveBundle(imgpkgBundle, credentialsOf(imgpkgBundle, lookup), context)
   if (helmChart) return fetchHelmChart(helmChart, credentialsOf(helmChart.repository ?? {}, lookup), context)
   return { tree: inlineFiles(inline, lookup), origin: 'inline' }
 }

@@ -8,6 +8,7 @@ import type { GitSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { resolveAllowed } from './addresses.js'
 import { withEgressProxy } from './egress-proxy.js'
+import { isUnverified } from './network.js'
 
 /** Runs git in a bare repository whose `origin` is the source, and resolves to its output. */
 export type Git = (args: readonly string[], options?: RunOptions) => Promise<Buffer>
@@ -74,7 +75,7 @@ export async function withGitRemote<T>(
   if (url.protocol === 'http:' || url.protocol === 'https:') {
     const config = await httpConfig(url, source, secret, sandbox, context)
     const protocols = url.protocol === 'http:' ? 'http:https' : 'https'
-    return withEgressProxy(context.checkAddress, (proxy) => start({ ...config, 'http.proxy': proxy }, protocols))
+    return withEgressProxy(context, (proxy) => start({ ...config, 'http.proxy': proxy }, protocols))
   }
 
   // Neither protocol redirects, so handing git the checked address is enough.
@@ -98,13 +99,16 @@ async function httpConfig(
   { forceHTTPBasicAuth }: GitSource,
   secret: Data | undefined,
   sandbox: Sandbox,
-  { extraCa }: StepContext,
+  context: StepContext,
 ): Promise<Record<string, string>> {
+  const { extraCa } = context
   const config: Record<string, string> = { 'remote.origin.url': `${url.origin}${url.pathname}${url.search}` }
   if (extraCa !== undefined) {
     await sandbox.write('', [['ca.pem', [...rootCertificates, extraCa].join('\n')]])
     config['http.sslCAInfo'] = join(sandbox.root, 'ca.pem')
   }
+  // The waiver is for this host, and git would carry it over to wherever it is redirected.
+  if (isUnverified(url, context)) Object.assign(config, { 'http.sslVerify': 'false', 'http.followRedirects': 'false' })
   if (secret && forceHTTPBasicAuth) {
     // Git would send this header to wherever it is redirected.
     const header = `Authorization: ${basicAuthorization(secret)}`

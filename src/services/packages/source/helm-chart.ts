@@ -2,12 +2,14 @@ import semver from 'semver'
 import { z } from 'zod'
 import { about, PackageError } from '../errors.js'
 import { basicAuthorization, type Data } from '../references.js'
+import { loginFor } from '../registry/login.js'
+import { canonicalHost } from '../registry/reference.js'
+import { Repository } from '../registry/repository.js'
 import { decodeText, parseDocuments } from '../render/yaml.js'
 import type { HelmChartSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { unpack } from './archive.js'
 import { download, parseUrl, urlText, verifySha256 } from './download.js'
-import { openRegistry } from './registry.js'
 import { type Fetched, subtree } from './tree.js'
 
 // Charts are downloaded here rather than by `helm pull`, whose connections could not be held to the address rule.
@@ -29,8 +31,11 @@ export async function fetchHelmChart(
   const files = (await unpack(archive)) ?? new Map<string, Buffer>()
   const manifest = [...files.keys()].find((path) => /^[^/]+\/Chart\.yaml$/.test(path))
   if (!manifest) throw new PackageError(`what was downloaded for ${source.name} ${version} is not a packaged chart`)
+  const tree = new Map(subtree(files, manifest.slice(0, manifest.indexOf('/'))))
+  // It did its work when the chart was packaged. Applied again, it would strip the subcharts that were packed in.
+  tree.delete('.helmignore')
   return {
-    tree: subtree(files, manifest.slice(0, manifest.indexOf('/'))),
+    tree,
     origin: `chart ${source.name} ${version} from ${urlText(url)}`,
   }
 }
@@ -95,7 +100,7 @@ async function fromIndex(
   const url = parseUrl(link, indexUrl)
   if (url.protocol === 'oci:') {
     const [, name = '', tag = version] = /^\/(.*?)(?::([^/]+))?$/.exec(url.pathname) ?? []
-    return { version, archive: await openRegistry(url.host, name, undefined, context).chart(tag) }
+    return { version, archive: await pullChart(openRegistry(url.host, name, undefined, context), tag) }
   }
   const archive = await download(url, context, url.origin === repository.origin ? { authorization } : {})
   if (digest) verifySha256(archive, digest)
@@ -118,5 +123,19 @@ async function fromRegistry(
       (await registry.tags()).map((tag) => tag.replace('_', '+')),
       source,
     )
-  return { version, archive: await registry.chart(version.replace('+', '_')) }
+  return { version, archive: await pullChart(registry, version.replace('+', '_')) }
+}
+
+function openRegistry(host: string, path: string, secret: Data | undefined, context: StepContext): Repository {
+  const name = { host: canonicalHost(host), path }
+  return new Repository(name, loginFor(secret, name), context)
+}
+
+const CHART_LAYERS = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip']
+
+async function pullChart(registry: Repository, tag: string): Promise<Buffer> {
+  const { layers } = await registry.manifest(tag)
+  const layer = layers.find(({ mediaType }) => CHART_LAYERS.includes(mediaType))
+  if (!layer) throw new PackageError(`${registry.name.path}:${tag} is not a Helm chart`)
+  return registry.blob(layer)
 }

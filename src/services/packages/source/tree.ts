@@ -26,6 +26,12 @@ export function below(directory: string, path: string): string | undefined {
   return path.startsWith(`${directory}/`) ? path.slice(directory.length + 1) : undefined
 }
 
+/** The directories that hold a path, from the root down. */
+export function parentsOf(path: string): string[] {
+  const segments = path.split('/')
+  return segments.map((_, depth) => segments.slice(0, depth).join('/'))
+}
+
 export function subtree(tree: Tree, directory: string): Tree {
   const files = new Map<string, Buffer>()
   for (const [path, content] of tree) {

@@ -1,22 +1,14 @@
-import type { Reader } from '../../../index.js'
+import type { ObjectMeta, Reader } from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
 import { PackageError } from '../errors.js'
-import type { App } from '../kinds.js'
-import { type Data, type Lookup, type Reference, referencesOf } from '../references.js'
+import { type Data, type Lookup, type Reference, referencesOf, toData } from '../references.js'
+import type { AppSpec } from '../schemas.js'
 import { sha256 } from '../source/download.js'
 
 export interface Inputs {
   readonly lookup: Lookup
   /** Changes whenever anything in the cluster that the App is rendered from does. */
   readonly digest: string
-}
-
-type Texts = Readonly<Record<string, string>> | undefined
-
-function toData(plain: Texts, base64: Texts): Data {
-  const decode = (texts: Texts, encoding: BufferEncoding): [string, Buffer][] =>
-    Object.entries(texts ?? {}).map(([key, text]) => [key, Buffer.from(text, encoding)])
-  return new Map([...decode(plain, 'utf8'), ...decode(base64, 'base64')].sort(([a], [b]) => (a < b ? -1 : 1)))
 }
 
 async function readData(
@@ -32,16 +24,19 @@ async function readData(
   return configMap && toData(configMap.data, configMap.binaryData)
 }
 
-/** Reads the App's Secrets and ConfigMaps as the controller, from its own namespace only, and holds them. */
-export async function readInputs({ metadata, spec }: App, controller: Reader): Promise<Inputs> {
+/** Reads the Secrets and ConfigMaps that a spec names as the controller, from its own namespace only, and holds them. */
+export async function readInputs(
+  { metadata, spec }: { readonly metadata: ObjectMeta; readonly spec: AppSpec },
+  controller: Reader,
+): Promise<Inputs> {
   const textOf = ({ kind, name }: Reference): string => `${kind} ${metadata.namespace}/${name}`
   const contents = new Map<string, Data | undefined>()
   for (const reference of referencesOf(spec)) {
     contents.set(textOf(reference), await readData(controller, metadata.namespace, reference))
   }
   const hashes = [...contents.values()].map((data) => data && [...data].map(([key, value]) => [key, sha256(value)]))
-  const readsMetadata = spec.template?.some(({ ytt, helmTemplate }) =>
-    (ytt ?? helmTemplate)?.valuesFrom?.some(({ downwardAPI }) => downwardAPI),
+  const readsMetadata = spec.template?.some(({ ytt, helmTemplate, cue }) =>
+    (ytt ?? helmTemplate ?? cue)?.valuesFrom?.some(({ downwardAPI }) => downwardAPI),
   )
   return {
     digest: sha256(

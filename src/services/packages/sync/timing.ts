@@ -4,9 +4,12 @@ import { messageOf, PackageError } from '../errors.js'
 export const SHORTEST_SYNC_PERIOD_MS = 30_000
 const JITTER_MS = 5000
 
-export function syncPeriodMs(syncPeriod: string | undefined): number {
+export function syncPeriodMs(
+  syncPeriod: string | undefined,
+  { defaultMs = 0, minimumMs = SHORTEST_SYNC_PERIOD_MS }: { defaultMs?: number; minimumMs?: number } = {},
+): number {
   try {
-    return Math.max(syncPeriod ? parseDuration(syncPeriod) : 0, SHORTEST_SYNC_PERIOD_MS)
+    return Math.max(syncPeriod ? parseDuration(syncPeriod) : defaultMs, minimumMs)
   } catch (error) {
     throw new PackageError(`spec.syncPeriod: ${messageOf(error)}`)
   }

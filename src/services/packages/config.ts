@@ -1,0 +1,107 @@
+import { X509Certificate } from 'node:crypto'
+import { z } from 'zod'
+import { isRefusal, type Manager, parseDuration, type Reader } from '../../index.js'
+import { ConfigMap, Secret } from '../../kinds/index.js'
+import { parseProxyUrl } from '../../support/proxy.js'
+import { PackageError } from './errors.js'
+import { type Data, toData } from './references.js'
+import { decodeText } from './render/yaml.js'
+import type { Settings } from './settings.js'
+import { SHORTEST_SYNC_PERIOD_MS } from './sync/timing.js'
+
+const CONFIG_NAME = 'kapp-controller-config'
+
+/** The flags, together with what `kapp-controller-config` says now. */
+export interface Config extends Settings {
+  /** Raw options that every deploy starts from. An App's own come later, and so win. */
+  readonly deployRawOptions: readonly string[]
+  readonly appDefaultSyncPeriodMs: number
+  readonly appMinimumSyncPeriodMs: number
+  /** As it is written into an install's App. */
+  readonly installDefaultSyncPeriod: string
+}
+
+/** Reads the settings as part of a run, which therefore runs again when they change. */
+export type ReadConfig = (reader: Reader) => Promise<Config>
+
+/** An error names the key and never the value, since a proxy's address may hold a password. */
+export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv = process.env): Config {
+  function read<T>(key: string, expected: string, parse: (text: string) => T): T | undefined {
+    try {
+      const text = decodeText(data.get(key) ?? Buffer.alloc(0)).trim()
+      return text ? parse(text) : undefined
+    } catch {
+      throw new PackageError(`"${key}" in the controller's settings, ${CONFIG_NAME}, must be ${expected}`)
+    }
+  }
+  const duration = 'a duration such as 5m'
+  const periodMs = (key: string): number => Math.max(read(key, duration, parseDuration) ?? 0, SHORTEST_SYNC_PERIOD_MS)
+  const proxy = (key: string): URL | undefined =>
+    read(key, 'an http, https or socks5 address', (text) => parseProxyUrl(text, key))
+  const hosts = (key: string): string => read(key, 'a list of hosts', String) ?? ''
+  const caCerts = read('caCerts', 'PEM certificates', (pem) => {
+    new X509Certificate(pem)
+    return pem
+  })
+  const rawOptions = read('kappDeployRawOptions', 'a JSON list such as ["--wait-timeout=5m"]', (text) =>
+    z.array(z.string().startsWith('--')).parse(JSON.parse(text)),
+  )
+  const installPeriod = read('packageInstallDefaultSyncPeriod', duration, (text) =>
+    parseDuration(text) < SHORTEST_SYNC_PERIOD_MS ? '30s' : text,
+  )
+  return {
+    ...flags,
+    extraCa: [flags.extraCa, caCerts].filter(Boolean).join('\n') || undefined,
+    proxies: {
+      http: proxy('httpProxy'),
+      https: proxy('httpsProxy'),
+      noProxy: hosts('noProxy').replace('KAPPCTRL_KUBERNETES_SERVICE_HOST', env.KUBERNETES_SERVICE_HOST ?? ''),
+    },
+    unverifiedHosts: hosts('dangerousSkipTLSVerify')
+      .toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean),
+    deployRawOptions: rawOptions ?? [],
+    appDefaultSyncPeriodMs: periodMs('appDefaultSyncPeriod'),
+    appMinimumSyncPeriodMs: periodMs('appMinimumSyncPeriod'),
+    installDefaultSyncPeriod: installPeriod ?? '10m0s',
+  }
+}
+
+/** Follows the Secret `kapp-controller-config`, or else the ConfigMap of that name, in the controller's namespace. */
+export function watchConfig({ cache, log }: Manager, namespace: string, flags: Settings): ReadConfig {
+  const key = { namespace, name: CONFIG_NAME }
+  const only = { namespaces: [namespace], fields: { 'metadata.name': CONFIG_NAME } }
+  const [secrets, configMaps] = [cache.informer(Secret, only), cache.informer(ConfigMap, only)]
+  let lastValid: Config | undefined
+  let lastProblem: string | undefined
+  const warnOnce = (problem: string | undefined): void => {
+    if (problem && problem !== lastProblem) log.warn(key, problem)
+    lastProblem = problem
+  }
+
+  async function readData(reader: Reader): Promise<Data> {
+    const secret = await reader.get(secrets, key)
+    if (secret) return toData(undefined, secret.data)
+    const configMap = await reader.get(configMaps, key)
+    return toData(configMap?.data, configMap?.binaryData)
+  }
+
+  return async (reader) => {
+    try {
+      lastValid = parseConfig(await readData(reader), flags)
+      warnOnce(undefined)
+      return lastValid
+    } catch (error) {
+      if (isRefusal(error)) {
+        warnOnce('the settings cannot be read; grant get, list and watch on the Secret and the ConfigMap of this name')
+        return lastValid ?? parseConfig(new Map(), flags)
+      }
+      if (!(error instanceof PackageError)) throw error
+      warnOnce(`${error.message}; ${lastValid ? 'the last valid settings stay in force' : 'nothing is synced'}`)
+      // Going on with the defaults could bypass a proxy, or deploy without an option that the operator relies on.
+      if (!lastValid) throw error
+      return lastValid
+    }
+  }
+}

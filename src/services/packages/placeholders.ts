@@ -1,0 +1,51 @@
+import { hasCode } from '../../core/errors.js'
+import type { KubeObject, RunContext } from '../../index.js'
+import { Secret } from '../../kinds/index.js'
+import { DOCKER_CONFIG_KEY } from './registry/login.js'
+import type { FetchEntry } from './schemas.js'
+
+/**
+ * Gives each image and bundle without a login the Secret `<owner>-fetch-<index>`. It is created empty, for
+ * secretgen-controller to fill, and never written again.
+ */
+export async function withPlaceholders(
+  entries: readonly FetchEntry[],
+  owner: KubeObject,
+  ctx: RunContext,
+): Promise<FetchEntry[]> {
+  const result = [...entries]
+  for (const [index, entry] of entries.entries()) {
+    const kind = entry.image ? 'image' : 'imgpkgBundle'
+    const name = `${owner.metadata.name}-fetch-${index}`
+    if (entry[kind] && !entry[kind].secretRef && (await ensurePlaceholder(name, owner, ctx))) {
+      result[index] = { ...entry, [kind]: { ...entry[kind], secretRef: { name } } }
+    }
+  }
+  return result
+}
+
+/** Resolves to false if the controller may not create it. Public images can be pulled all the same. */
+async function ensurePlaceholder(name: string, owner: KubeObject, ctx: RunContext): Promise<boolean> {
+  const { apiVersion, kind, metadata } = owner
+  const key = { namespace: metadata.namespace, name }
+  if (await ctx.get(Secret, key)) return true
+  try {
+    await ctx.create(Secret, {
+      metadata: {
+        ...key,
+        annotations: { 'secretgen.carvel.dev/image-pull-secret': '' },
+        // Not as the controlling owner: an install and a repository of one name share the Secret.
+        ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }],
+      },
+      type: 'kubernetes.io/dockerconfigjson',
+      data: { [DOCKER_CONFIG_KEY]: Buffer.from('{"auths":{}}').toString('base64') },
+    })
+    return true
+  } catch (error) {
+    if (hasCode(error, 409)) return true
+    if (!hasCode(error, 403)) throw error
+    const message = `pulling without a login, as the controller may not create the Secret ${name}; grant it "create" on secrets`
+    ctx.event({ type: 'Warning', reason: 'PlaceholderRefused', message }, owner)
+    return false
+  }
+}

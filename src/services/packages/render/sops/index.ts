@@ -1,0 +1,55 @@
+// Decrypts the YAML files that sops wrote, with age or PGP keys from a Secret.
+//
+// - It is not the program, which would dial whichever key service a file names, past the address rule.
+// - A file whose MAC does not match is refused whole.
+// - No error quotes a key or a decrypted value.
+import { about, PackageError } from '../../errors.js'
+import type { Lookup } from '../../references.js'
+import { withSandbox } from '../../sandbox.js'
+import type { SopsStep } from '../../schemas.js'
+import type { StepContext } from '../../settings.js'
+import { filesAt, type Tree } from '../../source/tree.js'
+import { decodeText, parseFile } from '../yaml.js'
+import { decryptFile, metadataOf } from './file.js'
+import { ageKeys, pgpKeys, type Unwrap } from './keys.js'
+
+const SOPS_FILE = /\.sops(\.ya?ml)$/
+
+/** The files, with each `*.sops.yml` or `*.sops.yaml` under the step's paths replaced by its plain form. */
+export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, context: StepContext): Promise<Tree> {
+  if (Boolean(step.age) === Boolean(step.pgp)) throw new PackageError('set either age or pgp')
+  const method = step.age ? 'age' : 'pgp'
+  const name = step[method]?.privateKeysSecretRef?.name
+  if (!name) throw new PackageError(`set ${method}.privateKeysSecretRef.name`)
+  const secret = lookup({ kind: 'Secret', name })
+
+  async function decrypt(content: Buffer, unwrap: Unwrap): Promise<Buffer> {
+    const file = await parseFile(decodeText(content), context.signal)
+    const metadata = metadataOf(file)
+    const recipients = metadata[method] ?? []
+    for (const { enc } of recipients) {
+      context.signal.throwIfAborted()
+      const key = await unwrap(enc)
+      if (key) return Buffer.from(decryptFile(file, metadata, key))
+    }
+    const names = recipients.map(({ recipient, fp }) => recipient ?? fp).join(', ')
+    if (!names) throw new PackageError(`it is not encrypted for any ${method} key`)
+    throw new PackageError(`the Secret ${name} has no key without a passphrase that opens it; it is for ${names}`)
+  }
+
+  async function decryptAll(unwrap: Unwrap): Promise<Tree> {
+    const result = new Map(files)
+    const paths = step.paths?.length ? step.paths : ['']
+    for (const [path, content] of new Map(paths.flatMap((each) => filesAt(files, each)))) {
+      if (!SOPS_FILE.test(path)) continue
+      result.delete(path)
+      // A file named just .sops.yaml is sops' own configuration, and neither a secret nor a manifest.
+      if (/(^|\/)\.sops\.ya?ml$/.test(path)) continue
+      result.set(path.replace(SOPS_FILE, '$1'), await about(path, () => decrypt(content, unwrap)))
+    }
+    return result
+  }
+
+  if (method === 'age') return decryptAll(await ageKeys(secret))
+  return withSandbox(context, async (sandbox) => decryptAll(await pgpKeys(secret, sandbox)))
+}
