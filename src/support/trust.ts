@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto'
 import { readdirSync, readFileSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { rootCertificates } from 'node:tls'
+import { plainLines } from './text.js'
 
 /** The PEM certificates that a new connection trusts. `undefined` leaves the choice to Node. */
 export type Trust = () => string | undefined
@@ -16,7 +17,7 @@ function attempt<T>(work: () => T): T | undefined {
 
 /** Damaged certificates are skipped, as Go skips them. OpenSSL would stop at the first. */
 function certificatesIn(text: string | undefined): string[] {
-  const blocks = text?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []
+  const blocks = plainLines(text ?? '').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []
   return blocks.filter((block) => attempt(() => new X509Certificate(block)))
 }
 

@@ -1,5 +1,5 @@
 import { type Clock, sleep } from '../../core/clock.js'
-import { ApiError, ConnectionError, DeputyError, toError } from '../../core/errors.js'
+import { ApiError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
 import { abortable, onAbort, withEither } from '../../core/signals.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
@@ -127,7 +127,7 @@ export class Requester {
         const broken = !attempt.signal.aborted && !(thrown instanceof DialFailed) && error instanceof ConnectionError
         attempt.finish()
         if (error instanceof ConnectionError) for (const observe of observers) observe(request.method ?? 'GET', 0)
-        if (error instanceof ApiError && error.code === 401 && credentials.rejected && !renewed) {
+        if (hasCode(error, 401) && credentials.rejected && !renewed) {
           renewed = true
           credentials.rejected(credential)
         } else if (error instanceof ApiError && (error.code === 429 || error.code >= 500)) {

@@ -53,7 +53,7 @@ async function startServers(
   const token = writeInputs(files)
   const readCa = (): string => readFileSync(files.certificate, 'utf8')
   // Collecting garbage less often shortens the start, at the price of memory.
-  const env = { GOGC: '400', ...withoutEtcdSettings(process.env) }
+  const env = { GOGC: '400', ...withoutEtcdSettings(process.env), NO_PROXY: unproxied(process.env) }
 
   options.onProgress?.('Starting etcd and kube-apiserver')
   const etcdName = `etcd-${randomBytes(8).toString('hex')}`
@@ -149,6 +149,11 @@ function writeInputs(files: ClusterFiles): string {
 function withoutEtcdSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const isSetting = (name: string): boolean => name.startsWith('ETCD_') && name !== 'ETCD_UNSUPPORTED_ARCH'
   return Object.fromEntries(Object.entries(env).filter(([name]) => !isSetting(name)))
+}
+
+/** kube-apiserver would send a call to a webhook's Service to `HTTPS_PROXY`, which knows nothing of this cluster. */
+function unproxied(env: NodeJS.ProcessEnv): string {
+  return [env.NO_PROXY || env.no_proxy, '.svc'].filter(Boolean).join(',')
 }
 
 class PortTakenError extends DeputyError {}
