@@ -106,3 +106,10 @@ test.each([
 ])('refuses %j with %j', async (spec, fields, message) => {
   await expect(pinned(spec, config(fields))).rejects.toThrow(message)
 })
+
+test('refuses too many rules, and replacements that swell the output', async () => {
+  await expect(pinned({}, config({ keys: Array(257).fill('a') }))).rejects.toThrow('limit of 256 keys and search rules')
+  const overrides = [{ image: `${HOST}/a`, newImage: 'a'.repeat(1 << 20), preresolved: true }]
+  const images = Array.from({ length: 33 }, () => ({ image: `${HOST}/a` }))
+  await expect(pinned(images, config({ overrides }))).rejects.toThrow('larger than the limit of 32 MiB')
+})

@@ -88,7 +88,8 @@ export const PackageMetadata = defineResource({
   spec: metadataSpec,
   validations: [
     {
-      rule: "self.metadata.name.matches('^[^.]+[.][^.]+[.]')",
+      // A name with other characters has its own error from the server already.
+      rule: "self.metadata.name.matches('^[^.]+[.][^.]+[.]|[^a-z0-9.-]')",
       message: 'the name of a PackageMetadata is the refName of its Packages, such as shop.example.com',
     },
   ],

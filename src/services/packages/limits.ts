@@ -14,6 +14,7 @@ export const LIMITS = {
   tagPages: 2000,
   /** The entries of one lock, and the distinct references that one kbld step pins. */
   images: 5000,
+  searchRules: 256,
   submodules: 64,
   /** Symbolic links behind one another, charts packed within charts, and nested submodules or image indexes. */
   indirections: 8,

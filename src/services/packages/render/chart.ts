@@ -5,7 +5,7 @@ import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import type { Sandbox } from '../sandbox.js'
 import { unpack } from '../source/archive.js'
-import { below, subtree, type Tree, TreeBuilder } from '../source/tree.js'
+import { parentsOf, subtree, type Tree, TreeBuilder } from '../source/tree.js'
 import { decodeText } from './yaml.js'
 
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
@@ -38,8 +38,8 @@ export async function expandSubcharts(chart: Tree): Promise<Tree> {
  */
 export async function writeChart(sandbox: Sandbox, original: Tree, expanded: Tree): Promise<void> {
   const archives = [...original.keys()].filter((path) => PACKED_SUBCHART.test(path))
-  const isPacked = (path: string): boolean =>
-    archives.some((archive) => below(directoryOf(archive), path) !== undefined)
+  const unpacked = new Set(archives.map(directoryOf))
+  const isPacked = (path: string): boolean => parentsOf(path).some((parent) => unpacked.has(parent))
   await sandbox.write('chart', [
     ...[...expanded].filter(([path]) => !isPacked(path)),
     ...archives.map((archive) => [archive, ''] as const),

@@ -26,7 +26,9 @@ export async function renderContents(input: RenderInput, context: StepContext): 
     const documents = await readDocuments(files, step.signal)
     const kept = documents.filter(({ document }) => isPackaging(document))
     const ignored = new Set(
-      documents.filter((each) => !isPackaging(each.document)).map(({ document }) => document.kind),
+      documents
+        .filter((each) => !isPackaging(each.document))
+        .map(({ document }) => `${String(document.kind)} of ${String(document.apiVersion)}`),
     )
     let located: Located[] = []
     for (const { where, document } of kept)

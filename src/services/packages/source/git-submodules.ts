@@ -27,8 +27,11 @@ export async function locateSubmodules(
     .split('\0')
     .map((line) => [line.slice(0, line.indexOf('\n')), line.slice(line.indexOf('\n') + 1)] as const)
   const values = new Map(settings)
+  const keysByPath = new Map(
+    settings.filter(([key]) => /^submodule\..+\.path$/.test(key)).map(([key, path]) => [path, key]),
+  )
   return links.flatMap((link) => {
-    const [key = ''] = settings.find(([name, value]) => /^submodule\..+\.path$/.test(name) && value === link.path) ?? []
+    const key = keysByPath.get(link.path) ?? ''
     const [url, update] = ['url', 'update'].map((field) => values.get(key.replace(/path$/, field)))
     if (!key || !url) throw new PackageError(`the submodule "${link.path}" has no url in .gitmodules`)
     return update === 'none' ? [] : [{ ...link, url: submoduleUrl(parent.url, url) }]

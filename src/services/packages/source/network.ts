@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { type ClientRequest, type OutgoingHttpHeaders, request } from 'node:http'
+import { type ClientRequest, type OutgoingHttpHeaders, request, validateHeaderValue } from 'node:http'
 import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls, rootCertificates } from 'node:tls'
 import { addressOf, bypassesProxy } from '../../../support/proxy.js'
@@ -79,12 +79,15 @@ export async function openRequest(
   if (url.protocol !== 'https:' && url.protocol !== 'http:') {
     throw unsupported(`the scheme "${url.protocol}"`, 'use https or http')
   }
+  // Checked before there is a socket to leak: a token from a Secret may hold a line break.
+  for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, String(value))
+  const auth = url.username || url.password ? decodeURIComponent(`${url.username}:${url.password}`) : undefined
   const start = (socket: Socket, path: string, more = {}): ClientRequest =>
     request({
       method,
       path,
       headers: { ...headers, ...more, host: url.host, connection: 'close' },
-      auth: url.username || url.password ? decodeURIComponent(`${url.username}:${url.password}`) : undefined,
+      auth,
       signal: context.signal,
       createConnection: () => socket,
     })

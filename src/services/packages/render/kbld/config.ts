@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { isRecord } from '../../../../core/json.js'
-import { parseAs } from '../../errors.js'
+import { PackageError, parseAs } from '../../errors.js'
+import { LIMITS } from '../../limits.js'
 import { LOCK_API_VERSION, LOCK_ID, parseLock } from '../../registry/lock.js'
 import { splitReference } from '../../registry/reference.js'
 import { versionSelection } from '../../schemas.js'
@@ -28,7 +29,14 @@ export interface SearchRule {
   } | null
 }
 
-const embedded = z.object({ searchRules: z.array(z.lazy(() => searchRule)).nullish() }).nullish()
+const embedded = z
+  .object({
+    searchRules: z
+      .array(z.lazy(() => searchRule))
+      .max(LIMITS.searchRules)
+      .nullish(),
+  })
+  .nullish()
 
 const searchRule: z.ZodType<SearchRule> = z
   .object({
@@ -77,11 +85,12 @@ export function configIn(document: unknown): KbldConfig | undefined {
 /** In the order in which they are tried. */
 export function searchRulesOf(configs: readonly KbldConfig[]): SearchRule[] {
   const byKey = (name: string): SearchRule => ({ keyMatcher: { name } })
-  return [
+  const rules = [
     ...configs.flatMap(({ keys }) => keys?.map(byKey) ?? []),
     ...configs.flatMap(({ searchRules }) => searchRules ?? []),
-    byKey('image'),
   ]
+  if (rules.length <= LIMITS.searchRules) return [...rules, byKey('image')]
+  throw new PackageError(`there are more than the limit of ${LIMITS.searchRules} keys and search rules`)
 }
 
 /** Compares references as they are written, so `nginx` is not `docker.io/library/nginx`. */

@@ -12,12 +12,12 @@ import { cleanPath, filesAt } from '../../source/tree.js'
 import { type Located, type NamedFile, readDocuments } from '../manifests.js'
 import { pathsOf, PREVIOUS, type Rendered } from '../step.js'
 import type { RenderInput } from '../values.js'
-import { toYaml } from '../yaml.js'
+import { outputBudget, toYaml } from '../yaml.js'
 import { configIn, type KbldConfig, searchRulesOf } from './config.js'
 import { createPinner, type PinnedImage } from './resolve.js'
 import { asKbldWrites, replaceImages } from './search.js'
 
-export const IMAGES_ANNOTATION = 'kbld.k14s.io/images'
+const IMAGES_ANNOTATION = 'kbld.k14s.io/images'
 
 export async function runKbld(
   step: KbldStep,
@@ -47,16 +47,18 @@ export async function pinImages(
     if (config) configs.push(config)
     else objects.push(located)
   }
+  const budget = outputBudget()
   const rules = searchRulesOf(configs)
   const pin = createPinner(configs, { lookup: input.lookup, cluster: input.cluster, context }, input)
 
   async function pinned(document: Located['document']): Promise<Located['document']> {
     const images = new Map<string, PinnedImage>()
-    const result = await replaceImages(document, rules, async (written) => {
+    const replace = async (written: string): Promise<string> => {
       const image = await pin(written)
       images.set(image.url, image)
       return image.url
-    })
+    }
+    const result = await replaceImages(document, rules, { replace, budget, signal: context.signal })
     if (!isRecord(result)) throw new PackageError('this is not a Kubernetes object')
     const { metadata } = result
     if (images.size === 0 || !isRecord(metadata)) return result

@@ -21,6 +21,8 @@ interface TagQuery {
   readonly fetch: readonly FetchEntry[]
 }
 
+const tooMany = (): PackageError => new PackageError(`there are more than the limit of ${LIMITS.images} images`)
+
 /** The first login among the App's images and bundles that is meant for this registry. */
 function loginAmong({ fetch, reference }: TagQuery, lookup: Lookup): string | undefined {
   for (const { image, imgpkgBundle } of fetch) {
@@ -53,6 +55,7 @@ export function createPinner(
 ): (written: string) => Promise<PinnedImage> {
   const overrides = configs.flatMap((config) => config.overrides ?? [])
   const sources = configs.flatMap((config) => config.sources ?? [])
+  if (overrides.length + sources.length > LIMITS.images) throw tooMany()
   const pinned = new Map<string, PinnedImage>()
 
   async function pin(written: string): Promise<PinnedImage> {
@@ -73,9 +76,7 @@ export function createPinner(
 
   return async (written) => {
     const image = pinned.get(written) ?? (await pin(written))
-    if (pinned.set(written, image).size > LIMITS.images) {
-      throw new PackageError(`there are more than the limit of ${LIMITS.images} images`)
-    }
+    if (pinned.set(written, image).size > LIMITS.images) throw tooMany()
     return image
   }
 }

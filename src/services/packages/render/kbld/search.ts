@@ -1,11 +1,23 @@
 import { stringify } from 'yaml'
 import { isRecord } from '../../../../core/json.js'
+import type { Budget } from '../../../../support/yaml/index.js'
 import { PackageError } from '../../errors.js'
+import { sizeText } from '../../limits.js'
 import { parseDocuments } from '../yaml.js'
 import { matchesImage, type SearchRule } from './config.js'
 
 type Path = readonly (string | number)[]
-type Replace = (reference: string) => Promise<string>
+
+export interface Search {
+  readonly replace: (reference: string) => Promise<string>
+  /** One for the whole step, so that long replacements and the aliases in embedded documents cannot add up unseen. */
+  readonly budget: Budget
+  readonly signal: AbortSignal
+}
+
+function checkBudget({ spent, bytes }: Budget): void {
+  if (spent > bytes) throw new PackageError(`the output is larger than the limit of ${sizeText(bytes)}`)
+}
 
 function matches({ keyMatcher, valueMatcher }: SearchRule, path: Path, value: string): boolean {
   if (valueMatcher && !matchesImage(valueMatcher, value)) return false
@@ -24,12 +36,12 @@ function matches({ keyMatcher, valueMatcher }: SearchRule, path: Path, value: st
 export async function replaceImages(
   value: unknown,
   rules: readonly SearchRule[],
-  replace: Replace,
+  search: Search,
   path: Path = [],
 ): Promise<unknown> {
   if (Array.isArray(value) || isRecord(value)) {
     const entries: [string | number, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value)
-    for (const entry of entries) entry[1] = await replaceImages(entry[1], rules, replace, [...path, entry[0]])
+    for (const entry of entries) entry[1] = await replaceImages(entry[1], rules, search, [...path, entry[0]])
     return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)
   }
   if (typeof value !== 'string' || value === '') return value
@@ -37,7 +49,11 @@ export async function replaceImages(
   const { none, json, yaml } = rule?.updateStrategy ?? {}
   if (!rule || none) return value
   const embedded = json ?? yaml
-  return embedded ? replaceEmbedded(value, Boolean(yaml), embedded.searchRules ?? [], replace) : replace(value)
+  if (embedded) return replaceEmbedded(value, Boolean(yaml), embedded.searchRules ?? [], search)
+  const replaced = await search.replace(value)
+  search.budget.spent += replaced.length
+  checkBudget(search.budget)
+  return replaced
 }
 
 function isJson(text: string): boolean {
@@ -54,16 +70,17 @@ async function replaceEmbedded(
   text: string,
   mayBeYaml: boolean,
   rules: readonly SearchRule[],
-  replace: Replace,
+  search: Search,
 ): Promise<string> {
   const asJson = isJson(text)
   if (!asJson && !mayBeYaml) return text
-  const documents = await parseDocuments(text).catch((error: unknown) => {
+  const documents = await parseDocuments(text, search.budget, search.signal).catch((error: unknown) => {
+    checkBudget(search.budget)
     if (error instanceof PackageError) return []
     throw error
   })
   let found = false
-  const noting: Replace = (reference) => ((found = true), replace(reference))
+  const noting: Search = { ...search, replace: (reference) => ((found = true), search.replace(reference)) }
   const replaced: unknown[] = []
   for (const document of documents) if (document !== null) replaced.push(await replaceImages(document, rules, noting))
   if (!found) return text

@@ -1,4 +1,5 @@
 import { createDecipheriv, createHash } from 'node:crypto'
+import { setImmediate } from 'node:timers/promises'
 import { isAlias, isMap, isScalar, isSeq, type Pair, type Scalar } from 'yaml'
 import { z } from 'zod'
 import { isRecord } from '../../../../core/json.js'
@@ -25,6 +26,7 @@ export function metadataOf({ documents }: YamlFile): SopsMetadata {
   return { ...found, ...found.key_groups?.[0] }
 }
 
+const VALUES_PER_TURN = 500
 const ENCRYPTED = /^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$/
 const ENCRYPTED_COMMENT = /#(ENC\[AES256_GCM,[^\s\]]*,type:comment\])/g
 /** sops starts the MAC with this when it covers only the encrypted values. */
@@ -103,7 +105,12 @@ function asYaml(text: string, type: string): string {
 }
 
 /** A comment is encrypted for the map or list that holds it, which also holds the value before or after it. */
-function decryptComments({ source }: YamlFile, leaves: readonly Leaf[], key: Buffer): Edit[] {
+async function decryptComments(
+  { source }: YamlFile,
+  leaves: readonly Leaf[],
+  key: Buffer,
+  signal: AbortSignal,
+): Promise<Edit[]> {
   const edits: Edit[] = []
   let next = 0
   for (const { 0: whole, 1: value = '', index: start } of source.matchAll(ENCRYPTED_COMMENT)) {
@@ -113,17 +120,28 @@ function decryptComments({ source }: YamlFile, leaves: readonly Leaf[], key: Buf
     const places = paths.flatMap((path) => [path, ...path.map((_, depth) => path.slice(0, depth))]).map(placeOf)
     const text = places.map((place) => decryptValue(value, key, place)).find((found) => found !== undefined)
     if (text !== undefined) edits.push({ start, end: start + whole.length, text: asComment(text) })
+    await setImmediate(undefined, { signal })
   }
   return edits
 }
 
 /** Decrypts in place, so that the order of keys and the comments are kept. */
-export function decryptFile(file: YamlFile, sops: SopsMetadata, key: Buffer): string {
+export async function decryptFile(
+  file: YamlFile,
+  sops: SopsMetadata,
+  key: Buffer,
+  signal: AbortSignal,
+): Promise<string> {
   const { source } = file
   const { leaves, sections } = survey(file)
-  const edits = [...sections.map((span) => ({ ...span, text: '' })), ...decryptComments(file, leaves, key)]
+  const edits = [
+    ...sections.map((span) => ({ ...span, text: '' })),
+    ...(await decryptComments(file, leaves, key, signal)),
+  ]
   const mac = createHash('sha512').update(sops.mac_only_encrypted ? PARTIAL_MAC_PREFIX : '')
-  for (const { node, path, start, end } of leaves) {
+  for (const [index, { node, path, start, end }] of leaves.entries()) {
+    // A large file must not hold up the Lease.
+    if (index % VALUES_PER_TURN === 0) await setImmediate(undefined, { signal })
     const type = ENCRYPTED.exec(textOf(node))?.[4]
     if (type === undefined) {
       if (!sops.mac_only_encrypted) mac.update(macTextOf(node))

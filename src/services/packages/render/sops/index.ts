@@ -30,7 +30,7 @@ export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, conte
     for (const { enc } of recipients) {
       context.signal.throwIfAborted()
       const key = await unwrap(enc)
-      if (key) return Buffer.from(decryptFile(file, metadata, key))
+      if (key) return Buffer.from(await decryptFile(file, metadata, key, context.signal))
     }
     const names = recipients.map(({ recipient, fp }) => recipient ?? fp).join(', ')
     if (!names) throw new PackageError(`it is not encrypted for any ${method} key`)
