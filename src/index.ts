@@ -30,6 +30,7 @@ export { type Clock, systemClock } from './core/clock.js'
 export { parseDuration } from './core/duration.js'
 export {
   AccountNotFoundError,
+  AlreadyOwnedError,
   ApiError,
   ConfigError,
   ConnectionError,

@@ -18,6 +18,6 @@ export function addMirrorController(manager: Manager): void {
     if (!source) return
     const { name, namespace } = mirror.metadata
     await tenant.apply(ConfigMap, { metadata: { name, namespace }, data: source.data }, { owner: mirror })
-    await ctx.applyStatus({ keys: Object.keys(source.data ?? {}).length })
+    await ctx.patchStatus({ keys: Object.keys(source.data ?? {}).length })
   })
 }

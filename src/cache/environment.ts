@@ -26,6 +26,8 @@ export interface WatchRequest {
   readonly fields?: string | undefined
   readonly metadataOnly?: boolean | undefined
   readonly keepManagedFields?: boolean | undefined
+  /** Set where whole objects are kept, which an apply can be compared with. */
+  readonly whole?: boolean | undefined
   /** Set when the fields select one name, which can then be read with `get` rights alone. */
   readonly name?: string | undefined
 }
@@ -41,6 +43,8 @@ export interface WatchEnvironment extends Environment {
   /** How long the next watch request may last. The server checks rights only when one starts. */
   readonly watchTimeoutMs: () => number
   readonly watches: Set<OpenWatch>
+  /** Whose applied fields to keep beside each object. */
+  readonly fieldManagers: ReadonlySet<string>
 }
 
 /** False for an aggregated API such as metrics, whose objects are computed: their versions, if any, prove nothing. */

@@ -11,8 +11,9 @@
  */
 export { type Environment, environmentOf } from './environment.js'
 export type { DeclaredInformer } from './informer/informer.js'
+export { APPLIED_BY, type Child } from './on-demand/children.js'
 export { DEFAULT_IDLE_MS, PublicCache, createCache } from './public-cache.js'
-export { type Read, normalKey } from './reads.js'
+export type { Read } from './reads.js'
 export { retryDelayMs } from './reflector/retry.js'
 export {
   ScopedCache,

@@ -63,9 +63,10 @@ export class KindCache {
     return copies.find(Boolean)?.metadata.uid
   }
 
-  /** Reads one object afresh, with the right to list or to get, and folds it in. If it is absent, `uid` is gone. */
+  /** Reads one object afresh, with the right to list or to get, and folds it in. If it is absent, `uid` is gone, or else what was cached. */
   async reread(key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<KubeObject | undefined> {
     const { client } = this.environment
+    const before = this.cachedUid(key)
     const object = await client
       .list(this.kind, { namespace: key.namespace, fields: nameSelector(key.name), signal })
       .then(
@@ -74,7 +75,7 @@ export class KindCache {
           hasCode(error, 400, 403, 405) ? client.get(this.kind, key, { signal }) : Promise.reject(error),
       )
     if (object) this.observe(object)
-    else this.observeDeletion(key, uid)
+    else this.observeDeletion(key, uid ?? before)
     return object
   }
 

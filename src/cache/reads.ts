@@ -1,4 +1,4 @@
-import { type ApiResource, objectPath, segment } from '../client/index.js'
+import { type ApiResource, type Stored, objectPath, segment } from '../client/index.js'
 import { ConfigError, NamespaceNotWatchedError } from '../core/errors.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey } from '../core/object.js'
 import type { Dependency, Tracker, UpdateFilter } from '../tracking/dependencies.js'
@@ -7,11 +7,13 @@ import { SharedInformer, indexOf } from './informer/informer.js'
 import type { KindCache } from './kind-cache.js'
 import type { NamespaceFollower } from './namespace-follower.js'
 import { type NamespaceLimits, type NamespaceSet, OTHERS, type Scope, scopesOf } from './namespace-set.js'
+import { CHILDREN, type Child } from './on-demand/children.js'
 import { keepsPlainObjects, sourceOfGet, sourceOfList } from './read-source.js'
 import type { LocalQuery } from './store/query-index.js'
 import { EVERYTHING, both, includes, selectionOf, selects } from './store/selection.js'
 import { byNamespaceAndName } from './store/store.js'
-import type { WatchCache } from './store/watch-cache.js'
+import type { SyncedStore } from './store/synced-store.js'
+import { WatchCache } from './store/watch-cache.js'
 import type { CacheQuery } from './types.js'
 
 /** Who is reading. Every hold is taken before the data is looked at, so no change can fall between the two. */
@@ -21,6 +23,8 @@ export interface Read {
   readonly rerunIf?: UpdateFilter | undefined
   /** Asks the server, and holds no object. */
   readonly live?: boolean | undefined
+  /** Opens no watch for a name. Only for `stored`. */
+  readonly openOnly?: boolean | undefined
 }
 
 export interface ReadHost {
@@ -52,26 +56,33 @@ export class Reads {
 
   async get(kind: Kind<KubeObject>, given: ObjectKey, read: Read): Promise<KubeObject | undefined> {
     if (read.live) return this.getLive(kind, given, read)
-    const { namespaces, metadataOnly } = this.host
     const key = normalKey(await this.prepare(kind, read), given)
-    if (kind instanceof SharedInformer) return this.getFrom(this.watchOf(kind, key.namespace, read), kind, key, read)
-    for (;;) {
-      const cache = this.host.kindCache(kind)
-      const settings = key.namespace === undefined ? undefined : namespaces.settingsOf(key.namespace)
-      const limits = namespaces.limitsOf(settings)
-      const source = sourceOfGet(cache.declaredIn(key.namespace), key, limits)
-      if (source.type === 'informer')
-        return withinLimits(await this.getFrom(source.watch, kind, key, read), source.watch, limits)
-      if (source.type === 'undecided') {
-        await source.watch.state.settle(read.signal)
-        continue
-      }
-      if (key.namespace !== undefined && !settings) throw this.notWatched(key.namespace, read)
-      const watch = cache.names.open(key, metadataOnly ? { ...limits, metadataOnly } : limits)
-      this.hold(watch.dependency, kind, key, read)
-      if (watch.state.type === 'pending') await watch.state.settle(read.signal)
-      return watch.get()
-    }
+    const { watch, limits } = await this.watchFor(kind, key, read)
+    const object = watch?.get(key)
+    return watch instanceof WatchCache && limits ? withinLimits(object, watch, limits) : object
+  }
+
+  async stored(kind: Kind<KubeObject>, given: ObjectKey, read: Read): Promise<Stored> {
+    const key = normalKey(await this.prepare(kind, read), given)
+    return (await this.watchFor(kind, key, read)).watch?.stored(key) ?? { type: 'unknown' }
+  }
+
+  /** The children that an owner controls, as much of them as `Child` has. */
+  async children(kind: Kind<KubeObject>, { metadata: owner }: KubeObject, read: Read): Promise<Child[]> {
+    const { namespaces, account } = this.host
+    const { namespaced } = await this.prepare(kind, read)
+    const cache = this.host.kindCache(kind)
+    // A cache of the whole cluster has the rights for one watch, where an account may have them in one namespace.
+    const everywhere = !namespaced || (namespaces.coversAll && (!account || owner.namespace === undefined))
+    if (!everywhere && owner.namespace === undefined) read.tracker.hold(namespaces.changed)
+    const scopes = everywhere ? [undefined] : owner.namespace ? [owner.namespace] : [...namespaces.byName().keys()]
+    const local = { namespace: undefined, selection: EVERYTHING, index: ['owner', owner.uid] } as const
+    const watches = scopes.map((namespace) =>
+      cache.selectors.open({ kind: cache.kind, namespace, except: [], ...CHILDREN }),
+    )
+    for (const watch of watches) this.hold(watch.queries.queried(local), kind, { namespace: owner.namespace }, read)
+    for (const { state } of watches) await state.settle(read.signal)
+    return watches.flatMap((watch) => watch.list(local))
   }
 
   async list(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
@@ -142,15 +153,36 @@ export class Reads {
     }
   }
 
-  private async getFrom(
-    watch: WatchCache,
+  /** Holds a name, and waits for the watch that serves it to answer. `limits` are those of a plain read. */
+  private async watchFor(
     kind: Kind<KubeObject>,
     key: ObjectKey,
     read: Read,
-  ): Promise<KubeObject | undefined> {
-    if (!read.tracker.passive) this.hold(watch.queries.named(key), kind, key, read)
-    if (watch.state.type === 'pending') await watch.state.settle(read.signal)
-    return watch.get(key)
+  ): Promise<{ readonly watch: SyncedStore | undefined; readonly limits?: NamespaceLimits }> {
+    const { namespaces, metadataOnly } = this.host
+    const cache = this.host.kindCache(kind)
+    const settings = key.namespace === undefined ? undefined : namespaces.settingsOf(key.namespace)
+    const limits = kind instanceof SharedInformer ? undefined : namespaces.limitsOf(settings)
+    const source = limits
+      ? sourceOfGet(cache.declaredIn(key.namespace), key, limits)
+      : ({ type: 'informer', watch: this.watchOf(kind as SharedInformer, key.namespace, read) } as const)
+    if (source.type === 'undecided') {
+      await source.watch.state.settle(read.signal)
+      return this.watchFor(kind, key, read)
+    }
+    let watch: SyncedStore | undefined
+    if (source.type === 'informer') {
+      if (!read.tracker.passive) this.hold(source.watch.queries.named(key), kind, key, read)
+      watch = source.watch
+    } else if (read.openOnly || !limits) {
+      watch = cache.names.find(key)
+    } else {
+      if (key.namespace !== undefined && !settings) throw this.notWatched(key.namespace, read)
+      const named = (watch = cache.names.open(key, metadataOnly ? { ...limits, metadataOnly } : limits))
+      this.hold(named.dependency, kind, key, read)
+    }
+    if (watch?.state.type === 'pending') await watch.state.settle(read.signal)
+    return { watch, limits }
   }
 
   private informerParts(

@@ -1,4 +1,4 @@
-import type { ApiResource } from '../client/index.js'
+import type { ApiResource, Stored } from '../client/index.js'
 import { jitter } from '../core/backoff.js'
 import { DeputyError } from '../core/errors.js'
 import { ensure } from '../core/maps.js'
@@ -9,6 +9,7 @@ import { type DeclaredInformer, SharedInformer } from './informer/informer.js'
 import { KindCache } from './kind-cache.js'
 import { NamespaceFollower } from './namespace-follower.js'
 import { NamespaceSet, OTHERS } from './namespace-set.js'
+import type { Child } from './on-demand/children.js'
 import { type Read, Reads } from './reads.js'
 import { EVERYTHING } from './store/selection.js'
 import type { CacheOptions, CacheQuery, InformerOptions } from './types.js'
@@ -17,6 +18,8 @@ import type { CacheOptions, CacheQuery, InformerOptions } from './types.js'
 export interface ScopedCacheOptions extends CacheOptions {
   /** Whom it reads as, if not as the manager. */
   readonly account?: AccountKey | undefined
+  /** The field managers whose applies can be skipped. Names may be added later. */
+  readonly fieldManagers?: ReadonlySet<string> | undefined
   /** Called when an informer syncs, fails or recovers. */
   readonly onStatus?: (() => void) | undefined
   readonly watchTimeoutMs?: (() => number | undefined) | undefined
@@ -72,6 +75,7 @@ export class ScopedCache {
     const environment = (this.environment = {
       watchTimeoutMs: () => options.watchTimeoutMs?.() ?? jitter(WATCH_TIMEOUT_MS, 1, 2),
       watches: new Set(),
+      fieldManagers: options.fieldManagers ?? new Set(),
       ...environmentOf(options),
     })
     const given = options.namespaces ?? (namespaceSelector === undefined ? [OTHERS] : [])
@@ -94,6 +98,15 @@ export class ScopedCache {
 
   list(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
     return this.reads.list(kind, query, read)
+  }
+
+  /** Holds an object as `get` does, and tells what an apply needs to know of it. */
+  stored(kind: Kind<KubeObject>, key: ObjectKey, read: Read): Promise<Stored> {
+    return this.reads.stored(kind, key, read)
+  }
+
+  children(kind: Kind<KubeObject>, owner: KubeObject, read: Read): Promise<Child[]> {
+    return this.reads.children(kind, owner, read)
   }
 
   /** While the kind is unknown this throws, and the tracker hears when it appears. */
@@ -216,6 +229,7 @@ export class ScopedCache {
       lookup,
       namespacesState: () => this.follower.startState(),
       onStatus: (changed) => this.statusChanged(changed),
+      declare: (...declared) => this.declare(...declared),
       onStop: (stopped) => informers.delete(stopped),
     })
     informers.add(informer)

@@ -7,7 +7,11 @@
  * - Credentials never appear in an error or a log line.
  * - Nothing here keeps objects. Caching is the next layer's job.
  */
-export { ApiClient } from './api/api-client.js'
+export { ApiClient, type Deletion } from './api/api-client.js'
+export type { KnownDrafts } from './apply/apply.js'
+export { type ApplyRequests, readByPatching } from './apply/requests.js'
+export type { Stored } from './apply/stored.js'
+export type { ParseOptions } from './api/list-requests.js'
 export { objectPath, segment } from './api/paths.js'
 export { type Credential, type Credentials, bearer } from './config/credentials.js'
 export { connect, internals } from './connect.js'

@@ -24,6 +24,9 @@ export interface TrackedReadOptions<T> extends HoldOptions<T>, Abortable {
   readonly live?: boolean | undefined
 }
 
+export interface EnsureOptions<T>
+  extends HoldOptions<T>, Pick<ApplyOptions, 'owner' | 'adopt' | 'fieldManager' | 'signal'> {}
+
 /** Reads and writes as one identity. In a reconcile, what is read or applied is held: a change runs it again. */
 export interface Actor extends Reader, Writer {
   get<T extends KubeObject = UntypedObject>(
@@ -44,7 +47,35 @@ export interface Actor extends Reader, Writer {
   resource(kind: Kind<KubeObject>): Promise<ApiResource>
 }
 
-export interface AccountActor extends Actor {
+/** What the library's own actors can do beyond `Actor`, which a plain client can stand in for. */
+export interface Ensurer {
+  /**
+   * The object, created from `make()` only if it is absent, and held. An object that exists is never changed.
+   *
+   * @example
+   * const secret = await ctx.ensure(Secret, key, () => ({ stringData: { password: randomUUID() } }), { owner: db })
+   */
+  ensure<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    key: ObjectKey,
+    make: () => Draft<NoInfer<T>> | Promise<Draft<NoInfer<T>>>,
+    options?: EnsureOptions<NoInfer<T>>,
+  ): Promise<T>
+}
+
+export interface Pruner {
+  /**
+   * Deletes the reconciled object's children of these kinds that an earlier run applied and this one has not. It needs
+   * `list`, `watch` and `delete` on them. Call it after the last apply.
+   *
+   * @example
+   * for (const name of site.spec.pages) await ctx.apply(ConfigMap, page(name), { owner: site })
+   * await ctx.prune(ConfigMap)
+   */
+  prune(...kinds: Kind<KubeObject>[]): Promise<void>
+}
+
+export interface AccountActor extends Actor, Ensurer {
   /** Resolves once the account exists and has credentials, else throws `AccountNotFoundError` or `CredentialsError`. */
   ready(): Promise<void>
 }
@@ -63,7 +94,7 @@ export interface EventInput {
 }
 
 /** What every run gets, in a controller or a task. It cannot be used after the run has ended. */
-export interface RunContext extends Actor {
+export interface RunContext extends Actor, Ensurer {
   /** Aborts on time-out, on loss of the lease, and when a stop has waited long enough. */
   readonly signal: AbortSignal
   /** Names the controller and the object. */
@@ -81,13 +112,27 @@ export interface RunContext extends Actor {
 
 type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
 
-export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext {
+export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext, Pruner {
   /** A bare name means an account in the object's namespace. */
-  as(account: string | AccountKey): AccountActor
+  as(account: string | AccountKey): AccountActor & Pruner
   /** The object defaults to the one being reconciled. */
   event(event: EventInput, object?: KubeObject): void
-  /** Applies the object's status. Fields set by an earlier call and left out now are removed. */
+  /** Applies the whole status: fields that an earlier call set and this one leaves out are removed. */
   applyStatus(status: StatusOf<T>): Promise<void>
+  /**
+   * Writes some fields of the status at once. Each replaces the stored one, `null` removes it, and the rest stay.
+   *
+   * @example
+   * await ctx.patchStatus({ externalId: await cloud.create() })
+   */
+  patchStatus(fields: { readonly [Field in keyof StatusOf<T>]?: StatusOf<T>[Field] | null }): Promise<void>
+  /**
+   * Sets one condition and leaves the others. All are written together when the run ends, even if it throws.
+   *
+   * @example
+   * ctx.setCondition({ type: 'BackedUp', status: 'True', reason: 'Done' })
+   */
+  setCondition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): void
   /** Completes a condition with `observedGeneration`, and a transition time that moves only when its status does. */
   condition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): Condition
   addFinalizer(name: string): Promise<void>
@@ -121,6 +166,12 @@ export interface QueueOptions {
 export interface ControllerOptions<T extends KubeObject> extends QueueOptions, HoldOptions<T> {
   /** Labels logs and metrics, and must be unique. Default: the kind in lower case. */
   readonly name?: string | undefined
+  /** The kinds of its children, which then run it again on any change, even after a run that did not apply them. */
+  readonly owns?: readonly Kind<KubeObject>[] | undefined
+  /** A condition type, such as `Ready`. A run that fails or is refused sets it to False and records a Warning Event. */
+  readonly reportErrors?: string | undefined
+  /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
+  readonly fieldManager?: string | undefined
   /** Which objects to reconcile. Default: all. */
   readonly filter?: ((object: T) => boolean) | undefined
   /** Which updates of the object abort the run in progress. Default: none. */
@@ -129,7 +180,7 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly resyncMs?: number | undefined
   /**
    * Added before the first reconcile. Once the object is being deleted `cleanup` runs instead, and the finalizer is
-   * removed when it returns nothing. Without this option, objects being deleted are reconciled like any other.
+   * removed unless that asks to run again. Without this option, objects being deleted are reconciled like any other.
    */
   readonly finalizer?: { readonly name: string; readonly cleanup: Reconcile<T> } | undefined
 }

@@ -1,4 +1,4 @@
-import { type AccountKey, type Kind, type KubeObject, keyText, kindText } from './object.js'
+import { type AccountKey, type Kind, type KubeObject, type OwnerReference, keyText, kindText } from './object.js'
 
 /** The base of every error that the library raises on purpose. Its message is fit to show to a person. */
 export class DeputyError extends Error {
@@ -25,6 +25,25 @@ export class TerminalError extends DeputyError {}
 
 /** An object does not match the schema of its kind. */
 export class InvalidObjectError extends TerminalError {}
+
+/** An object is controlled by another owner, or exists without one and may not be adopted. Nothing was written. */
+export class AlreadyOwnedError extends TerminalError {
+  /** Its controlling owner, if it has one. */
+  readonly owner: OwnerReference | undefined
+
+  constructor({ kind, metadata }: KubeObject, owner: OwnerReference | undefined) {
+    const why = owner ? `is already controlled by ${owner.kind} ${owner.name}` : 'exists already, and adopt is false'
+    super(`${kind} ${keyText(metadata)} ${why}`)
+    this.owner = owner
+  }
+}
+
+/** A child was not created, because the garbage collector is removing or releasing its owner's children. */
+export class OwnerDeletedError extends TerminalError {
+  constructor({ kind, name }: Partial<OwnerReference>) {
+    super(`${kind} ${name} is being deleted, so it gets no new children`)
+  }
+}
 
 export interface StatusCause {
   readonly reason?: string

@@ -89,6 +89,11 @@ export function keyText({ namespace, name }: ObjectKey): string {
   return namespace ? `${namespace}/${name}` : name
 }
 
+/** Names an object whichever version of its kind it is read in. */
+export function objectId({ apiVersion, kind }: Kind<KubeObject>, key: ObjectKey): string {
+  return `${splitApiVersion(apiVersion).group} ${kind} ${keyText(key)}`
+}
+
 export function kindText({ apiVersion, kind }: Kind<KubeObject>): string {
   return `${kind} (${apiVersion})`
 }

@@ -86,7 +86,9 @@ function rootSchema(options: ResourceOptions): Structural {
     if (status?.properties?.conditions)
       throw new ConfigError('status.conditions is declared twice; drop it, or the conditions option')
     if (status?.additionalProperties) refuse('status', 'conditions inside a record', 'use z.object()')
-    status = { type: 'object', ...status, properties: { ...status?.properties, conditions: CONDITIONS } }
+    // A condition can be written before any other field is known, so none is required.
+    const { required: _, ...fields } = status ?? {}
+    status = { type: 'object', ...fields, properties: { ...status?.properties, conditions: CONDITIONS } }
   }
   return {
     type: 'object',

@@ -1,10 +1,7 @@
 import type { AccountKey, Kind, KubeObject } from '../core/object.js'
+import type { Change } from './change.js'
 
-/** One object's change. A side is absent where the object did not exist or did not match. */
-export interface Change {
-  readonly previous: KubeObject | undefined
-  readonly current: KubeObject | undefined
-}
+export type { Change }
 
 /** A query that a run holds. */
 export interface HeldRead {

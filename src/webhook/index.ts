@@ -19,7 +19,7 @@ export type {
   WebhookRegistration,
   WebhookRule,
 } from './certificates/types.js'
-export { jsonPointer } from './admission/patch.js'
+export { jsonPointer } from '../core/pointer.js'
 export { createAdmissionServer } from './admission/server.js'
 export type {
   AdmissionContext,

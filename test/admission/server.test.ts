@@ -237,3 +237,21 @@ it('keeps metrics in a registry that two servers share', async () => {
   expect(await registry.metrics()).toContain('deputy_admission_duration_seconds_count{path="/v",result="denied"} 1')
   expect(await registry.metrics()).toMatch(/^deputy_admission_certificate_expiry_timestamp_seconds \d{10}$/m)
 })
+
+it('keeps the digits of integers past 2^53 that an edit copies or moves', async () => {
+  const target = await serve((server) =>
+    server.mutate({ path: '/m', kind: Pod }, (request, { edit }) => {
+      const { spec }: any = edit()
+      spec.copied = (request.object as any).spec.id
+      spec.moved = spec.list
+      delete spec.list
+    }),
+  )
+  const [id, item] = ['1234567890123456789', '9223372036854775807']
+  const body = JSON.stringify(reviewOf({ object: { ...object, spec: { id: 1, list: [2] } } }))
+    .replace('"id":1', `"id":${id}`)
+    .replace('[2]', `[${item}]`)
+  const { review } = await call(target, '/m', { body })
+  const patch = Buffer.from(review.response.patch, 'base64').toString()
+  expect(patch.match(/\d{16,}/g)).toEqual([id, item])
+})

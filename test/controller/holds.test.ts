@@ -127,12 +127,13 @@ test.each(['events', 'response'] as const)(
 test("someone else's change is not mistaken for an echo when a write that changes nothing returns its version", async () => {
   const { manager, chore, proxy } = await setUp()
   const targets: string[] = []
-  const controller = manager.controller(Job, async ({ spec }, ctx) => {
+  const controller = manager.controller(Job, async ({ metadata, spec }, ctx) => {
     if (targets.push(spec.target) === 2) {
       proxy.hold({ stage: 'events' })
       await chore('one', 'b')
     }
-    await ctx.applyStatus({ stamp: 'constant' })
+    // A patch, because an apply that changes nothing is not sent at all.
+    await ctx.patch(Job, metadata, { status: { stamp: 'constant' } }, { subresource: 'status' })
   })
   await chore('one')
   await manager.start()

@@ -61,7 +61,7 @@ metadata: {name: b}
     expect(manifests).toEqual([first, second])
   })
 
-  test("keeps comments, and gives later steps their values", async () => {
+  test('keeps comments, and gives later steps their values', async () => {
     const { key, recipient } = await ageKey()
     const files = { 'in/a.sops.yml': await encrypt(plain, [`--age=${recipient}`]), 'out/b.sops.yml': 'untouched' }
     const step = { age: secretRef, paths: ['in'] }

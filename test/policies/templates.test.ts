@@ -5,6 +5,7 @@ import { eventually, type FaultProxy } from 'kube-deputy/testing'
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { CLUSTER_GROUP, IV_ANNOTATION, ManagedCluster, Policy } from '../../src/services/policies/api.js'
+import { parseManifests } from '../../src/support/manifests/index.js'
 import { definition, hub as action, P, samples, settles, startHub, type Hub, type Team } from './hub.js'
 
 let hub: Hub
@@ -338,4 +339,37 @@ describe('encryption', () => {
     await hub.client.delete(Secret, keyOf('keyless'))
     await settles(() => decrypted('keyless'), 'hush')
   })
+})
+
+test('integers past 2^53 reach a replica exactly, whether written, computed or looked up', async () => {
+  const [A, B, C] = ['1234567890123456789', '1234567890123456788', '9007199254740993']
+  const path = (key: { namespace?: string; name: string }) =>
+    `/apis/${Policy.apiVersion}/namespaces/${key.namespace}/policies/${key.name}`
+  const put = (name: string, ...data: string[]) => {
+    const definitions = data.map((each) => `{objectDefinition: {kind: Blob, data: ${each}}}`)
+    const text = `{apiVersion: ${Policy.apiVersion}, kind: Policy, metadata: {namespace: ${t.namespace}, name: ${name}},
+      spec: {disabled: false, policy-templates: [${definitions.join()}]}}`
+    return hub.client.apply<any>(Policy, parseManifests(text, 'policy.yaml')[0]!.object)
+  }
+  // As YAML, which no JSON parser here has touched.
+  const digits = async () => {
+    const headers = { accept: 'application/yaml' }
+    const text = await hub.client.request({ path: path(t.replicaKey('p', 'east')), headers })
+    return (text as string).split('\nspec:')[1]!.match(/(?<= )\d{16,}$/gm)
+  }
+  const looked = `(index (lookup "${Policy.apiVersion}" "Policy" "" "source").spec "policy-templates" 0).objectDefinition.data.id`
+  const spilling = JSON.stringify(`x\n${action('"\\n"')}`)
+  await put('source', `{id: ${B}}`)
+  await put(
+    'p',
+    `{id: ${A}}`,
+    `{a: ${A}, b: '${action(`${looked} | toInt`)}', c: '${action(`"${C}" | toInt`)}'}`,
+    `{a: ${B}, b: ${spilling}}`,
+  )
+  await t.bind('p', 'Policy/p', ['east'])
+  await settles(digits, [A, A, B, C, B])
+  await put('p', `{id: ${A}}`)
+  await settles(digits, [A])
+  await put('p', `{id: ${B}}`)
+  await settles(digits, [B])
 })

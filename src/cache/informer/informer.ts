@@ -1,5 +1,6 @@
 import type { Abortable, ApiResource } from '../../client/index.js'
 import { ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../../core/errors.js'
+import { cloneExactly } from '../../core/exact-numbers.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { type Deferred, abortable, deferred } from '../../core/signals.js'
 import { isSameRevision } from '../../core/version.js'
@@ -8,7 +9,7 @@ import type { WatchEnvironment } from '../environment.js'
 import type { KindLookup } from '../kind-lookup.js'
 import { type NamespaceSet, OTHERS, type Scope, type Settings } from '../namespace-set.js'
 import { resolveSettings, scopesOf, settingsByName } from '../namespace-set.js'
-import { selectionOf, selects } from '../store/selection.js'
+import { type Selection, selectionOf, selects } from '../store/selection.js'
 import { transformObject } from '../store/transform.js'
 import { WatchCache } from '../store/watch-cache.js'
 import type { Informer, InformerOptions, WatchStatus } from '../types.js'
@@ -23,6 +24,7 @@ export interface InformerHost {
   namespacesState(): StartState
   onStatus(informer: SharedInformer): void
   onStop(informer: SharedInformer): void
+  declare(kind: Kind<KubeObject>, options: InformerOptions<never, object>): SharedInformer
 }
 
 /** An informer as the layers above the cache see it. */
@@ -31,6 +33,10 @@ export interface DeclaredInformer extends Informer<KubeObject> {
   current(key: ObjectKey): KubeObject | undefined
   /** Resolves once every namespace has synced or said why not. */
   settled(signal?: AbortSignal): Promise<void>
+  /** If it has selectors, declares a metadata informer of the same namespaces that has none. */
+  withoutSelectors(transform: (object: never) => object): DeclaredInformer | undefined
+  /** An object from the server in the form that this informer would give it. */
+  transformed(raw: KubeObject): KubeObject
 }
 
 type Lifecycle =
@@ -152,6 +158,21 @@ export class SharedInformer implements DeclaredInformer {
     const stored = watch.objects.get(key)
     if (stored && isSameRevision(stored.metadata, raw.metadata)) return stored
     return selects(watch.spec.selection, raw) ? transformObject(raw, watch.spec, stored) : undefined
+  }
+
+  withoutSelectors(transform: (object: never) => object): DeclaredInformer | undefined {
+    const { namespaces } = this.host
+    const layers = [this.options, namespaces.defaults, ...(this.ownNamespaces ?? namespaces.byName()).values()]
+    // An object cannot leave a selector on its name or namespace, and the right to watch may depend on one.
+    const canLeave = ({ labels, fields }: Selection): boolean =>
+      labels.length > 0 || fields.some(({ label }) => !label.startsWith('metadata.'))
+    if (!layers.map(selectionOf).some(canLeave)) return undefined
+    const own = this.ownNamespaces && [...this.ownNamespaces.keys()]
+    return this.host.declare(this, { namespaces: own, labels: '', fields: '', metadataOnly: true, transform })
+  }
+
+  transformed(raw: KubeObject): KubeObject {
+    return transformObject(cloneExactly(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
   }
 
   /** Opens and closes watches to match the namespaces in scope. */

@@ -6,7 +6,7 @@ import { Reflector } from '../reflector/reflector.js'
 import { type Selection, selects } from '../store/selection.js'
 import { Slot } from '../store/store.js'
 import { SyncedStore } from '../store/synced-store.js'
-import type { TransformOptions } from '../store/transform.js'
+import { type TransformOptions, keepsWholeObjects } from '../store/transform.js'
 
 /** What keeps a name current: a reflector of its own, or a metadata watch. */
 export interface Driver {
@@ -50,13 +50,21 @@ export class ObjectWatch extends SyncedStore {
 
   driveWith(start: () => Driver): void {
     this.driver?.stop()
+    this.missingVerb = undefined
     this.driver = this.closed ? undefined : start()
   }
 
   watchAlone(): void {
     const { namespace, name } = this.key
     const { metadataOnly } = this.options
-    const request = { kind: this.kind, namespace, name, fields: nameSelector(name), metadataOnly }
+    const request = {
+      kind: this.kind,
+      namespace,
+      name,
+      fields: nameSelector(name),
+      metadataOnly,
+      whole: keepsWholeObjects(this.options),
+    }
     this.driveWith(() => new Reflector(request, this, this.environment))
   }
 

@@ -21,7 +21,7 @@ export class SelectorWatches {
   /** The caller must hold one of the result's reads at once. */
   open(spec: WatchSpec): WatchCache {
     const scope = spec.namespace ?? OTHERS
-    const id = selectionText(spec.selection)
+    const id = `${selectionText(spec.selection)}${spec.metadataOnly ? '\nmetadata' : ''}`
     const inScope = ensure(this.watches, scope, () => new Map<string, WatchCache>())
     return ensure(inScope, id, () => {
       const watch: WatchCache = new WatchCache(spec, this.environment, {

@@ -1,4 +1,4 @@
-import type { WatchEvent, WatchOptions } from '../../client/index.js'
+import type { ClientListOptions, ParseOptions, WatchEvent, WatchOptions } from '../../client/index.js'
 import { sleep } from '../../core/clock.js'
 import { toError } from '../../core/errors.js'
 import type { KubeObject } from '../../core/object.js'
@@ -15,6 +15,8 @@ export interface Snapshot {
   commit(version: string): void
 }
 
+export type MissingVerb = 'list' | 'watch'
+
 /** What a reflector keeps equal to the server. */
 export interface ReflectorTarget {
   /** Called before the request is sent, so the snapshot reflects everything known until then. */
@@ -23,6 +25,8 @@ export interface ReflectorTarget {
   advance(version: string, object?: KubeObject, deleted?: boolean): void
   /** Reports the latest failure, or with `undefined` that the watch runs again. */
   setError(error: Error | undefined): void
+  /** Reports that it polls for lack of a verb, or with `undefined` that it watches. */
+  setPolling(missingVerb: MissingVerb | undefined): void
 }
 
 type Event = WatchEvent<KubeObject>
@@ -75,13 +79,16 @@ export class Reflector implements OpenWatch {
     if (this.latest !== undefined)
       this.state = transition(this.state, { type: 'advanced', version: this.latest }, circumstances)
     this.latest = undefined
-    const wasWatching = this.state.phase.type === 'watching'
+    const before = this.state.phase.type
     const { phase, history, interrupt, unstreamable, report } = transition(this.state, event, circumstances)
     this.state = { phase, history }
     if (interrupt) this.step.abort(INTERRUPTED)
     if (unstreamable) noteStreamingRefused(this.environment, this.request.kind)
     // The server ends the watches of a CRD that is deleted, which may come back with another scope.
-    if (wasWatching && event.type === 'ended' && event.when !== 'due') this.environment.client.doubt(this.request.kind)
+    if (before === 'watching' && event.type === 'ended' && event.when !== 'due')
+      this.environment.client.doubt(this.request.kind)
+    if (phase.type === 'waiting' && phase.polling) this.target.setPolling(before === 'getting' ? 'list' : 'watch')
+    if (event.type === 'opened') this.target.setPolling(undefined)
     if (report) this.target.setError(report)
   }
 
@@ -116,10 +123,10 @@ export class Reflector implements OpenWatch {
   }
 
   private async list(signal: AbortSignal): Promise<ReflectorEvent> {
-    const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.request
+    const { kind } = this.request
     const snapshot = this.target.beginSnapshot()
     // No version is sent: only then is the list current, and only then is the page size honoured.
-    const options = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields, signal }
+    const options = { ...this.query(), signal }
     const listed = await this.environment.client.scan(kind, options, (object) => snapshot.add(object))
     const version = isWatchable(this.environment, kind) ? listed : ''
     signal.throwIfAborted()
@@ -204,12 +211,17 @@ export class Reflector implements OpenWatch {
     },
     visit: (event: Event) => void,
   ): Promise<boolean> {
-    const { kind, namespace, labels, fields, metadataOnly, keepManagedFields } = this.request
-    const query = { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields }
-    return this.environment.client.follow(kind, { ...query, ...options }, (event) => {
+    const { kind } = this.request
+    return this.environment.client.follow(kind, { ...this.query(), ...options }, (event) => {
       options.signal.throwIfAborted()
       visit(event)
     })
+  }
+
+  private query(): ClientListOptions & ParseOptions {
+    const { namespace, labels, fields, metadataOnly, keepManagedFields, whole } = this.request
+    const unlessAppliedBy = whole ? this.environment.fieldManagers : undefined
+    return { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields, unlessAppliedBy }
   }
 
   private deliver({ type, object }: Event): void {

@@ -1,12 +1,16 @@
+import type { Stored } from '../../client/index.js'
+import { cloneExactly } from '../../core/exact-numbers.js'
+import { managedEntries } from '../../core/managed-fields.js'
 import { toError } from '../../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
 import { isAtMost, isSameRevision } from '../../core/version.js'
 import type { Change } from '../../tracking/dependencies.js'
 import { type WatchEnvironment, isWatchable } from '../environment.js'
-import type { ReflectorTarget, Snapshot } from '../reflector/reflector.js'
+import type { MissingVerb, ReflectorTarget, Snapshot } from '../reflector/reflector.js'
+import { appliedFields, keepAppliedFields } from './applied-fields.js'
 import type { ObjectStore } from './store.js'
 import { SyncState } from './sync-state.js'
-import { type TransformOptions, transformObject } from './transform.js'
+import { type TransformOptions, keepsWholeObjects, transformObject } from './transform.js'
 import { WriteOverlay } from './write-overlay.js'
 
 /** Stands for a version of an object whose transform threw. Reads that would return it throw that error. */
@@ -26,6 +30,8 @@ export type Entry = KubeObject | TransformFailure
 export abstract class SyncedStore implements ReflectorTarget {
   readonly state = new SyncState()
   abstract readonly objects: ObjectStore
+  /** The verb for lack of which it polls, if it does. */
+  missingVerb: MissingVerb | undefined
   protected failures: Map<string, TransformFailure> | undefined
   private readonly overlay = new WriteOverlay<Entry>()
   private readonly versioned: boolean
@@ -63,6 +69,18 @@ export abstract class SyncedStore implements ReflectorTarget {
     return this.objects.get(key)
   }
 
+  /** What an apply can be compared with. */
+  stored(key: ObjectKey): Stored {
+    if (!this.state.synced || !keepsWholeObjects(this.options)) return { type: 'unknown' }
+    const object = this.objects.get(key)
+    const source = this.missingVerb || this.state.error ? 'poll' : 'watch'
+    return object ? { type: 'present', object, entries: appliedFields(object), source } : { type: 'absent' }
+  }
+
+  setPolling(missingVerb: MissingVerb | undefined): void {
+    this.missingVerb = missingVerb
+  }
+
   /** The newest version that is known, whether or not it could be transformed. */
   entry(key: ObjectKey): Entry | undefined {
     return this.failures?.get(keyText(key)) ?? this.objects.get(key)
@@ -75,7 +93,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     if (!this.reaches(metadata) || isAtMost(version, this.position) || this.overlay.hides(metadata, version)) return
     if (isAtMost(version, this.entry(metadata)?.metadata.resourceVersion)) return
     // The caller keeps the original, and a transform may edit what it is given.
-    const copy = this.options.transform && !this.options.metadataOnly ? structuredClone(raw) : raw
+    const copy = this.options.transform && !this.options.metadataOnly ? cloneExactly(raw) : raw
     const entry = this.selects(raw) ? this.toEntry(copy) : undefined
     this.overlay.noteResult(metadata, version, entry)
     // Nothing would keep it current, so it waits in the overlay for a list that succeeds.
@@ -125,7 +143,10 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   protected transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
-    return transformObject(raw, this.options, stored)
+    const object = transformObject(raw, this.options, stored)
+    if (raw.metadata.managedFields?.length && keepsWholeObjects(this.options))
+      keepAppliedFields(object, managedEntries(raw), this.environment.fieldManagers)
+    return object
   }
 
   /** Takes what is stored as a list at this version, on the word of another watch. */

@@ -1,3 +1,4 @@
+import { withDigitsOf } from '../../core/exact-numbers.js'
 import { shareAndFreeze } from '../../core/json.js'
 import type { KubeObject, ObjectMeta } from '../../core/object.js'
 
@@ -5,6 +6,10 @@ export interface TransformOptions {
   readonly transform?: ((object: never) => object) | undefined
   readonly metadataOnly?: boolean | undefined
   readonly keepManagedFields?: boolean | undefined
+}
+
+export function keepsWholeObjects({ transform, metadataOnly }: TransformOptions): boolean {
+  return !transform && !metadataOnly
 }
 
 function withoutManagedFields(metadata: ObjectMeta): ObjectMeta {
@@ -20,7 +25,7 @@ function copyOf({ apiVersion, kind }: KubeObject, fields: object | undefined, me
   copy.apiVersion = apiVersion
   copy.kind = kind
   copy.metadata = metadata
-  return copy
+  return withDigitsOf(fields, copy)
 }
 
 /** Makes an object from the server small and frozen, sharing what it has in common with `like`. It takes the object over. */

@@ -7,7 +7,7 @@ import { type LocalQuery, QueryIndex, matchesQuery } from './query-index.js'
 import { type Selection, selects } from './selection.js'
 import { type Indexer, Store } from './store.js'
 import { SyncedStore } from './synced-store.js'
-import type { TransformOptions } from './transform.js'
+import { type TransformOptions, keepsWholeObjects } from './transform.js'
 
 export interface WatchSpec extends TransformOptions {
   readonly kind: Kind
@@ -51,7 +51,7 @@ export class WatchCache extends SyncedStore {
       ...except.map((name) => fieldRequirement('metadata.namespace', false, name)),
     ])
     this.reflector = new Reflector(
-      { kind, namespace, labels, fields, metadataOnly, keepManagedFields },
+      { kind, namespace, labels, fields, metadataOnly, keepManagedFields, whole: keepsWholeObjects(spec) },
       this,
       environment,
     )

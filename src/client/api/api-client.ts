@@ -8,19 +8,21 @@ import {
   isFullyDeleted,
   splitApiVersion,
 } from '../../core/object.js'
-import { withOwner } from '../../core/owner.js'
+import { withOwner, withoutBlocking } from '../../core/owner.js'
+import { withDigitsOf } from '../../core/exact-numbers.js'
 import { pulled } from '../../core/pulled.js'
 import { abortable } from '../../core/signals.js'
 import type { Discovery } from './discovery.js'
-import { parseJson } from '../transport/json-stream.js'
+import { Apply, type ApplySettings } from '../apply/apply.js'
+import type { Body } from '../apply/draft.js'
+import { type ApplyRequests, applyRequests } from '../apply/requests.js'
 import { collectionPath, objectPath } from './paths.js'
 import {
   type ListReply,
   ONE_METADATA,
   type ParseOptions,
   pageRequest,
-  parseLeanEvent,
-  parseLeanItem,
+  parserFor,
   selectors,
   stamp,
 } from './list-requests.js'
@@ -139,7 +141,7 @@ export class ApiClient implements Api.Client {
     visit: (object: KubeObject) => void,
   ): Promise<string> {
     const resource = await this.resource(kind, options)
-    const parse = options.skipManagedFields ? parseLeanItem : parseJson
+    const parse = parserFor(options, false)
     for (let token: string | undefined; ;) {
       const { metadata } = (await this.#parts.requester
         .list(pageRequest(resource, options, token), { parse, visit: (item) => visit(stamp(kind, item)) })
@@ -177,7 +179,7 @@ export class ApiClient implements Api.Client {
       ...(sendInitialEvents && { sendInitialEvents, resourceVersionMatch: 'NotOlderThan' }),
     }
     const request = { path, query, signal, headers: metadataOnly ? ONE_METADATA : undefined }
-    const parse = options.skipManagedFields ? parseLeanEvent : parseJson
+    const parse = parserFor(options, true)
     const visitLine: Visit<string> = (line) => {
       const event = parse(line) as Api.WatchEvent<T> | { type: 'ERROR'; object: ApiStatus }
       if (event.type === 'ERROR') throw new ApiError(event.object)
@@ -197,24 +199,33 @@ export class ApiClient implements Api.Client {
     const path = options.subresource
       ? objectPath(resource, key, options.subresource)
       : collectionPath(resource, key.namespace ?? '')
-    return this.write(kind, { method: 'POST', path, body }, options)
+    return this.writeOwned(kind, { method: 'POST', path, body }, options)
   }
 
   async update<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.WriteOptions = {}): Promise<T> {
     const { resource, key, body } = await this.prepare(kind, object, options)
-    return this.write(kind, { method: 'PUT', path: objectPath(resource, key, options.subresource), body }, options)
+    return this.writeOwned(kind, { method: 'PUT', path: objectPath(resource, key, options.subresource), body }, options)
   }
 
-  async apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.ApplyOptions = {}): Promise<T> {
-    const { resource, key, body } = await this.prepare(kind, object, options)
-    const request: Api.RawRequest = {
-      method: 'PATCH',
-      path: objectPath(resource, key, options.subresource),
-      query: { force: options.force },
-      headers: { 'content-type': 'application/apply-patch+yaml' },
-      body: { ...body, metadata: { ...body.metadata, managedFields: undefined } },
-    }
-    return this.write(kind, request, options)
+  apply<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.ApplyOptions = {}): Promise<T> {
+    const fieldManager = options.fieldManager ?? this.#parts.fieldManager
+    return this.applyWith(
+      kind,
+      object as Draft<KubeObject>,
+      { ...options, fieldManager },
+      (requests) => requests,
+    ) as Promise<T>
+  }
+
+  /** Applies for a cache, which says what it knows of the object and may stand in for each request. */
+  async applyWith(
+    kind: Kind<KubeObject>,
+    object: Draft<KubeObject>,
+    settings: ApplySettings,
+    adapt: (requests: ApplyRequests) => ApplyRequests,
+  ): Promise<KubeObject> {
+    const { resource, key, body } = await this.prepare(kind, object, settings)
+    return new Apply(body, settings, adapt(applyRequests(this, resource, key as ObjectKey, settings))).run()
   }
 
   async patch<T extends KubeObject>(
@@ -300,16 +311,28 @@ export class ApiClient implements Api.Client {
     kind: Kind<KubeObject>,
     object: Draft<KubeObject>,
     { owner, signal, subresource }: Api.WriteOptions,
-  ): Promise<{ resource: Api.ApiResource; key: Partial<ObjectKey>; body: Draft<KubeObject> }> {
+  ): Promise<{ resource: Api.ApiResource; key: Partial<ObjectKey>; body: Body }> {
     const resource = await this.resource(kind, { signal })
     const key = object.metadata ?? {}
     const draft = owner ? withOwner(object, resource.namespaced ? key.namespace : undefined, owner) : object
     // A subresource such as `scale` takes a kind of its own.
-    const { apiVersion, kind: name } = subresource && object.kind ? object : kind
-    return { resource, key, body: { ...draft, apiVersion, kind: name } }
+    const { apiVersion = kind.apiVersion, kind: name = kind.kind } = subresource && object.kind ? object : kind
+    return { resource, key, body: withDigitsOf(draft, { ...draft, apiVersion, kind: name }) }
   }
 
-  private write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
+  private writeOwned<T extends KubeObject>(
+    kind: Kind<T>,
+    request: Api.RawRequest,
+    options: Api.WriteOptions,
+  ): Promise<T> {
+    return this.write(kind, request, options).catch((error: unknown) => {
+      const body = withoutBlocking(request.body as Body, options.owner, error)
+      return body ? this.write(kind, { ...request, body }, options) : Promise.reject(error)
+    })
+  }
+
+  /** Sends one request that writes, as it is. */
+  write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
     const { fieldManager = this.#parts.fieldManager, dryRun, signal } = options
     const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query }
     // Not a spread: on Node 20, one that starts an object literal is many times slower.

@@ -1,12 +1,14 @@
 import type { Kind, KubeObject } from '../../core/object.js'
 import { parseFields, parseLabels, selectorText } from '../../core/selectors.js'
-import { parseSkippingManagedFields } from '../transport/json-stream.js'
+import { parseJson, parseSkippingManagedFields } from '../transport/json-stream.js'
 import { collectionPath } from './paths.js'
 import type * as Api from '../types.js'
 
 export interface ParseOptions {
   /** For a reader that drops `managedFields` anyway: they may then arrive empty. */
   readonly skipManagedFields?: boolean | undefined
+  /** But not for the objects that these field managers have applied. */
+  readonly unlessAppliedBy?: ReadonlySet<string> | undefined
 }
 
 export interface ListReply<T> {
@@ -17,8 +19,12 @@ export interface ListReply<T> {
 export const ONE_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' }
 const LIST_METADATA = { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json' }
 
-export const parseLeanItem = (text: string): unknown => parseSkippingManagedFields(text, false)
-export const parseLeanEvent = (text: string): unknown => parseSkippingManagedFields(text, true)
+export function parserFor(
+  { skipManagedFields, unlessAppliedBy }: ParseOptions,
+  isEvent: boolean,
+): (text: string) => unknown {
+  return skipManagedFields ? (text) => parseSkippingManagedFields(text, isEvent, unlessAppliedBy) : parseJson
+}
 
 /** List items and metadata-only replies do not carry their real kind. */
 export function stamp<T extends KubeObject>({ apiVersion, kind }: Kind<T>, object: unknown): T {

@@ -1,3 +1,4 @@
+import { parseExactly } from '../../core/exact-numbers.js'
 import type { KubeObject } from '../../core/object.js'
 
 const VALUE_LIMIT = 64 << 20
@@ -15,7 +16,7 @@ const MANAGED_FIELDS = ',"managedFields":['
 
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text)
+    return parseExactly(text)
   } catch {
     // The parser's message would quote the text, which may be a Secret.
     throw new Error('the reply is cut short or is not JSON')
@@ -24,19 +25,27 @@ export function parseJson(text: string): unknown {
 
 /**
  * Parses an object or a watch event, but may leave the object's `managedFields` empty: they are often half of the
- * work. The cut is a guess that the parser then proves, since a wrong end leaves a quote or a bracket unpaired.
+ * work. The cut is a guess that the parser then proves, since a wrong end leaves a quote or a bracket unpaired. They
+ * are kept where one of the managers in `unlessBy` has applied the object.
  */
-export function parseSkippingManagedFields(text: string, isEvent: boolean): unknown {
+export function parseSkippingManagedFields(text: string, isEvent: boolean, unlessBy?: ReadonlySet<string>): unknown {
   const found = text.indexOf(MANAGED_FIELDS)
   const end = found === -1 ? -1 : text.indexOf('}]', found)
   if (end === -1 || text[found + MANAGED_FIELDS.length] !== '{') return parseJson(text)
+  if (unlessBy?.size && isAppliedBy(text.slice(found, end), unlessBy)) return parseJson(text)
   try {
-    const value: unknown = JSON.parse(text.slice(0, found + MANAGED_FIELDS.length) + text.slice(end + 1))
+    const value: unknown = parseExactly(text.slice(0, found + MANAGED_FIELDS.length) + text.slice(end + 1))
     const object = (isEvent ? (value as { object: unknown }).object : value) as KubeObject
     // No server sends an empty list there, so this is the one that was cut, and not a namesake in someone's data.
     if (object.metadata.managedFields?.length === 0) return value
   } catch {}
   return parseJson(text)
+}
+
+function isAppliedBy(entries: string, managers: ReadonlySet<string>): boolean {
+  for (const manager of managers)
+    if (entries.includes(`"manager":${JSON.stringify(manager)},"operation":"Apply"`)) return true
+  return false
 }
 
 /** The start of a value that a chunk ended in, perhaps inside a character. */

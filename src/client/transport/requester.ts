@@ -1,5 +1,6 @@
 import { type Clock, sleep } from '../../core/clock.js'
 import { ApiError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { abortable, onAbort, withEither } from '../../core/signals.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
@@ -165,7 +166,7 @@ export class Requester {
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) query += `${query ? '&' : '?'}${encodeURIComponent(name)}=${encodeURIComponent(value)}`
     }
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body)
+    const body = request.body === undefined ? undefined : stringifyExactly(request.body)
     const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
     if (body)
       Object.assign(headers, { 'content-type': 'application/json', 'content-length': `${Buffer.byteLength(body)}` })

@@ -7,7 +7,8 @@ import type { Cluster } from './cluster.js'
 import type { AccountHandle } from '../types.js'
 
 /** Holds an account until it is released. Its watches close sooner if they fall idle. */
-export function holdAccount({ accounts, clock, idleMs, name }: Cluster, key: AccountKey): AccountHandle {
+export function holdAccount(cluster: Cluster, key: AccountKey): AccountHandle {
+  const { accounts, clock, idleMs, name } = cluster
   const account = accounts.open(key)
   const dependent: Dependent = { notify() {} }
   account.dependents.set(dependent, undefined)
@@ -25,8 +26,9 @@ export function holdAccount({ accounts, clock, idleMs, name }: Cluster, key: Acc
   const actor = new CachingActor(
     {
       passive: true,
-      fieldManager: name,
-      accounts,
+      cluster,
+      // Marked, so that no controller prunes what a handle has applied.
+      author: { fieldManager: name, name: 'manager.as', sharesFieldManager: true },
       signal,
       assertActive: () => signal.throwIfAborted(),
       hold(dependency) {

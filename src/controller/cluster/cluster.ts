@@ -26,6 +26,8 @@ export class Cluster implements Identity, Environment {
   readonly logger: Logger
   readonly pollIntervalMs: number
   readonly idleMs: number
+  /** Every field manager that has applied anything here, or will. */
+  readonly fieldManagers = new Set<string>()
   readonly cache: ScopedCache
   readonly accounts: Accounts
   readonly events: EventRecorder
@@ -38,9 +40,14 @@ export class Cluster implements Identity, Environment {
     this.logger = environment.logger
     this.pollIntervalMs = environment.pollIntervalMs
     this.idleMs = options.idleMs ?? DEFAULT_IDLE_MS
-    this.cache = new ScopedCache(options)
+    const fieldManagers = this.fieldManagers.add(options.name)
+    this.cache = new ScopedCache({ ...options, fieldManagers })
     const maySpanNamespaces = (): boolean => this.cache.namespaces.coversAll
-    this.accounts = new Accounts({ ...environment, maySpanNamespaces }, options.accounts ?? {}, options.onTokenRequest)
+    this.accounts = new Accounts(
+      { ...environment, fieldManagers, maySpanNamespaces },
+      options.accounts ?? {},
+      options.onTokenRequest,
+    )
     this.events = new EventRecorder(options.name, environment)
   }
 

@@ -4,7 +4,7 @@ import type { Environment } from '../../cache/index.js'
 import { hasCode, toError } from '../../core/errors.js'
 import { createLimiter } from '../../core/limiter.js'
 import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
-import { timestamp } from '../reconcile/conditions.js'
+import { shorten, timestamp } from '../reconcile/conditions.js'
 import type { EventInput } from '../types.js'
 
 /** Thousands are remembered, so it holds nothing that a repeat brings with it. */
@@ -24,14 +24,6 @@ const PENDING_LIMIT = 1000
 // As in client-go: per object and type, 25 at once and then one every five minutes.
 const BURST = 25
 const REFILL_MS = 300_000
-
-function shorten(message: string): string {
-  const bytes = Buffer.from(message)
-  // Streaming leaves out a character that the cut would split.
-  return bytes.length <= MESSAGE_BYTES
-    ? message
-    : `${new TextDecoder().decode(bytes.subarray(0, MESSAGE_BYTES - 3), { stream: true })}...`
-}
 
 function remember<V>(recent: Map<string, V>, key: string, value: V): void {
   recent.delete(key)
@@ -55,7 +47,7 @@ export class EventRecorder {
   record({ type = 'Normal', reason, message: whole }: EventInput, object: KubeObject): void {
     const { apiVersion, kind } = object
     const { namespace, name, uid, resourceVersion } = object.metadata
-    const message = shorten(whole)
+    const message = shorten(whole, MESSAGE_BYTES)
     const id = hash('sha256', `${uid} ${type} ${reason} ${message}`, 'base64')
     const known = this.series.get(id)
     if (known) known.count++

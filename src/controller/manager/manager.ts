@@ -9,6 +9,7 @@ import { deferred } from '../../core/signals.js'
 import { holdAccount } from '../cluster/account-handle.js'
 import { TaskContext } from '../reconcile/context.js'
 import { KindController } from '../reconcile/controller.js'
+import { Authors } from '../writes/authors.js'
 import { Election } from './election.js'
 import { Endpoints } from './endpoints.js'
 import { Cluster } from '../cluster/cluster.js'
@@ -29,6 +30,7 @@ class ControllerManager implements Public.Manager {
   readonly registry: Registry
   private readonly cluster: Cluster
   private readonly host: RunHost
+  private readonly authors: Authors
   private readonly controllers: ControllerGroup
   private readonly election: Election | undefined
   private readonly endpoints: Endpoints
@@ -52,6 +54,7 @@ class ControllerManager implements Public.Manager {
     const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)
     const cluster = (this.cluster = new Cluster({ ...options, client: this.client, logger: this.log, onTokenRequest }))
     this.cache = new PublicCache(cluster.cache, cluster.clock, cluster.idleMs)
+    this.authors = new Authors(cluster.fieldManagers)
     this.controllers = new ControllerGroup(cluster.clock)
     const metrics = new Metrics({
       lease: () => this.election?.key.name,
@@ -64,7 +67,12 @@ class ControllerManager implements Public.Manager {
           .informers.flatMap((informer) => informer.status().map((status) => ({ ...status, kind: informer.kind }))),
     })
     this.registry = metrics.registry
-    this.host = { cluster, metrics, assertLeading: () => this.election?.checkDeadline() }
+    this.host = {
+      cluster,
+      metrics,
+      assertLeading: () => this.election?.checkDeadline(),
+      authorOf: (writer, fieldManager = name) => this.authors.add(writer, fieldManager),
+    }
     this.endpoints = new Endpoints({
       ...options,
       registry: this.registry,
@@ -91,7 +99,11 @@ class ControllerManager implements Public.Manager {
   ): Public.Controller {
     const informer = this.cache.informer<KubeObject, KubeObject>(kind) as DeclaredInformer
     const name = options.name ?? kind.kind.toLowerCase()
-    const controller = new KindController(this.host, name, informer, reconcile as never, options as never)
+    const controller = new KindController(this.host, name, {
+      informer,
+      reconcile: reconcile as never,
+      options: options as never,
+    })
     this.controllers.add(controller.runner, controller)
     return { trigger: (key) => controller.trigger(key) }
   }

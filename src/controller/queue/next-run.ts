@@ -1,6 +1,7 @@
+import { inspect } from 'node:util'
 import { type Backoff, backoffMs } from '../../core/backoff.js'
-import { AccountNotFoundError, DeputyError, TerminalError, isRefusal } from '../../core/errors.js'
-import type { RunWishes } from '../types.js'
+import { AccountNotFoundError, ConfigError, DeputyError, TerminalError, isRefusal } from '../../core/errors.js'
+import type { RunResult, RunWishes } from '../types.js'
 
 /** Aborting a run for this reason is no failure of its own. */
 export class Interrupted extends DeputyError {}
@@ -26,6 +27,16 @@ export interface NextRun {
 
 const FAILURE_BACKOFF = { initialMs: 5, maxMs: 1_000_000 }
 const REFUSAL_BACKOFF = { initialMs: 1000, maxMs: 30_000 }
+
+/** A wait that is not a number would otherwise end at once, and the key would run for ever. */
+export function checkedWishes(result: RunResult): RunWishes {
+  for (const name of ['requeueAfterMs', 'cooldownMs'] as const) {
+    const ms: unknown = result?.[name] ?? 0
+    if (typeof ms !== 'number' || Number.isNaN(ms))
+      throw new ConfigError(`the run returned ${name}: ${inspect(ms)}, which is not a number of milliseconds`)
+  }
+  return result ?? {}
+}
 
 export function wasRefused({ outcome, refusal }: RunEnd): boolean {
   return refusal !== 'none' || (outcome.type === 'threw' && isRefusal(outcome.error))

@@ -2,17 +2,30 @@ import {
   ConfigError,
   DeputyError,
   InvalidObjectError,
+  OwnerDeletedError,
   TerminalError,
   TimeoutError,
   toError,
 } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
+import type { KubeObject } from '../../core/object.js'
+import type { Author } from '../cluster/scope.js'
+import { reportFight } from '../writes/fight-report.js'
+import { Fights } from '../writes/fights.js'
 import { ensure } from '../../core/maps.js'
 import { WorkItem, type WorkItemOwner, NO_WRITES } from './work-item.js'
 import type { RunnerMetrics } from '../manager/metrics.js'
 import { Run, type RunHost } from '../reconcile/run.js'
 import type { QueueOptions, RunResult } from '../types.js'
-import { Interrupted, type NextRun, type Outcome, type RunEnd, requeueDelay, wasRefused } from './next-run.js'
+import {
+  Interrupted,
+  type NextRun,
+  type Outcome,
+  type RunEnd,
+  checkedWishes,
+  requeueDelay,
+  wasRefused,
+} from './next-run.js'
 import type { Reason } from './reason.js'
 import { type Priority, type Turn, WorkQueue } from './work-queue.js'
 
@@ -20,6 +33,9 @@ export interface Work<Input> {
   readonly name: string
   /** Whether the item still has anything to run for. If not, it is forgotten. */
   readonly isWanted?: (item: WorkItem<Input>) => boolean
+  readonly fieldManager?: string | undefined
+  /** The object that an item is for, if any. */
+  readonly objectOf?: (item: WorkItem<Input>) => KubeObject | undefined
   readonly logFields: (item: WorkItem<Input>) => object
   readonly perform: (item: WorkItem<Input>, run: Run, log: () => Logger) => RunResult | Promise<RunResult>
 }
@@ -29,6 +45,7 @@ export class Runner<Input> implements WorkItemOwner<Input> {
   readonly items = new Map<string, WorkItem<Input>>()
   private readonly queue: WorkQueue<WorkItem<Input>, Reason>
   private readonly metrics: RunnerMetrics
+  private readonly author: Author
   private readonly started = new Map<Run, number>()
 
   constructor(
@@ -41,6 +58,7 @@ export class Runner<Input> implements WorkItemOwner<Input> {
       throw new ConfigError(`the concurrency of "${work.name}" must be a whole number from 1`)
     }
     const { clock } = host.cluster
+    this.author = host.authorOf(work.name, work.fieldManager)
     this.metrics = host.metrics.forRunner(work.name, {
       concurrency,
       depth: () => this.queue.depth,
@@ -66,7 +84,9 @@ export class Runner<Input> implements WorkItemOwner<Input> {
   wake(item: WorkItem<Input>, reason: Reason, priority?: Priority): void {
     if (this.items.get(item.key) !== item) return
     item.retired = false
-    this.queue.add(item, reason, priority)
+    const waitMs = this.brake(item, reason)
+    if (waitMs) this.queue.addAfter(item, reason, waitMs)
+    else this.queue.add(item, reason, priority)
   }
 
   /** Forgets an item and releases its holds, after its present run if it has one. */
@@ -94,13 +114,30 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     for (const item of this.items.values()) this.retire(item)
   }
 
+  /** How long a change must wait for its repair, because it is one more blow in a fight. */
+  private brake(item: WorkItem<Input>, reason: Reason): number | undefined {
+    if (!item.fights || typeof reason === 'string' || !reason.change) return undefined
+    const { cluster } = this.host
+    const isOwnObject = reason.dependency === undefined || reason.dependency === item
+    const { fight, waitMs } = item.fights.brake(reason.change, isOwnObject, cluster.clock.monotonic()) ?? {}
+    if (fight && !fight.reported) {
+      fight.reported = true
+      void reportFight(fight, cluster, this.loggerOf(item), this.work.objectOf?.(item))
+    }
+    return waitMs
+  }
+
+  private loggerOf(item: WorkItem<Input>): Logger {
+    return this.host.cluster.logger.child({ controller: this.work.name, ...this.work.logFields(item) })
+  }
+
   private async execute(item: WorkItem<Input>, turn: Turn<Reason>): Promise<number | void> {
     if (this.work.isWanted?.(item) === false) return this.retire(item)
-    const { clock, logger } = this.host.cluster
+    const { clock } = this.host.cluster
     const { timeoutMs = 600_000 } = this.options
     let child: Logger | undefined
-    const log = (): Logger => (child ??= logger.child({ controller: this.work.name, ...this.work.logFields(item) }))
-    const run = (item.run = new Run(this.host, item.holds, item.unechoed, turn.priority))
+    const log = (): Logger => (child ??= this.loggerOf(item))
+    const run = (item.run = new Run(this.host, item.holds, item.unechoed, turn, this.author))
     const startedAt = clock.monotonic()
     this.started.set(run, startedAt)
     const cancelTimeout = clock.after(timeoutMs, () => {
@@ -124,15 +161,18 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     item.failures = next.failures
     this.report(end, next, log)
     if (item.retired) return this.retire(item)
-    for (const reason of missed) this.queue.add(item, reason)
-    if (next.delay && missed.length === 0) this.queue.addAfter(item, next.delay.reason, next.delay.ms)
+    const repairs = run.repairs()
+    if (repairs.length) item.fights ??= new Fights()
+    if (item.fights && !item.fights.note(repairs, clock.monotonic())) item.fights = undefined
+    for (const reason of missed) this.wake(item, reason)
+    if (next.delay && !this.queue.has(item)) this.queue.addAfter(item, next.delay.reason, next.delay.ms)
     return (outcome.type === 'returned' ? outcome.wishes.cooldownMs : undefined) ?? this.options.cooldownMs
   }
 
   private async attempt(item: WorkItem<Input>, run: Run, log: () => Logger): Promise<Outcome> {
     try {
       run.assertActive()
-      const wishes = (await this.work.perform(item, run, log)) ?? {}
+      const wishes = checkedWishes(await this.work.perform(item, run, log))
       run.signal.throwIfAborted()
       return { type: 'returned', wishes }
     } catch (thrown) {
@@ -142,7 +182,11 @@ export class Runner<Input> implements WorkItemOwner<Input> {
 
   private report(end: RunEnd, next: NextRun, log: () => Logger): void {
     const { outcome } = end
-    if (outcome.type === 'threw' && outcome.error instanceof Interrupted) return
+    if (
+      outcome.type === 'threw' &&
+      (outcome.error instanceof Interrupted || outcome.error instanceof OwnerDeletedError)
+    )
+      return
     if (wasRefused(end)) this.metrics.count('refused')
     if (outcome.type === 'returned')
       return this.metrics.count(outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter')

@@ -1,6 +1,7 @@
 import { type Change, type Dependent, DependencySet, Dependency } from '../../tracking/dependencies.js'
 import { type Write, isEcho } from '../writes/own-writes.js'
 import type { Run } from '../reconcile/run.js'
+import type { Fights } from '../writes/fights.js'
 import type { Reason } from './reason.js'
 
 export interface WorkItemOwner<Input> {
@@ -16,6 +17,7 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   run: Run | undefined
   failures = 0
   retired = false
+  fights: Fights | undefined
   /** Writes of the last run whose echo may still come, through another identity's watch. */
   unechoed = NO_WRITES
 

@@ -51,6 +51,10 @@ export class WorkQueue<Item, Reason> {
     return this.waiting.size
   }
 
+  has(item: Item): boolean {
+    return this.waiting.has(item)
+  }
+
   add(item: Item, reason: Reason, priority: Priority = 'change'): void {
     let entry = this.waiting.get(item)
     if (entry && entry.reasons.length < MAX_REASONS && !entry.reasons.includes(reason)) entry.reasons.push(reason)

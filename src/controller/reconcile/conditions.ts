@@ -1,16 +1,45 @@
 import type { Condition, KubeObject } from '../../core/object.js'
 
+export type ConditionInput = Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }
+
+/** The most that the server takes. */
+const MESSAGE_BYTES = 32_768
+
 /** RFC 3339 in whole seconds, as the server stores most times. */
 export function timestamp(now: number): string {
   return new Date(now).toISOString().replace(/\.\d+Z$/, 'Z')
 }
 
+export function shorten(message: string, maxBytes: number): string {
+  const bytes = Buffer.from(message)
+  // Streaming leaves out a character that the cut would split.
+  return bytes.length <= maxBytes
+    ? message
+    : `${new TextDecoder().decode(bytes.subarray(0, maxBytes - 3), { stream: true })}...`
+}
+
+/** `object` is the version that was reconciled, whose generation the condition is about. */
 export function completeCondition(
-  { type, status, reason, message = '' }: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string },
-  object: KubeObject & { readonly status?: { readonly conditions?: readonly Condition[] } },
+  { type, status, reason, message = '' }: ConditionInput,
+  present: readonly Condition[],
+  object: KubeObject,
   now: number,
 ): Condition {
-  const unchanged = object.status?.conditions?.find((present) => present.type === type && present.status === status)
+  const unchanged = present.find((other) => other.type === type && other.status === status)
   const lastTransitionTime = unchanged?.lastTransitionTime ?? timestamp(now)
-  return { type, status, reason, message, lastTransitionTime, observedGeneration: object.metadata.generation }
+  const { generation } = object.metadata
+  const condition = { type, status, reason, message: shorten(message, MESSAGE_BYTES), lastTransitionTime }
+  return generation === undefined ? condition : { ...condition, observedGeneration: generation }
+}
+
+/** Each wanted condition replaces the one of its type, in place, or is added at the end. */
+export function mergeConditions(
+  present: readonly Condition[],
+  wanted: readonly ConditionInput[],
+  object: KubeObject,
+  now: number,
+): Condition[] {
+  const byType = new Map(present.map((condition) => [condition.type, condition]))
+  for (const input of wanted) byType.set(input.type, completeCondition(input, present, object, now))
+  return [...byType.values()]
 }

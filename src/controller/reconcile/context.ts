@@ -1,15 +1,19 @@
 import type { DeclaredInformer } from '../../cache/index.js'
-import { ConfigError, hasCode } from '../../core/errors.js'
+import { ConfigError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
+import { childOf } from '../../core/pointer.js'
 import { CachingActor } from '../cluster/actor.js'
-import { completeCondition } from './conditions.js'
-import type { Run, RunHost } from './run.js'
-import { Interrupted } from '../queue/next-run.js'
+import { StatusWriter } from '../writes/status.js'
+import { type ConditionInput, completeCondition } from './conditions.js'
+import type { Run } from './run.js'
 import { KeptTask } from './task.js'
-import type { AccountActor, EventInput, ReconcileContext, RunContext, Task } from '../types.js'
+import type { EventInput, ReconcileContext, RunContext, Task } from '../types.js'
 
-const MAX_CONFLICTS = 10
+function conditionsOf(status: unknown): readonly Condition[] {
+  const conditions = childOf(status, 'conditions')
+  return Array.isArray(conditions) ? conditions : []
+}
 
 /** The context of a task's run. */
 export class TaskContext extends CachingActor implements RunContext {
@@ -17,7 +21,7 @@ export class TaskContext extends CachingActor implements RunContext {
   readonly #log: () => Logger
 
   constructor(run: Run, log: () => Logger) {
-    super(run, run.host.cluster)
+    super(run, run.cluster)
     this.#run = run
     this.#log = log
   }
@@ -30,10 +34,10 @@ export class TaskContext extends CachingActor implements RunContext {
     return this.#log()
   }
 
-  as(key: Partial<AccountKey>): AccountActor {
+  as(key: Partial<AccountKey>): CachingActor {
     const run = this.#run
     run.assertActive()
-    const account = run.accounts.open(key)
+    const account = run.cluster.accounts.open(key)
     run.holdAccount(account)
     return new CachingActor(run, account, account)
   }
@@ -45,7 +49,7 @@ export class TaskContext extends CachingActor implements RunContext {
   }
 
   event(event: EventInput, object: KubeObject): void {
-    this.#run.host.cluster.events.record(event, object)
+    this.#run.cluster.events.record(event, object)
   }
 }
 
@@ -53,18 +57,18 @@ export class TaskContext extends CachingActor implements RunContext {
 export class ObjectContext extends TaskContext implements ReconcileContext<KubeObject & { status?: object }> {
   readonly #informer: DeclaredInformer
   readonly #object: KubeObject
-  readonly #host: RunHost
+  readonly #run: Run
   #finalizers: readonly string[] | undefined
 
   constructor(run: Run, log: () => Logger, informer: DeclaredInformer, object: KubeObject) {
     super(run, log)
     this.#informer = informer
     this.#object = object
-    this.#host = run.host
+    this.#run = run
     this.#finalizers = object.metadata.finalizers
   }
 
-  override as(account: string | Partial<AccountKey>): AccountActor {
+  override as(account: string | Partial<AccountKey>): CachingActor {
     // A spec field that is not set must never fall back on some other identity.
     return super.as(
       typeof account === 'object' ? account : { namespace: this.#object.metadata.namespace, name: account },
@@ -75,28 +79,32 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
     super.event(event, object)
   }
 
-  /** A custom resource's status ignores `uid`, so only a version keeps it off a new object with the same name. */
-  async applyStatus(status: object): Promise<void> {
-    const { namespace, name, uid } = this.#object.metadata
-    const key = { namespace, name }
-    let latest: KubeObject | undefined = this.#informer.peek(key) ?? this.#object
-    for (let conflicts = 0; latest?.metadata.uid === uid; conflicts++) {
-      try {
-        const draft = { metadata: { ...key, resourceVersion: latest.metadata.resourceVersion }, status }
-        await this.apply(this.#informer, draft, { subresource: 'status' })
-        return
-      } catch (error) {
-        if (!hasCode(error, 404, 409) || conflicts >= MAX_CONFLICTS) throw error
-        latest = await this.#host.cluster.cache.catchUp({ kind: this.#informer, key, uid }, this.signal)
-        // The object is there, so it is the subresource that is missing.
-        if (error.code === 404 && latest?.metadata.uid === uid) throw error
-      }
-    }
-    throw new Interrupted('the object has been deleted')
+  applyStatus(status: object): Promise<void> {
+    return this.#writeStatus(status, (writer) => writer.apply(status, this.#informer.peek(this.#object.metadata)))
   }
 
-  condition(condition: Parameters<ReconcileContext['condition']>[0]): Condition {
-    return completeCondition(condition, this.#object, this.#host.cluster.clock.now())
+  patchStatus(fields: object): Promise<void> {
+    return this.#writeStatus(fields, (writer) => writer.patch(fields as Record<string, unknown>))
+  }
+
+  setCondition(condition: ConditionInput): void {
+    this.#run.assertActive()
+    this.#run.conditions.set(condition.type, condition)
+    this.#run.statusTypes.add(condition.type)
+  }
+
+  condition(condition: ConditionInput): Condition {
+    return completeCondition(
+      condition,
+      conditionsOf(childOf(this.#object, 'status')),
+      this.#object,
+      this.#run.cluster.clock.now(),
+    )
+  }
+
+  #writeStatus(status: object, write: (writer: StatusWriter) => Promise<void>): Promise<void> {
+    for (const { type } of conditionsOf(status)) this.#run.statusTypes.add(type)
+    return this.act(undefined, {}, false, () => write(new StatusWriter(this.#run, this.#informer, this.#object)))
   }
 
   addFinalizer(name: string): Promise<void> {

@@ -3,17 +3,21 @@ import type { DeclaredInformer, InformerEvent } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
 import type { Logger } from '../../core/logger.js'
 import { type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
-import { ObjectContext } from './context.js'
+import { type ControllerSpec, reconcileObject } from './reconcile-object.js'
+import { Strays } from './strays.js'
 import type { WorkItem } from '../queue/work-item.js'
 import type { Run, RunHost } from './run.js'
 import { Interrupted } from '../queue/next-run.js'
 import type { Reason } from '../queue/reason.js'
 import { Runner } from '../queue/runner.js'
-import type { Controller, ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../types.js'
+import type { Controller, ControllerOptions, RunResult } from '../types.js'
 
 /** Turns an informer's objects into a runner's items, while this replica leads. */
 export class KindController implements Controller {
   readonly runner: Runner<ObjectKey>
+  private readonly informer: DeclaredInformer
+  private readonly options: ControllerOptions<KubeObject>
+  private readonly strays: Strays | undefined
   private unsubscribe: (() => void) | undefined
   /** The keys for which the filter throws, so that each is logged once. */
   private readonly unfilterable = new Set<string>()
@@ -22,15 +26,20 @@ export class KindController implements Controller {
   constructor(
     host: RunHost,
     name: string,
-    private readonly informer: DeclaredInformer,
-    private readonly reconcile: Reconcile<KubeObject>,
-    private readonly options: ControllerOptions<KubeObject>,
+    private readonly spec: ControllerSpec,
   ) {
+    const { informer, options } = spec
+    const { finalizer, fieldManager } = options
+    this.informer = informer
+    this.options = options
+    this.strays = finalizer && new Strays(informer, finalizer.name, fieldManager ?? host.cluster.name)
     this.runner = new Runner<ObjectKey>(
       host,
       {
         name,
-        isWanted: ({ input }) => this.selects(informer.peek(input)),
+        fieldManager,
+        isWanted: ({ input }) => this.isStray(input) || this.selects(informer.peek(input)),
+        objectOf: ({ input }) => informer.peek(input),
         logFields: ({ input }) => ({ kind: informer.kind, ...input }),
         perform: (item, run, log) => this.perform(item, run, log),
       },
@@ -43,7 +52,13 @@ export class KindController implements Controller {
   }
 
   subscribe(): void {
-    this.unsubscribe ??= this.informer.on((event) => this.handle(event))
+    if (!this.unsubscribe) {
+      const stops = [
+        this.informer.on((event) => this.handle(event)),
+        this.strays?.on((object) => this.handleStray(object)),
+      ]
+      this.unsubscribe = () => stops.forEach((stop) => stop?.())
+    }
     this.scheduleResync()
   }
 
@@ -98,6 +113,7 @@ export class KindController implements Controller {
     const { object } = event
     const item = this.runner.items.get(keyText(object.metadata))
     if (event.type === 'delete') this.unfilterable.delete(keyText(object.metadata))
+    if (event.type === 'delete' && this.isStray(object.metadata)) return this.handleStray(object)
     if (event.type === 'delete' || !this.selects(object)) return item && this.runner.retire(item)
     if (event.type === 'add' && event.initial) return this.runner.wake(this.itemOf(object), 'start', 'background')
     const previous = event.type === 'update' ? event.previous : undefined
@@ -105,23 +121,32 @@ export class KindController implements Controller {
       return this.runner.wake(this.itemOf(object), { dependency: undefined, change: { previous, current: object } })
     const { rerunIf, abortIf } = this.options
     if (abortIf && item.run && passes(abortIf, previous, object)) item.run.abort(new Interrupted('the object changed'))
-    const deletionBegan = object.metadata.deletionTimestamp !== previous.metadata.deletionTimestamp
-    if (!rerunIf || deletionBegan || passes(rerunIf, previous, object)) item.notify(item, { previous, current: object })
+    const { deletionTimestamp, finalizers } = object.metadata
+    const deletionAdvanced =
+      deletionTimestamp !== previous.metadata.deletionTimestamp ||
+      (deletionTimestamp !== undefined && finalizers?.length !== previous.metadata.finalizers?.length)
+    if (!rerunIf || deletionAdvanced || passes(rerunIf, previous, object))
+      item.notify(item, { previous, current: object })
+  }
+
+  private isStray(key: ObjectKey): boolean {
+    return (this.strays?.has(key) ?? false) && !this.informer.peek(key)
+  }
+
+  private handleStray(object: KubeObject): void {
+    const item = this.runner.items.get(keyText(object.metadata))
+    if (this.isStray(object.metadata)) this.runner.wake(this.itemOf(object), 'changed')
+    else if (item && !this.informer.peek(object.metadata)) this.runner.retire(item)
   }
 
   private async perform({ input: key }: WorkItem<ObjectKey>, run: Run, log: () => Logger): Promise<RunResult> {
-    const { informer } = this
     // This throws while the cached object may be out of date, as when its namespace is refused.
-    const stored = informer.current(key) as KubeObject
-    const object = informer.parse?.(stored) ?? stored
-    const ctx = new ObjectContext(run, log, informer, stored) as ReconcileContext<KubeObject>
-    const { finalizer } = this.options
-    if (!finalizer) return this.reconcile(object, ctx)
-    if (!stored.metadata.deletionTimestamp) {
-      await ctx.addFinalizer(finalizer.name)
-      return this.reconcile(object, ctx)
-    }
-    if (!stored.metadata.finalizers?.includes(finalizer.name)) return
-    return (await finalizer.cleanup(object, ctx)) ?? ctx.removeFinalizer(finalizer.name)
+    const stored = this.informer.current(key) ?? (await this.readStray(key, run))
+    return stored && reconcileObject(this.spec, stored, run, log)
+  }
+
+  private async readStray(key: ObjectKey, { cluster, signal }: Run): Promise<KubeObject | undefined> {
+    const live = await cluster.cache.catchUp({ kind: this.informer, key, uid: undefined }, signal)
+    return live?.metadata.deletionTimestamp && this.strays?.isOurs(live) ? this.informer.transformed(live) : undefined
   }
 }

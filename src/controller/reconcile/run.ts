@@ -1,16 +1,18 @@
-import type { Change, DependencySet, Dependency, UpdateFilter } from '../../tracking/dependencies.js'
 import type { ScopedCache } from '../../cache/index.js'
-import { DeputyError } from '../../core/errors.js'
+import { AlreadyOwnedError, DeputyError, TimeoutError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
-import type { Kind, KubeObject } from '../../core/object.js'
-import type { Account, Accounts } from '../../identity/index.js'
-import type { ActorScope } from '../cluster/actor.js'
+import { type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
+import type { Account } from '../../identity/index.js'
+import type { Change, Dependency, DependencySet, UpdateFilter } from '../../tracking/dependencies.js'
 import type { Cluster } from '../cluster/cluster.js'
-import type { Refusal } from '../queue/next-run.js'
-import type { Notification } from '../queue/reason.js'
+import type { ActorScope, Author } from '../cluster/scope.js'
 import type { Metrics } from '../manager/metrics.js'
+import type { Refusal } from '../queue/next-run.js'
+import type { Notification, Reason } from '../queue/reason.js'
+import type { Turn } from '../queue/work-queue.js'
+import { type Repair, repairsAmong } from '../writes/fights.js'
 import { type Write, isEcho } from '../writes/own-writes.js'
-import type { Priority } from '../queue/work-queue.js'
+import type { ConditionInput } from './conditions.js'
 
 /** What a manager lends to its runs. */
 export interface RunHost {
@@ -18,12 +20,25 @@ export interface RunHost {
   readonly metrics: Metrics
   /** Throws if the Lease has run out, even before the timer that says so has fired. */
   assertLeading(): void
+  /** Names a controller or task as a writer. */
+  authorOf(name: string, fieldManager: string | undefined): Author
 }
 
 /** One run's record: what it holds, what it wrote, and what changed under it meanwhile. */
 export class Run implements ActorScope {
   refusal: Refusal = 'none'
+  /** The first refusal, whether or not the program caught it. */
+  refusalError: Error | undefined
+  object: KubeObject | undefined
+  readonly wanted = new Set<string>()
+  readonly sources: unknown[] = []
+  /** By type: the conditions to write when the run ends. */
+  readonly conditions = new Map<string, ConditionInput>()
+  /** The types of all conditions that the run has set, by any means. */
+  readonly statusTypes = new Set<string>()
   private readonly aborting = new AbortController()
+  private interruption: Error | undefined
+  private afterTimeout: AbortController | undefined
   private readonly writes: Write[] = []
   private readonly caches = new Set<ScopedCache>()
   /** What has changed under the run. `undefined` stands for a notification without a change of an object. */
@@ -34,7 +49,8 @@ export class Run implements ActorScope {
     readonly host: RunHost,
     private readonly holds: DependencySet,
     private readonly earlierWrites: readonly Write[],
-    readonly priority: Priority,
+    readonly turn: Turn<Reason>,
+    readonly author: Author,
   ) {
     this.caches.add(host.cluster.cache)
   }
@@ -43,16 +59,43 @@ export class Run implements ActorScope {
     return this.aborting.signal
   }
 
-  get fieldManager(): string {
-    return this.host.cluster.name
+  get cluster(): Cluster {
+    return this.host.cluster
   }
 
-  get accounts(): Accounts {
-    return this.host.cluster.accounts
+  setObject(object: KubeObject): void {
+    this.sources.push((this.object = object))
   }
 
   abort(reason: Error): void {
     this.aborting.abort(reason)
+    if (reason instanceof TimeoutError) return
+    this.interruption = reason
+    this.afterTimeout?.abort(reason)
+  }
+
+  /** The scope in which to report how the run ended. A time-out does not end it, but a lost Lease or a stop does. */
+  pastTimeLimit(): ActorScope {
+    if (!(this.signal.reason instanceof TimeoutError)) return this
+    const { signal } = (this.afterTimeout ??= new AbortController())
+    const { cluster, author, object } = this
+    const assertActive = (): void => {
+      this.host.assertLeading()
+      if (this.interruption) throw this.interruption
+    }
+    return { cluster, author, object, signal, assertActive, hold() {}, wrote: (write) => this.wrote(write) }
+  }
+
+  wasDeleted(kind: Kind<KubeObject>, key: ObjectKey): boolean {
+    return this.causingChanges().some(
+      ({ previous, current }) => previous && !current && objectId(previous, previous.metadata) === objectId(kind, key),
+    )
+  }
+
+  /** Its writes that undid the changes which it ran for. */
+  repairs(): Repair[] {
+    const causing = this.writes.length ? this.causingChanges() : []
+    return causing.length ? repairsAmong(causing, this.seenChanges(), this.writes) : []
   }
 
   assertActive(): void {
@@ -84,10 +127,11 @@ export class Run implements ActorScope {
     this.writes.push(write)
   }
 
-  refused(account: Account | undefined, watched: boolean): void {
+  refused(error: Error, account: Account | undefined, watched: boolean): void {
     if (this.ended) return
+    this.refusalError ??= error
     if (account && !watched) this.hold(account.rights)
-    if (account && !watched) this.refusal = 'unwatched'
+    if (!watched && (account || error instanceof AlreadyOwnedError)) this.refusal = 'unwatched'
     else if (this.refusal === 'none') this.refusal = 'watched'
   }
 
@@ -119,5 +163,13 @@ export class Run implements ActorScope {
       [...this.caches].some((cache) => !write.seenBy.has(cache) && cache.mayContain(write.kind, write.key)),
     )
     return { missed, unechoed }
+  }
+
+  private causingChanges(): Change[] {
+    return this.turn.reasons.flatMap((reason) => (typeof reason === 'object' && reason.change) || [])
+  }
+
+  private seenChanges(): Change[] {
+    return [...this.changes.values()].flat().filter((change) => change !== undefined)
   }
 }

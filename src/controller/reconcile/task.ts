@@ -17,7 +17,7 @@ export class KeptTask<Input> implements Task<Input> {
     const due = !known || known.retired || !jsonEqual(known.input, input)
     item.input = input
     keeper.hold(item)
-    if (due) this.runner.wake(item, known && !known.retired ? 'changed' : 'added', keeper.priority)
+    if (due) this.runner.wake(item, known && !known.retired ? 'changed' : 'added', keeper.turn.priority)
   }
 
   reads(): HeldRead[] {

@@ -1,6 +1,8 @@
 import type { Change } from '../../tracking/dependencies.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import type { Kind, ObjectKey } from '../../core/object.js'
+import { type Steps, childOf, stepsOf } from '../../core/pointer.js'
+import type { ScopedCache } from '../../cache/index.js'
 
 /** Stands for a part of an object that a write replaced whole. */
 export const ANYTHING = Symbol('anything')
@@ -13,6 +15,8 @@ export interface Write {
   readonly version: string | undefined
   /** What was sent, which bounds what the write can have changed. */
   readonly sent: unknown
+  /** The cache of the identity that wrote it. */
+  readonly cache: ScopedCache
   /** The caches that already show it. */
   readonly seenBy: Set<object>
 }
@@ -25,13 +29,20 @@ export function touchedByOperations(operations: readonly { path?: string; from?:
     .filter(({ op }) => op !== 'test')
     .flatMap(({ op, path = '', from = '' }) => (op === 'move' ? [path, from] : [path]))
   return pointers.map((pointer) => {
-    const steps = pointer.split('/').slice(1)
+    const steps = stepsOf(pointer)
     const list = steps.findIndex((step) => /^(\d+|-)$/.test(step))
     return (list === -1 ? steps : steps.slice(0, list)).reduceRight<unknown>(
-      (inner, step) => ({ [step.replaceAll('~1', '/').replaceAll('~0', '~')]: inner }),
+      (inner, step) => ({ [step]: inner }),
       ANYTHING,
     )
   })
+}
+
+/** Whether a write can have changed a field. At the top, `sent` may be a list of alternatives. */
+export function wasSent(sent: unknown, steps: Steps): boolean {
+  const within = (part: unknown, [step, ...rest]: Steps): boolean =>
+    isRecord(part) && step !== undefined ? within(childOf(part, step), rest) : part !== undefined
+  return [sent].flat().some((part) => within(part, steps))
 }
 
 function contains(whole: unknown, part: unknown): boolean {

@@ -22,6 +22,7 @@ export interface AccountHost extends TokenEnvironment {
   readonly client: ApiClient
   readonly accountCache: ScopedCache
   readonly pollIntervalMs: number
+  readonly fieldManagers: ReadonlySet<string>
   readonly lifetimeMs: number | undefined
   /** Connections that carry no certificate. Absent when accounts are impersonated. */
   readonly tokenTransport: Transport | undefined
@@ -53,7 +54,7 @@ export class Account extends Dependency {
     onUnheld: () => void,
   ) {
     super(onUnheld)
-    const { clock, logger, pollIntervalMs, tokenTransport } = host
+    const { clock, logger, pollIntervalMs, tokenTransport, fieldManagers } = host
     this.watch = new AccountWatch(key, host.accountCache, clock, (replaced) => this.accountChanged(replaced))
     this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)
     const { requester, discovery, fieldManager } = host.client.parts
@@ -62,7 +63,15 @@ export class Account extends Dependency {
     const onClose = (): void => unconfirmed.close()
     this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace, onClose })
     const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.synced)
-    this.cache = new ScopedCache({ client: this.client, account: key, clock, logger, pollIntervalMs, watchTimeoutMs })
+    this.cache = new ScopedCache({
+      client: this.client,
+      account: key,
+      clock,
+      logger,
+      pollIntervalMs,
+      watchTimeoutMs,
+      fieldManagers,
+    })
     this.rechecks = new Rechecks(clock, (namespace) => {
       this.cache.reconnect(this.mintRefused ? undefined : namespace)
       this.rights.publish()

@@ -20,6 +20,12 @@ export interface AccountOptions {
   readonly recheckMs?: number | undefined
 }
 
+export interface AccountsEnvironment extends Environment {
+  readonly fieldManagers: ReadonlySet<string>
+  /** Whether one watch of accounts may span all namespaces. */
+  readonly maySpanNamespaces: () => boolean
+}
+
 /** The accounts that are held now. Nothing is watched for them before the first, or after the last. */
 export class Accounts {
   private readonly held = new Map<string, Account>()
@@ -28,7 +34,7 @@ export class Accounts {
   private stopped = false
 
   constructor(
-    private readonly environment: Environment & { readonly maySpanNamespaces: () => boolean },
+    private readonly environment: AccountsEnvironment,
     { mode = 'token', tokenLifetimeMs, recheckMs = 45_000 }: AccountOptions,
     onRequest: (succeeded: boolean) => void,
   ) {
@@ -45,6 +51,7 @@ export class Accounts {
     this.host = {
       ...shared,
       onRequest,
+      fieldManagers: environment.fieldManagers,
       lifetimeMs: tokenLifetimeMs,
       accountCache: createAccountCache(environment),
       // The manager's connections may carry its certificate, which the server would prefer to any token.

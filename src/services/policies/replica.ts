@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto'
+import { digitsAt, isLong } from '../../core/exact-numbers.js'
 import type { KubeObject } from '../../index.js'
 import {
   IV_ANNOTATION,
@@ -67,11 +68,13 @@ function canonical(value: unknown): string {
   if (typeof value !== 'object' || value === null) return JSON.stringify(value)
   let text = ''
   if (Array.isArray(value)) {
-    for (const item of value) text += `${canonical(item)},`
+    for (const [at, item] of value.entries())
+      text += `${(isLong(item) && digitsAt(value, `${at}`)) || canonical(item)},`
     return `[${text}]`
   }
   const fields = value as Readonly<Record<string, unknown>>
-  for (const key of Object.keys(fields).sort()) text += `${key.length}:${key}${canonical(fields[key])},`
+  for (const key of Object.keys(fields).sort())
+    text += `${key.length}:${key}${(isLong(fields[key]) && digitsAt(fields, key)) || canonical(fields[key])},`
   return `{${text}}`
 }
 

@@ -1,5 +1,6 @@
 import type * as Yaml from 'yaml'
 import { toError } from '../../core/errors.js'
+import { integerOf, isLong, settleIntegers } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import type { Dialect } from './dialects.js'
 import { formatFloat, type Scalar } from './scalars.js'
@@ -51,6 +52,7 @@ export function createConverter(
   const anchors = new Map<string, { node: Yaml.Node; value: unknown; nodes: number; bytes: number }>()
   const aliased = { count: 0, nodes: 0, bytes: 0 }
   let nodes = 0
+  let hasLongIntegers = false
 
   function spend(node: Yaml.Node, count: number, bytes: number): void {
     nodes += count
@@ -81,7 +83,10 @@ export function createConverter(
     const value = meaningOf(node)
     if (typeof value !== 'bigint' && typeof value !== 'number') return value
     try {
-      return number(value)
+      const given = number(value)
+      if (typeof value !== 'bigint' || !isLong(given)) return given
+      hasLongIntegers = true
+      return integerOf(value)
     } catch (error) {
       return fail(node, toError(error).message)
     }
@@ -137,6 +142,8 @@ export function createConverter(
 
   return (root) => {
     anchors.clear()
-    return convert(root)
+    hasLongIntegers = false
+    const value = convert(root)
+    return hasLongIntegers ? settleIntegers(value) : value
   }
 }

@@ -1,7 +1,8 @@
 import fc from 'fast-check'
 import jsonpatch from 'fast-json-patch'
 import { expect, it } from 'vitest'
-import { diff, jsonPointer } from './patch.js'
+import { jsonPointer } from '../../core/pointer.js'
+import { diff } from './patch.js'
 
 const key = fc.constantFrom('a', 'b', 'x/y', '~', '~1', '', '0', 'toString')
 const { json } = fc.letrec((tie) => ({

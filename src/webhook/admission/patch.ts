@@ -1,15 +1,7 @@
+import { sameDigits } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
+import { jsonPointer } from '../../core/pointer.js'
 import type { PatchOperation } from './types.js'
-
-/**
- * A JSON pointer for a patch operation, with `~` and `/` in its segments escaped.
- *
- * @example
- * jsonPointer('metadata', 'labels', 'example.com/team') // '/metadata/labels/example.com~1team'
- */
-export function jsonPointer(...segments: readonly (string | number)[]): string {
-  return segments.map((segment) => `/${String(segment).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
-}
 
 /** Skips what both ends share, so that an insertion or a removal is one operation and leaves its neighbours alone. */
 function diffArrays(before: readonly unknown[], after: readonly unknown[], path: string): PatchOperation[] {
@@ -49,6 +41,8 @@ function diffRecords(before: Record<string, unknown>, after: Record<string, unkn
 
 /** The operations that turn one JSON value into another. A field set to `undefined` counts as removed. */
 export function diff(before: unknown, after: unknown, path = ''): PatchOperation[] {
+  // Two integers past 2^53 can differ and still be the same `number`.
+  if (before && after && !sameDigits(before, after)) return [{ op: 'replace', path, value: after }]
   if (Array.isArray(before) && Array.isArray(after)) return diffArrays(before, after, path)
   if (isRecord(before) && isRecord(after)) return diffRecords(before, after, path)
   return before === after ? [] : [{ op: 'replace', path, value: after }]

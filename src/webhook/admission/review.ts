@@ -1,5 +1,6 @@
 import { parseDuration } from '../../core/duration.js'
 import { toError } from '../../core/errors.js'
+import { parseExactly, stringifyExactly } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import { type Kind, type KubeObject, kindText, splitApiVersion } from '../../core/object.js'
 import type { AdmissionRequest, PatchOperation } from './types.js'
@@ -75,7 +76,7 @@ function normalize(request: Record<string, unknown>): string | undefined {
 export function decodeReview(body: string, kind?: Kind<KubeObject>): DecodedReview {
   let review: unknown
   try {
-    review = body === '' ? {} : JSON.parse(body)
+    review = body === '' ? {} : parseExactly(body)
   } catch (error) {
     return { apiVersion: V1, uid: '', empty: false, problem: `the review is not JSON: ${toError(error).message}` }
   }
@@ -101,7 +102,7 @@ export function encodeReview({ apiVersion, uid }: Envelope, { denial, operations
   if (denial) {
     response += `,"status":${JSON.stringify({ status: 'Failure', ...denial })}`
   } else if (operations?.length) {
-    response += `,"patchType":"JSONPatch","patch":"${Buffer.from(JSON.stringify(operations)).toString('base64')}"`
+    response += `,"patchType":"JSONPatch","patch":"${Buffer.from(stringifyExactly(operations)).toString('base64')}"`
   }
   if (warnings?.length) response += `,"warnings":${JSON.stringify(warnings)}`
   return `{"kind":"AdmissionReview","apiVersion":"${apiVersion}","response":{${response}}}`

@@ -1,3 +1,11 @@
+import {
+  LongInteger,
+  integerOf,
+  parseExactly,
+  settleIntegers,
+  stringifyExactly,
+  withDigitsOf,
+} from '../../../core/exact-numbers.js'
 import { isRecord } from '../../../core/json.js'
 import { resolvePlain } from '../../../support/yaml/index.js'
 import { type Definition } from '../api.js'
@@ -58,15 +66,17 @@ function fold(text: string): string {
 
 function plainValue(text: string): unknown {
   const value = resolvePlain(fold(trim(text)))
-  return typeof value === 'bigint' || typeof value === 'number' ? jsonNumber(value) : value
+  if (typeof value !== 'bigint' && typeof value !== 'number') return value
+  const number = jsonNumber(value)
+  return typeof value === 'bigint' ? integerOf(value) : number
 }
 
 function yamlValue(output: string): unknown {
   const text = trim(output)
   if (/[\r\n]/.test(text)) return SPILLS
-  if (/^[\w.]*$/.test(text)) return plainValue(text)
+  if (/^([\w.]*|-\d+)$/.test(text)) return plainValue(text)
   try {
-    const value: unknown = JSON.parse(text)
+    const value: unknown = parseExactly(text)
     // Only then is it certain to have no duplicate key and no rounded number.
     if (JSON.stringify(value) === text) return value
   } catch {
@@ -109,7 +119,7 @@ type Container = Record<string | number, unknown>
 
 /** Copies only what lies on the way to a slot; the rest stays shared with the root policy. */
 function fill(definition: Definition, slots: readonly Slot[], values: readonly unknown[]): Definition {
-  const root: Container = { ...definition }
+  const root: Container = withDigitsOf(definition, { ...definition })
   const copies = new Set<unknown>()
   // Backwards, so that a key changes after everything beneath it.
   for (let i = slots.length - 1; i >= 0; i--) {
@@ -117,7 +127,8 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     let parent = root
     for (const step of path.slice(0, -1)) {
       const child = parent[step] as Container
-      if (!copies.has(child)) copies.add((parent[step] = Array.isArray(child) ? [...child] : { ...child }))
+      if (!copies.has(child))
+        copies.add((parent[step] = withDigitsOf(child, Array.isArray(child) ? [...child] : { ...child })))
       parent = parent[step] as Container
     }
     const field = path.at(-1) as string
@@ -132,11 +143,12 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     }
     Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true })
   }
-  return root
+  return values.some((value) => value instanceof LongInteger) ? (settleIntegers(root) as Definition) : root
 }
 
 function yamlText(output: string, slot: Slot, value: unknown): string {
-  if (value !== SPILLS) return typeof value === 'string' ? doubleQuoted(value) : JSON.stringify(value)
+  if (value instanceof LongInteger) return value.digits
+  if (value !== SPILLS) return typeof value === 'string' ? doubleQuoted(value) : stringifyExactly(value)
   return slot.style === 'block' ? slot.header + withHeaderBreak(output, slot).replace(/\n$/, '') : output
 }
 

@@ -104,7 +104,7 @@ describe('a field', () => {
     [hub('"a\\nb" | toLiteral'), 'new lines are not allowed'],
     [hub('"{a: 1, a: 2}" | toLiteral'), 'mapping key "a" already defined'],
     [hub('"{1: a}" | toLiteral'), 'a key is not a string'],
-    [hub('"9007199254740993" | toInt'), 'would lose digits'],
+    [hub('"9223372036854775808" | toLiteral'), 'would lose digits'],
     [hub('fromClusterClaim "absent"'), '"absent" not found'],
     [hub('getNodesWithExactRoles'), 'at least one name must be specified'],
     [hub('fromConfigMap "" "in" "b"'), 'namespace, name, and key must be specified'],

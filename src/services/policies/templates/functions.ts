@@ -1,3 +1,4 @@
+import { withBigInts } from '../../../core/exact-numbers.js'
 import { isRecord } from '../../../core/json.js'
 import { ConfigMap, Node, Secret } from '../../../kinds/index.js'
 import { parseInteger } from '../../../support/yaml/index.js'
@@ -163,8 +164,9 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
       name: string,
       ...selectors: string[]
     ) {
-      if (name !== '') return (await lookUpOne(scope, { apiVersion, kind }, namespace, name)) ?? go.nilMap
-      return { items: await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join()) }
+      if (name !== '') return withBigInts(await lookUpOne(scope, { apiVersion, kind }, namespace, name)) ?? go.nilMap
+      const items = await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join())
+      return withBigInts({ items })
     },
   },
   getNodesWithExactRoles: {

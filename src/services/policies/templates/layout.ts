@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { withBigInts } from '../../../core/exact-numbers.js'
 import type { Definition } from '../api.js'
 import { blockHeader, blockLines, emitYaml, styleOf, type Place } from './yaml/emit.js'
 
@@ -48,7 +49,7 @@ function slotStyle(text: string, { role }: Place): SlotStyle {
 export function layOut(definition: Definition): Layout {
   const fence = `\0${randomUUID()}\0`
   const found: { content: string; place: Place; style: SlotStyle; header: string }[] = []
-  const gaps = emitYaml(definition, (text, place) => {
+  const gaps = emitYaml(withBigInts(definition), (text, place) => {
     if (!text.includes(OPEN)) return undefined
     const style = slotStyle(text, place)
     const content = style === 'block' ? `${blockLines(text, place.indent)}\n` : text

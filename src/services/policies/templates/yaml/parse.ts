@@ -22,8 +22,8 @@ export function parseDocument(text: string, { number, anyKeys = false }: ParseOp
 /** Refuses what JSON cannot carry from here to the API server unchanged. */
 export function jsonNumber(value: bigint | number): number {
   const number = Number(value)
-  if (typeof value === 'bigint' && !Number.isSafeInteger(number)) {
-    throw new Error('an integer is past 2^53 and would lose digits; keep it a string')
+  if (typeof value === 'bigint' && BigInt.asIntN(64, value) !== value) {
+    throw new Error('an integer is past 64 bits and would lose digits; keep it a string')
   }
   if (!Number.isFinite(number)) throw new Error(`json: unsupported value: ${formatFloat(number)}`)
   return number

@@ -1,0 +1,320 @@
+import { hash } from 'node:crypto'
+import { stringifyExactly } from '../../core/exact-numbers.js'
+import { ApiError, ConfigError, hasCode } from '../../core/errors.js'
+import { jsonEqual } from '../../core/json.js'
+import { type FieldSet, applyEntry, managedEntries } from '../../core/managed-fields.js'
+import type { KubeObject } from '../../core/object.js'
+import { controllerOf, ownershipError, referencesOf, withoutBlocking } from '../../core/owner.js'
+import { type Steps, jsonPointer, withValueAt } from '../../core/pointer.js'
+import type { ApplyOptions } from '../types.js'
+import { type Body, createOnlySteps, normalDraft, withoutCreateOnly } from './draft.js'
+import { type Duplicate, duplicatesIn, withDuplicates, withoutDuplicates } from './duplicates.js'
+import { type Handover, handOver, interimManager } from './handover.js'
+import { assertOwnerStays, withoutDepartedOwners } from './owners.js'
+import {
+  fieldsToEmpty,
+  isImmutableChange,
+  isStale,
+  staleDefaults,
+  withoutRefusedNulls,
+  withoutUnknownFields,
+} from './remedies.js'
+import type { ApplyRequests, Operation } from './requests.js'
+import { type Present, type Stored, fromServer } from './stored.js'
+import { isUnchanged } from './unchanged.js'
+
+/** The digests of drafts that are known to give one version of an object, each with the unknown fields that it had. */
+export type KnownDrafts = Map<string, readonly string[]>
+
+export interface ApplySettings extends ApplyOptions {
+  readonly fieldManager: string
+  /** What a cache knows of the object. */
+  readonly stored?: Stored | undefined
+  /** Set when the object has just been deleted, perhaps because its owner was. */
+  readonly justDeleted?: boolean | undefined
+  /** For the version in `stored`. */
+  readonly knownDrafts?: KnownDrafts | undefined
+  /** Receives this draft, if comparing it with the result would not show that it changes nothing. */
+  readonly learntDrafts?: KnownDrafts | undefined
+}
+
+/** No object has this version, so an apply that names it can create the object but never change it. */
+const IF_ABSENT = '1'
+const MAX_STEPS = 30
+const AGAIN = Symbol('again')
+
+/**
+ * One apply, from the draft to the stored object. Usually that is one request, or none. Each step either finishes, or
+ * learns or mends something and starts over; what to send is decided by the pure functions beside this file.
+ */
+export class Apply {
+  private readonly draft: Body
+  /** The draft, less what the server has refused. */
+  private body: Body
+  private readonly unknownFields: string[] = []
+  private stored: Stored
+  /** The version that the caller insists on. Our own preparatory writes move it on. */
+  private version: string | undefined
+  private duplicates: readonly Duplicate[] = []
+  /** Cleared for a server that will not create an object under a precondition. */
+  private ifAbsent: string | undefined = IF_ABSENT
+  private lastError: unknown
+  private readonly createOnly: readonly Steps[]
+
+  constructor(
+    body: Body,
+    private readonly settings: ApplySettings,
+    private readonly requests: ApplyRequests,
+  ) {
+    this.body = this.draft = normalDraft(body)
+    this.stored = settings.stored ?? { type: 'unknown' }
+    this.version = body.metadata?.resourceVersion || undefined
+    this.createOnly = createOnlySteps(this.body, settings.createOnly)
+    if (settings.adopt === false && !controllerOf(body)) throw new ConfigError('adopt: false needs an owner')
+  }
+
+  async run(): Promise<KubeObject> {
+    for (let steps = 0; steps < MAX_STEPS; steps++) {
+      const result = await this.step().catch((error: unknown) => this.recover(error))
+      if (result !== AGAIN) return this.learnDraft(result)
+    }
+    throw this.lastError ?? new ApiError({ code: 409, reason: 'Conflict', message: 'the object keeps changing' })
+  }
+
+  private learnDraft(result: KubeObject): KubeObject {
+    const { learntDrafts, fieldManager, subresource, stored } = this.settings
+    const wasSkipped = stored?.type === 'present' && stored.object === result
+    if (!learntDrafts || wasSkipped || result.metadata.deletionTimestamp) return result
+    if (!isUnchanged(this.draft, result, applyEntry(managedEntries(result), fieldManager, subresource)))
+      learntDrafts.set(this.digest(), this.unknownFields)
+    return result
+  }
+
+  /** Whether this very draft has been seen to give the cached version, whatever the server made of its values. */
+  private isKnownDraft(): boolean {
+    const unknownFields = this.settings.knownDrafts?.get(this.digest())
+    for (const path of unknownFields ?? []) this.settings.onUnknownField?.(path)
+    return unknownFields !== undefined
+  }
+
+  private digest(): string {
+    const { fieldManager, subresource, takeOver, createOnly, onUnknownField } = this.settings
+    const draft = withValueAt(this.draft, ['metadata', 'resourceVersion'], undefined)
+    return hash(
+      'sha256',
+      stringifyExactly([draft, fieldManager, subresource, takeOver, createOnly, !onUnknownField]),
+      'base64',
+    )
+  }
+
+  /** Whether what is sent depends on what is stored, and so must not land on any other state. */
+  private get isConditional(): boolean {
+    return !this.settings.subresource && (referencesOf(this.body).length > 0 || this.createOnly.length > 0)
+  }
+
+  private async step(): Promise<KubeObject | typeof AGAIN> {
+    const { stored, settings } = this
+    if (stored.type === 'present') return this.update(stored)
+    if (stored.type === 'unknown' && (this.isConditional || settings.takeOver?.length || settings.recreate))
+      return this.read()
+    if (stored.type === 'absent') await assertOwnerStays(this.body, settings, this.requests)
+    return this.send(this.body, this.isConditional ? this.ifAbsent : undefined)
+  }
+
+  private async update(stored: Present): Promise<KubeObject | typeof AGAIN> {
+    const { object, entries, source } = stored
+    const { fieldManager, subresource, adopt = true, takeOver, dryRun, recreate } = this.settings
+    const refusal = subresource ? undefined : ownershipError(object, controllerOf(this.body), adopt)
+    const managedFields = entries && !dryRun && this.handOver(entries)
+    // A cache may trail the server, and keeps only some of the managed fields.
+    const needsEntries = !entries && (takeOver?.length || this.createOnly.length)
+    if (source !== 'server' && (refusal || managedFields || needsEntries)) return this.read()
+    if (refusal) throw refusal
+    if (managedFields) return this.patch(object, [{ op: 'add', path: '/metadata/managedFields', value: managedFields }])
+
+    const own = applyEntry(entries ?? [], fieldManager, subresource)
+    let body = withoutCreateOnly(this.body, this.createOnly, object, own?.fieldsV1)
+    const { uid = object.metadata.uid } = body.metadata ?? {}
+    const isMeant =
+      uid === object.metadata.uid &&
+      (this.version ?? object.metadata.resourceVersion) === object.metadata.resourceVersion
+    if (
+      source !== 'poll' &&
+      !dryRun &&
+      isMeant &&
+      (isUnchanged(body, object, own) || (source === 'watch' && this.isKnownDraft()))
+    )
+      return object
+
+    if (!subresource) body = await withoutDepartedOwners(body, object, this.settings, this.requests)
+    const [wanted, present] = [controllerOf(body), controllerOf(object)]
+    if (wanted && present && wanted.uid !== present.uid && !subresource && !dryRun) {
+      const value = referencesOf(object).map((reference) => (reference === present ? wanted : reference))
+      await this.patch(object, [{ op: 'add', path: '/metadata/ownerReferences', value }])
+      return AGAIN
+    }
+    if (recreate === 'if-changed' && !dryRun && (await this.wouldChange(body, object))) return this.recreate(object)
+    return this.send(body, this.isConditional ? object.metadata.resourceVersion : undefined)
+  }
+
+  private async send(draft: Body, precondition: string | undefined): Promise<KubeObject | typeof AGAIN> {
+    const { dryRun = false, takeOver = [] } = this.settings
+    const body = withValueAt(draft, ['metadata', 'resourceVersion'], this.version ?? precondition)
+    if (this.duplicates.length) return this.sendWithDuplicates(body)
+    const result = await this.requests.apply(body, dryRun)
+    if (dryRun || !result.metadata?.managedFields || !this.handOver(managedEntries(result))) return result
+    const settled = await this.settle(result)
+    const tookOver = managedEntries(result).some(({ manager }) =>
+      [...takeOver, interimManager(this.settings.fieldManager)].includes(manager),
+    )
+    // What was taken over after the write has yet to be dropped.
+    return tookOver ? this.learn(settled) : settled
+  }
+
+  private async sendWithDuplicates(body: Body): Promise<KubeObject | typeof AGAIN> {
+    const { stored, duplicates } = this
+    const { fieldManager, subresource, dryRun = false } = this.settings
+    if (stored.type === 'unknown' || (stored.type === 'present' && stored.source !== 'server')) return this.read()
+    const version =
+      body.metadata?.resourceVersion ??
+      (stored.type === 'present' ? stored.object.metadata.resourceVersion : this.ifAbsent)
+    const merged = await this.requests.apply(
+      withValueAt(withoutDuplicates(body, duplicates), ['metadata', 'resourceVersion'], version),
+      true,
+    )
+    const writer = subresource ? fieldManager : interimManager(fieldManager)
+    let result: KubeObject
+    if (stored.type === 'absent') {
+      result = await this.requests.create(withValueAt(body, ['metadata', 'resourceVersion'], undefined), writer, dryRun)
+    } else {
+      const wanted = withValueAt(withDuplicates(merged, body, duplicates), ['metadata', 'managedFields'], undefined)
+      const fields = Object.keys({ ...stored.object, ...wanted })
+      const operations = fields.map((field): Operation => {
+        const value: unknown = Reflect.get(wanted, field)
+        return value === undefined
+          ? { op: 'remove', path: jsonPointer(field) }
+          : { op: 'add', path: jsonPointer(field), value }
+      })
+      result = await this.requests.patch(stored.object.metadata.resourceVersion, operations, writer, dryRun)
+    }
+    return dryRun ? result : this.settle(result, applyEntry(managedEntries(merged), fieldManager)?.fieldsV1)
+  }
+
+  /** Puts the owners of fields right after a write, which the object's controllers may be answering already. */
+  private async settle(written: KubeObject, exactly?: FieldSet): Promise<KubeObject> {
+    let object: KubeObject | undefined = written
+    for (let conflicts = 0; object?.metadata.uid === written.metadata.uid; conflicts++) {
+      const value = this.handOver(managedEntries(object), { exactly })
+      if (!value) return object
+      try {
+        const operations = [{ op: 'add', path: '/metadata/managedFields', value }] as const
+        return await this.requests.patch(object.metadata.resourceVersion, operations, this.settings.fieldManager, false)
+      } catch (error) {
+        if (!hasCode(error, 404, 409) || conflicts >= MAX_STEPS) throw error
+        object = await this.requests.read()
+      }
+    }
+    return written
+  }
+
+  private async recover(error: unknown): Promise<KubeObject | typeof AGAIN> {
+    if (!(error instanceof ApiError)) throw error
+    this.lastError = error
+    const { owner, onUnknownField, fieldManager, subresource, dryRun, recreate } = this.settings
+    if (isStale(error) && !this.version && (this.isConditional || this.duplicates.length)) {
+      const wasAbsent = this.stored.type === 'absent'
+      const found = await this.requests.read()
+      const { uid } = this.body.metadata ?? {}
+      if (uid && uid !== found?.metadata.uid) throw error
+      if (wasAbsent && !found) this.ifAbsent = undefined
+      this.stored = found ? fromServer(found) : { type: 'absent' }
+      return AGAIN
+    }
+
+    const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
+    for (const path of known.dropped) onUnknownField?.(path)
+    this.unknownFields.push(...known.dropped)
+    const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error)
+    const duplicates = duplicatesIn(error.message).filter(
+      (found) => !this.duplicates.some((seen) => jsonEqual(seen, found)),
+    )
+    if (body !== this.body || duplicates.length) {
+      this.body = body
+      this.duplicates = [...this.duplicates, ...duplicates]
+      return AGAIN
+    }
+
+    if (error.code !== 422 || dryRun) throw error
+    const object = await this.requests.read().catch(() => undefined)
+    if (!object) throw error
+    const emptied = fieldsToEmpty(object, error, fieldManager, subresource)
+    if (emptied.length)
+      return this.mend(
+        object,
+        emptied.map((steps) => ({ op: 'remove', path: jsonPointer(...steps) })),
+      )
+    if (recreate && isImmutableChange(error)) return this.recreate(object)
+    const claim = isImmutableChange(error) ? undefined : staleDefaults(this.body, object, error, fieldManager)
+    const value = claim && this.handOver(managedEntries(object), { claim })
+    if (!value) throw error
+    return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
+  }
+
+  private mend(object: KubeObject, operations: readonly Operation[]): Promise<typeof AGAIN> {
+    return this.patch(object, operations).catch((error: unknown) => {
+      if (!isStale(error) || this.version) throw error
+      return this.read()
+    })
+  }
+
+  private async wouldChange(body: Body, object: KubeObject): Promise<boolean> {
+    const content = ({ metadata: { labels, annotations }, ...fields }: KubeObject): object => ({
+      ...fields,
+      labels,
+      annotations,
+      status: null,
+    })
+    const merged = await this.requests.apply(withoutDuplicates(body, this.duplicates), true)
+    return !jsonEqual(content(withDuplicates(merged, body, this.duplicates)), content(object))
+  }
+
+  /** While finalizers hold the old object, that is the result. */
+  private async recreate(object: KubeObject): Promise<KubeObject | typeof AGAIN> {
+    // The server validates and admits an object before it looks at the name, so only this error shows that it is good.
+    await this.requests.create(this.body, this.settings.fieldManager, true).catch((error: unknown) => {
+      if (!hasCode(error, 409) && !(hasCode(error, 422) && /already allocated/.test(error.message))) throw error
+    })
+    const remaining = await this.requests.delete(object)
+    this.stored = { type: 'absent' }
+    return remaining ?? AGAIN
+  }
+
+  private handOver(
+    entries: NonNullable<Present['entries']>,
+    more?: Pick<Handover, 'claim' | 'exactly'>,
+  ): object[] | undefined {
+    const { fieldManager, takeOver = [], subresource } = this.settings
+    if (subresource) return undefined
+    return handOver(entries, { body: this.body, fieldManager, takeOver, createOnly: this.createOnly, ...more })
+  }
+
+  private async patch(object: KubeObject, operations: readonly Operation[]): Promise<typeof AGAIN> {
+    const { fieldManager, subresource } = this.settings
+    const writer = subresource ? fieldManager : interimManager(fieldManager)
+    return this.learn(
+      await this.requests.patch(this.version ?? object.metadata.resourceVersion, operations, writer, false),
+    )
+  }
+
+  private learn(written: KubeObject): typeof AGAIN {
+    this.stored = fromServer(written)
+    this.version &&= written.metadata.resourceVersion
+    return AGAIN
+  }
+
+  private async read(): Promise<typeof AGAIN> {
+    const object = await this.requests.read()
+    this.stored = object ? fromServer(object) : { type: 'absent' }
+    return AGAIN
+  }
+}

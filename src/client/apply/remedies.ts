@@ -1,0 +1,102 @@
+// What to do when the server refuses an apply that it would have accepted as a create or an update.
+import { type ApiError, hasCode } from '../../core/errors.js'
+import { isRecord } from '../../core/json.js'
+import { type FieldSet, applyEntry, managedEntries, membersOf, membersTo } from '../../core/managed-fields.js'
+import { setOf, stepTo, subset, touches, union } from '../../core/managed-fields.js'
+import type { KubeObject } from '../../core/object.js'
+import { type Steps, childOf, valueAt, withValueAt } from '../../core/pointer.js'
+import type { Body } from './draft.js'
+import { follow } from './field-paths.js'
+
+const UNDECLARED = /(?:^|\s)(\.\S.*?): field not declared in schema$/gm
+const IMMUTABLE = /immutable|may not change|cannot change|updates to .* forbidden|may not be changed/i
+const BECAME_NULL = /must be of type \w+: "null"/
+
+/** The object moved on since it was read. A conflict between field managers is another matter. */
+export function isStale(error: unknown): boolean {
+  return hasCode(error, 409) && !error.causes.some(({ reason }) => reason === 'FieldManagerConflict')
+}
+
+/** Only this may cost an object its life: one that is merely invalid could not be created again. */
+export function isImmutableChange(error: unknown): boolean {
+  return hasCode(error, 422) && IMMUTABLE.test(error.message)
+}
+
+/** The draft without the fields that the server's schema lacks, and their paths. */
+export function withoutUnknownFields(body: Body, { message }: ApiError): { body: Body; dropped: string[] } {
+  const dropped: string[] = []
+  for (const [, path = ''] of message.matchAll(UNDECLARED)) {
+    const steps = follow(path, body)
+    if (!steps || valueAt(body, steps) === undefined) continue
+    body = withValueAt(body, steps, undefined)
+    dropped.push(path.slice(1))
+  }
+  return { body, dropped }
+}
+
+/** A create drops a `null` where a custom kind's schema allows none, and an apply refuses it. */
+export function withoutRefusedNulls(body: Body, { causes }: ApiError): Body {
+  return causes.reduce((draft, { field = '', message = '' }) => {
+    const steps = BECAME_NULL.test(message) ? follow(field, draft) : undefined
+    return steps && valueAt(draft, steps) === null ? withValueAt(draft, steps, undefined) : draft
+  }, body)
+}
+
+/**
+ * When an apply removes the last key of a map, the server leaves `null` in its place, which a custom kind refuses.
+ * These are the keys and items to remove beforehand: those that only we own, in the maps and lists that the error names.
+ */
+export function fieldsToEmpty(
+  stored: KubeObject,
+  { causes }: ApiError,
+  fieldManager: string,
+  subresource: string | undefined,
+): Steps[] {
+  const entries = managedEntries(stored)
+  const own = applyEntry(entries, fieldManager, subresource)
+  const others = union(entries.filter((entry) => entry !== own).map(({ fieldsV1 }) => fieldsV1))
+  return causes.flatMap(({ field = '', message = '' }) => {
+    const steps = BECAME_NULL.test(message) ? follow(field, stored) : undefined
+    if (!steps) return []
+    const members = membersTo(own?.fieldsV1, stored, steps)
+    const inside = membersOf(subset(own?.fieldsV1, members) ?? {}).filter(
+      (member) => !subset(others, [...members, member]),
+    )
+    const found = inside.map((member) => stepTo(member, valueAt(stored, steps))).filter((step) => step !== undefined)
+    // From the last item, so that no removal moves the next.
+    return found.sort((a, b) => Number(b) - Number(a)).map((step) => [...steps, step])
+  })
+}
+
+/**
+ * The server's own defaults stay when what they depend on changes: `rollingUpdate` under the strategy `Recreate`. These
+ * are such fields, if they explain the whole error and nobody else owns them.
+ */
+export function staleDefaults(
+  body: Body,
+  stored: KubeObject,
+  { causes }: ApiError,
+  fieldManager: string,
+): FieldSet | undefined {
+  const entries = managedEntries(stored)
+  const all = union(entries.map(({ fieldsV1 }) => fieldsV1))
+  const others = union(entries.filter(({ manager }) => manager !== fieldManager).map(({ fieldsV1 }) => fieldsV1))
+  const claimable = (steps: Steps): FieldSet[] => {
+    const members = membersTo(all, stored, steps)
+    const drafted = members.reduce<unknown>((part, member) => childOf(part, stepTo(member, part) ?? -1), body)
+    const value = valueAt(stored, steps)
+    const free = members.length === steps.length && drafted == null && value !== undefined && !touches(others, members)
+    return free ? [setOf(members, value)] : []
+  }
+  const claims = causes.map(({ field = '', reason }) => {
+    const steps = follow(field, stored)
+    if (!steps?.length) return []
+    const named = claimable(steps)
+    if (named.length || reason !== 'FieldValueForbidden' || steps.length < 3) return named
+    // Of two alternatives, such as a volume's sources, the server may blame either.
+    const parent = valueAt(stored, steps.slice(0, -1))
+    const siblings = isRecord(parent) ? Object.keys(parent).filter((name) => isRecord(parent[name])) : []
+    return siblings.flatMap((name) => claimable([...steps.slice(0, -1), name]))
+  })
+  return claims.length > 0 && claims.every((sets) => sets.length > 0) ? union(claims.flat()) : undefined
+}

@@ -1,0 +1,64 @@
+import { isLong } from '../../core/exact-numbers.js'
+import { type JsonObject, isRecord, jsonEqual } from '../../core/json.js'
+import { type FieldSet, type ManagedEntry, isItem, membersOf } from '../../core/managed-fields.js'
+import type { KubeObject } from '../../core/object.js'
+import { childOf } from '../../core/pointer.js'
+import type { Body } from './draft.js'
+
+/** These say which object is meant, and nobody owns them. */
+const IDENTITY = new Set(['name', 'namespace', 'uid', 'resourceVersion'])
+
+/**
+ * Whether applying a draft is certain to change nothing: the manager owns exactly its fields, with equal values and
+ * list order. Where the server may have defaulted or normalised a value, the answer is no.
+ */
+export function isUnchanged(body: Body, stored: KubeObject, entry: ManagedEntry | undefined): boolean {
+  if (!entry?.fieldsV1 || entry.apiVersion !== body.apiVersion) return false
+  const { apiVersion: _, kind: __, metadata = {}, ...fields } = body
+  const own = Object.entries(metadata).filter(([field, value]) => value !== undefined && !IDENTITY.has(field))
+  return matchesRecord(entry.fieldsV1, own.length ? { metadata: Object.fromEntries(own), ...fields } : fields, stored)
+}
+
+function matches(set: FieldSet, draft: unknown, stored: unknown): boolean {
+  if (membersOf(set).length === 0) return isSameValue(draft, stored)
+  if (Array.isArray(draft)) return Array.isArray(stored) && matchesList(set, draft, stored)
+  return isRecord(draft) && matchesRecord(set, draft, stored)
+}
+
+function isSameValue(draft: unknown, stored: unknown): boolean {
+  // The server leaves out the empty maps and lists of built-in kinds.
+  if (stored === undefined) return typeof draft === 'object' && draft !== null && Object.keys(draft).length === 0
+  return jsonEqual(draft, stored) && !hasLongInteger(draft)
+}
+
+/** Two integers past 2^53 can differ and still be the same `number`. */
+function hasLongInteger(value: unknown): boolean {
+  return typeof value === 'object' && value !== null ? Object.values(value).some(hasLongInteger) : isLong(value)
+}
+
+function matchesRecord(set: FieldSet, draft: JsonObject, stored: unknown): boolean {
+  const fields = Object.keys(draft).filter((field) => draft[field] !== undefined)
+  return (
+    fields.length === membersOf(set).length &&
+    fields.every((field) => {
+      const member = set[`f:${field}`]
+      return member !== undefined && matches(member, draft[field], childOf(stored, field))
+    })
+  )
+}
+
+function matchesList(set: FieldSet, draft: readonly unknown[], stored: readonly unknown[]): boolean {
+  const members = membersOf(set)
+  let last = -1
+  return (
+    draft.length === members.length &&
+    draft.every((item) => {
+      const [member, rival] = members.filter((each) => isItem(each, item))
+      if (member === undefined || rival !== undefined) return false
+      const at = stored.findIndex((other) => isItem(member, other))
+      const inOrder = at > last && stored.findLastIndex((other) => isItem(member, other)) === at
+      last = at
+      return inOrder && matches(set[member] ?? {}, item, stored[at])
+    })
+  )
+}

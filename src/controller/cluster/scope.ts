@@ -1,0 +1,37 @@
+import type { ScopedCache } from '../../cache/index.js'
+import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import type { Account } from '../../identity/index.js'
+import type { Tracker } from '../../tracking/dependencies.js'
+import type { Write } from '../writes/own-writes.js'
+import type { Cluster } from './cluster.js'
+
+/** Who a write is from, as far as pruning needs to tell writers apart. */
+export interface Author {
+  readonly fieldManager: string
+  /** The name of the controller or task. */
+  readonly name: string
+  /** Whether another controller or task has the same field manager, so that children must be marked with the name. */
+  readonly sharesFieldManager: boolean
+}
+
+/** What an actor works for: one run, or one handle. A handle keeps no record, and so lacks the optional members. */
+export interface ActorScope extends Tracker {
+  readonly cluster: Cluster
+  readonly signal: AbortSignal
+  readonly author: Author
+  /** The object being reconciled. */
+  readonly object?: KubeObject | undefined
+  /** Throws once the scope may no longer act. */
+  assertActive(): void
+  /** Brings a cache up to this scope's writes through other identities. */
+  catchUp?(cache: ScopedCache, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined
+  wrote?(write: Write): void
+  /** `watched` says that a watch will tell when the refusal ends. */
+  refused?(error: Error, account: Account | undefined, watched: boolean): void
+  /** Whether the object's deletion is among the reasons for this run. */
+  wasDeleted?(kind: Kind<KubeObject>, key: ObjectKey): boolean
+  /** The `objectId` of everything that was applied or ensured, even if that failed. */
+  readonly wanted?: Set<string>
+  /** What was read, while the process knows of long integers that a write may have copied from there. */
+  readonly sources?: unknown[]
+}

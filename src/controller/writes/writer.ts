@@ -1,0 +1,332 @@
+import { APPLIED_BY, type Read, type ScopedCache, type WriteOutcome } from '../../cache/index.js'
+import type * as Api from '../../client/index.js'
+import { readByPatching } from '../../client/index.js'
+import { AlreadyOwnedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
+import { withDigitsFrom } from '../../core/exact-numbers.js'
+import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
+import { isCollecting, ownershipError } from '../../core/owner.js'
+import { withValueAt } from '../../core/pointer.js'
+import { isSameRevision } from '../../core/version.js'
+import type { Account } from '../../identity/index.js'
+import type { Identity } from '../cluster/cluster.js'
+import type { ActorScope } from '../cluster/scope.js'
+import { Interrupted } from '../queue/next-run.js'
+import type { EnsureOptions, HoldOptions } from '../types.js'
+import { ANYTHING, touchedByOperations } from './own-writes.js'
+
+type AnyKind = Kind<KubeObject>
+type Signalled<Options> = Options & { readonly signal: AbortSignal }
+
+const DELETION_MARKS = { metadata: { deletionTimestamp: ANYTHING, deletionGracePeriodSeconds: ANYTHING } }
+const OWNERS = { metadata: { ownerReferences: ANYTHING } }
+const UNKNOWN: Api.Stored = { type: 'unknown' }
+const NOBODY = { passive: true, hold(): void {} }
+
+/** For cached objects whose values the server defaulted or normalised: the drafts that are known to give them. */
+const knownDrafts = new WeakMap<KubeObject, Api.KnownDrafts>()
+
+/** A Secret's `stringData` lands in its `data`. */
+function withSecretData(sent: object): object {
+  return 'stringData' in sent ? [sent, { data: sent.stringData }] : sent
+}
+
+/** The one path of a write as one identity: through its client, into its cache, and into the record of the run. */
+export class Writer {
+  private readonly client: Api.ApiClient
+  private readonly cache: ScopedCache
+
+  constructor(
+    private readonly scope: ActorScope,
+    { client, cache }: Identity,
+    private readonly account: Account | undefined,
+  ) {
+    this.client = client
+    this.cache = cache
+  }
+
+  async create(kind: AnyKind, draft: Draft<KubeObject>, options: Signalled<Api.WriteOptions>): Promise<KubeObject> {
+    const key = await this.keyOf(kind, draft.metadata, options)
+    return this.store(kind, key, ANYTHING, options, () =>
+      this.client.create(kind, this.exact(draft), this.signed(options)),
+    )
+  }
+
+  async update(kind: AnyKind, draft: Draft<KubeObject>, options: Signalled<Api.WriteOptions>): Promise<KubeObject> {
+    const key = await this.keyOf(kind, draft.metadata, options)
+    // With a version the server vouches that nobody else's change is in the result.
+    const sent = draft.metadata?.resourceVersion ? ANYTHING : withSecretData(draft)
+    return this.store(kind, key, sent, options, () => this.client.update(kind, this.exact(draft), this.signed(options)))
+  }
+
+  async patch(
+    kind: AnyKind,
+    given: ObjectKey,
+    patch: object,
+    options: Signalled<Api.PatchOptions>,
+  ): Promise<KubeObject> {
+    const key = await this.keyOf(kind, given, options)
+    const sent = Array.isArray(patch) ? touchedByOperations(patch) : withSecretData(patch)
+    return this.store(kind, key, sent, options, () =>
+      this.client.patch(kind, given, this.exact(patch), this.signed(options)),
+    )
+  }
+
+  async delete(
+    kind: AnyKind,
+    given: ObjectKey,
+    options: Signalled<Api.DeleteOptions>,
+  ): Promise<Api.Deletion | undefined> {
+    const key = await this.keyOf(kind, given, options)
+    const { deletion } = await this.send(kind, key, DELETION_MARKS, async () => {
+      const deletion = await this.client.remove(kind, given, options)
+      if (options.dryRun) return { type: 'unchanged', deletion }
+      return deletion?.remaining
+        ? { type: 'stored', object: deletion.remaining, deletion }
+        : { type: 'deleted', uid: deletion?.uid, deletion }
+    })
+    return deletion
+  }
+
+  async apply(
+    kind: AnyKind,
+    given: Draft<KubeObject>,
+    options: Signalled<Api.ApplyOptions & HoldOptions<never>>,
+  ): Promise<KubeObject> {
+    const { scope } = this
+    const { force = !scope.passive, dryRun, subresource, signal, fieldManager = scope.author.fieldManager } = options
+    const key = await this.keyOf(kind, given.metadata, options)
+    const isOwnObject =
+      scope.object !== undefined && objectId(kind, key) === objectId(scope.object, scope.object.metadata)
+    let draft = this.exact(given)
+    if (options.owner && scope.author.sharesFieldManager && !subresource)
+      draft = withValueAt(draft, ['metadata', 'annotations', APPLIED_BY], scope.author.name)
+    // Without its UID, an apply would bring the object back if it has just been deleted.
+    if (isOwnObject && !subresource)
+      draft = withValueAt(draft, ['metadata', 'uid'], draft.metadata?.uid ?? scope.object.metadata.uid)
+    if (!dryRun && !subresource) scope.wanted?.add(objectId(kind, key))
+    scope.cluster.fieldManagers.add(fieldManager)
+
+    const stored =
+      dryRun || scope.passive || (subresource && !isOwnObject) ? UNKNOWN : await this.stored(kind, key, options)
+    const cached = stored.type === 'present' ? stored.object : undefined
+    const drafts: Api.KnownDrafts = new Map()
+    const settings = {
+      ...options,
+      force,
+      fieldManager,
+      stored,
+      justDeleted: scope.wasDeleted?.(kind, key),
+      knownDrafts: cached && knownDrafts.get(cached),
+      learntDrafts: stored.type === 'unknown' ? undefined : drafts,
+    }
+    const sent = [withSecretData(draft), options.owner ? OWNERS : {}].flat()
+    try {
+      const result = await this.client.applyWith(kind, draft, settings, (plain) =>
+        this.recorded(plain, kind, key, sent, options),
+      )
+      if (drafts.size) await this.remember(kind, key, result, drafts, signal)
+      // A program may edit the result, as it may a reply.
+      return result === cached ? { ...result, metadata: { ...result.metadata } } : result
+    } catch (error) {
+      // Nothing will say when the object is free.
+      if (error instanceof AlreadyOwnedError && stored.type === 'unknown') scope.refused?.(error, this.account, false)
+      if (isOwnObject && !subresource && hasCode(error, 409, 422)) await this.assertOwnObjectExists(kind, key, signal)
+      throw error
+    }
+  }
+
+  async ensure(
+    kind: AnyKind,
+    given: ObjectKey,
+    make: () => Draft<KubeObject> | Promise<Draft<KubeObject>>,
+    options: Signalled<EnsureOptions<never>>,
+  ): Promise<KubeObject> {
+    const { scope, cache } = this
+    const { owner, adopt = true, rerunIf, signal } = options
+    const key = await this.keyOf(kind, given, options)
+    scope.wanted?.add(objectId(kind, key))
+    await scope.catchUp?.(cache, kind, signal)
+    let object = await cache.get(kind, key, { tracker: scope, signal, rerunIf })
+    const wanted = owner && {
+      apiVersion: owner.apiVersion,
+      kind: owner.kind,
+      name: owner.metadata.name,
+      uid: owner.metadata.uid,
+    }
+    // The cache may trail the server, or its transform may have dropped the owners.
+    if (object && ownershipError(object, wanted, adopt))
+      object = await this.read(kind, key, object.metadata.uid, signal)
+    while (!object) {
+      if (wanted && (isCollecting(owner) || (scope.wasDeleted?.(kind, key) && !(await this.stays(owner, signal)))))
+        throw new OwnerDeletedError(wanted)
+      const made = await make()
+      scope.assertActive()
+      try {
+        return await this.create(kind, { ...made, metadata: { ...made.metadata, ...key } }, options)
+      } catch (error) {
+        if (!hasCode(error, 409) || error.reason !== 'AlreadyExists') throw error
+        object = await this.read(kind, key, undefined, signal)
+      }
+    }
+    const refusal = ownershipError(object, wanted, adopt)
+    if (refusal) throw refusal
+    return object
+  }
+
+  /** What the cache knows of an object, which is held from now on so that no drift can fall between write and watch. */
+  async stored(
+    kind: AnyKind,
+    key: ObjectKey,
+    options: Signalled<Pick<Api.WriteOptions, 'subresource'> & Pick<Read, 'rerunIf'>>,
+  ): Promise<Api.Stored> {
+    const { scope, cache } = this
+    const { signal, rerunIf, subresource } = options
+    try {
+      await scope.catchUp?.(cache, kind, signal)
+      // The reconciled object is watched already, with the controller's own `rerunIf`.
+      return await cache.stored(kind, key, {
+        tracker: subresource ? NOBODY : scope,
+        signal,
+        rerunIf,
+        openOnly: Boolean(subresource),
+      })
+    } catch {
+      // A write needs no right to read.
+      return UNKNOWN
+    } finally {
+      scope.assertActive()
+    }
+  }
+
+  /** From the server, and into the cache. If the object is absent, `uid` is gone. */
+  read(kind: AnyKind, key: ObjectKey, uid: string | undefined, signal: AbortSignal): Promise<KubeObject | undefined> {
+    return this.cache.catchUp({ kind, key, uid }, signal)
+  }
+
+  /** Makes each request of an apply a write of this run, and its reads need no more rights than a watch. */
+  private recorded(
+    plain: Api.ApplyRequests,
+    kind: AnyKind,
+    key: ObjectKey,
+    sent: unknown,
+    options: Signalled<Api.WriteOptions>,
+  ): Api.ApplyRequests {
+    const { signal } = options
+    const store = (dryRun: boolean, send: () => Promise<KubeObject>): Promise<KubeObject> =>
+      this.store(kind, key, sent, { dryRun }, send)
+    return {
+      apply: (body, dryRun) => store(dryRun, () => plain.apply(body, dryRun)),
+      create: (body, manager, dryRun) => store(dryRun, () => plain.create(body, manager, dryRun)),
+      patch: (version, operations, manager, dryRun) =>
+        store(dryRun, () => plain.patch(version, operations, manager, dryRun)),
+      delete: async ({ metadata: { uid } }) =>
+        (await this.delete(kind, key, { uid, propagationPolicy: 'Background', signal }))?.remaining,
+      read: () =>
+        this.read(kind, key, undefined, signal).catch((error: unknown) =>
+          readByPatching(this.client, kind, key, options, error),
+        ),
+      readOwner: (reference) => this.readOwner(reference, key.namespace, signal),
+    }
+  }
+
+  /** The manager asks, since an account need not be able to read what is reconciled. Only the owner's fate is used. */
+  private async readOwner(
+    { apiVersion, kind: kindName, name }: Kind & { readonly name: string },
+    namespace: string | undefined,
+    signal: AbortSignal,
+  ): Promise<KubeObject | undefined> {
+    const kind = { apiVersion, kind: kindName }
+    const { cluster } = this.scope
+    const key = (await cluster.client.resource(kind, { signal })).namespaced ? { namespace, name } : { name }
+    return cluster.cache.catchUp({ kind, key, uid: undefined }, signal).catch((error: unknown) => {
+      if (!isRefusal(error) || !this.account) throw error
+      return this.read(kind, key, undefined, signal)
+    })
+  }
+
+  private async stays(owner: KubeObject, signal: AbortSignal): Promise<boolean> {
+    const { namespace, name, uid } = owner.metadata
+    const live = await this.readOwner(
+      { apiVersion: owner.apiVersion, kind: owner.kind, name },
+      namespace,
+      signal,
+    ).catch((error: unknown) => (isRefusal(error) ? owner : Promise.reject(error)))
+    return live?.metadata.uid === uid && !isCollecting(live)
+  }
+
+  private async assertOwnObjectExists(kind: AnyKind, key: ObjectKey, signal: AbortSignal): Promise<void> {
+    const { uid } = this.scope.object?.metadata ?? {}
+    const live = await this.scope.cluster.cache.catchUp({ kind, key, uid }, signal)
+    if (live?.metadata.uid !== uid) throw new Interrupted('the object has been deleted')
+  }
+
+  private async remember(
+    kind: AnyKind,
+    key: ObjectKey,
+    result: KubeObject,
+    drafts: Api.KnownDrafts,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const stored = await this.cache.stored(kind, key, { tracker: NOBODY, signal, openOnly: true }).catch(() => UNKNOWN)
+    if (stored.type !== 'present' || !isSameRevision(stored.object.metadata, result.metadata)) return
+    // One each for the object and for its status is the most that is of use.
+    knownDrafts.set(stored.object, new Map([...[...(knownDrafts.get(stored.object) ?? [])].slice(-1), ...drafts]))
+  }
+
+  /** Holding the kind makes the run try again as soon as its CRD is installed. */
+  private async keyOf(
+    kind: AnyKind,
+    given: Partial<ObjectKey> | undefined,
+    { signal }: Signalled<object>,
+  ): Promise<ObjectKey> {
+    const { namespace, name = '' } = given ?? {}
+    return (await this.cache.resource(kind, { tracker: this.scope, signal })).namespaced
+      ? { namespace, name }
+      : { name }
+  }
+
+  private signed<Options extends Api.WriteOptions>(options: Options): Options {
+    return { ...options, fieldManager: options.fieldManager ?? this.scope.author.fieldManager }
+  }
+
+  private exact<T>(body: T): T {
+    return withDigitsFrom(body, this.scope.sources ?? [])
+  }
+
+  private async store(
+    kind: AnyKind,
+    key: ObjectKey,
+    sent: unknown,
+    { dryRun }: Pick<Api.WriteOptions, 'dryRun'>,
+    send: () => Promise<KubeObject>,
+  ): Promise<KubeObject> {
+    const { object } = await this.send(kind, key, sent, async () => {
+      const object = await send()
+      // A subresource such as `scale` answers with another kind, and a review with an object that has no name.
+      const stored = !dryRun && object.kind === kind.kind && object.metadata?.name
+      return { type: stored ? 'stored' : 'unchanged', object }
+    })
+    return object
+  }
+
+  private send<Outcome extends WriteOutcome>(
+    { apiVersion, kind: kindName }: AnyKind,
+    key: ObjectKey,
+    sent: unknown,
+    send: () => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const { scope, cache } = this
+    const kind = { apiVersion, kind: kindName }
+    // As late as possible, since the steps before may have waited.
+    scope.assertActive()
+    return cache.write(kind, key, send, (outcome) => {
+      const seenBy = new Set([cache])
+      if (outcome.type === 'stored') {
+        const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
+        scope.wrote?.({ kind, key: { namespace, name }, uid, version, sent, cache, seenBy })
+      } else if (outcome.type === 'deleted' && outcome.uid !== undefined) {
+        scope.wrote?.({ kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, cache, seenBy })
+      }
+    })
+  }
+}

@@ -1,0 +1,201 @@
+// Kubernetes stores 64-bit integers, and a JavaScript number keeps 53 bits of them. Programs still see a `number`; its
+// digits are remembered beside it and put back when it is written. They are found in this order:
+//
+// 1. with the object or list that the number was read in, if that very one is written;
+// 2. among the objects that the same run or review has read;
+// 3. among all that the process has read. If those disagree, the write is refused.
+//
+// A number that was never read is the program's own, and is written as JavaScript prints it.
+import { TerminalError } from './errors.js'
+
+/** Stands for an integer past 2^53 in freshly parsed data, until `settleIntegers` replaces it. */
+export class LongInteger {
+  constructor(readonly digits: string) {}
+}
+
+type Container = Record<string, unknown>
+
+const MAX_SIGHTINGS = 100_000
+/** Spelt out, because V8 then skips ahead through the text: seven times quicker than with `{16}`. */
+const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16))
+const LONG_LITERAL = /[:,[]\s*-?\d{16}/
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+/** No JSON that we read or write can hold this, since nobody else knows it. */
+const MARK = `exact-${Math.random().toString(36).slice(2)}:`
+
+const digitsIn = new WeakMap<object, Map<string, string>>()
+/** By value, and then by the place where it was last read: an object's UID and a path. */
+const sightings = new Map<number, Map<string, string>>()
+let sightingCount = 0
+let forgotSome = false
+
+const isContainer = (value: unknown): value is Container => typeof value === 'object' && value !== null
+
+/** Beyond 64 bits the server has only floats too. */
+export function isLong(value: unknown): value is number {
+  return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 63
+}
+
+/** False until the process meets such an integer, so that ordinary objects cost nothing. */
+export function anyLongIntegers(): boolean {
+  return sightingCount > 0
+}
+
+export function mayHoldLongInteger(json: string): boolean {
+  return SIXTEEN_DIGITS.test(json) && LONG_LITERAL.test(json)
+}
+
+/** `JSON.parse`, remembering the digits of long integers. */
+export function parseExactly(json: string): unknown {
+  // First in any case, since the pattern below is quick only on text that is JSON.
+  const rounded: unknown = JSON.parse(json)
+  if (!mayHoldLongInteger(json)) return rounded
+  const marked = json.replace(STRING_OR_NUMBER, (token) =>
+    /^-?[1-9]\d*$/.test(token) && isLong(Number(token)) ? `"${MARK}${token}"` : token,
+  )
+  return settleIntegers(
+    JSON.parse(marked, (_, value: unknown) =>
+      typeof value === 'string' && value.startsWith(MARK) ? new LongInteger(value.slice(MARK.length)) : value,
+    ),
+  )
+}
+
+/** What stands for an integer in data that `settleIntegers` has yet to see. */
+export function integerOf(value: bigint): number | LongInteger {
+  return isLong(Number(value)) ? new LongInteger(String(value)) : Number(value)
+}
+
+/** A copy in which long integers are `bigint`, for code that computes with them. */
+export function withBigInts(value: unknown): unknown {
+  if (sightingCount === 0 || !isContainer(value)) return value
+  const exact = (key: string): unknown => {
+    const digits = digitsAt(value, key)
+    return digits ? BigInt(digits) : withBigInts(value[key])
+  }
+  const keys = Object.keys(value)
+  return Array.isArray(value) ? keys.map(exact) : Object.fromEntries(keys.map((key) => [key, exact(key)]))
+}
+
+/** Replaces each `LongInteger` with its number, in place. */
+export function settleIntegers(value: unknown, place = ''): unknown {
+  if (value instanceof LongInteger) return sight(value.digits, place)
+  if (!isContainer(value)) return value
+  const from = uidOf(value) ?? place
+  for (const [key, child] of Object.entries(value)) {
+    if (child instanceof LongInteger) digitsIn.set(value, (digitsIn.get(value) ?? new Map()).set(key, child.digits))
+    const settled = isContainer(child) ? settleIntegers(child, `${from}/${key}`) : child
+    if (settled !== child) value[key] = settled
+  }
+  return value
+}
+
+function uidOf({ metadata }: Container): string | undefined {
+  return isContainer(metadata) && typeof metadata.uid === 'string' ? metadata.uid : undefined
+}
+
+function sight(digits: string, place: string): number {
+  const value = Number(digits)
+  const places = sightings.get(value) ?? new Map<string, string>()
+  // Without a UID, two places of one name may be in different objects.
+  const id = place.startsWith('/') || !place ? `${digits}${place}` : place
+  if (!places.has(id)) sightingCount++
+  sightings.delete(value)
+  sightings.set(value, places.set(id, digits))
+  for (const [oldest, { size }] of sightings) {
+    if (sightingCount <= MAX_SIGHTINGS) break
+    sightings.delete(oldest)
+    sightingCount -= size
+    forgotSome = true
+  }
+  return value
+}
+
+/** The digits of `container[key]`, if it was read there and has not been changed. */
+export function digitsAt(container: object, key: string): string | undefined {
+  const digits = digitsIn.get(container)?.get(key)
+  return digits !== undefined && Number(digits) === (container as Container)[key] ? digits : undefined
+}
+
+/** For two containers whose numbers are equal: whether their digits are too, as far as they are known. */
+export function sameDigits(left: object, right: object): boolean {
+  if (sightingCount === 0) return true
+  const known = digitsIn.get(right)
+  return !known || [...(digitsIn.get(left) ?? [])].every(([key, digits]) => (known.get(key) ?? digits) === digits)
+}
+
+/** Gives a shallow copy the digits of its original. */
+export function withDigitsOf<T extends object>(original: unknown, copy: T): T {
+  const digits = sightingCount > 0 && isContainer(original) && digitsIn.get(original)
+  if (digits) digitsIn.set(copy, digits)
+  return copy
+}
+
+/** `structuredClone`, keeping the digits of long integers. */
+export function cloneExactly<T>(value: T): T {
+  const carry = (from: unknown, to: unknown): void => {
+    if (!isContainer(from) || !isContainer(to)) return
+    withDigitsOf(from, to)
+    for (const key in from) carry(from[key], to[key])
+  }
+  const copy = structuredClone(value)
+  if (sightingCount > 0) carry(value, copy)
+  return copy
+}
+
+/** A copy of `value` in which long integers that were copied from `sources` have their digits again. */
+export function withDigitsFrom<T>(value: T, sources: Iterable<unknown>): T {
+  if (sightingCount === 0) return value
+  const known = new Map<number, Map<string, string>>()
+  const gather = (source: unknown, path: string): void => {
+    if (!isContainer(source)) return
+    for (const [key, child] of Object.entries(source)) {
+      const digits = digitsAt(source, key)
+      if (digits)
+        known.set(child as number, (known.get(child as number) ?? new Map()).set(`${digits}${path}/${key}`, digits))
+      gather(child, `${path}/${key}`)
+    }
+  }
+  for (const source of sources) gather(source, '')
+  const restore = (part: unknown, path: string): unknown => {
+    if (!isContainer(part) || 'toJSON' in part) return part
+    const entries = Object.entries(part).map(([key, child]) => [key, restore(child, `${path}/${key}`)] as const)
+    const copy: object = Array.isArray(part) ? entries.map(([, child]) => child) : Object.fromEntries(entries)
+    for (const [key, child] of entries) {
+      const digits = isLong(child) && (digitsAt(part, key) ?? choose(known.get(child), `${path}/${key}`))
+      if (digits) digitsIn.set(copy, (digitsIn.get(copy) ?? new Map()).set(key, digits))
+    }
+    return copy
+  }
+  return known.size ? (restore(value, '') as T) : value
+}
+
+/** The digits that all places agree on, or else all those with the same path, or with the same field name. */
+function choose(places: Map<string, string> | undefined, path: string, uid = ''): string | undefined {
+  const name = path.slice(path.lastIndexOf('/'))
+  for (const ending of ['', uid + path, path, name]) {
+    const found = new Set([...(places ?? [])].filter(([place]) => place.endsWith(ending)).map(([, digits]) => digits))
+    if (found.size === 1) return [...found][0]
+  }
+  return undefined
+}
+
+/** `JSON.stringify`, with the digits that long integers were read with. Throws if those are in doubt. */
+export function stringifyExactly(value: unknown): string {
+  const json = JSON.stringify(value)
+  if (sightingCount === 0 || !mayHoldLongInteger(json)) return json
+  const uid = isContainer(value) ? uidOf(value) : undefined
+  const paths = new Map<unknown, string>()
+  const marked = JSON.stringify(value, function (this: object, key, child: unknown) {
+    const path = paths.has(this) ? `${paths.get(this)}/${key}` : ''
+    if (isContainer(child)) paths.set(child, path)
+    if (!isLong(child)) return child
+    const places = sightings.get(child)
+    const digits = digitsAt(this, key) ?? choose(places, path, uid)
+    if (digits) return MARK + digits
+    if (!places && !forgotSome) return child
+    throw new TerminalError(
+      `the integer at ${path} is too long for a JavaScript number, and it is not known which digits it was read with: write the object or list that it was read in, and not a copy`,
+    )
+  })
+  return marked.replace(new RegExp(`"${MARK}(-?\\d+)"`, 'g'), '$1')
+}

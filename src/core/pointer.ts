@@ -1,0 +1,55 @@
+import { type JsonObject, isRecord, jsonEqual } from './json.js'
+import { withDigitsOf } from './exact-numbers.js'
+
+/** The way to a value inside another: field names, and indexes of lists. */
+export type Steps = readonly (string | number)[]
+
+/**
+ * A JSON pointer for a patch operation, with `~` and `/` in its segments escaped.
+ *
+ * @example
+ * jsonPointer('metadata', 'labels', 'example.com/team') // '/metadata/labels/example.com~1team'
+ */
+export function jsonPointer(...segments: readonly (string | number)[]): string {
+  return segments.map((segment) => `/${String(segment).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
+}
+
+export function stepsOf(pointer: string): string[] {
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
+}
+
+export function childOf(value: unknown, step: string | number): unknown {
+  const has = typeof value === 'object' && value !== null && Object.hasOwn(value, step)
+  return has ? (value as JsonObject)[step] : undefined
+}
+
+export function valueAt(value: unknown, steps: Steps): unknown {
+  return steps.reduce(childOf, value)
+}
+
+/** A copy with another value at the end of the steps, or with none for `undefined`. The rest is shared. */
+export function withValueAt<T>(root: T, [step, ...rest]: Steps, value: unknown): T {
+  if (step === undefined) return value as T
+  if (value === undefined && childOf(root, step) === undefined) return root
+  const inner = withValueAt(childOf(root, step), rest, value)
+  if (Array.isArray(root))
+    return withDigitsOf(root, root.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner]))) as T
+  const copy: JsonObject = { ...root, [step]: inner }
+  if (inner === undefined) delete copy[step]
+  return withDigitsOf(root, copy) as T
+}
+
+/** Where two values differ. A list that changed its length, or an object that came or went, counts whole. */
+export function differences(before: unknown, after: unknown, at: Steps = []): Steps[] {
+  if (jsonEqual(before, after)) return []
+  const sameShape = Array.isArray(before)
+    ? Array.isArray(after) && before.length === after.length
+    : isRecord(before) && isRecord(after)
+  if (!sameShape) return [at]
+  return Object.keys({ ...(before as object), ...(after as object) }).flatMap((key) =>
+    differences(childOf(before, key), childOf(after, key), [...at, key]),
+  )
+}
