@@ -24,11 +24,12 @@ const env = { ...process.env, PATH: PATH?.join(delimiter), npm_config_local_pref
 const PROGRAM = `
 import { type Client, createManager, defineResource } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
+import { Quantity } from 'kube-deputy/schemas'
 import { renderTemplate } from 'kube-deputy/template'
 import { eventually, type TestCluster } from 'kube-deputy/testing'
 import { z } from 'zod'
 
-export const Note = defineResource({ group: 'example.com', version: 'v1', kind: 'Note', spec: z.object({ text: z.string() }) })
+export const Note = defineResource({ group: 'example.com', version: 'v1', kind: 'Note', spec: z.object({ text: z.string(), size: Quantity }) })
 
 export function wire({ client }: TestCluster): Client {
   createManager({ name: 'notes', client }).controller(Note, async (note, ctx) => {

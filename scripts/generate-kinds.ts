@@ -1,4 +1,4 @@
-// Rewrites src/kinds from the OpenAPI of a local API server: npm run generate:kinds
+// Rewrites src/kinds and src/schemas from the OpenAPI of a local API server: npm run generate:kinds
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { format, resolveConfig } from 'prettier'
 import { createNamer, nameKinds, pascalCase } from '../src/tools/typegen/names.js'
@@ -6,6 +6,7 @@ import { fetchSchemas, kindsIn, KNOWN_TYPES, type Schemas } from '../src/tools/t
 import { declareKind, declareType, type TypeContext } from '../src/tools/typegen/schema-type.js'
 import { startControlPlane } from '../src/testing/control-plane/control-plane.js'
 import { call } from '../src/testing/control-plane/loopback.js'
+import { generateSchemas } from './zod-schemas.js'
 
 /** The parts that the entry point exports besides kinds. Others are reached by index: `PodSpec['os']`. */
 const EXPORTED_PARTS: Record<string, string> = {
@@ -86,14 +87,16 @@ const plane = await startControlPlane({})
 try {
   const getJson = async (path: string): Promise<unknown> => JSON.parse(await call(plane.admin.url + path, plane.admin))
   const { major, minor } = (await getJson('/version')) as { major: string; minor: string }
-  const files = generate(await fetchSchemas(getJson, (apiVersion) => /(^|\/)v\d+$/.test(apiVersion)))
+  const schemas = await fetchSchemas(getJson, (apiVersion) => /(^|\/)v\d+$/.test(apiVersion))
+  const files = generate(schemas)
   const header = `// Generated from Kubernetes ${major}.${minor} by \`npm run generate:kinds\`. Do not edit.`
   const style = await resolveConfig('src/kinds/index.ts')
   await rm('src/kinds', { recursive: true, force: true })
   await mkdir('src/kinds')
-  for (const [module, code] of files) {
-    await writeFile(`src/kinds/${module}.ts`, await format(`${header}\n${code}`, { ...style, parser: 'typescript' }))
-  }
+  const save = async (path: string, code: string): Promise<void> =>
+    writeFile(path, await format(`${header}\n${code}`, { ...style, parser: 'typescript' }))
+  for (const [module, code] of files) await save(`src/kinds/${module}.ts`, code)
+  await save('src/schemas/index.ts', generateSchemas(schemas))
 } finally {
   await plane.stop()
 }

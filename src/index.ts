@@ -62,6 +62,7 @@ export { type FieldSelector, type LabelSelector, matchesLabels } from './core/se
 export type * from './controller/types.js'
 export { createManager } from './controller/index.js'
 export { type Resource, type ResourceObject, type ResourceOptions, defineResource } from './resource/define-resource.js'
+export { migrateStorage } from './resource/versions/migrate.js'
 export type { AccountOptions } from './identity/accounts/accounts.js'
 export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/tokens/token-manager.js'
 export type { AccountToken, TokenOptions } from './identity/tokens/token-request.js'

@@ -1,8 +1,17 @@
 import { ConfigError } from '../core/errors.js'
-import { buildCrd, type Crd, OBJECT_FIELDS, pluralOf } from '../support/crd.js'
+import type { CustomResourceDefinitionVersion } from '../kinds/index.js'
+import {
+  buildCrd,
+  buildVersion,
+  type Crd,
+  NO_CONVERTER,
+  OBJECT_FIELDS,
+  pluralOf,
+  type VersionParts,
+} from '../support/crd.js'
 import { fieldAt, toColumns } from './columns.js'
 import { toStructural } from './structural.js'
-import type { ResourceOptions } from './types.js'
+import type { ResourceOptions, VersionOptions } from './types.js'
 import { refuse, type Structural, validate, type ZodSchema } from './zod-shape.js'
 
 const LABEL = /^[a-z]([-a-z\d]{0,61}[a-z\d])?$/
@@ -33,16 +42,7 @@ function expectName(option: string, value: unknown, pattern: RegExp, example: st
 }
 
 export function toCrd(options: ResourceOptions): Crd {
-  const {
-    group,
-    version,
-    kind,
-    scope = 'Namespaced',
-    shortNames,
-    categories,
-    printerColumns,
-    selectableFields,
-  } = options
+  const { group, version, kind, scope = 'Namespaced', shortNames, categories } = options
   expectName('kind', kind, /^[A-Z][A-Za-z\d]{0,58}$/, 'Mirror')
   const { plural = pluralOf(kind) } = options
   expectName('group', group, DOMAIN, 'example.com')
@@ -52,21 +52,67 @@ export function toCrd(options: ResourceOptions): Crd {
   for (const name of shortNames ?? []) expectName('short name', name, LABEL, 'mir')
   for (const name of categories ?? []) expectName('category', name, LABEL, 'all')
 
+  const olderVersions = Object.keys(options.olderVersions ?? {}).map((name) => olderVersion(name, options))
+  // The null clears a URL that a registration has set, beside which the server would refuse a Service.
+  const { conversionWebhook: clientConfig = { service: NO_CONVERTER, url: null as never } } = options
+  const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
+  return buildCrd({
+    apiVersion: `${group}/${version}`,
+    kind,
+    scope,
+    names: { singular: kind.toLowerCase(), plural, shortNames, categories },
+    ...versionParts(options),
+    ...(olderVersions.length > 0 && { olderVersions, conversion }),
+  })
+}
+
+type OneVersion = VersionOptions & Pick<ResourceOptions, 'spec' | 'status' | 'conditions' | 'description'>
+
+function versionParts(options: OneVersion): VersionParts {
+  const { printerColumns, selectableFields, scale } = options
   const schema = rootSchema(options)
   for (const path of selectableFields ?? []) {
     if (!['string', 'integer', 'boolean'].includes(fieldAt(schema, path)?.type ?? '')) {
       throw new ConfigError(`the selectable field ${path} must be a string, integer or boolean in spec or status`)
     }
   }
-  return buildCrd({
-    apiVersion: `${group}/${version}`,
-    kind,
-    scope,
-    names: { singular: kind.toLowerCase(), plural, shortNames, categories },
+  return {
     schema,
     columns: printerColumns && toColumns(schema, printerColumns),
     selectableFields,
-  })
+    scale: scale && toScale(schema, scale),
+  }
+}
+
+function toScale(root: Structural, scale: NonNullable<VersionOptions['scale']>): VersionParts['scale'] {
+  const checked = (option: string, path: string, type: string, ...sections: string[]): string => {
+    const isPlaced = sections.some((name) => path?.startsWith(`.${name}.`))
+    if (isPlaced && (fieldAt(root, path)?.type ?? type) === type) return path
+    throw new ConfigError(`scale.${option} must be the path of a field of type ${type} in ${sections.join(' or ')}`)
+  }
+  return {
+    specReplicasPath: checked('replicas', scale.replicas, 'integer', 'spec'),
+    statusReplicasPath: checked('statusReplicas', scale.statusReplicas, 'integer', 'status'),
+    labelSelectorPath: scale.selector && checked('selector', scale.selector, 'string', 'spec', 'status'),
+  }
+}
+
+function olderVersion(name: string, stored: ResourceOptions): CustomResourceDefinitionVersion {
+  const { conditions, description, olderVersions = {} } = stored
+  const { status = stored.status, deprecated, served = true, up, down, ...own } = olderVersions[name]!
+  expectName('version', name, LABEL, 'v1alpha1')
+  try {
+    if (name === stored.version) throw new ConfigError('this is the stored version; remove it from here')
+    if (typeof up !== 'function' || typeof down !== 'function') throw new ConfigError('give both up and down')
+    return {
+      ...buildVersion(name, versionParts({ ...own, status, conditions, description })),
+      served,
+      ...(deprecated && { deprecated: true }),
+      ...(deprecated && deprecated !== true && { deprecationWarning: deprecated }),
+    }
+  } catch (error) {
+    throw error instanceof ConfigError ? new ConfigError(`olderVersions.${name}: ${error.message}`) : error
+  }
 }
 
 function section(schema: ZodSchema, path: string): Structural {
@@ -75,7 +121,7 @@ function section(schema: ZodSchema, path: string): Structural {
   return structural
 }
 
-function rootSchema(options: ResourceOptions): Structural {
+function rootSchema(options: OneVersion): Structural {
   let spec = section(options.spec, 'spec')
   // The server checks a default against the rules, which an empty spec might fail.
   const mayBeLeftOut = !validate(options.spec, {}).issues && !spec['x-kubernetes-validations']

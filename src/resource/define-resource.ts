@@ -4,6 +4,7 @@ import { keyText, type KubeObject } from '../core/object.js'
 import type { Crd } from '../support/crd.js'
 import { toCrd } from './crd.js'
 import type { Resource, ResourceObject, ResourceOptions, Scope } from './types.js'
+import { attachConversion } from './versions/conversion.js'
 import { validate, type ZodSchema } from './zod-shape.js'
 
 export type { Resource, ResourceObject, ResourceOptions } from './types.js'
@@ -22,9 +23,18 @@ const ISSUES_SHOWN = 5
  * })
  * await client.apply(CustomResourceDefinition, Mirror.crd)
  */
-export function defineResource<Spec, Status = unknown, S extends Scope = 'Namespaced', C extends boolean = false>(
-  options: ResourceOptions<Spec, Status, S, C>,
+export function defineResource<
+  Spec,
+  Status = unknown,
+  S extends Scope = 'Namespaced',
+  C extends boolean = false,
+  SpecInput = unknown,
+  Specs = Record<string, unknown>,
+  Statuses = Record<string, unknown>,
+>(
+  definition: ResourceOptions<Spec, Status, S, C, SpecInput, Specs, Statuses>,
 ): Resource<ResourceObject<Spec, Status, S, C>> {
+  const options = definition as unknown as ResourceOptions
   let crd: Crd
   try {
     crd = shareAndFreeze(toCrd(options), undefined)
@@ -36,6 +46,7 @@ export function defineResource<Spec, Status = unknown, S extends Scope = 'Namesp
     kind: options.kind,
     parse: (object: KubeObject) => parse(options, object),
   }
+  attachConversion(kind, options)
   // Not enumerable, so that `{ ...Mirror, metadata, spec }` is a manifest.
   return Object.freeze(Object.defineProperty(kind, 'crd', { value: crd })) as Resource<
     ResourceObject<Spec, Status, S, C>

@@ -3,9 +3,9 @@ import type { JSONSchemaProps } from '../kinds/index.js'
 
 // Schemas are read through these shapes, so that zod is never imported and any copy of version 4 will do.
 
-/** A zod 4 schema whose output is `T`. */
-export interface ZodSchema<T = unknown> {
-  readonly _zod: { readonly output: T; readonly def: { readonly type: string } }
+/** A zod 4 schema whose output is `T`. Its `Input` may leave out what has a default. */
+export interface ZodSchema<T = unknown, Input = unknown> {
+  readonly _zod: { readonly output: T; readonly input?: Input; readonly def: { readonly type: string } }
   readonly '~standard': { readonly validate: (value: unknown) => unknown }
 }
 
@@ -70,7 +70,11 @@ export function metaOf(schema: ZodSchema): Meta {
 
 export interface Outcome {
   readonly value?: unknown
-  readonly issues?: readonly { readonly message: string; readonly path?: readonly PropertyKey[] }[]
+  readonly issues?: readonly {
+    readonly message: string
+    readonly code?: string
+    readonly path?: readonly PropertyKey[]
+  }[]
 }
 
 export function validate(schema: ZodSchema, value: unknown): Outcome {

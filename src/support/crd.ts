@@ -1,11 +1,25 @@
-import type { Draft } from '../core/object.js'
-import type { CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps } from '../kinds/index.js'
+import type { Draft, Kind } from '../core/object.js'
+import type {
+  CustomResourceColumnDefinition,
+  CustomResourceDefinition,
+  CustomResourceDefinitionVersion,
+  JSONSchemaProps,
+} from '../kinds/index.js'
 
 export type Crd = Pick<CustomResourceDefinition, 'apiVersion' | 'kind' | 'spec'> & {
   readonly metadata: Draft<CustomResourceDefinition>['metadata'] & { readonly name: string }
 }
 
-export interface CrdParts {
+export interface VersionParts {
+  /** Of the whole object. A `status` property turns on the status subresource. */
+  readonly schema: JSONSchemaProps
+  readonly columns?: readonly CustomResourceColumnDefinition[] | undefined
+  readonly selectableFields?: readonly string[] | undefined
+  readonly scale?: NonNullable<CustomResourceDefinitionVersion['subresources']>['scale']
+}
+
+/** Its version parts are those of the stored version. */
+export interface CrdParts extends VersionParts {
   readonly apiVersion: string
   readonly kind: string
   readonly scope?: 'Namespaced' | 'Cluster' | undefined
@@ -15,11 +29,21 @@ export interface CrdParts {
     readonly shortNames?: readonly string[] | undefined
     readonly categories?: readonly string[] | undefined
   }
-  /** Of the whole object. A `status` property turns on the status subresource. */
-  readonly schema: JSONSchemaProps
-  readonly columns?: readonly CustomResourceColumnDefinition[] | undefined
-  readonly selectableFields?: readonly string[] | undefined
+  readonly olderVersions?: readonly CustomResourceDefinitionVersion[] | undefined
+  readonly conversion?: Crd['spec']['conversion']
 }
+
+/** The same as the one in `kinds/`, which the main entry point does not load. */
+export const CRD_KIND: Kind<CustomResourceDefinition> = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+}
+
+/**
+ * Where a CRD sends conversions until it is told better, so that they fail. Without a webhook the server would relabel
+ * an object instead, and drop every field that the other version does not share.
+ */
+export const NO_CONVERTER = { namespace: 'kube-system', name: 'conversion-webhook-not-registered' }
 
 /** The properties that every kind has beside its own. */
 export const OBJECT_FIELDS = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } }
@@ -30,28 +54,33 @@ export function pluralOf(kind: string): string {
   return /(s|x|z|ch|sh)$/.test(singular) ? `${singular}es` : `${singular}s`
 }
 
-/** A CustomResourceDefinition with one version. `defineResource` is the way to make one from zod schemas. */
-export function buildCrd({ apiVersion, kind, scope, names, schema, columns, selectableFields }: CrdParts): Crd {
-  const [group, version] = apiVersion.split('/')
+/** A version that is served but not stored. */
+export function buildVersion(name: string, parts: VersionParts): CustomResourceDefinitionVersion {
+  const { schema, columns, selectableFields, scale } = parts
+  return {
+    name,
+    served: true,
+    storage: false,
+    subresources: schema.properties?.status && { status: {}, scale },
+    additionalPrinterColumns: columns,
+    selectableFields: selectableFields?.map((jsonPath) => ({ jsonPath })),
+    schema: { openAPIV3Schema: schema },
+  }
+}
+
+/** A CustomResourceDefinition. `defineResource` is the way to make one from zod schemas. */
+export function buildCrd(parts: CrdParts): Crd {
+  const { apiVersion, kind, scope, names, olderVersions = [], conversion } = parts
+  const [group, version = ''] = apiVersion.split('/')
   const crd = {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
+    ...CRD_KIND,
     metadata: { name: `${names.plural}.${group}` },
     spec: {
       group,
       scope: scope ?? 'Namespaced',
       names: { kind, listKind: `${kind}List`, ...names },
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          subresources: schema.properties?.status && { status: {} },
-          additionalPrinterColumns: columns,
-          selectableFields: selectableFields?.map((jsonPath) => ({ jsonPath })),
-          schema: { openAPIV3Schema: schema },
-        },
-      ],
+      versions: [{ ...buildVersion(version, parts), storage: true }, ...olderVersions],
+      conversion,
     },
   }
   // Plain JSON: nothing undefined, and no shared parts for a YAML writer to turn into anchors.

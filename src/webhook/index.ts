@@ -1,5 +1,6 @@
 /**
- * Serving the API server: admission reviews (`admission/`) and the certificates for them (`certificates/`).
+ * Serving the API server: admission reviews (`admission/`), conversion reviews (`conversion/`) and the certificates
+ * for them (`certificates/`).
  *
  * - A handler that throws or runs out of time never admits anything. The registration's failure policy decides.
  * - A server stays unready until it has a certificate, and keeps its previous one if the next is unusable.

@@ -75,7 +75,7 @@ export function exportedNames() {
       return types.flatMap(([what, type]) => {
         const line = `${entry} ${what} ${name}`
         // The fields of built-in kinds are Kubernetes' promise.
-        return entry.endsWith('/kinds') ? [line] : [line, ...membersOf(checker, type, named, line, 1)]
+        return /\/(kinds|schemas)$/.test(entry) ? [line] : [line, ...membersOf(checker, type, named, line, 1)]
       })
     })
   } finally {

@@ -31,6 +31,7 @@ function compile(name) {
     type Widget = generated.Widget
     const spec: Widget['spec'] = { size: 1, modes: ["it's", 'a\\\\b', '"q"'], 'target-port': 'http', note: null, weights: { a: 1 }, values: [1] }
     const template: Widget['spec']['template'] = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a' }, spec: {} }
+    const named: [generated.WidgetSpec, generated.WidgetSpecTemplate?, Record<string, unknown>?] = [spec, template, spec]
     const old = (widget: generated.WidgetV1beta1): unknown => widget.anything
     // @ts-expect-error
     const mode: Widget['spec'] = { size: 1, modes: ['other'] }
@@ -67,6 +68,11 @@ test('CRD files give types that compile, and kinds that name each served version
   })
   expect(code).toContain('/** A widget. */')
   expect(await generate('files.ts', WIDGETS, '--no-comments')).not.toContain('/**')
+})
+
+test('a quoted description may go on at any indentation, as kubectl allows', async () => {
+  const wrapped = widgets.replace('description: A widget.', "description: 'A\n  widget.'")
+  expect(await generate('wrapped.ts', file('wrapped.yaml', wrapped))).toContain('/** A widget. */')
 })
 
 test('names do not depend on order, and avoid each other', () => {

@@ -46,3 +46,42 @@ export async function usage(client: Client): Promise<void> {
     Readonly<Record<string, string>> | undefined
   >()
 }
+
+const Database = defineResource({
+  ...names,
+  spec: z.object({ replicas: z.int(), tier: z.string().default('small') }),
+  status: z.object({ ready: z.int() }),
+  conditions: true,
+  olderVersions: {
+    v1alpha1: {
+      spec: z.object({ size: z.int() }),
+      up: (old) => {
+        expectTypeOf(old.spec).toEqualTypeOf<{ readonly size: number }>()
+        expectTypeOf(old.status?.ready).toEqualTypeOf<number | undefined>()
+        return { spec: { replicas: old.spec.size } }
+      },
+      down: (db) => ({ spec: { size: db.spec.replicas } }),
+    },
+    v1beta1: {
+      spec: z.object({ count: z.string() }),
+      status: z.object({ up: z.boolean() }),
+      up: ({ spec, status }) => ({ spec: { replicas: Number(spec.count) }, status: { ready: status?.up ? 1 : 0 } }),
+      down: ({ spec, status }) => ({ spec: { count: spec.tier }, status: status && { up: status.ready > 0 } }),
+    },
+  },
+})
+expectTypeOf<ReturnType<typeof Database.parse>['spec']['tier']>().toEqualTypeOf<string>()
+
+defineResource({
+  ...names,
+  spec: z.object({ replicas: z.int() }),
+  olderVersions: {
+    v1alpha1: {
+      spec: z.object({ size: z.int() }),
+      // @ts-expect-error: the stored version needs replicas
+      up: (old) => ({ spec: { size: old.spec.size } }),
+      // @ts-expect-error: size is a number
+      down: (db) => ({ spec: { size: String(db.spec.replicas) } }),
+    },
+  },
+})

@@ -13,8 +13,15 @@ export function generateModule(kinds: readonly KindSchema[], schemas: Schemas, c
   const names = nameKinds(kinds, claim)
   const parts = new Map<string, string>()
   const imports = new Set(['Kind', 'ObjectMeta'])
+  const nested = new Map<string, string>()
   const context: TypeContext = {
     comments,
+    declareNested(wanted, typeOf) {
+      const name = claim(wanted)
+      // Set twice, so that a type comes before its parts. Unlike an interface, an alias is assignable to a Record.
+      nested.set(name, '').set(name, `export type ${name} = ${typeOf(name)}`)
+      return name
+    },
     reference(target) {
       const known = KNOWN_TYPES.get(target)
       if (known === 'Condition') imports.add(known)
@@ -30,5 +37,5 @@ export function generateModule(kinds: readonly KindSchema[], schemas: Schemas, c
   // Grows while it is walked, as parts refer to further parts.
   for (const [target, name] of parts) declarations.push(declareType(name, schemas[target] ?? {}, context))
   const header = `${GENERATED_MARK}\nimport type { ${[...imports].sort().join(', ')} } from 'kube-deputy'`
-  return `${[header, ...declarations].join('\n\n')}\n`
+  return `${[header, ...declarations, ...nested.values()].join('\n\n')}\n`
 }

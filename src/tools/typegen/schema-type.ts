@@ -1,3 +1,5 @@
+import { pascalCase } from './names.js'
+
 /** The parts of an OpenAPI v3 schema that decide a type. */
 export interface Schema {
   readonly $ref?: string
@@ -24,6 +26,10 @@ export interface TypeContext {
   readonly reference: (name: string) => string
   /** Whether descriptions become comments. */
   readonly comments: boolean
+  /** Declares the type of a nested object, and returns its name. Default: such types are written in place. */
+  readonly declareNested?: (wanted: string, typeOf: (name: string) => string) => string
+  /** The name that an object here should get: that of the type around it, followed by its field's. */
+  readonly name?: string
 }
 
 /** A string literal. Schemas come from outside, so their text must never become code. */
@@ -90,12 +96,17 @@ function objectTypeOf(schema: Schema, context: TypeContext): string {
     const metadata = { $ref: 'io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta' }
     const properties = { apiVersion: { type: 'string' }, kind: { type: 'string' }, ...schema.properties, metadata }
     const required = ['apiVersion', 'kind', ...(schema.required ?? [])]
-    return block(membersOf({ ...schema, properties, required }, context))
+    return nested({ ...schema, properties, required }, context)
   }
-  if (Object.keys(schema.properties ?? {}).length > 0) return block(membersOf(schema, context))
+  if (Object.keys(schema.properties ?? {}).length > 0) return nested(schema, context)
   const values =
     typeof schema.additionalProperties === 'object' ? typeOf(schema.additionalProperties, context) : 'unknown'
   return `Readonly<Record<string, ${values}>>`
+}
+
+function nested(schema: Schema, context: TypeContext): string {
+  const write = (name: string | undefined): string => block(membersOf(schema, { ...context, name }))
+  return context.declareNested && context.name ? context.declareNested(context.name, write) : write(undefined)
 }
 
 function membersOf(schema: Schema, context: TypeContext): string[] {
@@ -106,7 +117,7 @@ function membersOf(schema: Schema, context: TypeContext): string[] {
     const mark = schema.required?.includes(name) ? '' : '?'
     return [
       ...comment(context.comments ? property.description : undefined),
-      `readonly ${key}${mark}: ${typeOf(property, context)}`,
+      `readonly ${key}${mark}: ${typeOf(property, { ...context, name: context.name && context.name + pascalCase(name) })}`,
     ]
   })
   const isOpen = schema['x-kubernetes-preserve-unknown-fields'] || schema.additionalProperties
@@ -138,7 +149,7 @@ export function declareKind(name: string, { apiVersion, kind, schema }: KindSche
     'readonly apiVersion: string',
     'readonly kind: string',
     'readonly metadata: ObjectMeta',
-    ...membersOf({ ...schema, properties: Object.fromEntries(own), required }, context),
+    ...membersOf({ ...schema, properties: Object.fromEntries(own), required }, { ...context, name }),
   ]
   const value = `Object.freeze({ apiVersion: ${literal(apiVersion)}, kind: ${literal(kind)} })`
   return [

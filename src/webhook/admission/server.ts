@@ -3,13 +3,15 @@ import { createLogger } from '../../support/logger.js'
 import { sleep, systemClock } from '../../core/clock.js'
 import { ConfigError } from '../../core/errors.js'
 import type { KubeObject } from '../../core/object.js'
+import { conversionOf } from '../../resource/versions/conversion.js'
 import { openCertificate } from '../certificates/source.js'
 import type { CertificatePair } from '../certificates/types.js'
+import { conversionEndpoint } from '../conversion/endpoint.js'
 import { Endpoint, type EndpointOptions, TEXT } from './endpoint.js'
 import type { Exchange } from './exchange.js'
 import type { Listener } from './listener.js'
 import { type AdmissionMetrics, admissionMetrics } from './metrics.js'
-import type { AdmissionRoute, AdmissionServer, AdmissionServerOptions } from './types.js'
+import type { AdmissionReply, AdmissionRoute, AdmissionServer, AdmissionServerOptions } from './types.js'
 
 const PROBES = ['/healthz', '/readyz']
 
@@ -27,7 +29,8 @@ const PROBES = ['/healthz', '/readyz']
 export function createAdmissionServer(options: AdmissionServerOptions): AdmissionServer {
   const { port = 9443, host, tls, ready, shutdownDelayMs = 0, drainTimeoutMs = 10_000 } = options
   const { clock = systemClock, logger: log = createLogger('warn') } = options
-  const endpoints = new Map<string, Endpoint>()
+  const endpoints = new Map<string, Pick<Endpoint, 'serve'>>()
+  const conversionPaths = new Map<string, string>()
   const closed = new AbortController()
   let metrics: AdmissionMetrics | undefined
   let listener: Listener | undefined
@@ -35,9 +38,18 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
   let stopping: Promise<void> | undefined
   let started = false
 
-  function add({ path, kind }: AdmissionRoute<KubeObject>, mutating: boolean, handler: unknown): void {
+  function expectFree(path: string): void {
     if (!/^\/[^?#\s]*$/.test(path)) throw new ConfigError(`a webhook's path must look like /name, not "${path}"`)
     if (endpoints.has(path) || PROBES.includes(path)) throw new ConfigError(`the path ${path} is already served`)
+  }
+
+  function onReply(reply: AdmissionReply): void {
+    metrics?.replied(reply)
+    options.onReply?.(reply)
+  }
+
+  function add({ path, kind }: AdmissionRoute<KubeObject>, mutating: boolean, handler: unknown): void {
+    expectFree(path)
     const endpoint = new Endpoint({
       path,
       kind,
@@ -45,10 +57,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
       handler: handler as EndpointOptions['handler'],
       maxBodyBytes: options.maxBodyBytes ?? 16 << 20,
       emptyReviewCode: options.emptyReviewCode ?? 400,
-      onReply(reply) {
-        metrics?.replied(reply)
-        options.onReply?.(reply)
-      },
+      onReply,
       log: log.child({ path }),
       clock,
     })
@@ -90,7 +99,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
       signal.throwIfAborted()
       if (options.registry) metrics = admissionMetrics(options.registry)
       const { listen } = await import('./listener.js')
-      const certificate = await openCertificate(options.certificate, { log, clock, signal })
+      const certificate = await openCertificate(options.certificate, { log, clock, signal, conversionPaths })
       const current = (listener = await listen({ port, host, tls, pair: certificate.pair, clock, log, serve }))
       announce(certificate.pair)
       await certificate.follow(current.port, (pair) => {
@@ -120,6 +129,12 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
   return {
     mutate: (route, handler) => add(route, true, handler),
     validate: (route, handler) => add(route, false, handler),
+    convert({ path, kind }) {
+      expectFree(path)
+      const conversion = conversionOf(kind)
+      endpoints.set(path, conversionEndpoint({ path, conversion, onReply, log: log.child({ path }), clock }))
+      conversionPaths.set(kind.crd.metadata.name, path)
+    },
     get port() {
       return listener?.port
     },

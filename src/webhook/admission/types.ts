@@ -3,6 +3,7 @@ import type { Registry } from 'prom-client'
 import type { Clock } from '../../core/clock.js'
 import type { Logger } from '../../core/logger.js'
 import type { Kind, KubeObject, Mutable, ObjectMeta, UntypedObject } from '../../core/object.js'
+import type { Resource } from '../../resource/types.js'
 import type { CertificateSource } from '../certificates/types.js'
 
 export interface UserInfo {
@@ -131,6 +132,13 @@ export interface AdmissionServerOptions {
 export interface AdmissionServer {
   mutate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: MutatingHandler<NoInfer<T>>): void
   validate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: ValidatingHandler<NoInfer<T>>): void
+  /**
+   * Converts a kind between the versions of its `olderVersions`. A `conversion` registration points its CRD here.
+   *
+   * @example
+   * server.convert({ path: '/convert', kind: Database })
+   */
+  convert<T extends KubeObject>(route: { readonly path: string; readonly kind: Resource<T> }): void
   /** The port in use, once started. */
   readonly port: number | undefined
   /** Resolves once it has a certificate, is listening, and has had a first try at its registrations. */

@@ -7,6 +7,8 @@ export interface ProviderContext {
   readonly clock: Clock
   /** Ends all of the provider's work. */
   readonly signal: AbortSignal
+  /** The path at which the server converts each kind, by the name of its CRD. */
+  readonly conversionPaths: ReadonlyMap<string, string>
 }
 
 export interface CertificateProvider {

@@ -2,7 +2,15 @@ import { createCache } from '../../cache/index.js'
 import { ApiError, ConfigError, hasCode, toError } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
 import type { CertificateProvider, ProviderContext } from './provider.js'
-import { completeWebhook, type Configuration, kindOf, outdatedWebhooks, servedHosts } from './registration.js'
+import {
+  clientConfigOf,
+  completeWebhook,
+  type Configuration,
+  converterOf,
+  kindOf,
+  outdatedWebhooks,
+  servedHosts,
+} from './registration.js'
 import { type Material, rotate } from './rotation.js'
 import { materialOf, Secret, storeMaterial } from './secret.js'
 import type { CertificatePair, SelfIssuedCertificate, WebhookRegistration } from './types.js'
@@ -28,6 +36,11 @@ class Keeper {
     this.#hosts = servedHosts(source)
     if (this.#hosts.length === 0) throw new ConfigError('a self-issued certificate needs `service` or `hosts`')
     if (!((source.lifetimeMs ?? YEAR_MS) >= 60_000)) throw new ConfigError('`lifetimeMs` must be at least 60,000')
+    for (const { type, name } of source.registrations ?? []) {
+      if (type === 'conversion' && !ctx.conversionPaths.has(name)) {
+        throw new ConfigError(`nothing converts the CRD ${name}; call convert() with its kind before start()`)
+      }
+    }
   }
 
   async renew(isPublished: (caBundle: string) => boolean): Promise<Material> {
@@ -59,7 +72,11 @@ class Keeper {
     const material = await this.renew((caBundle) =>
       found.every((read) => read.status === 'fulfilled' && !outdatedWebhooks(read.value, this.#hosts, caBundle).length),
     )
-    const writes = registrations.map(async (each, index) => this.#publish(each, await reads[index], material, port))
+    const writes = registrations.map(async (each, index) =>
+      each.type === 'conversion'
+        ? this.#publishConversion(each, await reads[index], material, port)
+        : this.#publish(each, await reads[index], material, port),
+    )
     await Promise.allSettled(writes)
     present(material)
     await Promise.all(writes)
@@ -88,6 +105,32 @@ class Keeper {
     if (outdated.length === 0) return
     const webhooks = outdated.map((webhook) => ({ name: webhook.name, clientConfig: { caBundle } }))
     await client.patch(kindOf(registration), { name }, { metadata, webhooks }, { type: 'strategic', signal })
+  }
+
+  /** Points a CRD here, unless it points at another server. A CRD that is missing is not this server's to create. */
+  async #publishConversion(
+    registration: WebhookRegistration,
+    crd: Configuration | undefined,
+    { bundle, authorityKey }: Material,
+    port: number,
+  ): Promise<void> {
+    if (!crd) return
+    const { signal, conversionPaths } = this.#ctx
+    const { name } = registration
+    const converter = converterOf(crd)
+    if (converter !== undefined && !this.#hosts.includes(converter)) {
+      throw new ConfigError(`the CRD ${name} sends its conversions to ${converter}, not here; change its clientConfig`)
+    }
+    const caBundle = base64(bundle)
+    const isNew = converter === undefined || !this.#applied.has(registration)
+    if (!isNew && (authorityKey === '' || outdatedWebhooks(crd, this.#hosts, caBundle).length === 0)) return
+    const clientConfig = isNew
+      ? { url: null, service: null, ...clientConfigOf(conversionPaths.get(name) ?? '', this.#source, port, caBundle) }
+      : { caBundle }
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
+    const patch = { metadata: { resourceVersion: crd.metadata.resourceVersion }, spec: { conversion } }
+    await this.#source.client.patch(kindOf(registration), { name }, patch, { signal })
+    this.#applied.add(registration)
   }
 }
 

@@ -38,9 +38,10 @@ export interface WebhookDefinition {
   readonly matchConditions?: readonly { readonly name: string; readonly expression: string }[]
 }
 
-/** A webhook configuration that is kept current. Stopping never deletes it. */
+/** A webhook configuration, or a CRD's conversion webhook, that is kept current. Stopping never deletes it. */
 export interface WebhookRegistration {
-  readonly type: 'mutating' | 'validating'
+  readonly type: 'mutating' | 'validating' | 'conversion'
+  /** Of the configuration or the CRD. */
   readonly name: string
   /** Creates the configuration too. Default: someone else does, and only `caBundle` is set where it points here. */
   readonly webhooks?: readonly WebhookDefinition[] | undefined
