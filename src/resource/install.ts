@@ -19,9 +19,26 @@ export async function install(client: Client, items: readonly Installable[]): Pr
   const isNamespace = ({ kind }: Manifest): boolean => kind === 'Namespace'
 
   await Promise.all(manifests.filter(isNamespace).map(apply))
-  const definitions = await Promise.all(manifests.filter(isDefinition).map(apply))
+  const definitions = await Promise.all(
+    manifests.filter(isDefinition).map(async (manifest) => apply(await fittedTo(client, manifest))),
+  )
   await Promise.all(definitions.map(({ metadata }) => served(client, metadata.name)))
   for (const manifest of manifests) if (!isDefinition(manifest) && !isNamespace(manifest)) await apply(manifest)
+}
+
+/** Before 1.30 a CRD has no `selectableFields`, and the server refuses to apply one that names any. */
+async function fittedTo(client: Client, manifest: Manifest): Promise<Manifest> {
+  const { spec } = manifest as Partial<CustomResourceDefinition>
+  if (!spec?.versions?.some((version) => version.selectableFields)) return manifest
+  if ((await minorVersion(client)) >= 30) return manifest
+  const versions = spec.versions.map((version) => ({ ...version, selectableFields: undefined }))
+  return { ...manifest, spec: { ...spec, versions } }
+}
+
+/** 34 for Kubernetes 1.34. */
+export async function minorVersion(client: Client): Promise<number> {
+  const { minor } = (await client.request({ path: '/version' })) as { minor: string }
+  return Number.parseInt(minor, 10)
 }
 
 async function served(client: Client, name: string): Promise<void> {

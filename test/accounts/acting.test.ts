@@ -25,7 +25,7 @@ test("one account's whole life: missing, created, refused, granted, recreated, r
   const shows = (value: unknown) => () => expect(t.seen.get('r')).toBe(value)
   await t.startReader()
   await settled(() => t.proxy.requests.length)
-  expect(t.proxy.requests.filter(({ uri }) => /rbac|accessreviews/.test(uri))).toEqual([])
+  expect(t.proxy.requests.filter(({ resource, uri }) => resource && /rbac|accessreviews/.test(uri))).toEqual([])
 
   await t.reading('r')
   await eventually(shows('AccountNotFoundError'))

@@ -7,7 +7,8 @@ import { internals } from '../../src/client/connect.js'
 import { recordingLogger, rule, settled, useCluster } from '../support/cluster.js'
 import { isStreaming, snapshotsThrough } from './paths.js'
 
-const world = useCluster()
+// Before 1.32 the server streams lists only if it is told to.
+const world = useCluster({ apiServerFlags: ['--feature-gates=WatchList=true'] })
 
 async function setUp(options: Partial<CacheOptions> = {}, connection: ConnectOptions & { http1Only?: boolean } = {}) {
   const namespace = await world.cluster.createNamespace()

@@ -29,9 +29,12 @@ test('past the streams of one connection, requests go to another rather than que
 describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
   test('connections are reused', async () => {
     const { client, proxy } = await world.proxied(undefined, { http1Only })
+    // Discovery makes several requests at once, and more of them before 1.30.
+    await client.get(ConfigMap, key)
+    const opened = await settled(() => proxy.openConnections)
     for (let round = 0; round < 10; round++) await client.get(ConfigMap, key)
-    // Discovery makes two requests at once.
-    await eventually(() => expect(proxy.openConnections).toBe(http1Only ? 2 : 1))
+    expect(opened).toBeGreaterThan(0)
+    await eventually(() => expect(proxy.openConnections).toBe(http1Only ? opened : 1))
   })
 
   test('a broken read is sent again, and a broken write is not', async () => {

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
+import { minorVersion } from '../../src/resource/install.js'
 import { defineResource } from '../../src/resource/define-resource.js'
 
 const source = z.discriminatedUnion('type', [
@@ -131,7 +132,10 @@ test('CEL rules, list keys and field selectors take effect', async () => {
   for (const name of ['x', 'y'])
     await client.apply(Pool, { metadata, spec: { members: [{ name }] } }, { fieldManager: name })
   const withColor = (color) => client.list(Pool, { namespace: metadata.namespace, fields: { 'spec.color': color } })
-  expect((await withColor('red')).map(({ spec }) => spec.members)).toEqual([[{ name: 'x' }, { name: 'y' }]])
+  expect((await client.get(Pool, metadata)).spec.members).toEqual([{ name: 'x' }, { name: 'y' }])
+  // Selectable fields are on by default from 1.31.
+  if ((await minorVersion(client)) < 31) return expect(withColor('red')).rejects.toThrow('field label not supported')
+  expect(await withColor('red')).toHaveLength(1)
   expect(await withColor('blue')).toEqual([])
 })
 

@@ -6,6 +6,7 @@ import * as kinds from 'kube-deputy/kinds'
 import { eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { readManifests } from '../../src/support/manifests/index.js'
+import { minorVersion } from '../../src/resource/install.js'
 import { createNamer, nameKinds } from '../../src/tools/typegen/names.js'
 import { main } from '../../src/cli/commands/types.js'
 import { ConfigError } from '../../src/core/errors.js'
@@ -134,7 +135,10 @@ describe('on a cluster', () => {
     const id = ({ apiVersion, kind }) => `${apiVersion} ${kind}`
     const served = (await cluster.client.resources()).filter(({ apiVersion }) => !/example|alpha|beta/.test(apiVersion))
     const subresources = ['authentication.k8s.io/v1 TokenRequest', 'autoscaling/v1 Scale', 'policy/v1 Eviction']
-    expect(new Set(Object.values(kinds).map(id))).toEqual(new Set([...served.map(id), ...subresources]))
+    const [ours, theirs] = [new Set(Object.values(kinds).map(id)), new Set([...served.map(id), ...subresources])]
+    expect([...theirs].filter((kind) => !ours.has(kind))).toEqual([])
+    // The kinds are those of 1.34, and an older server lacks some.
+    if ((await minorVersion(cluster.client)) >= 34) expect(ours).toEqual(theirs)
     expect(
       [kinds.Event, kinds.EventsEvent, kinds.HorizontalPodAutoscaler, kinds.HorizontalPodAutoscalerV1].map(
         ({ apiVersion }) => apiVersion,

@@ -67,8 +67,12 @@ export class DemoSession {
     const stored: UntypedObject[] = []
     for (const object of objects as readonly UntypedObject[]) {
       const kind: Kind = { apiVersion: object.apiVersion, kind: object.kind }
-      if (kind.kind === 'CustomResourceDefinition') await install(client, [object])
-      stored.push(await client.apply(kind, object, { force: true, signal }))
+      if (kind.kind === 'CustomResourceDefinition') {
+        await install(client, [object])
+        stored.push((await client.get(kind, object.metadata, { signal })) ?? object)
+      } else {
+        stored.push(await client.apply(kind, object, { force: true, signal }))
+      }
     }
     return stored
   }
