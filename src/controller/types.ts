@@ -153,13 +153,15 @@ export type Reconcile<T extends KubeObject> = (object: T, ctx: ReconcileContext<
 export interface QueueOptions {
   /** How many keys run at once. Default 1. */
   readonly concurrency?: number | undefined
+  /** The most workers that one namespace may occupy, so that another finds one free. Default: all of them. */
+  readonly maxPerNamespace?: number | undefined
   /** Aborts `ctx.signal` and counts the run as failed. Default 600,000. */
   readonly timeoutMs?: number | undefined
   /** The wait after a failure, which doubles. Default 5 to 1,000,000; at most 30,000 after a refusal. */
   readonly backoff?: { readonly initialMs: number; readonly maxMs: number } | undefined
   /** The least time between the end of a run and the next of that key, to gather bursts of changes. Default 0. */
   readonly cooldownMs?: number | undefined
-  /** Sorts keys into groups that share the workers evenly; none may occupy them all. Default: first come, first served. */
+  /** Sorts keys into groups that share their namespace's workers evenly; none may occupy all. Default: one group. */
   readonly groupBy?: ((key: string) => string) | undefined
 }
 

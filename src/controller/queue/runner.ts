@@ -53,9 +53,10 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     private readonly work: Work<Input>,
     private readonly options: QueueOptions,
   ) {
-    const { concurrency = 1, groupBy } = options
-    if (!Number.isInteger(concurrency) || concurrency < 1) {
-      throw new ConfigError(`the concurrency of "${work.name}" must be a whole number from 1`)
+    const { concurrency = 1, maxPerNamespace = concurrency, groupBy } = options
+    for (const [option, count] of Object.entries({ concurrency, maxPerNamespace })) {
+      if (!Number.isInteger(count) || count < 1)
+        throw new ConfigError(`the ${option} of "${work.name}" must be a whole number from 1`)
     }
     const { clock } = host.cluster
     this.author = host.authorOf(work.name, work.fieldManager)
@@ -67,6 +68,8 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     this.queue = new WorkQueue({
       concurrency,
       clock,
+      maxPerNamespace,
+      namespaceOf: ({ namespace }) => namespace,
       groupOf: groupBy && (({ key }) => groupBy(key)),
       onAdd: this.metrics.added,
       run: (item, turn) => this.execute(item, turn),
@@ -77,8 +80,8 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     return this.work.name
   }
 
-  item(key: string, input: Input): WorkItem<Input> {
-    return ensure(this.items, key, () => new WorkItem(key, input, this))
+  item(key: string, input: Input, namespace = ''): WorkItem<Input> {
+    return ensure(this.items, key, () => new WorkItem(key, input, namespace, this))
   }
 
   wake(item: WorkItem<Input>, reason: Reason, priority?: Priority): void {

@@ -24,6 +24,8 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   constructor(
     readonly key: string,
     public input: Input,
+    /** Whose share of the workers it uses: its object's namespace, or for a task that of its first keeper. */
+    readonly namespace: string,
     private readonly owner: WorkItemOwner<Input>,
   ) {
     super(() => owner.retire(this))

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { createManualClock } from '../../testing/manual-clock.js'
 import { type Turn, WorkQueue, type WorkQueueOptions } from './work-queue.js'
 
@@ -114,4 +114,54 @@ test('a run is told the first few reasons for which it was added', async () => {
   queue.addAfter('key', 'later', 10)
   await tick(10)
   expect(running.get('key')?.turn.reasons).toEqual(['later'])
+})
+
+describe('namespaces', () => {
+  const namespaceOf = (item: string) => item[0]!
+  const items = (namespace: string, count: number) => Array.from({ length: count }, (_, index) => namespace + index)
+
+  test('share a worker by the time that their runs take, however many groups each has', async () => {
+    const { queue, started, tick, finish } = setUp({ namespaceOf, groupOf: (item) => item })
+    for (const item of [...items('a', 40), ...items('b', 100)]) queue.add(item, 'why')
+    await tick()
+    const usedMs = { a: 0, b: 0 }
+    while (started.length < 80) {
+      const item = started.at(-1)!
+      const ms = item[0] === 'a' ? 1000 : 50
+      usedMs[item[0]] += ms
+      await tick(ms)
+      await finish(item)
+    }
+    expect(Math.abs(usedMs.a - usedMs.b)).toBeLessThanOrEqual(1000)
+  })
+
+  test('a newcomer gets the next worker, or at once the one that `maxPerNamespace` keeps free', async () => {
+    const { queue, started, tick, finish } = setUp({ concurrency: 3, maxPerNamespace: 2, namespaceOf })
+    for (const item of items('a', 40)) queue.add(item, 'why')
+    await tick()
+    for (const item of ['b0', 'c0']) queue.add(item, 'why')
+    await tick()
+    await finish('a0')
+    expect(started).toEqual(['a0', 'a1', 'b0', 'c0'])
+  })
+
+  test("one's changes go first, but slow ones do not starve another's initial list", async () => {
+    const { queue, started, tick, finish } = setUp({ namespaceOf })
+    for (const item of items('b', 2)) queue.add(item, 'why', 'background')
+    queue.add('a0', 'why')
+    await tick(1000)
+    await tick(1000)
+    queue.add('a0', 'why')
+    for (const item of ['a0', 'b0', 'b1']) await finish(item)
+    expect(started).toEqual(['a0', 'b0', 'b1', 'a0'])
+  })
+
+  test('a group that spans them keeps its limit, and all of it runs in the end', async () => {
+    const { queue, started, tick, finish } = setUp({ concurrency: 2, namespaceOf, groupOf: () => 'one' })
+    for (const item of ['a0', 'b0', 'c0']) queue.add(item, 'why')
+    await tick()
+    expect(started).toEqual(['a0'])
+    for (const item of ['a0', 'b0']) await finish(item)
+    expect(started).toEqual(['a0', 'b0', 'c0'])
+  })
 })

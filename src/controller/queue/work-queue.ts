@@ -1,11 +1,10 @@
 import type { Clock } from '../../core/clock.js'
-import { Fifo } from '../../core/fifo.js'
-import { ensure, removeFrom } from '../../core/maps.js'
+import { FairOrder, type Place, type Priority } from './fair-order.js'
 
-/** Real changes go ahead of the initial list and of resyncs. */
-export type Priority = 'change' | 'background'
+export type { Priority }
 
 export interface Turn<Reason> {
+  readonly namespace: string
   readonly priority: Priority
   /** Why it was added since its last run began: the first few reasons, oldest first. */
   readonly reasons: readonly Reason[]
@@ -17,6 +16,8 @@ export interface Turn<Reason> {
 export interface WorkQueueOptions<Item, Reason> {
   readonly concurrency: number
   readonly clock: Clock
+  readonly maxPerNamespace?: number | undefined
+  readonly namespaceOf?: (item: Item) => string
   readonly groupOf?: ((item: Item) => string) | undefined
   readonly onAdd?: () => void
   /** Never rejects. Resolves to how long the item must rest before its next run. */
@@ -25,27 +26,28 @@ export interface WorkQueueOptions<Item, Reason> {
 
 const MAX_REASONS = 8
 
-interface Waiting<Reason> {
+interface Waiting<Reason> extends Place {
   readonly reasons: Reason[]
-  readonly group: string
   readonly since: number
   priority: Priority
 }
 
 /** An item waits at most once and never runs twice at a time. Added while it runs, it runs once more. */
 export class WorkQueue<Item, Reason> {
-  private readonly lanes = { change: new Map<string, Fifo<Item>>(), background: new Map<string, Fifo<Item>>() }
+  private readonly order: FairOrder<Item>
   private readonly waiting = new Map<Item, Waiting<Reason>>()
   /** Running or resting, with the way to end a rest. */
   private readonly busy = new Map<Item, (() => void) | undefined>()
   private readonly delayed = new Map<Item, { readonly dueAt: number; readonly cancel: () => void }>()
-  private readonly workersByGroup = new Map<string, number>()
   private readonly runs = new Set<Promise<void>>()
   private workers = 0
   private open = false
   private dispatching = false
 
-  constructor(private readonly options: WorkQueueOptions<Item, Reason>) {}
+  constructor(private readonly options: WorkQueueOptions<Item, Reason>) {
+    const { concurrency, groupOf, maxPerNamespace: perNamespace = concurrency } = options
+    this.order = new FairOrder({ perNamespace, perGroup: groupOf ? Math.max(concurrency - 1, 1) : concurrency })
+  }
 
   get depth(): number {
     return this.waiting.size
@@ -60,10 +62,11 @@ export class WorkQueue<Item, Reason> {
     if (entry && entry.reasons.length < MAX_REASONS && !entry.reasons.includes(reason)) entry.reasons.push(reason)
     if (entry && (entry.priority === 'change' || priority === 'background')) return
     if (entry) {
-      removeFrom(this.lanes.background, entry.group, item)
+      this.order.remove(item, entry)
       entry.priority = priority
     } else {
       entry = {
+        namespace: this.options.namespaceOf?.(item) ?? '',
         group: this.options.groupOf?.(item) ?? '',
         since: this.options.clock.monotonic(),
         priority,
@@ -91,7 +94,7 @@ export class WorkQueue<Item, Reason> {
   /** Forgets an item's turn, delay and rest. A run in progress goes on. */
   remove(item: Item): void {
     const entry = this.waiting.get(item)
-    if (entry) removeFrom(this.lanes[entry.priority], entry.group, item)
+    if (entry) this.order.remove(item, entry)
     this.waiting.delete(item)
     this.undelay(item)
     const endRest = this.busy.get(item)
@@ -118,7 +121,7 @@ export class WorkQueue<Item, Reason> {
   private line(item: Item): void {
     const entry = this.waiting.get(item)
     if (!entry || this.busy.has(item)) return
-    ensure(this.lanes[entry.priority], entry.group, () => new Fifo<Item>()).add(item)
+    this.order.add(item, entry)
     this.dispatchSoon()
   }
 
@@ -133,43 +136,25 @@ export class WorkQueue<Item, Reason> {
   }
 
   private startNext(): boolean {
-    for (const lane of [this.lanes.change, this.lanes.background]) {
-      const next = this.nextGroup(lane)
-      if (!next) continue
-      const [group, items] = next
-      const item = items.shift() as Item
-      // Moving the group to the end makes groups take turns.
-      lane.delete(group)
-      if (items.size) lane.set(group, items)
-      this.begin(item, this.waiting.get(item) as Waiting<Reason>)
-      return true
-    }
-    return false
+    const item = this.order.take()
+    if (item !== undefined) this.begin(item, this.waiting.get(item) as Waiting<Reason>)
+    return item !== undefined
   }
 
-  /** The first with the fewest workers. By turns alone, groups whose runs hang would gather them all. */
-  private nextGroup(lane: Map<string, Fifo<Item>>): [string, Fifo<Item>] | undefined {
-    const { concurrency, groupOf } = this.options
-    let fewest = groupOf ? Math.max(concurrency - 1, 1) : concurrency
-    let next: [string, Fifo<Item>] | undefined
-    for (const entry of lane) {
-      const workers = this.workersByGroup.get(entry[0]) ?? 0
-      if (workers < fewest) [next, fewest] = [entry, workers]
-      if (workers === 0) break
-    }
-    return next
-  }
-
-  private begin(item: Item, { group, since, priority, reasons }: Waiting<Reason>): void {
+  private begin(item: Item, entry: Waiting<Reason>): void {
     const { clock } = this.options
+    const { namespace, since, priority, reasons } = entry
+    const startedAt = clock.monotonic()
     this.waiting.delete(item)
     this.undelay(item)
     this.busy.set(item, undefined)
-    this.countWorker(group, 1)
+    this.workers++
     let working = true
     const freeWorker = (): void => {
-      if (working) this.countWorker(group, -1)
+      if (!working) return
       working = false
+      this.workers--
+      this.order.release(entry, clock.monotonic() - startedAt)
       this.dispatchSoon()
     }
     const wake = (): void => {
@@ -177,20 +162,14 @@ export class WorkQueue<Item, Reason> {
       this.line(item)
     }
     const run = this.options
-      .run(item, { priority, reasons, waitedMs: clock.monotonic() - since, freeWorker })
+      .run(item, { namespace, priority, reasons, waitedMs: startedAt - since, freeWorker })
       .then((restMs) => {
         this.runs.delete(run)
-        freeWorker()
         if (restMs && this.open) this.busy.set(item, clock.after(restMs, wake))
         else wake()
+        // Last, so that a namespace whose only item runs again is not forgotten with its debt.
+        freeWorker()
       })
     this.runs.add(run)
-  }
-
-  private countWorker(group: string, change: number): void {
-    this.workers += change
-    const count = (this.workersByGroup.get(group) ?? 0) + change
-    if (count) this.workersByGroup.set(group, count)
-    else this.workersByGroup.delete(group)
   }
 }

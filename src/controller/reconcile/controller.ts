@@ -99,7 +99,7 @@ export class KindController implements Controller {
   }
 
   private itemOf({ metadata: { namespace, name } }: KubeObject): WorkItem<ObjectKey> {
-    return this.runner.item(keyText({ namespace, name }), { namespace, name })
+    return this.runner.item(keyText({ namespace, name }), { namespace, name }, namespace)
   }
 
   private enqueue(objects: readonly (KubeObject | undefined)[], reason: Reason): void {

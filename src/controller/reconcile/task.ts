@@ -13,7 +13,7 @@ export class KeptTask<Input> implements Task<Input> {
 
   keep(keeper: Run, key: string, input: Input): void {
     const known = this.runner.items.get(key)
-    const item = known ?? this.runner.item(key, input)
+    const item = known ?? this.runner.item(key, input, keeper.turn.namespace)
     const due = !known || known.retired || !jsonEqual(known.input, input)
     item.input = input
     keeper.hold(item)

@@ -111,6 +111,7 @@ export function replicaTask(
 
   return manager.task('replicated-policy', replicate, {
     concurrency,
+    maxPerNamespace: Math.max(concurrency - 1, 1),
     timeoutMs: RENDER_TIMEOUT_MS,
     backoff: BACKOFF,
     groupBy: policyOf,
