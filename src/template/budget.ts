@@ -10,13 +10,17 @@ export const defaultLimits: TemplateLimits = {
   depth: 1000,
   bytes: 16 * 2 ** 20,
   items: 1_000_000,
+  memory: 256 * 2 ** 20,
 }
 
 /** Bounds recursion over syntax and values, so it is tied to the JavaScript stack and cannot be raised. */
 export const maxNesting = 500
 
-/** Charging for memory in steps makes the step limit a memory limit too. */
+/** Whatever allocates pays in steps, so the steps since memory was last measured bound its growth. */
 export const bytesPerStep = 32
+
+/** What values take in V8, about. A `scalar` is a boxed integer, and more than a string's header. */
+export const sizes = { list: 96, item: 8, map: 256, entry: 56, scalar: 64, text: 24 }
 
 const sliceMs = 5
 
@@ -34,7 +38,9 @@ export class Budget {
   steps = 0
   /** Values walked by the current operation, which cannot pause. */
   visits = 0
-  private busyMs = 0
+  /** Bytes that the current operation has set aside. */
+  allocated = 0
+  busyMs = 0
   private cpuAtResume: number | undefined
   private resumedAt = performance.now()
   private sliceStart = this.resumedAt
@@ -95,6 +101,16 @@ export function activeBudget(): Budget {
 
 export function spend(steps: number): void {
   active.spend(steps)
+}
+
+/** Call for lists and maps, so that one operation cannot pass the limit before memory is measured. */
+export function allocate(bytes: number): void {
+  checkMemory((active.allocated += bytes))
+}
+
+export function checkMemory(bytes: number): void {
+  const { memory } = active.limits
+  if (bytes > memory) exceed('memory', `exceeded maximum memory (${memory} bytes)`)
 }
 
 /** Call before building a string whose size the template chooses. */

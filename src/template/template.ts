@@ -36,9 +36,10 @@ export function parseTemplate<Context = unknown>(text: string, options: ParseOpt
   }
   const main = routines.get(encode(name)) as Routine
 
-  async function render(data?: unknown, { context, signal, now }: RenderOptions<Context> = {}): Promise<string> {
+  async function render(data?: unknown, given: RenderOptions<Context> = {}): Promise<string> {
+    const { context, signal, now, usage } = given
     signal?.throwIfAborted()
-    const budget = new Budget(limits, now, signal)
+    const budget = new Budget(given.limits ? limitsOf(given.limits, limits) : limits, now, signal)
     let machine: Machine | undefined
     try {
       activate(budget)
@@ -47,6 +48,9 @@ export function parseTemplate<Context = unknown>(text: string, options: ParseOpt
     } catch (error) {
       signal?.throwIfAborted()
       throw renderError(error, machine, name, text)
+    } finally {
+      if (usage) usage.steps += budget.steps
+      if (usage) usage.busyMs += budget.busyMs
     }
   }
   return Object.freeze({ actions, render })
@@ -66,8 +70,8 @@ export async function renderTemplate<Context = unknown>(
   return parseTemplate(text, options).render(data, options)
 }
 
-function limitsOf(chosen: Partial<TemplateLimits> = {}): TemplateLimits {
-  const limits = { ...defaultLimits }
+function limitsOf(chosen: Partial<TemplateLimits> = {}, defaults = defaultLimits): TemplateLimits {
+  const limits = { ...defaults }
   for (const [key, value] of Object.entries(chosen)) {
     if (!Object.hasOwn(limits, key))
       throw new TypeError(`unknown limit "${key}": use ${Object.keys(limits).join(', ')}`)

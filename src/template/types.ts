@@ -76,6 +76,8 @@ export interface TemplateLimits {
   readonly bytes: number
   /** Items in any one list that a function builds, such as `until`'s, or walks, as `toJson` does. Default 1,000,000. */
   readonly items: number
+  /** Bytes that the render's values take at any one time, by estimate. Default 256 MiB. */
+  readonly memory: number
 }
 
 export interface ParseOptions<Context = unknown> {
@@ -111,6 +113,10 @@ export interface RenderOptions<Context = unknown> {
   readonly signal?: AbortSignal | undefined
   /** The time for `now`, `ago` and certificates, in milliseconds since 1970. Default `Date.now`. */
   readonly now?: () => number
+  /** Replaces the template's limits that it names, for this render. */
+  readonly limits?: Partial<Omit<TemplateLimits, 'source' | 'tokens'>> | undefined
+  /** What the render used is added to this, whether or not it succeeds. Default: it is not reported. */
+  readonly usage?: { steps: number; busyMs: number } | undefined
 }
 
 /** A parsed template. It keeps nothing between renders, so any number may run at once. */

@@ -1,5 +1,5 @@
-import { renderTemplate } from 'kube-deputy/template'
-import { expect, test } from 'vitest'
+import { parseTemplate, renderTemplate } from 'kube-deputy/template'
+import { describe, expect, test } from 'vitest'
 
 const cycle = '{{ $d := dict }}{{ $_ := set $d "d" $d }}'
 const doubled = '{{ $l := list 1 }}{{ range 40 }}{{ $l = list $l $l }}{{ end }}'
@@ -26,6 +26,41 @@ test.each([
   ['items', `${doubled}{{ toJson $l }}`],
 ])('the default %s limit stops %s', async (limit, text) => {
   await expect(renderTemplate(text)).rejects.toMatchObject({ limit, message: expect.stringContaining('exceeded') })
+})
+
+describe('memory', () => {
+  const limits = { memory: 4 * 2 ** 20 }
+  const large = '(repeat 100000 "a")'
+
+  test.each([
+    ['a list', `{{ $l := list }}{{ range 200 }}{{ $l = append $l ${large} }}{{ end }}`],
+    ["a map's keys", `{{ $d := dict }}{{ range 200 }}{{ $_ := set $d (print . ${large}) 1 }}{{ end }}`],
+    ['variables', `{{ $s := ${large} }}`.repeat(200)],
+    ['arguments', `{{ list ${large.concat(' ').repeat(200)} | len }}`],
+    ['callers', `{{ define "a" }}{{ template "a" ${large} }}{{ end }}{{ template "a" }}`],
+    ['ranges', `{{ define "a" }}{{ range list 1 ${large} }}{{ template "a" }}{{ end }}{{ end }}{{ template "a" }}`],
+    ['one call', '{{ until 999999 | len }}'],
+    ['one parse', '{{ printf "[%s{}]" (repeat 100000 "{},") | fromJson | len }}'],
+  ])('counts what is kept in %s', async (_, text) => {
+    await expect(renderTemplate(text, {}, { limits })).rejects.toMatchObject({ limit: 'memory' })
+  })
+
+  test('does not count what was dropped, and measuring changes no value', async () => {
+    const text = `{{ $d := dict "a key that is long" (list "é, and a long text" 1) }}{{ $_ := set $d "self" $d }}
+      {{- range $key, $value := omit $d "self" }}{{ range 500 }}{{ $_ := ${large} }}{{ end }}{{ $key }}{{ $value }}{{ end }}
+      {{- index $d.self "a key that is long" }}`
+    const expected = 'a key that is long[é, and a long text 1][é, and a long text 1]'
+    expect(await renderTemplate(text, {}, { limits })).toBe(expected)
+  })
+})
+
+test('a render can have limits of its own, and reports what it used', async () => {
+  const template = parseTemplate('{{ range 1000 }}{{ end }}')
+  const usage = { steps: 0, busyMs: 0 }
+  await expect(template.render({}, { limits: { steps: 100 }, usage })).rejects.toMatchObject({ limit: 'steps' })
+  expect(usage.steps).toBe(101)
+  await template.render({}, { usage })
+  expect(usage.steps).toBeGreaterThan(1101)
 })
 
 test('source and nesting are bounded at parse time', async () => {

@@ -67,6 +67,16 @@ const inlineWork = 4_000_000
 const inlinePatienceMs = 25
 const cache = new Map<string, RE2JS>()
 
+/** Forgets the oldest patterns, so that all together are no larger than the largest one may be. */
+function makeRoom(size: number): void {
+  let total = [...cache.values()].reduce((sum, compiled) => sum + compiled.programSize(), size)
+  for (const [pattern, compiled] of cache) {
+    if (cache.size < 64 && total <= inlineSize) return
+    total -= compiled.programSize()
+    cache.delete(pattern)
+  }
+}
+
 export function withMatches(
   wanted: Pick<Search, 'pattern' | 'text' | 'most' | 'wantsGroups'>,
   use: (matches: Matches) => Value,
@@ -82,7 +92,7 @@ export function withMatches(
   spend(8 + pattern.length + text.length / 16)
   const size = cache.get(pattern)?.programSize() ?? sizeOf(pattern)
   if (size <= inlineSize && size * text.length <= inlineWork) {
-    if (cache.size >= 64 && !cache.has(pattern)) cache.delete(cache.keys().next().value as string)
+    if (!cache.has(pattern)) makeRoom(size)
     const matches = scan(loadLibrary('re2js') as Library, search, cache)
     if (matches) return finish(matches)
   }

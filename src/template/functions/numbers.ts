@@ -1,4 +1,4 @@
-import { checkItems, joinBounded, spend } from '../budget.js'
+import { allocate, checkItems, joinBounded, sizes, spend } from '../budget.js'
 import { fail } from '../errors.js'
 import { show } from '../format/print.js'
 import { toFloat, toInteger } from '../values/convert.js'
@@ -67,6 +67,7 @@ function steps(start: bigint, stop: bigint, step: bigint): bigint[] {
   const count = Number((stop - start + step + (isUpward ? -1n : 1n)) / step)
   checkItems(count)
   spend(count * 2)
+  allocate(count * sizes.scalar)
   const values: bigint[] = []
   for (let value = start; values.length < count; value += step) values.push(value)
   return values

@@ -1,4 +1,4 @@
-import { checkBytes, checkItems, joinBounded, mapJoin, spend } from '../budget.js'
+import { allocate, checkBytes, checkItems, joinBounded, mapJoin, sizes, spend } from '../budget.js'
 import { fail } from '../errors.js'
 import { show } from '../format/print.js'
 import { quote } from '../format/quote.js'
@@ -26,6 +26,8 @@ function split(text: string, separator: string, most = -1): string[] {
 }
 
 function numbered(parts: readonly string[]): Dict {
+  // The keys, and the pairs that the map is made from.
+  allocate(parts.length * 2 * sizes.scalar)
   return new Dict(new Map(parts.map((part, index) => [`_${index}`, part])), 'string')
 }
 

@@ -15,6 +15,7 @@ const program = `
     parentPort.postMessage((0, eval)('(' + task + ')')(load(library), input))
   })`
 
+const heapMiB = 128
 const idleMs = 10_000
 const chargeEveryMs = 50
 
@@ -23,7 +24,8 @@ let queue: Promise<unknown> = Promise.resolve()
 
 function takeWorker(): Worker {
   const worker =
-    idle?.worker ?? new Worker(program, { eval: true, execArgv: [], resourceLimits: { maxOldGenerationSizeMb: 256 } })
+    idle?.worker ??
+    new Worker(program, { eval: true, execArgv: [], resourceLimits: { maxOldGenerationSizeMb: heapMiB } })
   clearTimeout(idle?.timer)
   idle = undefined
   worker.ref()
@@ -73,7 +75,7 @@ export function offThread<Library, Input, Output>(
       await worker.terminate()
       stop.signal.throwIfAborted()
       if ((error as { code?: string }).code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error
-      throw new Failure('exceeded maximum memory for one call (256 MiB)', { limit: 'bytes' })
+      throw new Failure(`exceeded maximum memory for one call (${heapMiB} MiB)`, { limit: 'bytes' })
     } finally {
       clearInterval(timer)
       charge()

@@ -5,8 +5,9 @@ import { fail } from '../errors.js'
 import { quote } from '../format/quote.js'
 import type { Located } from '../syntax/nodes.js'
 import { encode } from '../values/bytes.js'
-import type { Callable, Value } from '../values/value.js'
+import type { Callable, List, Value } from '../values/value.js'
 import { abortable } from './abort.js'
+import { Census } from './memory.js'
 import { Sensitivity } from './sensitivity.js'
 
 /** A promise means "wait", and gives what to do afterwards. */
@@ -36,11 +37,13 @@ interface Variable {
 
 /** An `if`, `with` or `range` in progress, with what to restore at its end. */
 export interface Block {
-  readonly dot: Slot
+  dot: Slot
   readonly isDotSensitive: boolean
   readonly variableCount: number
   /** For a `range`: moves to the next item, or says that there is none. */
   advance?: () => boolean
+  /** For a `range`: what it has yet to go through. */
+  ranged?: readonly List[]
 }
 
 /** One template in progress. */
@@ -88,6 +91,9 @@ export class Machine {
   async run(): Promise<string> {
     const { budget } = this
     let nextClockRead = stepsBetweenClockReads
+    // Memory can grow by about half of its limit between two measurements.
+    const stepsBetweenCensuses = budget.limits.memory / 2 / bytesPerStep
+    let nextCensus = stepsBetweenCensuses
     for (;;) {
       const operation = this.frame.routine.operations[this.frame.next++]
       if (!operation) {
@@ -97,7 +103,7 @@ export class Machine {
         continue
       }
       activate(budget)
-      budget.visits = 0
+      budget.visits = budget.allocated = 0
       budget.spend(1)
       const waiting = operation(this)
       if (waiting) {
@@ -107,6 +113,10 @@ export class Machine {
       }
       if (budget.steps >= nextClockRead) {
         nextClockRead = budget.steps + stepsBetweenClockReads
+        if (budget.steps >= nextCensus) {
+          nextCensus = budget.steps + stepsBetweenCensuses
+          this.measure()
+        }
         if (budget.sliceIsOver) await budget.pause()
       }
     }
@@ -153,5 +163,20 @@ export class Machine {
     this.budget.spend(4)
     this.callers.push(this.frame)
     this.frame = new Frame(routine, dot, this.sensitivity.take())
+  }
+
+  /** Fails the render if what it can reach takes more memory than it may. */
+  private measure(): void {
+    const census = new Census()
+    const keep = (slot: Slot): Slot => (slot instanceof Boxed ? new Boxed(census.keep(slot.value)) : census.keep(slot))
+    this.output = census.keep(this.output)
+    for (const [at, slot] of this.stack.entries()) this.stack[at] = keep(slot)
+    for (const { args } of this.calls) for (const [at, arg] of args.entries()) args[at] = census.keep(arg)
+    for (const frame of [...this.callers, this.frame]) {
+      for (const holder of [frame, ...frame.blocks]) holder.dot = keep(holder.dot)
+      for (const variable of frame.variables) variable.value = keep(variable.value)
+      for (const { ranged = [] } of frame.blocks) for (const list of ranged) census.keep(list)
+    }
+    census.finish()
   }
 }

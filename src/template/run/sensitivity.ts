@@ -21,7 +21,7 @@ export class Sensitivity {
   /** Whether what is being computed depends on a sensitive value. It is false between statements. */
   current = false
   /** Maps that were changed with a sensitive value. Any number of variables may lead to one. */
-  private changed: Set<Dict | List> | undefined
+  private changed: WeakSet<Dict | List> | undefined
 
   /** Notes the use of a variable or of dot. */
   read(value: Value, isSensitive: boolean): void {
@@ -36,7 +36,7 @@ export class Sensitivity {
 
   /** Notes that a function has changed a map in place. */
   wrote(map: Value): void {
-    if (this.current) for (const collection of collectionsIn(map)) (this.changed ??= new Set()).add(collection)
+    if (this.current) for (const collection of collectionsIn(map)) (this.changed ??= new WeakSet()).add(collection)
   }
 
   /** Ends a statement's pipeline, and says whether its value is sensitive. */

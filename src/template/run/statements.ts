@@ -25,6 +25,7 @@ interface Surroundings {
 
 interface Sequence {
   readonly length: number
+  readonly lists?: readonly List[]
   keyAt(index: number): Value
   itemAt(index: number): Slot
 }
@@ -136,6 +137,7 @@ class StatementCompiler extends ExpressionCompiler {
       const sequence = sequenceOf(machine.pop(), pipeline.variables.length, isSensitive)
       if (sequence.length <= 0) machine.frame.next = otherwise.index
       else blockOf(machine).advance = iterate(machine, sequence, pipeline, isSensitive)
+      blockOf(machine).ranged = sequence.lists
     })
     this.place(next.label)
     this.emit((machine) => {
@@ -170,12 +172,23 @@ function iterate(machine: Machine, sequence: Sequence, pipeline: Pipeline, isSen
 function sequenceOf(value: Value, variableCount: number, isSensitive: boolean): Sequence {
   if (value instanceof List) {
     const { items, elementType } = value
-    return { length: items.length, keyAt: int, itemAt: (index) => elementSlot(items[index], elementType) }
+    return {
+      length: items.length,
+      lists: [value],
+      keyAt: int,
+      itemAt: (index) => elementSlot(items[index], elementType),
+    }
   }
   if (value instanceof Dict) {
     const keys = value.sortedKeys()
-    const items = keys.map((key) => elementSlot(value.entries.get(key), value.elementType))
-    return { length: keys.length, keyAt: (index) => keys[index], itemAt: (index) => items[index] }
+    const lists = [
+      new List(keys),
+      new List(
+        keys.map((key) => value.entries.get(key)),
+        value.elementType,
+      ),
+    ] as const
+    return { ...sequenceOf(lists[1], variableCount, isSensitive), lists, keyAt: (index) => keys[index] }
   }
   if (value === undefined) return { length: 0, keyAt: int, itemAt: int }
   const shown = (): string => (isSensitive ? `a secret ${typeOf(value)}` : show(value))

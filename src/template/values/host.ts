@@ -1,5 +1,5 @@
 // The border between JavaScript's values and the engine's. Everything that crosses it is copied.
-import { bytesPerStep, checkBytes, spend, visit } from '../budget.js'
+import { allocate, bytesPerStep, checkBytes, sizes, spend, visit } from '../budget.js'
 import { fail } from '../errors.js'
 import { Time } from '../time/time.js'
 import type { ParameterType, TypedFunction } from '../types.js'
@@ -54,7 +54,7 @@ export function importValue(data: unknown, depth = 0): Value {
   switch (typeof data) {
     case 'string':
       spend(data.length / (8 * bytesPerStep))
-      return encode(data)
+      return importText(data)
     case 'boolean':
       return data
     case 'number':
@@ -70,10 +70,20 @@ export function importValue(data: unknown, depth = 0): Value {
   }
 }
 
+/** ASCII is shared with the caller. Other text is copied, and may triple. */
+function importText(text: string): string {
+  const bytes = encode(text)
+  if (bytes.length === text.length) return bytes
+  spend(bytes.length / bytesPerStep)
+  allocate(bytes.length)
+  return bytes
+}
+
 function importObject(data: object, depth: number): Value {
   if (Array.isArray(data)) {
     return new List(() => {
       spend(data.length)
+      allocate(data.length * sizes.scalar)
       return Array.from(data, (item) => importValue(item))
     })
   }
@@ -103,6 +113,7 @@ function importEntries(entries: [unknown, unknown][], depth = 0): Map<string, Va
     imported.set(encode(String(key)), importValue(data, depth))
   }
   spend(entries.length)
+  allocate(sizes.map + entries.length * sizes.entry)
   return imported
 }
 

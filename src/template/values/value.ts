@@ -1,4 +1,4 @@
-import { checkItems, spend } from '../budget.js'
+import { allocate, checkItems, sizes, spend } from '../budget.js'
 
 /**
  * A Go value. `undefined` is "no value", `null` a nil interface, `string` a byte string, `bigint` an int64 and
@@ -68,6 +68,7 @@ export class List {
     if (!Array.isArray(source)) return
     checkItems(source.length)
     spend(source.length / 4)
+    allocate(sizes.list + source.length * sizes.item)
   }
 
   get isLoaded(): boolean {
@@ -89,7 +90,9 @@ export class Dict {
     readonly elementType = anyType,
   ) {
     this.isNil = source === null
-    if (source instanceof Map) spend(4 + source.size * 2)
+    if (!(source instanceof Map)) return
+    spend(4 + source.size * 2)
+    allocate(sizes.map + source.size * sizes.entry)
   }
 
   get isLoaded(): boolean {
