@@ -102,6 +102,20 @@ describe('with its watch 300 ms late', { timeout: 600_000 }, () => {
   })
 })
 
+it('keeps no overlong annotation, and refuses a pod that its additions would make too large', async () => {
+  const shop = await setUp()
+  await shop.setRole('long', arn('a'.repeat(3000)))
+  expect(await shop.review('long')).toMatchObject({ variables: [], warnings: [expect.stringContaining('too long')] })
+  const admit = async (count, region) => {
+    const metadata = { annotations: { 'eks.amazonaws.com/region': region } }
+    const spec = { serviceAccountName: 'app', containers: Array.from({ length: count }, () => ({ name: 'a' })) }
+    const body = reviewOf({ namespace: shop.namespace, object: { metadata, spec } })
+    return (await call(shop.target, '/mutate', { body })).response.allowed
+  }
+  const verdicts = [await admit(1000, 'eu-west-1'), await admit(1000, 'a'.repeat(200_000)), await admit(100_000, '')]
+  expect(verdicts).toEqual([true, false, false])
+})
+
 it('spends one further read on 200 reviews that arrive during one, and none on a cached hit', async () => {
   const shop = await setUp()
   const held = shop.proxy.hold({ match: READS })

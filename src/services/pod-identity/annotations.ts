@@ -2,6 +2,8 @@ import type { RoleSettings, Settings } from './settings.js'
 
 export type Annotations = Readonly<Record<string, string>> | undefined
 
+/** AWS's limit for an ARN. Every account's values stay in memory, and an annotation can hold 256 KiB. */
+const LONGEST_VALUE = 2048
 const ROLE_ARN = /^arn:aws[a-z0-9-]*:iam::\d{12}:role\/[\w/.@+=,-]+$/
 
 export function isRoleArn(text: string): boolean {
@@ -39,7 +41,13 @@ function composeArn(role: string, { compose }: Settings): string {
 /** `undefined` for an account that has none of the annotations, as most have. */
 export function readAccountAnnotations(annotations: Annotations, settings: Settings): RoleSettings | undefined {
   if (!annotations) return undefined
-  const read = (name: string): string | undefined => annotations[`${settings.annotationPrefix}/${name}`]
+  let overlong: string | undefined
+  const read = (name: string): string | undefined => {
+    const value = annotations[`${settings.annotationPrefix}/${name}`]
+    if (value === undefined || value.length <= LONGEST_VALUE) return value
+    overlong = `${settings.annotationPrefix}/${name}`
+    return undefined
+  }
   const role = read('role-arn')
   const roleArn = role ? composeArn(role, settings) : undefined
   const present = Object.entries({
@@ -49,6 +57,7 @@ export function readAccountAnnotations(annotations: Annotations, settings: Setti
     tokenExpiration: parseInt64(read('token-expiration')),
     region: read('region'),
     roleSessionName: read('role-session-name'),
+    overlong,
   } satisfies RoleSettings).filter(([, value]) => value !== undefined)
   // The usual case, as a literal, takes half the memory.
   if (roleArn && present.length === 1) return { roleArn }

@@ -13,7 +13,7 @@ import { chooseIdentity, type Sources } from './choose.js'
 import type { RoleSource } from './config-map.js'
 import type { CredentialsFile } from './credentials-file.js'
 import type { PodIdentityMetrics } from './metrics.js'
-import { mutatePod } from './mutate.js'
+import { mutatePod, outgrows } from './mutate.js'
 import { podProblem, type ReviewedPod } from './pod-shape.js'
 import { findRole } from './role-map.js'
 import type { RoleSettings, Settings } from './settings.js'
@@ -51,7 +51,14 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
   function patchFor(pod: ReviewedPod, key: AccountKey, account: Sources['account'], ctx: AdmissionContext): Patch {
     const sources = { account, roles: roleSource?.current(), containerCredentials: credentialsFile?.accounts }
     const identity = chooseIdentity(key, sources, settings)
+    if (account?.value?.overlong)
+      ctx.warn(`the annotation ${account.value.overlong} of ${keyText(key)} is ignored: it is too long`)
     if (!identity) return undefined
+    if (outgrows(pod, identity, settings))
+      return void ctx.deny('with its AWS identity in every container, the pod would be larger than 3 MiB', {
+        code: 400,
+        reason: 'BadRequest',
+      })
     const { operations, warnings } = mutatePod(pod, identity, settings)
     for (const warning of warnings) ctx.warn(warning)
     metrics.mutated(identity.method)

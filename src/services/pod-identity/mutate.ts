@@ -11,6 +11,10 @@ const LABEL = 'eks.amazonaws.com/pod-identity'
 const SHORTEST_SECONDS = 600
 const LONGEST_SECONDS = 2 ** 32
 const JITTER_SECONDS = 7200
+/** The API server takes no larger request, so no larger pod exists. */
+const LARGEST_POD = 3 * 2 ** 20
+/** The usual variables and mount of one container are a little more than this. */
+const BYTES_PER_CONTAINER = 200
 
 export interface Mutation {
   /** Only additions, so fields unknown here survive. Empty when the pod has everything already. */
@@ -124,6 +128,14 @@ function addLabel({ metadata }: ReviewedPod): PatchOperation[] {
   if (!metadata.labels) return [{ op: 'add', path: '/metadata/labels', value: labels }]
   if (metadata.labels[LABEL] === 'enabled') return []
   return [{ op: 'add', path: jsonPointer('metadata', 'labels', LABEL), value: 'enabled' }]
+}
+
+/** Whether the additions alone would make the pod too large to store. Building them could take gigabytes. */
+export function outgrows({ spec, metadata }: ReviewedPod, identity: Identity, settings: Settings): boolean {
+  const containers = (spec.containers?.length ?? 0) + (spec.initContainers?.length ?? 0)
+  const region = metadata?.annotations?.[`${settings.annotationPrefix}/region`] ?? identity.region
+  const role = identity.method === 'sts_web_identity' ? identity.roleArn : ''
+  return containers * (BYTES_PER_CONTAINER + role.length + 2 * String(region).length) > LARGEST_POD
 }
 
 /** The patch that gives a pod its identity. Applied and run again, it changes only containers added since. */

@@ -55,4 +55,6 @@ export interface RoleSettings {
   readonly tokenExpiration?: number | undefined
   readonly region?: string | undefined
   readonly roleSessionName?: string | undefined
+  /** An annotation that was ignored for its length. */
+  readonly overlong?: string | undefined
 }

@@ -2,8 +2,9 @@ import type { Clock } from '../../core/clock.js'
 import { ConnectionError, TimeoutError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { Kind, KubeObject } from '../../core/object.js'
+import type { Bodies } from './bodies.js'
 import { ReviewContext } from './context.js'
-import { type Exchange, readBody } from './exchange.js'
+import type { Exchange } from './exchange.js'
 import { budgetMs, decodeReview, encodeReview, type Envelope, isJsonMediaType } from './review.js'
 import type { AdmissionReply, AdmissionRequest, MutationContext } from './types.js'
 
@@ -15,7 +16,7 @@ export interface EndpointOptions {
   readonly kind: Kind<KubeObject> | undefined
   readonly mutating: boolean
   readonly handler: (request: AdmissionRequest, ctx: MutationContext) => unknown
-  readonly maxBodyBytes: number
+  readonly bodies: Bodies
   readonly emptyReviewCode: number
   readonly onReply: (reply: AdmissionReply) => void
   readonly log: Logger
@@ -38,16 +39,16 @@ export class Endpoint {
   }
 
   serve(exchange: Exchange, query: string): void {
-    const { clock, maxBodyBytes } = this.#options
+    const { clock, bodies } = this.#options
     const startedAt = clock.monotonic()
     if (!isJsonMediaType(exchange.contentType)) {
       return this.#fail(exchange, startedAt, 415, 'the Content-Type must be application/json')
     }
     if (query !== this.#lastQuery.text) this.#lastQuery = { text: query, budgetMs: budgetMs(query) }
     const deadline = startedAt + this.#lastQuery.budgetMs
-    readBody(exchange, maxBodyBytes, (body) => {
-      if (body === undefined) this.#fail(exchange, startedAt, 413, `the body is larger than ${maxBodyBytes} bytes`)
-      else this.#review(exchange, body, startedAt, deadline)
+    bodies.read(exchange, deadline, (body) => {
+      if (typeof body === 'string') this.#review(exchange, body, startedAt, deadline)
+      else this.#fail(exchange, startedAt, body.code, body.message)
     })
   }
 

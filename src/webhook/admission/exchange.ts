@@ -37,6 +37,9 @@ export class Http2Exchange implements Exchange {
     if (stream.destroyed || stream.closed) return
     stream.respond({ ':status': code, 'content-type': contentType })
     if (!stream.writableEnded) stream.end(text)
+    // Or a client that never ends its body would keep the stream for good. The reply is sent first.
+    if (!stream.readableEnded && !stream.endAfterHeaders)
+      stream.once('finish', () => setImmediate(() => stream.close()))
   }
 
   onClose(callback: () => void): void {
@@ -72,20 +75,4 @@ export class Http1Exchange implements Exchange {
   onClose(callback: () => void): void {
     this.#response.on('close', callback)
   }
-}
-
-/** Calls back with the body, or with `undefined` as soon as it is known to be too large. The rest is discarded. */
-export function readBody(exchange: Exchange, maxBytes: number, callback: (text: string | undefined) => void): void {
-  const { body } = exchange
-  if (Number(exchange.contentLength) > maxBytes) return callback(undefined)
-  const chunks: Buffer[] = []
-  let bytes = 0
-  const onEnd = (): void => callback((chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, bytes)).toString())
-  const onData = (chunk: Buffer): void => {
-    bytes += chunk.length
-    if (bytes <= maxBytes) return void chunks.push(chunk)
-    body.off('data', onData).off('end', onEnd)
-    callback(undefined)
-  }
-  body.on('data', onData).on('end', onEnd)
 }

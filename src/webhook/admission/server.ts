@@ -6,7 +6,8 @@ import type { KubeObject } from '../../core/object.js'
 import { conversionOf } from '../../resource/versions/conversion.js'
 import { openCertificate } from '../certificates/source.js'
 import type { CertificatePair } from '../certificates/types.js'
-import { conversionEndpoint } from '../conversion/endpoint.js'
+import { MAX_CONVERSION_BYTES, conversionEndpoint } from '../conversion/endpoint.js'
+import { Bodies } from './bodies.js'
 import { Endpoint, type EndpointOptions, TEXT } from './endpoint.js'
 import type { Exchange } from './exchange.js'
 import type { Listener } from './listener.js'
@@ -31,6 +32,8 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
   const { clock = systemClock, logger: log = createLogger('warn') } = options
   const endpoints = new Map<string, Pick<Endpoint, 'serve'>>()
   const conversionPaths = new Map<string, string>()
+  const bodies = new Bodies(options.maxBodyBytes ?? 16 << 20, clock)
+  const conversionBodies = new Bodies(MAX_CONVERSION_BYTES, clock)
   const closed = new AbortController()
   let metrics: AdmissionMetrics | undefined
   let listener: Listener | undefined
@@ -55,7 +58,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
       kind,
       mutating,
       handler: handler as EndpointOptions['handler'],
-      maxBodyBytes: options.maxBodyBytes ?? 16 << 20,
+      bodies,
       emptyReviewCode: options.emptyReviewCode ?? 400,
       onReply,
       log: log.child({ path }),
@@ -124,6 +127,8 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     // Whoever called start() hears of its failure.
     await starting?.catch(() => {})
     await listener?.close(drainTimeoutMs)
+    bodies.stop()
+    conversionBodies.stop()
   }
 
   return {
@@ -132,7 +137,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     convert({ path, kind }) {
       expectFree(path)
       const conversion = conversionOf(kind)
-      endpoints.set(path, conversionEndpoint({ path, conversion, onReply, log: log.child({ path }), clock }))
+      endpoints.set(path, conversionEndpoint({ path, conversion, bodies: conversionBodies, onReply, log: log.child({ path }), clock }))
       conversionPaths.set(kind.crd.metadata.name, path)
     },
     get port() {

@@ -5,16 +5,20 @@ import type { Logger } from '../../core/logger.js'
 import type { KubeObject } from '../../core/object.js'
 import type { Clock } from '../../core/clock.js'
 import type { Conversion } from '../../resource/versions/conversion.js'
+import type { Bodies } from '../admission/bodies.js'
 import { TEXT } from '../admission/endpoint.js'
-import { type Exchange, readBody } from '../admission/exchange.js'
+import type { Exchange } from '../admission/exchange.js'
 import type { AdmissionReply } from '../admission/types.js'
 
 // One review holds a whole list, so the limit of an admission review would make a large kind unreadable.
-const MAX_BODY_BYTES = 256 << 20
+export const MAX_CONVERSION_BYTES = 256 << 20
+/** The API server waits no longer. */
+const BODY_MS = 30_000
 
 export interface ConversionEndpointOptions {
   readonly path: string
   readonly conversion: Conversion
+  readonly bodies: Bodies
   readonly onReply: (reply: AdmissionReply) => void
   readonly log: Logger
   readonly clock: Clock
@@ -37,7 +41,7 @@ function decode(body: string): ConversionRequest | undefined {
 }
 
 /** Answers the ConversionReviews of one kind. The API server shows a failure's message to its client. */
-export function conversionEndpoint({ path, conversion, onReply, log, clock }: ConversionEndpointOptions): {
+export function conversionEndpoint({ path, conversion, bodies, onReply, log, clock }: ConversionEndpointOptions): {
   serve(exchange: Exchange): void
 } {
   function respond({ uid, desiredAPIVersion, objects }: ConversionRequest): { text: string; converted: boolean } {
@@ -67,8 +71,8 @@ export function conversionEndpoint({ path, conversion, onReply, log, clock }: Co
         log.error({ err }, 'onReply failed')
       }
     }
-    readBody(exchange, MAX_BODY_BYTES, (body) => {
-      if (body === undefined) return reply(413, TEXT, `the body is larger than ${MAX_BODY_BYTES} bytes\n`)
+    bodies.read(exchange, startedAt + BODY_MS, (body) => {
+      if (typeof body !== 'string') return reply(body.code, TEXT, `${body.message}\n`)
       const request = decode(body)
       if (!request) return reply(400, TEXT, 'the body must be a ConversionReview with a request\n')
       const { text, converted } = respond(request)
