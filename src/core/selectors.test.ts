@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ConfigError } from './errors.js'
 import { matchesLabels, parseFields, parseLabels, satisfiesFields, selectorText } from './selectors.js'
@@ -49,4 +50,31 @@ test('field values are escaped, and read back', () => {
   expect(
     satisfiesFields(parseFields(`${text},spec.nodeName=,status.phase!=Failed`), { metadata: { name: 'a,b=c\\' } }),
   ).toBe(true)
+})
+
+const PIECES = ['a', 'b/', '1', '.', '-', ' ', ',', '=', '!', '!=', '<', '>', '(', ')', ' in ', ' notin ', '\\', '\n', 'é']
+
+test.each([parseLabels, parseFields])('any text is refused, or has a canonical form that reads the same: %o', (parse) => {
+  let accepted = 0
+  const property = fc.property(fc.string({ unit: fc.constantFrom(...PIECES), maxLength: 8 }), (text) => {
+    let canonical
+    try {
+      canonical = selectorText(parse(text))
+    } catch (error) {
+      return void expect(error).toBeInstanceOf(ConfigError)
+    }
+    accepted++
+    expect(selectorText(parse(canonical))).toBe(canonical)
+  })
+  fc.assert(property, { seed: 1, numRuns: 10_000 })
+  expect(accepted).toBeGreaterThan(1000)
+})
+
+// Anything quadratic would outlast the test's timeout at this length.
+test.each([...PIECES, '(,', '(a', 'a ', '\\,'])('a long run of %j is refused', (piece) => {
+  for (const start of ['', 'a=', 'a in (']) {
+    expect(() => parseLabels(`${start}${piece.repeat(100_000)} ?`)).toThrow(ConfigError)
+    expect(() => parseFields(`${start}${piece.repeat(100_000)} ,?`)).toThrow(ConfigError)
+  }
+  expect(() => parseLabels(piece.repeat(1_000_001))).toThrow('longer than')
 })

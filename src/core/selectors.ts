@@ -61,6 +61,14 @@ const OPERATORS: Record<string, string> = {
   '<': 'Lt',
 }
 
+/** No request can carry more: the API server reads 1 MiB of headers, and a URL triples some characters. */
+const LONGEST_SELECTOR = 1_000_000
+
+function checkLength(selector: string, type: 'label' | 'field'): void {
+  if (selector.length > LONGEST_SELECTOR)
+    throw new ConfigError(`invalid ${type} selector: it is longer than ${LONGEST_SELECTOR} characters`)
+}
+
 function spell(key: string, operator: string, values: readonly string[]): string | undefined {
   const [only] = values.length === 1 ? values : []
   if (values.length === 0) return operator === 'Exists' ? key : operator === 'DoesNotExist' ? `!${key}` : undefined
@@ -93,6 +101,7 @@ function parseLabelTerm(term: string): LabelExpression {
 
 function labelExpressions(selector: LabelSelector): readonly LabelExpression[] {
   if (typeof selector === 'string') {
+    checkLength(selector, 'label')
     const terms = selector.trim() ? selector.match(/(?<=^|,)(?:\([^()]*\)|[^,])*/g) : []
     return terms?.map(parseLabelTerm) ?? []
   }
@@ -135,6 +144,7 @@ export function parseFields(selector: FieldSelector | undefined): FieldRequireme
   if (typeof selector !== 'string') {
     return Object.entries(selector ?? {}).map(([label, value]) => fieldRequirement(label, true, value))
   }
+  checkLength(selector, 'field')
   return (selector.match(/(?:\\.|[^,])+/gs) ?? []).map((term) => {
     const [, label, operator, value = ''] = /^([^!=]+)(!=|==|=)(.*)$/s.exec(term) ?? []
     if (!label) throw new ConfigError(`invalid field selector: cannot read ${JSON.stringify(term)}`)

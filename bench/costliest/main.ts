@@ -1,0 +1,75 @@
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { parseArgs } from 'node:util'
+import { startCluster, type TestCluster } from 'kube-deputy/testing'
+import { Program } from '../harness/program.js'
+import { REPOSITORY } from '../harness/session.js'
+import { policies } from './cases/policies.js'
+import { appLabels, podIdentity } from './cases/webhooks.js'
+import type { Case, Suite } from './types.js'
+
+const SUITES: Readonly<Record<string, Suite<unknown>>> = { 'pod-identity': podIdentity, 'app-labels': appLabels, policies }
+
+const USAGE = `Usage: npm run costliest -- [TEXT...]
+
+Gives each service the costliest inputs that its limits admit, within the chart's memory limit.
+With TEXT, only the cases whose "service: name" holds one of the texts are run.`
+
+/** Resolves to the case's line of the report, and throws if it fails. */
+async function runCase(cluster: TestCluster, suite: Suite<unknown>, each: Case<unknown>): Promise<string> {
+  const programs: Program[] = []
+  const start = (args: readonly string[], env?: Readonly<Record<string, string>>): Program => {
+    const node = [`--max-old-space-size=${suite.memoryMiB / 2}`, join(REPOSITORY, 'dist/cli/main.js')]
+    const program = new Program(process.execPath, [...node, ...args], env)
+    process.once('exit', () => void program.stop())
+    programs.push(program)
+    return program
+  }
+  let running = true
+  let longestWaitMs = 0
+  async function standBy(stage: unknown): Promise<void> {
+    do {
+      await sleep(250)
+      const askedAt = performance.now()
+      await suite.bystander(stage)
+      longestWaitMs = Math.max(longestWaitMs, performance.now() - askedAt)
+    } while (running)
+  }
+  try {
+    const stage = await suite.open({ cluster, start })
+    const [outcome] = await Promise.all([each.run(stage).finally(() => (running = false)), standBy(stage)])
+    const peakMiB = Math.round(Math.max(...programs.map((program) => program.peakRssMiB())))
+    if (peakMiB > suite.memoryMiB) throw new Error(`it took ${peakMiB} MiB, and the limit is ${suite.memoryMiB}`)
+    const cpuSeconds = programs.reduce((sum, program) => sum + program.cpuSeconds(), 0)
+    return `${peakMiB} MiB, ${cpuSeconds.toFixed(1)} CPU-s, others waited ${(longestWaitMs / 1000).toFixed(1)} s; ${outcome}`
+  } finally {
+    running = false
+    await Promise.all(programs.map((program) => program.stop()))
+  }
+}
+
+async function runSuite(service: string, suite: Suite<unknown>, texts: readonly string[]): Promise<void> {
+  const isChosen = (title: string): boolean => texts.length === 0 || texts.some((text) => title.includes(text))
+  const cases = suite.cases.filter(({ name }) => isChosen(`${service}: ${name}`))
+  if (cases.length === 0) return
+  await using cluster = await startCluster()
+  await suite.prepare(cluster)
+  for (const each of cases) {
+    try {
+      console.log(`ok      ${service}: ${each.name}: ${await runCase(cluster, suite, each)}`)
+    } catch (error) {
+      console.log(`FAILED  ${service}: ${each.name}: ${(error as Error).message}`)
+      process.exitCode = 1
+    }
+    ran++
+  }
+}
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130))
+
+process.setMaxListeners(0)
+let ran = 0
+const { values, positionals } = parseArgs({ options: { help: { type: 'boolean' } }, allowPositionals: true })
+if (!values.help) for (const [service, suite] of Object.entries(SUITES)) await runSuite(service, suite, positionals)
+if (ran === 0) console.log(USAGE)
+process.exit(ran === 0 && !values.help ? 2 : process.exitCode)
