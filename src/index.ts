@@ -32,6 +32,7 @@ export {
   AccountNotFoundError,
   AlreadyOwnedError,
   ApiError,
+  CacheLimitError,
   ConfigError,
   ConnectionError,
   CredentialsError,

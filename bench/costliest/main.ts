@@ -8,7 +8,11 @@ import { policies } from './cases/policies.js'
 import { appLabels, podIdentity } from './cases/webhooks.js'
 import type { Case, Suite } from './types.js'
 
-const SUITES: Readonly<Record<string, Suite<unknown>>> = { 'pod-identity': podIdentity, 'app-labels': appLabels, policies }
+const SUITES: Readonly<Record<string, Suite<unknown>>> = {
+  'pod-identity': podIdentity,
+  'app-labels': appLabels,
+  policies,
+}
 
 const USAGE = `Usage: npm run costliest -- [TEXT...]
 

@@ -11,7 +11,7 @@ export interface Case<Stage> {
 export interface Launcher {
   readonly cluster: TestCluster
   /** Starts `deputy` with the heap that Node takes in a container of the service's size. It ends with the case. */
-  start(args: readonly string[], env?: Readonly<Record<string, string>>): Program
+  readonly start: (args: readonly string[], env?: Readonly<Record<string, string>>) => Program
 }
 
 /** The cases of one service. Each gets a new process, so that its peak is its own. */

@@ -3,6 +3,7 @@ import { type Clock, systemClock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
 import type { Kind } from '../core/object.js'
 import { createLogger } from '../support/logger.js'
+import type { ObjectPool } from './budget/object-pool.js'
 import type { CacheOptions } from './types.js'
 
 /** What all background work against one server needs. */
@@ -43,6 +44,7 @@ export interface WatchEnvironment extends Environment {
   /** How long the next watch request may last. The server checks rights only when one starts. */
   readonly watchTimeoutMs: () => number
   readonly watches: Set<OpenWatch>
+  readonly pool: ObjectPool
   /** Whose applied fields to keep beside each object. */
   readonly fieldManagers: ReadonlySet<string>
 }

@@ -4,6 +4,8 @@ import { DeputyError } from '../core/errors.js'
 import { ensure } from '../core/maps.js'
 import { type AccountKey, type Kind, type KubeObject, type ObjectKey, isFullyDeleted } from '../core/object.js'
 import type { Change, Dependent } from '../tracking/dependencies.js'
+import { CacheBudget } from './budget/budget.js'
+import { ObjectPool } from './budget/object-pool.js'
 import { type WatchEnvironment, environmentOf } from './environment.js'
 import { type DeclaredInformer, SharedInformer } from './informer/informer.js'
 import { KindCache } from './kind-cache.js'
@@ -20,6 +22,10 @@ export interface ScopedCacheOptions extends CacheOptions {
   readonly account?: AccountKey | undefined
   /** The field managers whose applies can be skipped. Names may be added later. */
   readonly fieldManagers?: ReadonlySet<string> | undefined
+  /** Shared by all identities of a manager. Default: no limit. */
+  readonly budget?: CacheBudget | undefined
+  /** For an account. Default: no limit. */
+  readonly maxAccountBytes?: number | undefined
   /** Called when an informer syncs, fails or recovers. */
   readonly onStatus?: (() => void) | undefined
   readonly watchTimeoutMs?: (() => number | undefined) | undefined
@@ -72,11 +78,14 @@ export class ScopedCache {
 
   constructor(private readonly options: ScopedCacheOptions) {
     const { namespaceSelector, labels, fields, transform, account, metadataOnly } = options
+    const { budget = new CacheBudget(), maxAccountBytes: maxBytes = Infinity } = options
+    const shared = environmentOf(options)
     const environment = (this.environment = {
+      pool: new ObjectPool({ budget, maxBytes, account, clock: shared.clock, logger: shared.logger }),
       watchTimeoutMs: () => options.watchTimeoutMs?.() ?? jitter(WATCH_TIMEOUT_MS, 1, 2),
       watches: new Set(),
       fieldManagers: options.fieldManagers ?? new Set(),
-      ...environmentOf(options),
+      ...shared,
     })
     const given = options.namespaces ?? (namespaceSelector === undefined ? [OTHERS] : [])
     const namespaces = (this.namespaces = new NamespaceSet(given, { labels, fields, transform }, (namespace) => {

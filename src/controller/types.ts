@@ -242,6 +242,11 @@ export interface ManagerOptions extends Omit<CacheOptions, 'client' | 'logger'> 
   /** Serves `/metrics`; it may share the probes' address. Default: no port is opened. */
   readonly metrics?: ListenOptions | undefined
   readonly accounts?: AccountOptions | undefined
+  /**
+   * The most that reads outside informers may keep, over all identities. Past it, reads fail with `CacheLimitError` in
+   * the namespace that has the most. Default: no limit.
+   */
+  readonly maxCachedBytes?: number | undefined
   /** How long `start()` waits for a slow watch before it goes on without it. Default 120,000. */
   readonly syncTimeoutMs?: number | undefined
   /** How long `stop()` lets runs finish before it aborts them. Default 25,000. */

@@ -96,6 +96,9 @@ export class NamespaceNotWatchedError extends DeputyError {
   }
 }
 
+/** A read would make the cache pass `maxCachedBytes`. It is tried again after a minute. */
+export class CacheLimitError extends DeputyError {}
+
 /** The service account to act as does not exist. */
 export class AccountNotFoundError extends DeputyError {
   readonly account: AccountKey

@@ -52,23 +52,46 @@ test('field values are escaped, and read back', () => {
   ).toBe(true)
 })
 
-const PIECES = ['a', 'b/', '1', '.', '-', ' ', ',', '=', '!', '!=', '<', '>', '(', ')', ' in ', ' notin ', '\\', '\n', 'é']
+const PIECES = [
+  'a',
+  'b/',
+  '1',
+  '.',
+  '-',
+  ' ',
+  ',',
+  '=',
+  '!',
+  '!=',
+  '<',
+  '>',
+  '(',
+  ')',
+  ' in ',
+  ' notin ',
+  '\\',
+  '\n',
+  'é',
+]
 
-test.each([parseLabels, parseFields])('any text is refused, or has a canonical form that reads the same: %o', (parse) => {
-  let accepted = 0
-  const property = fc.property(fc.string({ unit: fc.constantFrom(...PIECES), maxLength: 8 }), (text) => {
-    let canonical
-    try {
-      canonical = selectorText(parse(text))
-    } catch (error) {
-      return void expect(error).toBeInstanceOf(ConfigError)
-    }
-    accepted++
-    expect(selectorText(parse(canonical))).toBe(canonical)
-  })
-  fc.assert(property, { seed: 1, numRuns: 10_000 })
-  expect(accepted).toBeGreaterThan(1000)
-})
+test.each([parseLabels, parseFields])(
+  'any text is refused, or has a canonical form that reads the same: %o',
+  (parse) => {
+    let accepted = 0
+    const property = fc.property(fc.string({ unit: fc.constantFrom(...PIECES), maxLength: 8 }), (text) => {
+      let canonical
+      try {
+        canonical = selectorText(parse(text))
+      } catch (error) {
+        return expect(error).toBeInstanceOf(ConfigError)
+      }
+      accepted++
+      expect(selectorText(parse(canonical))).toBe(canonical)
+    })
+    fc.assert(property, { seed: 1, numRuns: 10_000 })
+    expect(accepted).toBeGreaterThan(1000)
+  },
+)
 
 // Anything quadratic would outlast the test's timeout at this length.
 test.each([...PIECES, '(,', '(a', 'a ', '\\,'])('a long run of %j is refused', (piece) => {

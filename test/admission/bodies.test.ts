@@ -11,7 +11,7 @@ const certificate = await localCertificate()
 const MiB = 2 ** 20
 
 describe.each([true, false])('with http2: %s', (http2) => {
-  async function serve(handler = () => {}) {
+  async function serve(handler = (): Promise<void> | void => {}) {
     const clock = createManualClock()
     const server = createAdmissionServer({ certificate, host: '127.0.0.1', port: 0, logger: recordingLogger(), clock })
     server.validate({ path: '/v' }, handler)

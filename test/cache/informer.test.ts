@@ -1,5 +1,5 @@
 import { type CacheOptions, type ConnectOptions, type Informer, createCache } from 'kube-deputy'
-import { ConfigMap, Event } from 'kube-deputy/kinds'
+import { ConfigMap } from 'kube-deputy/kinds'
 import { type FaultProxy, createManualClock, eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { ScopedCache } from '../../src/cache/index.js'
@@ -7,15 +7,14 @@ import { internals } from '../../src/client/connect.js'
 import { recordingLogger, rule, settled, useCluster } from '../support/cluster.js'
 import { isStreaming, snapshotsThrough } from './paths.js'
 
-// Before 1.32 the server streams lists only if it is told to.
-const world = useCluster({ apiServerFlags: ['--feature-gates=WatchList=true'] })
+const world = useCluster()
 
 async function setUp(options: Partial<CacheOptions> = {}, connection: ConnectOptions & { http1Only?: boolean } = {}) {
   const namespace = await world.cluster.createNamespace()
   const account = await world.cluster.createAccount({
     namespace,
     name: 'reader',
-    rules: [rule(['configmaps', 'events'])],
+    rules: [rule(['configmaps'])],
   })
   const { client, proxy } = await world.proxied(account.kubeconfig, connection)
   const logger = recordingLogger()
@@ -165,45 +164,6 @@ test('a silent watch is only renewed, until a break suggests that its version ma
     '1',
     '500',
   ])
-})
-
-test('a streaming list is used where the server has it, and a refusal is remembered', async () => {
-  const clock = createManualClock()
-  const { namespace, proxy, cache } = await setUp({ clock })
-  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
-  const record = (name: string) =>
-    world.admin.create(Event, { metadata: { namespace, name }, involvedObject: { namespace } })
-  await record('before')
-  // Events bypass the watch cache, so they stream even with an old etcd.
-  const journal = journalOf(cache.informer(Event))
-  await eventually(() => expect(journal).toEqual(['add before']))
-  await record('after')
-  await eventually(() => expect(journal).toEqual(['add before', 'add after']))
-  expect(lists()).toBe(0)
-
-  const refusal = proxy.fail(422, { match: isStreaming })
-  for (const name of ['a', 'b']) await cache.get(ConfigMap, { namespace, name })
-  expect([refusal.hits, lists()]).toEqual([1, 2])
-  await clock.advance(600_000)
-  await cache.get(ConfigMap, { namespace, name: 'c' })
-  expect(refusal.hits).toBe(2)
-})
-
-test.each([500, 503, 504])('a passing %d costs one streaming list, and not the later ones', async (code) => {
-  const { namespace, proxy, cache } = await setUp()
-  proxy.fail(code, { times: 1, match: isStreaming })
-  for (const name of ['a', 'b']) await cache.get(Event, { namespace, name })
-  expect(proxy.requests.filter(({ verb }) => verb === 'list').map(({ name }) => name)).toEqual(['a'])
-})
-
-test('a streaming list that never ends its snapshot gives way to a list', async () => {
-  const clock = createManualClock()
-  const { namespace, proxy, cache } = await setUp({ clock })
-  const lists = () => proxy.requests.filter(({ verb }) => verb === 'list').length
-  proxy.hold({ stage: 'events', match: isStreaming })
-  const listing = cache.list(Event, { namespace })
-  await eventually(async () => (await clock.advance(2000), lists() === 1))
-  expect(await listing).toEqual([])
 })
 
 test('objects are frozen, lack managedFields, and share what is equal', async () => {

@@ -166,7 +166,7 @@ test('a live list waits for the namespaces that a selector finds, and fails if t
 
 test("the cache's selectors are judged before its transform drops what they look at", async () => {
   const { a, open, labels } = await setUp()
-  const cache = open({ namespaces: [a], labels, transform: ({ data }: any) => ({ data }) as any })
+  const cache = open({ namespaces: [a], labels, transform: ({ data }) => ({ data }) })
   const found = async () =>
     Promise.all(['x', 'y'].map(async (name) => !!(await cache.get(ConfigMap, { namespace: a, name }))))
   expect(await found()).toEqual([false, true])

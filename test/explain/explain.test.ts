@@ -12,6 +12,7 @@ import { chooseIdentity } from '../../src/services/pod-identity/choose.js'
 import { mutatePod } from '../../src/services/pod-identity/mutate.js'
 import { defaultSettings } from '../../src/services/pod-identity/settings.js'
 import { writeKubeconfig } from '../../src/testing/kubeconfig.js'
+import { minorVersion } from '../../src/resource/install.js'
 import { render } from '../chart/helm.js'
 import { RBAC, rule, useCluster } from '../support/cluster.js'
 import { explain, explainText } from './support.js'
@@ -280,7 +281,13 @@ describe('explain account', () => {
     const { namespace, username } = await newAccount()
     const deployments = await Promise.all(
       Object.entries({ packages: 'other', policies: namespace }).map(async ([service, served]) => {
-        const objects = await render({ [service]: { enabled: true }, namespaces: [served] }, 'second', namespace)
+        const version = `1.${await minorVersion(world.admin)}.0`
+        const objects = await render(
+          { [service]: { enabled: true }, namespaces: [served] },
+          'second',
+          namespace,
+          version,
+        )
         return objects.find(({ kind }) => kind === 'Deployment')
       }),
     )

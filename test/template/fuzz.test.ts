@@ -48,9 +48,14 @@ test('every function ends within the limits on the largest arguments', async () 
   const samples = fc.sample(args, { seed: 1, numRuns: 12 })
   for (const [name, { params, rest }] of standardFunctions) {
     for (const sample of samples) {
-      const typed = params.map((type, at) => (type === 'string' ? '$long' : type === 'int' ? '9000000000' : sample[at % 4]))
+      const typed = params.map((type, at) =>
+        type === 'string' ? '$long' : type === 'int' ? '9000000000' : sample[at % 4],
+      )
       const text = `${preamble}{{ $_ := ${name} ${[...typed, ...(rest ? sample.slice(2) : [])].join(' ')} }}`
-      const error = await renderTemplate(text, {}, { limits }).then(() => undefined, (error) => error)
+      const error = await renderTemplate(text, {}, { limits }).then(
+        () => undefined,
+        (error) => error,
+      )
       // A cause would be an exception that the engine did not raise on purpose.
       expect(error?.cause, text).toBeUndefined()
       if (!rest && params.every((type) => type === 'string' || type === 'int')) break

@@ -33,7 +33,9 @@ const RENDERED = /^rendered$/
 const times = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index))
 /** Each argument is one action. */
 const hub = (...actions: string[]): string => actions.map((action) => `{{hub ${action} hub}}`).join('')
-const one = (...actions: string[]): Input['data'] => () => [{ value: hub(...actions) }]
+const one =
+  (...actions: string[]): Input['data'] =>
+  () => [{ value: hub(...actions) }]
 
 async function bind(client: Client, namespace: string, names: readonly string[]): Promise<void> {
   const metadata = { namespace, name: 'east' }
@@ -55,8 +57,12 @@ function specOf(data: readonly object[], asAccount = false): object {
 
 /** The cause in a replica's last failed definition, or `rendered`. */
 function outcomeOf(replica: UntypedObject): string {
-  const { 'policy-templates': templates } = replica.spec as { 'policy-templates': { objectDefinition: UntypedObject }[] }
-  const errors = templates.flatMap(({ objectDefinition }) => objectDefinition.metadata.annotations?.[`${POLICY_GROUP}/hub-templates-error`] ?? [])
+  const { 'policy-templates': templates } = replica.spec as {
+    'policy-templates': { objectDefinition: UntypedObject }[]
+  }
+  const errors = templates.flatMap(
+    ({ objectDefinition }) => objectDefinition.metadata.annotations?.[`${POLICY_GROUP}/hub-templates-error`] ?? [],
+  )
   return errors.at(-1)?.split(': ').at(-1) ?? 'rendered'
 }
 
@@ -91,48 +97,102 @@ function policyCase(name: string, expected: RegExp, input: Input): Case<Stage> {
         if (wrong) throw new Error(`expected ${expected}, and got: ${wrong}`)
         return [...outcomes].slice(0, 2).join('; ')
       } finally {
-        for (const namespace of namespaces) for (const name of names) await cluster.client.delete(Policy, { namespace, name })
+        for (const namespace of namespaces)
+          for (const name of names) await cluster.client.delete(Policy, { namespace, name })
       }
     },
   }
 }
 
-const largeMaps = (count: number): Input['prepare'] => (client, namespace) =>
-  inParallel(count, (index) => client.create(ConfigMap, { metadata: { namespace, name: `m${index}` }, data: { a: `${namespace}${index}`.padEnd(1e6, 'a') } }), 2)
-const selectors = (count: number): Input['data'] => one(`range until ${count}`, 'len (lookup "v1" "ConfigMap" "" "" (printf "a!=v%d" .)).items', 'end')
+const largeMaps =
+  (count: number): Input['prepare'] =>
+  (client, namespace) =>
+    inParallel(
+      count,
+      (index) =>
+        client.create(ConfigMap, {
+          metadata: { namespace, name: `m${index}` },
+          data: { a: `${namespace}${index}`.padEnd(1e6, 'a') },
+        }),
+      2,
+    )
+const selectors = (count: number): Input['data'] =>
+  one(`range until ${count}`, 'len (lookup "v1" "ConfigMap" "" "" (printf "a!=v%d" .)).items', 'end')
 const hoard = (item: string): Input['data'] => one('$l := list', 'range 100000', `$l = list $l (${item})`, 'end')
 const LIMIT = /exceeded maximum|exceeds/
 
 const cases: Case<Stage>[] = [
   policyCase('an ordinary 900 KB policy', RENDERED, {
     policies: 3,
-    data: () => [Object.fromEntries(times(3000, (index) => [`k${index}`, `${'a'.repeat(250)}-${hub('.ManagedClusterName')}`]))],
+    data: () => [
+      Object.fromEntries(times(3000, (index) => [`k${index}`, `${'a'.repeat(250)}-${hub('.ManagedClusterName')}`])),
+    ],
   }),
   policyCase('an ordinary 900 KB of YAML through fromYaml', RENDERED, {
     policies: 3,
-    prepare: (client, namespace) => client.create(ConfigMap, { metadata: { namespace, name: 'm' }, data: { a: times(25_000, (index) => `some-setting-${index}: a-usual-value-${index % 1000}\n`).join('') } }),
+    prepare: (client, namespace) =>
+      client.create(ConfigMap, {
+        metadata: { namespace, name: 'm' },
+        data: { a: times(25_000, (index) => `some-setting-${index}: a-usual-value-${index % 1000}\n`).join('') },
+      }),
     data: one('fromConfigMap "" "m" "a" | fromYaml | len'),
   }),
-  policyCase('lists of a million numbers', LIMIT, { tenants: 3, data: one('$l := list', 'range until 40', '$l = append $l (until 999999)', 'end') }),
+  policyCase('lists of a million numbers', LIMIT, {
+    tenants: 3,
+    data: one('$l := list', 'range until 40', '$l = append $l (until 999999)', 'end'),
+  }),
   policyCase('hoarded lists', LIMIT, { tenants: 3, policies: 4, data: hoard('until 300000') }),
-  policyCase('hoarded maps', LIMIT, { tenants: 3, policies: 4, data: hoard('printf "[%s{}]" (repeat 50000 "{},") | fromJson') }),
+  policyCase('hoarded maps', LIMIT, {
+    tenants: 3,
+    policies: 4,
+    data: hoard('printf "[%s{}]" (repeat 50000 "{},") | fromJson'),
+  }),
   policyCase('hoarded ends of long strings', LIMIT, { policies: 4, data: hoard('repeat 2000000 "a" | trunc 20') }),
   policyCase('hoarded parts of a split', LIMIT, { policies: 4, data: hoard('repeat 999999 "a" | split ""') }),
   policyCase('hoarded lookups', /./, {
     policies: 2,
-    prepare: (client, namespace) => inParallel(2000, (index) => client.create(ConfigMap, { metadata: { namespace, name: `m${index}` } })),
+    prepare: (client, namespace) =>
+      inParallel(2000, (index) => client.create(ConfigMap, { metadata: { namespace, name: `m${index}` } })),
     data: hoard('lookup "v1" "ConfigMap" "" ""'),
   }),
-  policyCase('large regular expressions', /./, { policies: 2, data: one('range 70', 'regexMatch (printf "%s%d" (repeat 6 "a{999}") .) "a"', 'end') }),
+  policyCase('large regular expressions', /./, {
+    policies: 2,
+    data: one('range 70', 'regexMatch (printf "%s%d" (repeat 6 "a{999}") .) "a"', 'end'),
+  }),
   policyCase('a million matches', /./, { policies: 2, data: one('regexFindAll "." (repeat 999999 "a") -1 | len') }),
-  policyCase('dense YAML through fromYaml', LIMIT, { policies: 4, data: one('printf "[%s1]" (repeat 999999 "1,") | fromYaml | len') }),
-  policyCase('dense YAML as output', LIMIT, { policies: 2, data: () => [Object.fromEntries(times(10, (index) => [`k${index}`, hub('printf "[%s1]" (repeat 60000 "1, ") | toLiteral')]))] }),
-  policyCase('1,000 definitions of 2 MB each', LIMIT, { policies: 4, data: () => times(1000, () => ({ value: hub('repeat 2000000 "a"') })) }),
-  policyCase('1,000 endless definitions', LIMIT, { policies: 2, data: () => times(1000, () => ({ value: hub('range 9000000000', 'end') })) }),
-  policyCase('1 MB of actions in each policy', LIMIT, { policies: 20, data: () => times(10, () => ({ value: hub(`list ${'(list) '.repeat(12_000)}| len`) })) }),
+  policyCase('dense YAML through fromYaml', LIMIT, {
+    policies: 4,
+    data: one('printf "[%s1]" (repeat 999999 "1,") | fromYaml | len'),
+  }),
+  policyCase('dense YAML as output', LIMIT, {
+    policies: 2,
+    data: () => [
+      Object.fromEntries(times(10, (index) => [`k${index}`, hub('printf "[%s1]" (repeat 60000 "1, ") | toLiteral')])),
+    ],
+  }),
+  policyCase('1,000 definitions of 2 MB each', LIMIT, {
+    policies: 4,
+    data: () => times(1000, () => ({ value: hub('repeat 2000000 "a"') })),
+  }),
+  policyCase('1,000 endless definitions', LIMIT, {
+    policies: 2,
+    data: () => times(1000, () => ({ value: hub('range 9000000000', 'end') })),
+  }),
+  policyCase('1 MB of actions in each policy', LIMIT, {
+    policies: 20,
+    data: () => times(10, () => ({ value: hub(`list ${'(list) '.repeat(12_000)}| len`) })),
+  }),
   policyCase('40 endless policies in one namespace', LIMIT, { policies: 40, data: one('range 9000000000', 'end') }),
-  policyCase('three 1 MB ConfigMaps under 100 selectors', RENDERED, { policies: 1, prepare: largeMaps(3), data: selectors(100) }),
-  policyCase('three 1 MB ConfigMaps under 500 selectors', /./, { policies: 1, prepare: largeMaps(3), data: selectors(500) }),
+  policyCase('three 1 MB ConfigMaps under 100 selectors', RENDERED, {
+    policies: 1,
+    prepare: largeMaps(3),
+    data: selectors(100),
+  }),
+  policyCase('three 1 MB ConfigMaps under 500 selectors', /./, {
+    policies: 1,
+    prepare: largeMaps(3),
+    data: selectors(500),
+  }),
   policyCase('a list of 300 MB', /cache/, { policies: 2, prepare: largeMaps(300), data: selectors(1) }),
   policyCase('six accounts that list 50 MB each', /cache|^rendered$/, {
     policies: 1,
@@ -141,7 +201,11 @@ const cases: Case<Stage>[] = [
     prepare: largeMaps(50),
     data: one('len (lookup "v1" "ConfigMap" .PolicyMetadata.namespace "").items'),
   }),
-  policyCase('a million absent names', LIMIT, { policies: 4, data: (policy) => one('range 1000000', `$_ := lookup "v1" "ConfigMap" "" (printf "p${policy}-%d" .)`, 'end')(policy) }),
+  policyCase('a million absent names', /cache|exceeded/, {
+    policies: 4,
+    data: (policy) =>
+      one('range 1000000', `$_ := lookup "v1" "ConfigMap" "" (printf "p${policy}-%d" .)`, 'end')(policy),
+  }),
 ]
 
 export const policies: Suite<Stage> = {
@@ -154,16 +218,26 @@ export const policies: Suite<Stage> = {
     await bind(cluster.client, BYSTANDER, ['p'])
   },
   async open({ cluster, start }) {
-    const flags = ['--enable-webhooks=false', '--leader-elect=false', '--metrics-bind-address=0', '--health-probe-bind-address=0']
+    const flags = [
+      '--enable-webhooks=false',
+      '--leader-elect=false',
+      '--metrics-bind-address=0',
+      '--health-probe-bind-address=0',
+    ]
     const stage = { cluster, program: start(['policies', `--kubeconfig=${cluster.kubeconfig}`, ...flags]) }
     await this.bystander(stage)
     return stage
   },
   async bystander({ cluster: { client }, program }) {
     const mark = crypto.randomUUID()
-    await client.patch(Policy, { namespace: BYSTANDER, name: 'p' }, { spec: specOf([{ value: hub(`"${mark}" | upper`) }]) })
+    await client.patch(
+      Policy,
+      { namespace: BYSTANDER, name: 'p' },
+      { spec: specOf([{ value: hub(`"${mark}" | upper`) }]) },
+    )
     const replica = { namespace: EAST, name: `${BYSTANDER}.p` }
-    const shows = async (): Promise<boolean> => JSON.stringify((await client.get(Policy, replica)) ?? '').includes(mark.toUpperCase())
+    const shows = async (): Promise<boolean> =>
+      JSON.stringify((await client.get(Policy, replica)) ?? '').includes(mark.toUpperCase())
     await program.until("another tenant's edit was propagated", shows, 60_000)
   },
   cases,

@@ -38,14 +38,21 @@ async function post(session: ClientHttp2Session, path: string, body: string | Bu
 
 function casesFor(path: string): Case<Stage>[] {
   /** `count` copies of a body at once on each connection, all of which must get one of the statuses. */
-  const flood = (name: string, body: () => string, expected: number[], { count = 35, connections = 1, ends = true } = {}): Case<Stage> => ({
+  const flood = (
+    name: string,
+    body: () => string,
+    expected: number[],
+    { count = 35, connections = 1, ends = true } = {},
+  ): Case<Stage> => ({
     name,
     async run(stage) {
       const bytes = Buffer.from(body())
       const sessions = Array.from({ length: connections }, () => stage.connect())
       const posts = sessions.flatMap((session) => Array.from({ length: count }, () => post(session, path, bytes, ends)))
       const codes = await Promise.all(posts).finally(() => sessions.forEach((session) => session.destroy()))
-      const tally = [...new Set(codes)].map((code) => `${codes.filter((each) => each === code).length} × ${code}`).join(', ')
+      const tally = [...new Set(codes)]
+        .map((code) => `${codes.filter((each) => each === code).length} × ${code}`)
+        .join(', ')
       if (codes.some((code) => !expected.includes(code))) throw new Error(`the replies were ${tally}`)
       return tally
     },
@@ -64,9 +71,18 @@ function casesFor(path: string): Case<Stage>[] {
     {
       name: '1,200 accounts with 250 KB annotations',
       async run({ cluster: { client } }) {
-        const key = (index: number): { namespace: string; name: string } => ({ namespace: NAMESPACE, name: `long-${index}` })
-        const annotations = (index: number): Record<string, string> => ({ [ROLE_ANNOTATION]: `${ROLE}${index}`.padEnd(250_000, 'a') })
-        await inParallel(1200, (index) => client.create(ServiceAccount, { metadata: { ...key(index), annotations: annotations(index) } }), 4)
+        const key = (index: number): { namespace: string; name: string } => ({
+          namespace: NAMESPACE,
+          name: `long-${index}`,
+        })
+        const annotations = (index: number): Record<string, string> => ({
+          [ROLE_ANNOTATION]: `${ROLE}${index}`.padEnd(250_000, 'a'),
+        })
+        await inParallel(
+          1200,
+          (index) => client.create(ServiceAccount, { metadata: { ...key(index), annotations: annotations(index) } }),
+          4,
+        )
         await inParallel(1200, (index) => client.delete(ServiceAccount, key(index)), 4)
         return 'all were seen'
       },
@@ -80,7 +96,9 @@ function webhookSuite(service: string, path: string): Suite<Stage> {
     async prepare(cluster) {
       await cluster.createNamespace(NAMESPACE)
       const [labels, annotations] = [{ 'app.kubernetes.io/name': 'app' }, { [ROLE_ANNOTATION]: ROLE }]
-      await cluster.client.create(ServiceAccount, { metadata: { namespace: NAMESPACE, name: 'app', labels, annotations } })
+      await cluster.client.create(ServiceAccount, {
+        metadata: { namespace: NAMESPACE, name: 'app', labels, annotations },
+      })
     },
     async open({ cluster, start }) {
       const validity = { now: Date.now(), lifetimeMs: 86_400_000 }
@@ -93,12 +111,29 @@ function webhookSuite(service: string, path: string): Suite<Stage> {
       writeFileSync(keyFile, key)
       const port = await freePort()
       const program = start(
-        [service, `--kubeconfig=${cluster.kubeconfig}`, '--in-cluster=false', `--tls-cert=${certFile}`, `--tls-key=${keyFile}`, '--bind-address=127.0.0.1', `--port=${port}`, '--metrics-port=0'],
+        [
+          service,
+          `--kubeconfig=${cluster.kubeconfig}`,
+          '--in-cluster=false',
+          `--tls-cert=${certFile}`,
+          `--tls-key=${keyFile}`,
+          '--bind-address=127.0.0.1',
+          `--port=${port}`,
+          '--metrics-port=0',
+        ],
         { AWS_EC2_METADATA_DISABLED: 'true' },
       )
       const options = { ca: authority.cert, maxSessionMemory: 2000 }
       const stage = { cluster, connect: () => connect(`https://127.0.0.1:${port}`, options).on('error', () => {}) }
-      await program.until('it served', () => this.bystander(stage).then(() => true, () => false), 60_000)
+      await program.until(
+        'it served',
+        () =>
+          this.bystander(stage).then(
+            () => true,
+            () => false,
+          ),
+        60_000,
+      )
       return stage
     },
     async bystander(stage) {

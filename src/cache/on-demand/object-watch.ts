@@ -1,6 +1,7 @@
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { fieldRequirement } from '../../core/selectors.js'
 import { type Change, Dependency } from '../../tracking/dependencies.js'
+import { Charge } from '../budget/object-pool.js'
 import type { WatchEnvironment } from '../environment.js'
 import { Reflector } from '../reflector/reflector.js'
 import { type Selection, selects } from '../store/selection.js'
@@ -26,6 +27,8 @@ export interface ObjectWatchOwner {
   recovered(watch: ObjectWatch): void
 }
 
+const WATCH_BYTES = 3 << 10
+
 /** Judged before the transform, which may drop what the selectors look at. */
 const unselected = new WeakSet<KubeObject>()
 
@@ -46,6 +49,9 @@ export class ObjectWatch extends SyncedStore {
     private readonly owner: ObjectWatchOwner,
   ) {
     super(owner.kind, owner.environment, options)
+    const { namespace, name } = key
+    const overhead = WATCH_BYTES + 2 * name.length
+    this.charge = new Charge(owner.environment.pool, this, { namespace, overhead, metadataOnly: options.metadataOnly })
   }
 
   driveWith(start: () => Driver): void {
@@ -87,7 +93,13 @@ export class ObjectWatch extends SyncedStore {
     this.closed = true
     this.driver?.stop()
     this.driver = undefined
+    this.charge?.close()
     this.setError(reason, true)
+  }
+
+  expire(): void {
+    this.owner.released(this)
+    this.dependency.publish()
   }
 
   protected selects(): boolean {

@@ -55,6 +55,8 @@ export class ObjectWatches implements ObjectWatchOwner {
     const watch = new ObjectWatch(key, options, this)
     ensure(this.byNamespace, key.namespace ?? CLUSTER, () => new Map()).set(key.name, watch)
     this.size++
+    // An absent name loads nothing, so this is the only time that its watch is weighed.
+    watch.charge?.enforce()
     void this.place(watch)
     return watch
   }
@@ -125,7 +127,7 @@ export class ObjectWatches implements ObjectWatchOwner {
   }
 
   private close(watch: ObjectWatch, reason: Error): void {
-    if (watch.closed) return
+    if (this.find(watch.key) !== watch) return
     const { namespace = CLUSTER, name } = watch.key
     removeFrom(this.byNamespace, namespace, name)
     watch.stop(reason)

@@ -1,11 +1,14 @@
 import { DeputyError } from '../../core/errors.js'
 import { ensure, removeFrom } from '../../core/maps.js'
+import { Charge } from '../budget/object-pool.js'
 import type { WatchEnvironment } from '../environment.js'
 import { OTHERS } from '../namespace-set.js'
 import { selectionText } from '../store/selection.js'
 import { WatchCache, type WatchSpec } from '../store/watch-cache.js'
 
 const RELEASED = new DeputyError('the watch is closed')
+/** A stream, a reflector and an empty store. */
+const WATCH_BYTES = 16 << 10
 
 /** The watches of one kind that exist because a list asked for them, each with just that list's selectors. */
 export class SelectorWatches {
@@ -24,12 +27,16 @@ export class SelectorWatches {
     const id = `${selectionText(spec.selection)}${spec.metadataOnly ? '\nmetadata' : ''}`
     const inScope = ensure(this.watches, scope, () => new Map<string, WatchCache>())
     return ensure(inScope, id, () => {
-      const watch: WatchCache = new WatchCache(spec, this.environment, {
-        onUnheld: () => {
-          if (this.watches.get(scope)?.get(id) === watch) removeFrom(this.watches, scope, id)
-          watch.stop(RELEASED)
-        },
-      })
+      const close = (reason: Error): void => {
+        if (this.watches.get(scope)?.get(id) === watch) removeFrom(this.watches, scope, id)
+        watch.stop(reason)
+      }
+      const watch: WatchCache = new WatchCache(spec, this.environment, { onUnheld: () => close(RELEASED) })
+      const { kind, namespace, metadataOnly } = spec
+      // A selector is kept as its parts, its text and a URL.
+      const overhead = WATCH_BYTES + 32 * id.length
+      const charged = { kind, stop: (error: Error) => watch.stop(error), expire: close }
+      watch.charge = new Charge(this.environment.pool, charged, { namespace, overhead, metadataOnly })
       return watch
     })
   }

@@ -5,6 +5,7 @@ import { toError } from '../../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
 import { isAtMost, isSameRevision } from '../../core/version.js'
 import type { Change } from '../../tracking/dependencies.js'
+import type { Charge } from '../budget/object-pool.js'
 import { type WatchEnvironment, isWatchable } from '../environment.js'
 import type { MissingVerb, ReflectorTarget, Snapshot } from '../reflector/reflector.js'
 import { appliedFields, keepAppliedFields } from './applied-fields.js'
@@ -32,13 +33,15 @@ export abstract class SyncedStore implements ReflectorTarget {
   abstract readonly objects: ObjectStore
   /** The verb for lack of which it polls, if it does. */
   missingVerb: MissingVerb | undefined
+  /** Set for a watch that a read opened. Informers are the program's own choice, and have no limit. */
+  charge: Charge | undefined
   protected failures: Map<string, TransformFailure> | undefined
   private readonly overlay = new WriteOverlay<Entry>()
   private readonly versioned: boolean
   private listed = false
 
   constructor(
-    protected readonly kind: Kind,
+    readonly kind: Kind,
     protected readonly environment: WatchEnvironment,
     protected readonly options: TransformOptions,
   ) {
@@ -110,10 +113,15 @@ export abstract class SyncedStore implements ReflectorTarget {
   beginSnapshot(): Snapshot {
     const list = this.overlay.beginList()
     const entries: Entry[] = []
+    this.charge?.keepOnly(this.objects.all())
     return {
       // An aggregated server may ignore field selectors.
       add: (raw) => {
-        if (this.reaches(raw.metadata)) entries.push(this.toEntry(raw))
+        if (!this.reaches(raw.metadata)) return
+        const entry = this.toEntry(raw)
+        entries.push(entry)
+        if (!(entry instanceof TransformFailure)) this.charge?.add(entry)
+        this.charge?.enforce()
       },
       commit: (version) => this.replace(list, entries, version),
     }
@@ -132,6 +140,7 @@ export abstract class SyncedStore implements ReflectorTarget {
       this.overlay.clear()
       this.forget()
     }
+    if (error) this.charge?.keepOnly(this.objects.all())
     if (answerDiffers) this.invalidate()
     this.stateChanged(false)
   }
@@ -143,7 +152,7 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   protected transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
-    const object = transformObject(raw, this.options, stored)
+    const object = transformObject(raw, this.options, this.charge?.twinOf(raw) ?? stored)
     if (raw.metadata.managedFields?.length && keepsWholeObjects(this.options))
       keepAppliedFields(object, managedEntries(raw), this.environment.fieldManagers)
     return object
@@ -177,6 +186,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     }
     for (const gone of missing) if (!overlay.isAhead(gone.metadata)) this.swap(gone.metadata, gone, undefined, changes)
     for (const { key, value } of ahead) this.swap(key, objects.get(key), value, changes)
+    this.charge?.keepOnly(objects.all())
     const { synced } = this.state
     const initial = !this.listed
     this.listed = true
@@ -184,6 +194,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     for (const change of changes) this.announce(change, synced, initial)
     for (const current of added) this.announce({ previous: undefined, current }, synced, initial)
     this.stateChanged(true)
+    this.charge?.enforce()
   }
 
   private put(key: ObjectKey, entry: Entry | undefined): void {
@@ -193,6 +204,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     const { synced } = this.state
     if (synced && hadFailed !== entry instanceof TransformFailure) this.invalidate(key)
     for (const change of changes) this.announce(change, synced, false)
+    this.charge?.enforce()
   }
 
   private swap(key: ObjectKey, previous: KubeObject | undefined, entry: Entry | undefined, changes: Change[]): void {
@@ -207,6 +219,8 @@ export abstract class SyncedStore implements ReflectorTarget {
     if (previous === entry || (previous && entry && this.isSame(previous, entry))) return
     if (entry) this.objects.set(entry)
     else this.objects.delete(key)
+    if (previous) this.charge?.drop(previous)
+    if (entry) this.charge?.add(entry)
     if (previous && entry && !sameObject)
       changes.push({ previous, current: undefined }, { previous: undefined, current: entry })
     else changes.push({ previous, current: entry })

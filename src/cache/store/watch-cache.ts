@@ -76,6 +76,7 @@ export class WatchCache extends SyncedStore {
   /** Closes the watch. Whoever still holds or awaits it is given the reason. */
   stop(reason: Error): void {
     this.reflector.stop()
+    this.charge?.close()
     this.state.fail(reason, true)
     super.forget()
     this.neighbour = undefined

@@ -55,7 +55,11 @@ test('a list that is cut short anywhere is an error that quotes nothing', () => 
 test('a damaged list is refused, or gives what the JSON parser finds in it', () => {
   const plain = { metadata: { name: 'a"}', labels: {} }, spec: [{ a: [1] }] }
   const whole = JSON.stringify({ metadata: {}, items: [plain, plain, plain] })
-  const edit = fc.tuple(fc.nat(whole.length), fc.nat(3), fc.string({ unit: fc.constantFrom(...'{}[]",:\\0'), maxLength: 3 }))
+  const edit = fc.tuple(
+    fc.nat(whole.length),
+    fc.nat(3),
+    fc.string({ unit: fc.constantFrom(...'{}[]",:\\0'.split('')), maxLength: 3 }),
+  )
   const property = fc.property(fc.array(edit, { maxLength: 3 }), chunkSize, (edits, size) => {
     const text = edits.reduce((all, [at, cut, added]) => all.slice(0, at) + added + all.slice(at + cut), whole)
     const splitter = new ListSplitter()
@@ -65,7 +69,7 @@ test('a damaged list is refused, or gives what the JSON parser finds in it', () 
       splitter.end()
     } catch (error) {
       expect(error.message).toBe('the reply is cut short or is not JSON')
-      return void expect(() => JSON.parse(text)).toThrow()
+      return expect(() => JSON.parse(text)).toThrow()
     }
     const lists = Object.values(JSON.parse(text)).filter(Array.isArray)
     expect(items).toEqual(lists.flat().filter((item) => typeof item === 'object'))

@@ -1,4 +1,11 @@
-import { type CacheOptions, DEFAULT_IDLE_MS, type Environment, ScopedCache, environmentOf } from '../../cache/index.js'
+import {
+  CacheBudget,
+  type CacheOptions,
+  DEFAULT_IDLE_MS,
+  type Environment,
+  ScopedCache,
+  environmentOf,
+} from '../../cache/index.js'
 import type { ApiClient } from '../../client/index.js'
 import type { Clock } from '../../core/clock.js'
 import type { Logger } from '../../core/logger.js'
@@ -9,6 +16,7 @@ export interface ClusterOptions extends CacheOptions {
   /** The field manager, and the source of Events. */
   readonly name: string
   readonly accounts?: AccountOptions | undefined
+  readonly maxCachedBytes?: number | undefined
   readonly onTokenRequest: (succeeded: boolean) => void
 }
 
@@ -41,10 +49,11 @@ export class Cluster implements Identity, Environment {
     this.pollIntervalMs = environment.pollIntervalMs
     this.idleMs = options.idleMs ?? DEFAULT_IDLE_MS
     const fieldManagers = this.fieldManagers.add(options.name)
-    this.cache = new ScopedCache({ ...options, fieldManagers })
+    const budget = new CacheBudget(options.maxCachedBytes)
+    this.cache = new ScopedCache({ ...options, fieldManagers, budget })
     const maySpanNamespaces = (): boolean => this.cache.namespaces.coversAll
     this.accounts = new Accounts(
-      { ...environment, fieldManagers, maySpanNamespaces },
+      { ...environment, fieldManagers, budget, maySpanNamespaces },
       options.accounts ?? {},
       options.onTokenRequest,
     )

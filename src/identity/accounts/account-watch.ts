@@ -7,10 +7,10 @@ import type { AccountKey, Kind, KubeObject } from '../../core/object.js'
 export const SERVICE_ACCOUNT: Kind = { apiVersion: 'v1', kind: 'ServiceAccount' }
 
 /** Whose the name is, as far as the watch has told. */
-type Holder =
+type Occupant =
   { readonly type: 'unknown' } | { readonly type: 'nobody' } | { readonly type: 'account'; readonly uid: string }
 
-const UNKNOWN: Holder = { type: 'unknown' }
+const UNKNOWN: Occupant = { type: 'unknown' }
 const deletionOnly = ({ metadata: { deletionTimestamp } }: KubeObject): object => ({ metadata: { deletionTimestamp } })
 const TRY_AGAIN_MS = 300_000
 

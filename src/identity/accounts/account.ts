@@ -1,5 +1,5 @@
 import { Dependency } from '../../tracking/dependencies.js'
-import { ScopedCache } from '../../cache/index.js'
+import { type CacheBudget, ScopedCache } from '../../cache/index.js'
 import {
   ApiClient,
   type Credential,
@@ -21,6 +21,8 @@ import { type TokenEnvironment, TokenSource } from '../tokens/token-source.js'
 export interface AccountHost extends TokenEnvironment {
   readonly client: ApiClient
   readonly accountCache: ScopedCache
+  readonly budget: CacheBudget
+  readonly maxAccountBytes: number
   readonly pollIntervalMs: number
   readonly fieldManagers: ReadonlySet<string>
   readonly lifetimeMs: number | undefined
@@ -66,6 +68,8 @@ export class Account extends Dependency {
     this.cache = new ScopedCache({
       client: this.client,
       account: key,
+      budget: host.budget,
+      maxAccountBytes: host.maxAccountBytes,
       clock,
       logger,
       pollIntervalMs,

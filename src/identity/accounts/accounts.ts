@@ -1,4 +1,4 @@
-import type { Environment } from '../../cache/index.js'
+import { type CacheBudget, type Environment, checkByteLimit } from '../../cache/index.js'
 import { Transport } from '../../client/index.js'
 import { jitter } from '../../core/backoff.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
@@ -18,11 +18,14 @@ export interface AccountOptions {
   readonly tokenLifetimeMs?: number | undefined
   /** How often rights are checked again where RBAC cannot be watched, at most. Default 45,000. */
   readonly recheckMs?: number | undefined
+  /** The most that one account's reads may keep. A read past it fails with `CacheLimitError`. Default: no limit. */
+  readonly maxCachedBytes?: number | undefined
 }
 
 export interface AccountsEnvironment extends Environment {
   readonly fieldManagers: ReadonlySet<string>
   /** Whether one watch of accounts may span all namespaces. */
+  readonly budget: CacheBudget
   readonly maySpanNamespaces: () => boolean
 }
 
@@ -35,7 +38,7 @@ export class Accounts {
 
   constructor(
     private readonly environment: AccountsEnvironment,
-    { mode = 'token', tokenLifetimeMs, recheckMs = 45_000 }: AccountOptions,
+    { mode = 'token', tokenLifetimeMs, recheckMs = 45_000, maxCachedBytes }: AccountOptions,
     onRequest: (succeeded: boolean) => void,
   ) {
     checkLifetime(tokenLifetimeMs)
@@ -51,9 +54,11 @@ export class Accounts {
     this.host = {
       ...shared,
       onRequest,
+      budget: environment.budget,
+      maxAccountBytes: checkByteLimit('accounts.maxCachedBytes', maxCachedBytes),
       fieldManagers: environment.fieldManagers,
       lifetimeMs: tokenLifetimeMs,
-      accountCache: createAccountCache(environment),
+      accountCache: createAccountCache({ ...shared, maySpanNamespaces: environment.maySpanNamespaces }),
       // The manager's connections may carry its certificate, which the server would prefer to any token.
       tokenTransport: mode === 'token' ? new Transport(endpoint, liveness) : undefined,
       watchTimeoutMs: (accountWatched) =>

@@ -54,11 +54,13 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
     if (account?.value?.overlong)
       ctx.warn(`the annotation ${account.value.overlong} of ${keyText(key)} is ignored: it is too long`)
     if (!identity) return undefined
-    if (outgrows(pod, identity, settings))
-      return void ctx.deny('with its AWS identity in every container, the pod would be larger than 3 MiB', {
+    if (outgrows(pod, identity, settings)) {
+      ctx.deny('with its AWS identity in every container, the pod would be larger than 3 MiB', {
         code: 400,
         reason: 'BadRequest',
       })
+      return undefined
+    }
     const { operations, warnings } = mutatePod(pod, identity, settings)
     for (const warning of warnings) ctx.warn(warning)
     metrics.mutated(identity.method)

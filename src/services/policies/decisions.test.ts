@@ -6,7 +6,7 @@ import { decidePlacement } from './placement/decide.js'
 import { buildReplica, digestOf } from './replica.js'
 import { isSameStatus, listsCluster, rootStatus } from './status/root.js'
 import { setStatus } from './status/set.js'
-import { createCompiler } from './templates/definition.js'
+import { createCompiler } from './templates/compiler.js'
 import { policyProblem, policySetProblem } from './validation.js'
 
 const enforce = { bindingOverrides: { remediationAction: 'Enforce' } }

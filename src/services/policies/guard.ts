@@ -10,7 +10,8 @@ import {
 import { SubjectAccessReview } from '../../kinds/index.js'
 import { ROOT_LABEL, TRIGGER_ANNOTATION, type Policy } from './api.js'
 import { accountOf, compileAll } from './render.js'
-import type { CompiledDefinition, Compiler } from './templates/definition.js'
+import type { Compiler } from './templates/compiler.js'
+import type { CompiledDefinition } from './templates/definition.js'
 
 const ANY: Kind = { apiVersion: '*/*', kind: '*' }
 const LITERAL_LOOKUP = /(?<![\p{L}\p{N}_.$])lookup\s+"([\w./-]+)"\s+"(\w+)"/gu

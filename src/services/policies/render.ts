@@ -1,3 +1,4 @@
+import { mebibytes } from '../../core/memory.js'
 import { AccountNotFoundError, isRefusal, type AccountKey } from '../../index.js'
 import {
   DISABLE_TEMPLATES_ANNOTATION,
@@ -10,14 +11,17 @@ import {
 } from './api.js'
 import { chooseIv, type Cipher } from './encryption.js'
 import { buildReplica, type Replica, type Root } from './replica.js'
+import type { Compiler } from './templates/compiler.js'
+import { type Allowance, FULL, Usage } from './templates/cost.js'
 import {
   annotate,
   markFailed,
   type CompiledDefinition,
-  type Compiler,
+  refused,
   type Failure,
   type Rendered,
 } from './templates/definition.js'
+import { OPEN } from './templates/layout.js'
 import { explainFailure, UnavailableError, type Source } from './templates/lookups.js'
 
 /** What a render needs from outside: the service gives it a run's reads, and `deputy render` a cluster or files. */
@@ -37,6 +41,8 @@ export interface RenderRequest {
   readonly override: string | undefined
   /** That of the replica that exists now. */
   readonly iv: string | undefined
+  /** Default: the documented limits. */
+  readonly allowance?: Allowance
 }
 
 export interface RenderResult {
@@ -56,9 +62,17 @@ export function accountOf({ namespace, spec }: Pick<Root, 'namespace' | 'spec'>)
 export function compileAll(
   root: Pick<Root, 'annotations' | 'spec'>,
   compile: Compiler,
+  { compiledBytes }: Allowance = FULL,
 ): (CompiledDefinition | undefined)[] {
   if (isTrue(root.annotations?.[DISABLE_TEMPLATES_ANNOTATION])) return []
-  return (root.spec['policy-templates'] ?? []).map(({ objectDefinition }) => compile(objectDefinition))
+  let bytes = 0
+  const tooLarge = (): CompiledDefinition =>
+    refused(`the policy's parsed templates have exceeded maximum memory (${mebibytes(compiledBytes)})`)
+  return (root.spec['policy-templates'] ?? []).map(({ objectDefinition }) => {
+    if (bytes > compiledBytes) return JSON.stringify(objectDefinition).includes(OPEN) ? tooLarge() : undefined
+    const compiled = compile(objectDefinition)
+    return (bytes += compiled?.bytes ?? 0) > compiledBytes ? tooLarge() : compiled
+  })
 }
 
 const failed = (message: string): Rendered => ({ failure: { message, cause: message } })
@@ -81,13 +95,13 @@ async function readLabels(read: Promise<Strings | undefined>, name: string): Pro
 }
 
 /**
- * The replica that a cluster should have. A definition that fails is left unrendered and marked, and never affects
- * another. Throws when a read fails for a reason that may pass.
+ * The replica that a cluster should have. A definition that fails is left unrendered and marked, and affects another
+ * only by using up the allowance. Throws when a read fails for a reason that may pass.
  */
 export async function renderReplica(request: RenderRequest, world: RenderWorld): Promise<RenderResult> {
-  const { root, cluster, override } = request
+  const { root, cluster, override, allowance = FULL } = request
   const given = root.spec['policy-templates'] ?? []
-  const compiled = compileAll(root, world.compile)
+  const compiled = compileAll(root, world.compile, allowance)
   if (!compiled.some(Boolean)) {
     return { replica: buildReplica(root, { cluster, override, templates: given, iv: undefined }), failures: [] }
   }
@@ -102,6 +116,7 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
     unusable = error as Error
   }
 
+  const usage = new Usage(allowance)
   let cipher: Cipher | undefined
   async function render(definition: CompiledDefinition): Promise<Rendered> {
     if (!source) return accountFailure(account as AccountKey, unusable as Error)
@@ -113,7 +128,7 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
       cipher ??= { key: await world.encryptionKey(), iv: chooseIv(request.iv, root.annotations?.[IV_ANNOTATION]) }
     }
     const scope = { source, cluster, confinedTo: account ? undefined : root.namespace, lists: new Set<string>() }
-    return definition.render({ scope, policy: root, clusterLabels, cipher, signal: world.signal })
+    return definition.render({ scope, policy: root, clusterLabels, cipher, signal: world.signal, usage })
   }
 
   const templates: PolicyTemplate[] = []

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8'
 import { systemClock, type Clock, type Manager } from '../../index.js'
 import { addAutomation } from './automation/controller.js'
 import { addOrphanCleanup, removalTask } from './controllers/cleanup.js'
@@ -10,14 +11,19 @@ import { addSetStatus } from './controllers/set-status.js'
 import { noticeTask } from './controllers/shared.js'
 import { aliasController } from './metric-alias.js'
 import { addComplianceMetric, addWatchMetric, rootMetrics } from './metrics.js'
-import { createCompiler } from './templates/definition.js'
+import { createCompiler } from './templates/compiler.js'
 
 export const DAY_MS = 24 * 60 * 60 * 1000
 export const DEFAULT_ROTATION_DAYS = 30
 export const DEFAULT_CONCURRENCY = { roots: 2, replicas: 10, status: 5, keys: 10 }
 
 /** The manager settings that the service is meant to run with. */
-export const MANAGER_SETTINGS = { name: 'policy-propagator', accounts: { tokenLifetimeMs: 7_200_000 } }
+export const MANAGER_SETTINGS = {
+  name: 'policy-propagator',
+  accounts: { tokenLifetimeMs: 7_200_000 },
+  // The rest is for the hub's own objects, and for renders.
+  maxCachedBytes: Math.floor(getHeapStatistics().heap_size_limit / 4),
+}
 
 export interface PolicyOptions extends HubOptions {
   /** The age at which a cluster's encryption key is replaced. Default 30 days. */
@@ -39,7 +45,7 @@ export async function addPolicies(manager: Manager, options: PolicyOptions = {})
   const metrics = rootMetrics(manager)
   const notice = noticeTask(manager)
   const keyFor = keySource(hub, clock)
-  const replicate = replicaTask(manager, hub, { compile, keyFor, concurrency: concurrency.replicas })
+  const replicate = replicaTask(manager, hub, { compile, keyFor, clock, concurrency: concurrency.replicas })
   const remove = removalTask(manager, hub, concurrency.replicas)
 
   addPropagation(manager, hub, { replicate, metrics, concurrency: concurrency.roots })

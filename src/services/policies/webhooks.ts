@@ -1,7 +1,7 @@
 import type { AdmissionServer, Client, WebhookDefinition } from '../../index.js'
 import { Policy, POLICY_GROUP, PolicySet } from './api.js'
 import { authorGuard } from './guard.js'
-import { createCompiler } from './templates/definition.js'
+import { createCompiler } from './templates/compiler.js'
 import { policyProblem, policySetProblem } from './validation.js'
 
 const POLICY_PATH = '/validate-policy-open-cluster-management-io-v1-policy'

@@ -19,6 +19,8 @@ export interface YamlOptions extends ConvertOptions {
   readonly limits?: Partial<Limits>
   /** Stops after the first document, so that nothing in a later one is an error. */
   readonly firstOnly?: boolean
+  /** Called for each token. It may throw, to bound the work on several texts together. */
+  readonly onToken?: () => void
 }
 
 export interface YamlFile {
@@ -44,7 +46,7 @@ function* read(text: string, options: YamlOptions): Generator<void, YamlFile> {
   const positions = new Positions()
   const convert = createConverter(options, limits, positions)
   const documents: YamlFile['documents'][number][] = []
-  for (const document of composeDocuments(source, limits, positions, options.firstOnly ?? false)) {
+  for (const document of composeDocuments(source, limits, positions, options)) {
     if (document) documents.push({ document, value: convert(document.contents) })
     else yield
   }

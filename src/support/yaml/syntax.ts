@@ -78,7 +78,7 @@ export function* composeDocuments(
   text: string,
   limits: { readonly depth: number; readonly documentBytes: number },
   positions: Positions,
-  firstOnly: boolean,
+  { firstOnly, onToken }: { readonly firstOnly?: boolean; readonly onToken?: () => void },
 ): Generator<Yaml.Document.Parsed | undefined> {
   const { Composer, Parser } = yaml()
   const parser = new Parser(positions.lines.addNewLine)
@@ -97,6 +97,7 @@ export function* composeDocuments(
 
   positions.lines.addNewLine(0)
   for (const lexeme of lexemes(text)) {
+    onToken?.()
     for (const token of parser.next(lexeme)) {
       documentStart = parser.offset
       yield* checked(composer.next(token))

@@ -66,7 +66,7 @@ test('version 1 of the launch record opens, and names the same job for good', ()
 test('a violation has the fields that playbooks expect, and no others', () => {
   const history = [{ message: 'fine', lastTimestamp: at(0), eventName: 'x' }]
   const details = [{ compliant: 'Compliant', history, templateMeta: {} }, { compliant: 'NonCompliant' }]
-  expect(violationOf({ status: { compliant: 'NonCompliant', details } } as any)).toEqual({
+  expect(violationOf({ status: { compliant: 'NonCompliant', details } })).toEqual({
     compliant: 'NonCompliant',
     violation_message: 'fine',
     details: [
@@ -74,5 +74,5 @@ test('a violation has the fields that playbooks expect, and no others', () => {
       { compliant: 'NonCompliant', history: null },
     ],
   })
-  expect(violationOf({} as any)).toEqual({ compliant: '', violation_message: '', details: null })
+  expect(violationOf({})).toEqual({ compliant: '', violation_message: '', details: null })
 })

@@ -1,10 +1,19 @@
 import { isDeepStrictEqual } from 'node:util'
 import { hasCode } from '../../../core/errors.js'
-import { type KubeObject, type Manager, type RunContext, type RunResult, type Task } from '../../../index.js'
+import {
+  type Clock,
+  type KubeObject,
+  type Manager,
+  type RunContext,
+  type RunResult,
+  type Task,
+} from '../../../index.js'
 import { ManagedCluster, Policy, replicaName } from '../api.js'
 import { renderReplica, type RenderResult, type RenderWorld } from '../render.js'
 import { digestOf, type Replica, type ReplicaSummary, type Root } from '../replica.js'
-import type { Compiler } from '../templates/definition.js'
+import type { Compiler } from '../templates/compiler.js'
+import { type Allowance, FULL, LIGHT } from '../templates/cost.js'
+import { HeavyLane } from './heavy-lane.js'
 import type { Hub } from './hub.js'
 import { KeyPending, type KeySource } from './keys.js'
 import { EVENT_REASON, referenceTo, policyOf } from './shared.js'
@@ -19,8 +28,10 @@ export interface ReplicateOptions {
   readonly compile: Compiler
   readonly keyFor: KeySource
   readonly concurrency: number
+  readonly clock: Clock
 }
 
+const NEEDS_MORE = Symbol('needs more')
 const RENDER_TIMEOUT_MS = 60_000
 /** Nothing announces the end of an outage or a namespace's arrival, so the wait stays short. */
 const BACKOFF = { initialMs: 5, maxMs: 60_000 }
@@ -53,8 +64,10 @@ async function write(
 export function replicaTask(
   manager: Manager,
   hub: Hub,
-  { compile, keyFor, concurrency }: ReplicateOptions,
+  { compile, keyFor, concurrency, clock }: ReplicateOptions,
 ): Task<ReplicaInput> {
+  const heavyLane = new HeavyLane(clock)
+
   function worldOf(ctx: RunContext, cluster: string, existing: ReplicaSummary | undefined): RenderWorld {
     return {
       compile,
@@ -73,7 +86,19 @@ export function replicaTask(
     }
   }
 
+  /** Only a few replicas at a time may use all of their limits, which bounds the memory of the whole process. */
   async function replicate(input: ReplicaInput, ctx: RunContext): Promise<RunResult> {
+    const light = await attempt(input, ctx, LIGHT)
+    if (light !== NEEDS_MORE) return light
+    const heavy = await heavyLane.run(input.root.namespace, ctx.signal, () => attempt(input, ctx, FULL))
+    return heavy ? (heavy.result as RunResult) : { requeueAfterMs: 1 }
+  }
+
+  async function attempt(
+    input: ReplicaInput,
+    ctx: RunContext,
+    allowance: Allowance,
+  ): Promise<RunResult | typeof NEEDS_MORE> {
     const { root, cluster } = input
     const report = (type: 'Normal' | 'Warning', message: string): void =>
       ctx.event({ type, reason: EVENT_REASON, message }, referenceTo(root))
@@ -83,7 +108,8 @@ export function replicaTask(
     const existing = await ctx.get(hub.replicas, { namespace: cluster, name: replicaName(root) }, CONTENT)
     let result: RenderResult
     try {
-      result = await renderReplica({ ...input, iv: existing?.spec.iv }, worldOf(ctx, cluster, existing))
+      result = await renderReplica({ ...input, iv: existing?.spec.iv, allowance }, worldOf(ctx, cluster, existing))
+      if (allowance !== FULL && result.failures.some(({ isLimit }) => isLimit)) return NEEDS_MORE
       // A passing fault in getting a token is no reason to break a replica that works.
       if (result.retry && existing) throw result.retry
     } catch (error) {

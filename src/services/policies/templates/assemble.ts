@@ -11,7 +11,7 @@ import { resolvePlain } from '../../../support/yaml/index.js'
 import { type Definition } from '../api.js'
 import type { Layout, Slot } from './layout.js'
 import { doubleQuoted } from './yaml/emit.js'
-import { jsonNumber, parseDocument } from './yaml/parse.js'
+import { jsonNumber, parseDocument, type TokenBudget } from './yaml/parse.js'
 
 /** Stands for output that only the whole document can give a meaning. */
 const SPILLS = Symbol('spills')
@@ -71,7 +71,7 @@ function plainValue(text: string): unknown {
   return typeof value === 'bigint' ? integerOf(value) : number
 }
 
-function yamlValue(output: string): unknown {
+function yamlValue(output: string, budget: TokenBudget): unknown {
   const text = trim(output)
   if (/[\r\n]/.test(text)) return SPILLS
   if (/^([\w.]*|-\d+)$/.test(text)) return plainValue(text)
@@ -82,7 +82,7 @@ function yamlValue(output: string): unknown {
   } catch {
     // It may still be YAML.
   }
-  return (parseDocument(`value: ${text}`, { number: jsonNumber }) as { value: unknown }).value
+  return (parseDocument(`value: ${text}`, { number: jsonNumber, budget }) as { value: unknown }).value
 }
 
 /** Puts back the line break and margin after the block's indicator, where `{{hub-` has trimmed them. */
@@ -107,10 +107,10 @@ function blockValue(output: string, slot: Slot): unknown {
   return text.slice(0, slot.header.endsWith('-') || end === 0 ? end : end + 1)
 }
 
-function valueOf(output: string, slot: Slot): unknown {
+function valueOf(output: string, slot: Slot, budget: TokenBudget): unknown {
   if (slot.style === 'quoted') return fold(output)
   if (slot.style === 'block') return blockValue(output, slot)
-  const value = slot.style === 'plain' ? plainValue(output) : yamlValue(output)
+  const value = slot.style === 'plain' ? plainValue(output) : yamlValue(output, budget)
   if (slot.role === 'key' && typeof value !== 'string') throw new Error('a key is not a string')
   return value
 }
@@ -153,13 +153,18 @@ function yamlText(output: string, slot: Slot, value: unknown): string {
 }
 
 /** Turns a layout's output back into a definition. */
-export function assemble(definition: Definition, { slots, gaps, fence }: Layout, output: string): Definition {
+export function assemble(
+  definition: Definition,
+  { slots, gaps, fence }: Layout,
+  output: string,
+  budget: TokenBudget,
+): Definition {
   const parts = output.split(fence)
   const pieces: { gap: number; output: string; value: unknown }[] = []
   for (let i = 1; i < parts.length; i += 2) {
     const gap = Number.parseInt(parts[i] ?? '', 10)
     const [slot, text = ''] = [slots[gap], parts[i + 1]]
-    pieces.push({ gap, output: text, value: slot && blaming(slot, () => valueOf(text, slot)) })
+    pieces.push({ gap, output: text, value: slot && blaming(slot, () => valueOf(text, slot, budget)) })
   }
   if (pieces.length === gaps.length && pieces.every(({ gap, value }, i) => gap === i && value !== SPILLS)) {
     const values = pieces.map(({ value }) => value)
@@ -171,7 +176,7 @@ export function assemble(definition: Definition, { slots, gaps, fence }: Layout,
     return `${gaps[gap]}${slot ? yamlText(piece, slot, value) : '\n'}`
   })
   const spilled = slots[pieces.find(({ value }) => value === SPILLS)?.gap ?? -1]
-  const result = blaming(spilled, () => parseDocument(text.join(''), { number: jsonNumber }))
+  const result = blaming(spilled, () => parseDocument(text.join(''), { number: jsonNumber, budget }))
   if (!isRecord(result)) throw new Error('the result is not a mapping')
   return result
 }

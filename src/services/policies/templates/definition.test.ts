@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { offlineSource } from '../../../tools/render/offline.js'
 import { parseManifests } from '../../../support/manifests/index.js'
 import type { Definition } from '../api.js'
-import { createCompiler } from './definition.js'
+import { createCompiler } from './compiler.js'
 
 const compile = createCompiler(['upper'])
 const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`

@@ -3,7 +3,8 @@ import { go, parseTemplate, TemplateError, type Template, type TemplateAction } 
 import { TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
 import type { Cipher } from '../encryption.js'
 import { assemble, AssemblyError } from './assemble.js'
-import { CHARACTER_BUDGET, ENCRYPTING, hubFunctions, type FunctionContext } from './functions.js'
+import { FULL, LimitError, Usage } from './cost.js'
+import { ENCRYPTING, functionContext, hubFunctions, type FunctionContext } from './functions.js'
 import { CLOSE, layOut, OPEN, type Layout, type Slot } from './layout.js'
 import { UnavailableError, type Scope } from './lookups.js'
 import { applyEdits, offsetBefore, rewrite, type Edit } from './rewrite.js'
@@ -24,6 +25,8 @@ export interface Failure {
   /** The same without the definition's JSON. */
   readonly cause: string
   readonly at?: Location | undefined
+  /** Whether a larger allowance might have let it render. */
+  readonly isLimit?: boolean
 }
 
 export interface RenderInput {
@@ -37,6 +40,8 @@ export interface RenderInput {
   readonly clusterLabels: Strings | undefined
   readonly cipher: Cipher | undefined
   readonly signal: AbortSignal | undefined
+  /** Shared by the definitions of a replica. Default: the full allowance, unused. */
+  readonly usage?: Usage
 }
 
 export type Rendered = { readonly definition: Definition } | { readonly failure: Failure }
@@ -45,14 +50,13 @@ export type Rendered = { readonly definition: Definition } | { readonly failure:
 export interface CompiledDefinition {
   readonly usesClusterLabels: boolean
   readonly encrypts: boolean
+  /** About how much memory it takes. */
+  readonly bytes: number
   /** Each action with its text, in the order that they run. Empty after a syntax error. */
   readonly actions: readonly (TemplateAction & { readonly text: string })[]
   /** Throws `UnavailableError` where trying again may help. */
   render(input: RenderInput): Promise<Rendered>
 }
-
-/** Gives `undefined` for a definition without hub templates. */
-export type Compiler = (definition: Definition) => CompiledDefinition | undefined
 
 interface Context extends FunctionContext {
   /** Present when the definition calls a function that encrypts. */
@@ -61,17 +65,20 @@ interface Context extends FunctionContext {
 
 const JSON_SHOWN = 160
 const CAUSE_SHOWN = 4096
-/** etcd stores 1.5 MiB by default, so a larger result could never be written. */
-const LIMITS = { bytes: 2 * 2 ** 20 }
+const MOST_TOKENS = 50_000
+const BYTES_PER_TOKEN = 300
+const BYTES_PER_DEFINITION = 8192
 
 function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}...`
 }
 
-function findUnavailable(error: unknown): UnavailableError | undefined {
-  if (error instanceof UnavailableError) return error
-  return error instanceof Error ? findUnavailable(error.cause) : undefined
+function hasCause(error: unknown, test: (error: Error) => boolean): boolean {
+  return error instanceof Error && (test(error) || hasCause(error.cause, test))
 }
+
+const isLimit = (error: Error): boolean =>
+  error instanceof LimitError || (error instanceof TemplateError && !!error.limit)
 
 function locate({ text, slots }: Layout, offset: number): Location | undefined {
   const slot = slots.findLast(({ start }) => start <= offset)
@@ -92,10 +99,16 @@ function escape(text: string, action: TemplateAction, { sealer }: Context, isSen
   return sealer.hide(text, action)
 }
 
-function compile(definition: Definition, json: string, deny: readonly string[]): CompiledDefinition {
+export function compile(definition: Definition, json: string, deny: readonly string[]): CompiledDefinition {
   const shown = shorten(json, JSON_SHOWN)
   const parse = (text: string): Template<Context> =>
-    parseTemplate<Context>(text, { delimiters: [OPEN, CLOSE], functions: hubFunctions, deny, escape, limits: LIMITS })
+    parseTemplate<Context>(text, {
+      delimiters: [OPEN, CLOSE],
+      functions: hubFunctions,
+      deny,
+      escape,
+      limits: { tokens: MOST_TOKENS },
+    })
   let layout = layOut(definition)
   let edits: readonly Edit[] = []
 
@@ -110,7 +123,7 @@ function compile(definition: Definition, json: string, deny: readonly string[]):
       const slot = layout.slots.find(({ path }) => error.path.every((step, i) => path[i] === step))
       at = slot && locate(layout, slot.start)
     }
-    return { failure: { message: `${prefix}: ${cause}`, cause, at } }
+    return { failure: { message: `${prefix}: ${cause}`, cause, at, isLimit: hasCause(error, isLimit) } }
   }
 
   let template: Template<Context>
@@ -124,10 +137,13 @@ function compile(definition: Definition, json: string, deny: readonly string[]):
     if (edits.length > 0) template = parse(applyEdits(layout.text, edits))
   } catch (error) {
     const failed = fail(`failed to parse the template JSON string ${shown}`, error)
-    return { usesClusterLabels: false, encrypts: false, actions: [], render: async () => failed }
+    // It is charged for the most that its parse can have cost, so that many such cannot add up.
+    return failing(failed, BYTES_PER_DEFINITION + Math.min(json.length / 4, MOST_TOKENS) * BYTES_PER_TOKEN)
   }
 
-  async function render({ scope, policy, clusterLabels, cipher, signal }: RenderInput): Promise<Rendered> {
+  async function render(input: RenderInput): Promise<Rendered> {
+    const { scope, policy, clusterLabels, cipher, signal, usage = new Usage(FULL) } = input
+    const { limits, yamlTokens } = usage.allowance
     const { name, namespace, labels = {}, annotations = {} } = policy
     const data = go.struct('propagator.templateCtx', {
       ManagedClusterName: scope.cluster,
@@ -137,35 +153,42 @@ function compile(definition: Definition, json: string, deny: readonly string[]):
     const sealer = encrypts && cipher ? new Sealer(cipher) : undefined
     let output: string
     try {
-      output = await template.render(data, { context: { scope, sealer, charactersLeft: CHARACTER_BUDGET }, signal })
+      usage.assertLeft()
+      const context = Object.assign(functionContext(scope, yamlTokens), { sealer })
+      output = await template.render(data, { context, signal, limits, usage })
     } catch (error) {
       signal?.throwIfAborted()
       // Without its cause, which is logged and may name an object after a Secret's value.
-      if (findUnavailable(error)) throw new UnavailableError((error as Error).message)
+      if (hasCause(error, (cause) => cause instanceof UnavailableError))
+        throw new UnavailableError((error as Error).message)
       return fail(`failed to resolve the template ${shown}`, error)
     }
+    const startedAt = performance.now()
     try {
-      const build = (text: string): Definition => assemble(definition, layout, text)
-      return { definition: sealer ? sealer.finish(output, build) : build(output) }
+      const build = (text: string): Definition => assemble(definition, layout, text, { tokensLeft: yamlTokens })
+      const rendered = sealer ? sealer.finish(output, build) : build(output)
+      usage.keepResult(rendered)
+      return { definition: rendered }
     } catch (error) {
       return fail('failed to convert the resolved template to JSON', error)
+    } finally {
+      usage.busyMs += performance.now() - startedAt
     }
   }
 
   const encrypts = actions.some(({ functions }) => functions.some((name) => ENCRYPTING.has(name)))
-  return { usesClusterLabels: json.includes('ManagedClusterLabels'), encrypts, actions, render }
+  const tokens = actions.reduce((sum, { text }) => sum + (text.match(/\w+|[^\w\s]/g)?.length ?? 0), 0)
+  const bytes = BYTES_PER_DEFINITION + 4 * json.length + tokens * BYTES_PER_TOKEN
+  return { usesClusterLabels: json.includes('ManagedClusterLabels'), encrypts, actions, bytes, render }
 }
 
-/** Remembers each result for as long as its definition lives. The functions in `deny` fail when called. */
-export function createCompiler(deny: readonly string[] = []): Compiler {
-  const compiled = new WeakMap<Definition, CompiledDefinition | undefined>()
-  return (definition) => {
-    if (!compiled.has(definition)) {
-      const json = JSON.stringify(definition)
-      compiled.set(definition, json.includes(OPEN) ? compile(definition, json, deny) : undefined)
-    }
-    return compiled.get(definition)
-  }
+/** Stands for a definition that is not even parsed. */
+export function refused(message: string): CompiledDefinition {
+  return failing({ failure: { message, cause: message, isLimit: true } }, 0)
+}
+
+function failing(failed: Rendered, bytes: number): CompiledDefinition {
+  return { usesClusterLabels: false, encrypts: false, actions: [], bytes, render: async () => failed }
 }
 
 export function annotate(definition: Definition, key: string, value: string): Definition {

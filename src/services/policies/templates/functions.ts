@@ -5,26 +5,40 @@ import { parseInteger } from '../../../support/yaml/index.js'
 import { go, type TemplateFunction, type TypedFunction } from '../../../template/index.js'
 import { ClusterClaim, compareText, isTrue, type Strings } from '../api.js'
 import { decodeBase64 } from './base64.js'
+import { LimitError } from './cost.js'
 import { lookUpMany, lookUpOne, type Scope } from './lookups.js'
 import { EXTRA_INDENT } from './rewrite.js'
 import { emitYaml } from './yaml/emit.js'
-import { parseDocument } from './yaml/parse.js'
+import { parseDocument, type TokenBudget } from './yaml/parse.js'
 
 /** What one render of one definition gives its functions. */
-export interface FunctionContext {
+export interface FunctionContext extends TokenBudget {
   readonly scope: Scope
   /** The engine cannot see into these functions, so they count their own work. */
   charactersLeft: number
+  listedLeft: number
 }
 
 type HubFunction = TypedFunction<FunctionContext>
 
-export const CHARACTER_BUDGET = 4 * 2 ** 20
+const CHARACTER_BUDGET = 4 * 2 ** 20
+const MOST_LISTED = 1_000_000
 /** The sensitive functions. Their results are encrypted when they are printed. */
 export const ENCRYPTING: ReadonlySet<string> = new Set(['fromSecret', 'copySecretData', 'protect'])
 
 const ROLE_PREFIX = 'node-role.kubernetes.io/'
 const LARGEST_INT = 2n ** 63n - 1n
+
+export function functionContext(scope: Scope, yamlTokens: number): FunctionContext {
+  return { scope, charactersLeft: CHARACTER_BUDGET, listedLeft: MOST_LISTED, tokensLeft: yamlTokens }
+}
+
+/** Each call makes a new list, however often it is repeated. */
+function counted<T>(context: FunctionContext, items: T[]): T[] {
+  if ((context.listedLeft -= items.length) < 0)
+    throw new LimitError(`the template exceeds ${MOST_LISTED} listed objects`)
+  return items
+}
 
 function spend(context: FunctionContext, characters: number): void {
   context.charactersLeft -= characters
@@ -141,7 +155,7 @@ const fromYaml: HubFunction = {
   call(context, text: string) {
     spend(context, text.length)
     const number = (value: bigint | number): unknown => (typeof value === 'bigint' ? go.int(value) : go.float(value))
-    return parseDocument(text, { number, anyKeys: true })
+    return parseDocument(text, { number, anyKeys: true, budget: context })
   },
 }
 
@@ -157,23 +171,27 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
     params: ['string', 'string', 'string', 'string'],
     rest: 'string',
     async call(
-      { scope }: FunctionContext,
+      context: FunctionContext,
       apiVersion: string,
       kind: string,
       namespace: string,
       name: string,
       ...selectors: string[]
     ) {
+      const { scope } = context
       if (name !== '') return withBigInts(await lookUpOne(scope, { apiVersion, kind }, namespace, name)) ?? go.nilMap
-      const items = await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join())
+      const items = counted(
+        context,
+        await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join()),
+      )
       return withBigInts({ items })
     },
   },
   getNodesWithExactRoles: {
     params: [],
     rest: 'string',
-    call: async ({ scope }: FunctionContext, ...roles: string[]) => ({
-      items: await nodesWithExactRoles(scope, roles),
+    call: async (context: FunctionContext, ...roles: string[]) => ({
+      items: counted(context, await nodesWithExactRoles(context.scope, roles)),
     }),
   },
   hasNodesWithExactRoles: {

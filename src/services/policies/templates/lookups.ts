@@ -1,5 +1,6 @@
 import {
   ApiError,
+  CacheLimitError,
   ConfigError,
   DeputyError,
   isRefusal,
@@ -48,6 +49,7 @@ export function explainFailure(error: unknown, { apiVersion, kind, namespace, na
   if (error instanceof UnknownKindError) {
     return new Error(`one or more API resources are not installed on the API server: ${message}`)
   }
+  if (error instanceof CacheLimitError) return error
   if (error instanceof ConfigError || (error instanceof ApiError && PERMANENT_CODES.has(error.code))) return error
   return new UnavailableError(message, { cause: error })
 }

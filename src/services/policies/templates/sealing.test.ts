@@ -5,7 +5,7 @@ import { parseManifests } from '../../../support/manifests/index.js'
 import { offlineSource } from '../../../tools/render/offline.js'
 import { POLICY_GROUP } from '../api.js'
 import { CIPHERTEXT, encrypt } from '../encryption.js'
-import { createCompiler } from './definition.js'
+import { createCompiler } from './compiler.js'
 import { emitYaml } from './yaml/emit.js'
 import { jsonNumber, parseDocument } from './yaml/parse.js'
 
@@ -44,7 +44,7 @@ async function arrives(text: string, password?: string) {
   const rendered = await render(policy({ 'object-templates': [{ value: text }] }), password)
   expect(JSON.stringify(rendered)).not.toMatch(/hunter2|aHVudGVyMg|cannot be encrypted/)
   const [template] = rendered.spec['object-templates']
-  return (parseDocument(decrypt(`${emitYaml(template)}\n`), { number: jsonNumber }) as any).value
+  return (parseDocument(decrypt(`${emitYaml(template)}\n`), { number: jsonNumber }) as { value: unknown }).value
 }
 
 test.each<[string, unknown, string?]>([

@@ -1,19 +1,33 @@
 import { formatFloat, parseYaml, YAML_V3, YAML_V3_ANY_KEYS, YamlError } from '../../../../support/yaml/index.js'
+import { FULL, LimitError } from '../cost.js'
+
+/** How much more YAML may be parsed. */
+export interface TokenBudget {
+  tokensLeft: number
+}
 
 export interface ParseOptions {
   /** Gives the value for an integer (`bigint`) or a float. */
   readonly number: (value: bigint | number) => unknown
   /** Whether a key such as `80` is taken as its text. Default: it is an error. */
   readonly anyKeys?: boolean
+  /** Default: the full allowance for this text alone. */
+  readonly budget?: TokenBudget
 }
 
 const LIMITS = { depth: 1000, aliases: Infinity, aliasedNodes: 100_000, aliasedBytes: Infinity }
 
 /** The first document, as yaml.v3 reads it. */
-export function parseDocument(text: string, { number, anyKeys = false }: ParseOptions): unknown {
+export function parseDocument(
+  text: string,
+  { number, anyKeys = false, budget = { tokensLeft: FULL.yamlTokens } }: ParseOptions,
+): unknown {
   const dialect = anyKeys ? YAML_V3_ANY_KEYS : YAML_V3
+  const onToken = (): void => {
+    if (--budget.tokensLeft < 0) throw new LimitError(`the YAML exceeds ${FULL.yamlTokens} tokens`)
+  }
   try {
-    return parseYaml(text, { dialect, number, limits: LIMITS, firstOnly: true }).documents[0]?.value ?? null
+    return parseYaml(text, { dialect, number, limits: LIMITS, firstOnly: true, onToken }).documents[0]?.value ?? null
   } catch (error) {
     throw error instanceof YamlError ? new Error(`yaml: ${error.message}`) : error
   }
