@@ -83,7 +83,7 @@ test.each([parseLabels, parseFields])(
       try {
         canonical = selectorText(parse(text))
       } catch (error) {
-        return expect(error).toBeInstanceOf(ConfigError)
+        return error instanceof ConfigError
       }
       accepted++
       expect(selectorText(parse(canonical))).toBe(canonical)

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises'
 import { Failure } from './errors.js'
 import type { TemplateLimits } from './types.js'
 
-export const defaultLimits: TemplateLimits = {
+export const defaultLimits: Required<TemplateLimits> = {
   source: 2 * 2 ** 20,
   tokens: 250_000,
   steps: 10_000_000,
@@ -46,7 +46,7 @@ export class Budget {
   private sliceStart = this.resumedAt
 
   constructor(
-    readonly limits: TemplateLimits,
+    readonly limits: Required<TemplateLimits>,
     readonly now: () => number = Date.now,
     readonly signal?: AbortSignal,
   ) {}

@@ -70,7 +70,7 @@ export async function renderTemplate<Context = unknown>(
   return parseTemplate(text, options).render(data, options)
 }
 
-function limitsOf(chosen: Partial<TemplateLimits> = {}, defaults = defaultLimits): TemplateLimits {
+function limitsOf(chosen: Partial<TemplateLimits> = {}, defaults = defaultLimits): Required<TemplateLimits> {
   const limits = { ...defaults }
   for (const [key, value] of Object.entries(chosen)) {
     if (!Object.hasOwn(limits, key))

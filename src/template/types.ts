@@ -77,7 +77,7 @@ export interface TemplateLimits {
   /** Items in any one list that a function builds, such as `until`'s, or walks, as `toJson` does. Default 1,000,000. */
   readonly items: number
   /** Bytes that the render's values take at any one time, by estimate. Default 256 MiB. */
-  readonly memory: number
+  readonly memory?: number
 }
 
 export interface ParseOptions<Context = unknown> {

@@ -69,7 +69,8 @@ test('a damaged list is refused, or gives what the JSON parser finds in it', () 
       splitter.end()
     } catch (error) {
       expect(error.message).toBe('the reply is cut short or is not JSON')
-      return expect(() => JSON.parse(text)).toThrow()
+      expect(() => JSON.parse(text)).toThrow()
+      return
     }
     const lists = Object.values(JSON.parse(text)).filter(Array.isArray)
     expect(items).toEqual(lists.flat().filter((item) => typeof item === 'object'))

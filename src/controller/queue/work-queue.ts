@@ -46,7 +46,10 @@ export class WorkQueue<Item, Reason> {
 
   constructor(private readonly options: WorkQueueOptions<Item, Reason>) {
     const { concurrency, groupOf, maxPerNamespace: perNamespace = concurrency } = options
-    this.order = new FairOrder({ perNamespace, perGroup: groupOf ? Math.max(concurrency - 1, 1) : concurrency })
+    this.order = new FairOrder({
+      perNamespace,
+      perGroup: groupOf ? Math.max(Math.min(concurrency, perNamespace) - 1, 1) : concurrency,
+    })
   }
 
   get depth(): number {

@@ -26,7 +26,7 @@ export class AccountWatch {
   epoch = 0
   private watch: WatchedObject | undefined
   private refusedAt = -Infinity
-  private holder = UNKNOWN
+  private occupant = UNKNOWN
 
   constructor(
     readonly key: AccountKey,
@@ -45,7 +45,7 @@ export class AccountWatch {
 
   /** Starts the watch, and waits for its first answer. */
   async look(signal?: AbortSignal): Promise<void> {
-    if (this.synced && this.holder.type !== 'unknown') return
+    if (this.synced && this.occupant.type !== 'unknown') return
     if (!this.watch && this.clock.monotonic() - this.refusedAt > TRY_AGAIN_MS) {
       this.watch = this.cache.watchObject(SERVICE_ACCOUNT, this.key, deletionOnly, (change) =>
         this.update(change?.current !== undefined || !change),
@@ -68,9 +68,13 @@ export class AccountWatch {
       this.release()
       this.refusedAt = this.clock.monotonic()
     }
-    const { holder: before, account } = this
-    this.holder = !this.synced ? UNKNOWN : account ? { type: 'account', uid: account.metadata.uid } : { type: 'nobody' }
-    const changed = this.holder.type !== 'unknown' && !jsonEqual(before, this.holder)
+    const { occupant: before, account } = this
+    this.occupant = !this.synced
+      ? UNKNOWN
+      : account
+        ? { type: 'account', uid: account.metadata.uid }
+        : { type: 'nobody' }
+    const changed = this.occupant.type !== 'unknown' && !jsonEqual(before, this.occupant)
     const replaced = changed && (before.type !== 'unknown' || announce)
     if (replaced) this.epoch++
     if (replaced || announce) this.onChange(replaced)

@@ -137,7 +137,10 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     convert({ path, kind }) {
       expectFree(path)
       const conversion = conversionOf(kind)
-      endpoints.set(path, conversionEndpoint({ path, conversion, bodies: conversionBodies, onReply, log: log.child({ path }), clock }))
+      endpoints.set(
+        path,
+        conversionEndpoint({ path, conversion, bodies: conversionBodies, onReply, log: log.child({ path }), clock }),
+      )
       conversionPaths.set(kind.crd.metadata.name, path)
     },
     get port() {
