@@ -155,6 +155,10 @@ export async function createTenant(
     gone: (kind: Kind<any>, name?: string) =>
       eventually(async () => expect(await client.get(kind, key(name))).toBeUndefined()),
     data: async (name: string) => (await client.get(ConfigMap, key(name)))?.data,
-    configMaps: async () => (await client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name),
+    /** Without kapp's records of Apps. */
+    configMaps: async () =>
+      (await client.list(ConfigMap, { namespace }))
+        .map(({ metadata }) => metadata.name)
+        .filter((name) => !name.endsWith('.app')),
   }
 }

@@ -1,8 +1,9 @@
 import { delimiter, dirname } from 'node:path'
 import { ensureHelm } from 'kube-deputy/testing'
 import { expect, test } from 'vitest'
+import { createScripts } from '../../src/services/packages/kapp/scripts.js'
 import { render } from './render.js'
-import { chartYaml, configMapYaml, filesHandler, scratchDirectory, serve, writeFiles } from './sources.js'
+import { chartYaml, configMapYaml, filesHandler, scratchDirectory, serve, stepContext, writeFiles } from './sources.js'
 
 const template = `#@ load("@ytt:data", "data")
 ---
@@ -82,4 +83,22 @@ test('ytt knows its version', async () => {
     render([{ ytt: {} }], { 'a.yaml': `#@ load("@ytt:version", "version")\n#@ version.require_at_least("${version}")` })
   await requiring('0.40.0')
   await expect(requiring('99.0.0')).rejects.toThrow('does not meet the minimum')
+})
+
+test("runs a kapp Config's overlay and wait function", async () => {
+  const scripts = createScripts(stepContext())
+  const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' }, data: { v: 'new' } }
+  const live: any = { ...manifest, data: { v: 'old' }, status: { phase: 'Broken' } }
+  const program = `#@ load("@ytt:overlay", "overlay")
+#@ load("@ytt:data", "data")
+#@overlay/match by=overlay.all
+---
+data:
+  v: #@ data.values.existing.data.v + " and " + data.values.new.data.v
+`
+  expect(await scripts.overlay(manifest, live)(program, manifest)).toEqual({ ...manifest, data: { v: 'old and new' } })
+  const star =
+    'def is_done(resource):\n  return {"done": True, "successful": False, "message": resource.status.phase}\nend'
+  expect(await scripts.starlark(star, live)).toEqual({ done: true, successful: false, message: 'Broken' })
+  await expect(scripts.starlark('', live)).rejects.toThrow(/^the wait rule: .*is_done/s)
 })

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { ConfigMap } from 'kube-deputy/kinds'
+import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { App } from '../../src/services/packages/kinds.js'
@@ -74,7 +74,8 @@ describe('staying deployed', () => {
     await t.succeeded()
     await eventually(async () => {
       await cluster.client.patch(ConfigMap, t.key('a'), { data: { x: 'theirs' } })
-      expect((await t.succeeded()).deploy.stdout).toContain('something keeps changing it')
+      const events = await cluster.client.list(Event, { namespace: t.namespace })
+      expect(events.find(({ reason }) => reason === 'WriteConflict')?.message).toContain('/data/x of ConfigMap')
     })
     service.clock.skip(60_000)
     await eventually(async () => expect(await t.data('a')).toEqual({ x: '1' }))

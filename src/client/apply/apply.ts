@@ -23,8 +23,8 @@ import type { ApplyRequests, Operation } from './requests.js'
 import { type Present, type Stored, fromServer } from './stored.js'
 import { isUnchanged } from './unchanged.js'
 
-/** The digests of drafts that are known to give one version of an object, each with the unknown fields that it had. */
-export type KnownDrafts = Map<string, readonly string[]>
+/** The digests of drafts that are known to give one version of an object. */
+export type KnownDrafts = Set<string>
 
 export interface ApplySettings extends ApplyOptions {
   readonly fieldManager: string
@@ -51,7 +51,8 @@ export class Apply {
   private readonly draft: Body
   /** The draft, less what the server has refused. */
   private body: Body
-  private readonly unknownFields: string[] = []
+  /** Such a draft is never skipped, since the schema may gain the field while the object stays as it is. */
+  private droppedField = false
   private stored: Stored
   /** The version that the caller insists on. Our own preparatory writes move it on. */
   private version: string | undefined
@@ -84,27 +85,21 @@ export class Apply {
   private learnDraft(result: KubeObject): KubeObject {
     const { learntDrafts, fieldManager, subresource, stored } = this.settings
     const wasSkipped = stored?.type === 'present' && stored.object === result
-    if (!learntDrafts || wasSkipped || result.metadata.deletionTimestamp) return result
+    if (!learntDrafts || wasSkipped || this.droppedField || result.metadata.deletionTimestamp) return result
     if (!isUnchanged(this.draft, result, applyEntry(managedEntries(result), fieldManager, subresource)))
-      learntDrafts.set(this.digest(), this.unknownFields)
+      learntDrafts.add(this.digest())
     return result
   }
 
   /** Whether this very draft has been seen to give the cached version, whatever the server made of its values. */
   private isKnownDraft(): boolean {
-    const unknownFields = this.settings.knownDrafts?.get(this.digest())
-    for (const path of unknownFields ?? []) this.settings.onUnknownField?.(path)
-    return unknownFields !== undefined
+    return this.settings.knownDrafts?.has(this.digest()) ?? false
   }
 
   private digest(): string {
-    const { fieldManager, subresource, takeOver, createOnly, onUnknownField } = this.settings
+    const { fieldManager, subresource, takeOver, createOnly } = this.settings
     const draft = withValueAt(this.draft, ['metadata', 'resourceVersion'], undefined)
-    return hash(
-      'sha256',
-      stringifyExactly([draft, fieldManager, subresource, takeOver, createOnly, !onUnknownField]),
-      'base64',
-    )
+    return hash('sha256', stringifyExactly([draft, fieldManager, subresource, takeOver, createOnly]), 'base64')
   }
 
   /** Whether what is sent depends on what is stored, and so must not land on any other state. */
@@ -233,7 +228,7 @@ export class Apply {
 
     const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
     for (const path of known.dropped) onUnknownField?.(path)
-    this.unknownFields.push(...known.dropped)
+    this.droppedField ||= known.dropped.length > 0
     const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error)
     const duplicates = duplicatesIn(error.message).filter(
       (found) => !this.duplicates.some((seen) => jsonEqual(seen, found)),

@@ -2,6 +2,7 @@ import { isRecord } from '../../core/json.js'
 import { type FieldSet, membersOf, membersTo, stepTo, subset } from '../../core/managed-fields.js'
 import { type Draft, type KubeObject, isBuiltIn } from '../../core/object.js'
 import { type Steps, childOf, stepsOf, valueAt, withValueAt } from '../../core/pointer.js'
+import { isSecret, withSecretData } from '../../core/secret-data.js'
 import { ConfigError } from '../../core/errors.js'
 
 export type Body = Draft<KubeObject> & { readonly apiVersion: string; readonly kind: string }
@@ -12,27 +13,13 @@ const POD_SPECS: Steps[] = [
   ['template', 'spec'],
 ]
 
-const isSecret = ({ apiVersion, kind }: Body): boolean => apiVersion === 'v1' && kind === 'Secret'
-
 /**
  * The server copies some fields into others, which then have no owner and so outlive the original. Sending the copies
  * makes them ours: a Secret's `data`, and the old name of a pod template's `serviceAccountName`.
  */
 export function normalDraft(given: Body): Body {
   let body = withValueAt(given, ['metadata', 'managedFields'], undefined)
-  const { stringData, data } = body as { stringData?: unknown; data?: object }
-  if (isSecret(body) && isRecord(stringData)) {
-    // The server says what is wrong with a value that is not text.
-    const encoded = Object.entries(stringData).flatMap(([key, value]) =>
-      value === undefined
-        ? []
-        : [[key, typeof value === 'string' ? Buffer.from(value).toString('base64') : (value ?? '')]],
-    )
-    body = withValueAt(withValueAt(body, ['stringData'], undefined), ['data'], {
-      ...data,
-      ...Object.fromEntries(encoded),
-    })
-  }
+  if (isSecret(body)) body = withSecretData(body)
   for (const steps of POD_SPECS) {
     const account = valueAt(body, [...steps, 'serviceAccountName']) || valueAt(body, [...steps, 'serviceAccount'])
     if (!account || !isBuiltIn(body)) continue

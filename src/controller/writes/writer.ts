@@ -109,7 +109,7 @@ export class Writer {
     const stored =
       dryRun || scope.passive || (subresource && !isOwnObject) ? UNKNOWN : await this.stored(kind, key, options)
     const cached = stored.type === 'present' ? stored.object : undefined
-    const drafts: Api.KnownDrafts = new Map()
+    const drafts: Api.KnownDrafts = new Set()
     const settings = {
       ...options,
       force,
@@ -270,7 +270,7 @@ export class Writer {
     const stored = await this.cache.stored(kind, key, { tracker: NOBODY, signal, openOnly: true }).catch(() => UNKNOWN)
     if (stored.type !== 'present' || !isSameRevision(stored.object.metadata, result.metadata)) return
     // One each for the object and for its status is the most that is of use.
-    knownDrafts.set(stored.object, new Map([...[...(knownDrafts.get(stored.object) ?? [])].slice(-1), ...drafts]))
+    knownDrafts.set(stored.object, new Set([...[...(knownDrafts.get(stored.object) ?? [])].slice(-1), ...drafts]))
   }
 
   /** Holding the kind makes the run try again as soon as its CRD is installed. */

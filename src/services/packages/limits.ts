@@ -25,6 +25,10 @@ export const LIMITS = {
   symbolicLinks: 256,
   /** How many batches change rules may split a deploy into. */
   batches: 100,
+  /** The change groups and rules of all objects together, the built-in ones included. */
+  changeRules: 100_000,
+  kappConfigBytes: MIB / 8,
+  regexes: 64,
   objects: 5000,
   /** The inventory shares its App's 1.5 MiB in etcd. */
   inventoryBytes: MIB / 2,

@@ -1,51 +1,98 @@
-import { createClaimCheck } from '../deploy/claim.js'
-import { planFor, prune } from '../deploy/deploy.js'
-import { groupKind, groupOf, type ObjectRef, refText } from '../deploy/objects.js'
-import { OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { isDeepStrictEqual } from 'node:util'
+import { ApiError, type KubeObject } from '../../../index.js'
+import { readHistories, readScopes, staleAmong, versionKindOf } from '../deploy/deploy.js'
+import type { Ledger } from '../deploy/inventory.js'
+import { groupKind, groupOf, idOf, type ObjectRef, refOf, refText } from '../deploy/objects.js'
+import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { placeOutput, type Plan, planDeployment } from '../deploy/plan.js'
+import { previewChanges } from '../deploy/preview.js'
+import { saveRecord } from '../deploy/record.js'
+import { findDoomed, type Removal, removeObjects } from '../deploy/removal.js'
 import { type Progress, rollOut } from '../deploy/rollout.js'
 import type { Target } from '../deploy/target.js'
 import { listed, PackageError } from '../errors.js'
+import { createScripts, type Scripts } from '../kapp/scripts.js'
 import type { AppStatus } from '../schemas.js'
 import { openLedger } from './ledger.js'
 import type { Sync } from './memory.js'
 import { APP_FINALIZER, type AppRun } from './run.js'
+import { homeOf, sweepPlaces } from './takeover.js'
 
 export interface Advance extends Progress {
   readonly objects: readonly ObjectRef[]
 }
 
-const CHANGES_KEPT = 100
+const LINES_KEPT = 100
 
 /** Takes a sync's deploy as far as it can go now: applies, repairs, and prunes once everything is ready. */
-export async function advance({ app, ctx, memory, service }: AppRun, target: Target, sync: Sync): Promise<Advance> {
-  const { namespace, name, finalizers } = app.metadata
-  const { options, states } = sync
-  const home = (!target.account && app.spec.cluster?.namespace) || namespace
-  const plan = await planFor(target, sync.manifests, app.spec.defaultNamespace || home, options)
-  if (!finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
-
-  const owner = ownerFor(app.metadata)
+export async function advance(run: AppRun, target: Target, sync: Sync): Promise<Advance> {
+  const { app, ctx, memory, service } = run
+  const { options, headway, claim } = sync
   const ledger = openLedger(app, ctx)
-  const now = service.clock.monotonic()
-  const note = (change: string, ref: ObjectRef): void => {
-    if (sync.changes.push(`${change} ${refText(ref)}`) > CHANGES_KEPT) sync.changes.shift()
+  const plan = await planFor(run, target, ledger, sync)
+  const objects = plan.items.filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref)
+  const scripts = createScripts({ ...sync.config, signal: ctx.signal })
+  const onChange = (change: string, ref: ObjectRef): void => {
+    if (sync.changes.push(`${change} ${refText(ref)}`) > LINES_KEPT) sync.changes.shift()
     ctx.log.debug({ change, target: refText(ref) }, 'changed an object')
-    if (change === 'repaired') ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
-    else sync.waitingSince = undefined
+    if (change !== 'repaired') return void (sync.waitingSince = undefined)
+    ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
+    memory.remote?.rest(service.clock)
   }
-  const checkClaim = createClaimCheck(owner, target, { namespace: home, name })
-  const { applied } = memory
-  const rendered = new Set(plan.map(({ id }) => id))
-  for (const id of applied.keys()) if (!rendered.has(id)) applied.delete(id)
+  const onWarning = (line: string): void => {
+    if (sync.warnings.size < LINES_KEPT) sync.warnings.add(line)
+  }
+  const includes = (object: KubeObject): boolean => options.filter?.(object, service.clock.now()) ?? true
+  const removal = {
+    owner: claim.owner,
+    target,
+    ledger,
+    config: plan.config,
+    includes,
+    wait: options.wait,
+    onChange,
+  }
+  const stale = sync.pruned || !options.prune ? [] : await staleAmong(await ledger.read(), plan, target)
+  if (options.dryRun) {
+    if (!sync.pruned) await preview(sync, plan, stale, removal, scripts)
+    return { waiting: [], lookAgainMs: undefined, objects }
+  }
+  if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
 
-  const onChange = (change: string, { ref }: { ref: ObjectRef }): void => note(change, ref)
-  const progress = await rollOut({ plan, options, owner, target, ledger, checkClaim, applied, states, now, onChange })
-  let { waiting, lookAgainMs } = progress
+  // What cannot be read must not hold up the rest. Pruning it will say what is wrong.
+  sync.doomed ??= await findDoomed(stale, removal).then(
+    ({ doomed }) => doomed,
+    () => undefined,
+  )
+  const staleIds = new Set(stale.map(idOf))
+  const doomed = sync.doomed?.filter(({ ref }) => staleIds.has(idOf(ref))) ?? []
+  // What makes way must be gone, whatever the options say of waiting.
+  const prune = (refs: readonly ObjectRef[]): Promise<string[]> => removeObjects(refs, { ...removal, wait: true })
+  let { waiting, lookAgainMs } = await rollOut({
+    ...removal,
+    plan,
+    options,
+    scripts,
+    headway,
+    doomed,
+    prune,
+    onWarning,
+  })
+  if (!sync.recorded) {
+    const wanted = { owner: claim.owner, refs: [...(await ledger.read()), ...objects], labels: options.labels }
+    await saveRecord(target, homeOf(app), claim.record, wanted).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw error
+      onWarning(`kapp's record of the App was not written: ${error.message}`)
+    })
+    sync.recorded = true
+  }
   if (waiting.length === 0 && !sync.pruned) {
-    waiting = await prune(plan, { owner, target, ledger, wait: options.wait, onChange: note })
+    await ledger.drop(plan.items.filter(({ directives }) => directives.mode !== 'apply').map(({ ref }) => ref))
+    waiting = await removeObjects(stale, removal)
     sync.pruned = waiting.length === 0
   }
 
+  const now = service.clock.monotonic()
   sync.waitingSince = waiting.length > 0 ? (sync.waitingSince ?? now) : undefined
   if (sync.waitingSince !== undefined) {
     const leftMs = sync.waitingSince + options.waitTimeoutMs - now
@@ -53,8 +100,52 @@ export async function advance({ app, ctx, memory, service }: AppRun, target: Tar
       throw new PackageError(`timed out after ${options.waitTimeoutMs / 1000} s waiting for ${listed(waiting)}`)
     lookAgainMs = Math.min(lookAgainMs ?? leftMs, leftMs)
   }
-  const objects = plan.filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref)
-  return { ...progress, waiting, lookAgainMs, objects }
+  return { waiting, lookAgainMs, objects }
+}
+
+/** A sync is planned once, and again if the kinds that the target serves change. */
+async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync): Promise<Plan> {
+  const { app, service, memory } = run
+  const { manifests, options, claim, nonce } = sync
+  const scopes = await readScopes(target, manifests)
+  if (sync.planned && isDeepStrictEqual(sync.planned.scopes, scopes)) return sync.planned.plan
+  const now = service.clock.now()
+  const defaultNamespace = app.spec.defaultNamespace || homeOf(app).namespace
+  const output = placeOutput(manifests, {
+    defaultNamespace,
+    options,
+    now,
+    isNamespaced: (each) => scopes.get(versionKindOf(each)),
+  })
+  if (!sync.planned) {
+    const places = output.manifests.filter(output.isServed).map(refOf)
+    await sweepPlaces(run, target, ledger, places, (object) => isMember(object, claim.owner))
+  }
+  const plan = planDeployment(output, {
+    histories: await readHistories(target, output, await ledger.read()),
+    nonce,
+    now,
+  })
+  sync.planned = { scopes, plan }
+  memory.kappConfig = plan.config
+  return plan
+}
+
+async function preview(
+  sync: Sync,
+  plan: Plan,
+  stale: readonly ObjectRef[],
+  removal: Removal,
+  scripts: Scripts,
+): Promise<void> {
+  const changes = await previewChanges({ ...removal, plan, options: sync.options, scripts })
+  const { doomed } = await findDoomed(stale, removal)
+  const lines = [
+    ...plan.items.flatMap(({ id, ref }) => (changes.has(id) ? `would ${changes.get(id)} ${refText(ref)}` : [])),
+    ...doomed.map(({ ref, isKept }) => `would ${isKept ? 'release' : 'delete'} ${refText(ref)}`).sort(),
+  ]
+  sync.changes.push(...lines.slice(0, LINES_KEPT))
+  sync.pruned = true
 }
 
 /** How to find an App's objects with kubectl. */

@@ -1,17 +1,21 @@
-import { isRefusal, type RunResult } from '../../../index.js'
+import { isRefusal, type KubeObject, type RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
 import type { Ledger } from '../deploy/inventory.js'
 import { groupKind, type ObjectRef, refText } from '../deploy/objects.js'
-import { deleteOptions } from '../deploy/options.js'
-import { OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { deleteOptions, type DeployOptions } from '../deploy/options.js'
+import { isMember, isOwnedBy, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { deleteRecord, readRecord } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
-import { removeObjects } from '../deploy/removal.js'
+import { isOwnAccount, type Removal, removeObjects } from '../deploy/removal.js'
+import type { Target } from '../deploy/target.js'
 import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
+import { OWNED_FOR_DELETION } from '../kapp/labels.js'
 import { stateOf, statusFor } from '../status.js'
 import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
 import { openLedger } from './ledger.js'
-import { stopSyncing } from './memory.js'
+import { type Claim, stopSyncing } from './memory.js'
 import { APP_FINALIZER, type AppRun, openTarget, report } from './run.js'
+import { homeOf, readClaim, recordInStatus, sweepPlaces, takeOver, traceOfKapp } from './takeover.js'
 
 /** Cleans up as the App's own identity. Whenever that cannot finish, the status says why and how to get out. */
 export async function deleteApp(run: AppRun): Promise<RunResult> {
@@ -26,20 +30,12 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
 
   const ledger = openLedger(app, ctx)
   try {
-    const refs = await outlasting(run, await ledger.read())
-    if (refs.length > 0) {
-      if (!stateOf(memory.status)?.startsWith('Delet')) await report(run, statusFor('Deleting', generation))
-      const { wait, waitTimeoutMs } = deleteOptions(app.spec)
-      const onChange = (change: string, ref: ObjectRef): void =>
-        ctx.log.debug({ change, target: refText(ref) }, 'changed an object')
-      const target = await openTarget(run)
-      const awaited = await removeObjects(refs, { target, ledger, wait, onChange, owner: ownerFor(app.metadata) })
-      if (awaited.length > 0) {
-        const leftMs = Date.parse(deletionTimestamp) + waitTimeoutMs - service.clock.now()
-        if (leftMs <= 0) throw new PackageError(`still waiting for ${listed(awaited)}`)
-        await report(run, statusFor('Deleting', generation, `waiting for ${listed(awaited)}`))
-        return { requeueAfterMs: Math.min(leftMs, SHORTEST_SYNC_PERIOD_MS) }
-      }
+    const awaited = await cleanUp(run, ledger)
+    if (awaited.length > 0) {
+      const leftMs = Date.parse(deletionTimestamp) + deleteOptions(app.spec).waitTimeoutMs - service.clock.now()
+      if (leftMs <= 0) throw new PackageError(`still waiting for ${listed(awaited)}`)
+      await report(run, statusFor('Deleting', generation, `waiting for ${listed(awaited)}`))
+      return { requeueAfterMs: Math.min(leftMs, SHORTEST_SYNC_PERIOD_MS) }
     }
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason
@@ -48,8 +44,92 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
   return ctx.removeFinalizer(APP_FINALIZER)
 }
 
+/** Resolves to a line for each object that is awaited. */
+async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
+  const { app, ctx, memory, service } = run
+  const opened = await takeStock(run, ledger).catch(async (error: unknown) => {
+    // An App that has nothing left to delete needs no account.
+    if ((await outlasting(run, await ledger.read())).length > 0 || (await hasKappObjects(run))) throw error
+  })
+  if (!opened) return []
+  const { target, claim, options } = opened
+  if (options.dryRun) return []
+  const refs = await outlasting(run, await ledger.read())
+  if (refs.length > 0 && !stateOf(memory.status)?.startsWith('Delet')) {
+    await report(run, statusFor('Deleting', app.metadata.generation))
+  }
+  const removal: Removal = {
+    target,
+    ledger,
+    owner: claim.owner,
+    config: memory.kappConfig,
+    includes: (object) => options.filter?.(object, service.clock.now()) ?? true,
+    wait: options.wait,
+    onChange: (change, ref) => ctx.log.debug({ change, target: refText(ref) }, 'changed an object'),
+  }
+  // The record names the objects that still have only kapp's label, so it goes after them, and before the account.
+  const awaited = await removeObjects(
+    refs.filter((ref) => !isOwnAccount(ref, target)),
+    removal,
+  )
+  if (awaited.length > 0) return awaited
+  if (claim.record && !options.filter) await deleteRecord(target, homeOf(app), claim.record)
+  return removeObjects(
+    refs.filter((ref) => isOwnAccount(ref, target)),
+    removal,
+  )
+}
+
+const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' }
+
+/** Adds to the inventory whatever else is to go: what kapp deployed, and the children that are meant to go along. */
+async function takeStock(
+  run: AppRun,
+  ledger: Ledger,
+): Promise<{ target: Target; claim: Claim; options: DeployOptions }> {
+  const options = deleteOptions(run.app.spec)
+  const target = await openTarget(run)
+  let claim = await readClaim(run, target)
+  if (!claim.record && (await hasKappObjects(run))) {
+    // Without its rights, the account would seem to have deployed nothing.
+    claim = { ...claim, record: await readRecord(target, homeOf(run.app)) }
+  }
+  const { owner, record } = claim
+  const goes = (object: KubeObject): boolean =>
+    isMember(object, owner) ||
+    (isOwnedBy(object, owner) && (options.deleteChildren || OWNED_FOR_DELETION in (object.metadata.annotations ?? {})))
+  // A StatefulSet's claims are of a kind that the App itself need never have deployed.
+  const usedGKs = record?.spec.usedGKs && [...record.spec.usedGKs, { Group: '', Kind: CLAIMS.kind }]
+  await takeOver(
+    run,
+    target,
+    ledger,
+    { owner, record: record && { ...record, spec: { ...record.spec, usedGKs } } },
+    goes,
+  )
+  const sets = (await ledger.read()).filter((ref) => groupKind(ref) === 'StatefulSet.apps')
+  await sweepPlaces(
+    run,
+    target,
+    ledger,
+    sets.map(({ namespace }) => ({ ...CLAIMS, namespace })),
+    goes,
+  )
+  return { target, claim, options }
+}
+
+/** Whether kapp deployed objects that were never put in the inventory, and that Kubernetes will not delete anyway. */
+async function hasKappObjects(run: AppRun): Promise<boolean> {
+  const trace = run.app.status?.inventory ? undefined : await traceOfKapp(run)
+  if (!trace) return false
+  const namespaces = trace.lastChange?.namespaces ?? [run.app.metadata.namespace]
+  const somewhere = namespaces.map((name) => ({ ...CLAIMS, name, namespace: name === '(cluster)' ? undefined : name }))
+  return (await outlasting(run, somewhere)).length > 0
+}
+
 function labelOf({ app }: AppRun): string {
-  return `${OWNER_LABEL}=${ownerFor(app.metadata).label}`
+  const { labelKey = OWNER_LABEL, labelValue = ownerFor(app.metadata).label } = recordInStatus(app) ?? {}
+  return `${labelKey}=${labelValue}`
 }
 
 async function isEnding({ ctx }: AppRun, name: string): Promise<boolean> {
@@ -69,10 +149,11 @@ async function isEnding({ ctx }: AppRun, name: string): Promise<boolean> {
 async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<readonly ObjectRef[]> {
   const { spec, metadata } = run.app
   if (refs.length === 0 || kubeconfigRef(spec) || !(await isEnding(run, metadata.namespace))) return refs
-  const homeOf = (ref: ObjectRef): string | undefined => (groupKind(ref) === 'Namespace' ? ref.name : ref.namespace)
+  const namespaceOf = (ref: ObjectRef): string | undefined =>
+    groupKind(ref) === 'Namespace' ? ref.name : ref.namespace
   const ending = new Set<string | undefined>()
-  for (const name of new Set(refs.map(homeOf))) if (name && (await isEnding(run, name))) ending.add(name)
-  return refs.filter((ref) => !ending.has(homeOf(ref)))
+  for (const name of new Set(refs.map(namespaceOf))) if (name && (await isEnding(run, name))) ending.add(name)
+  return refs.filter((ref) => !ending.has(namespaceOf(ref)))
 }
 
 async function reportStuck(run: AppRun, ledger: Ledger, error: unknown): Promise<RunResult> {

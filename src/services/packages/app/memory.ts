@@ -1,12 +1,24 @@
+import type { Config } from '../config.js'
 import type { DeployOptions } from '../deploy/options.js'
-import type { Readiness } from '../deploy/readiness.js'
+import type { Owner } from '../deploy/ownership.js'
+import type { AppRecord } from '../deploy/record.js'
+import type { Plan } from '../deploy/plan.js'
 import type { RemoteCluster } from '../deploy/remote.js'
-import type { Applied } from '../deploy/rollout.js'
+import type { Doomed } from '../deploy/removal.js'
+import type { Headway } from '../deploy/rollout.js'
+import type { Place } from '../deploy/target.js'
+import type { KappConfig } from '../kapp/config.js'
 import type { App } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
 import type { AppStatus } from '../schemas.js'
 import { PENDING, type Phase } from '../sync/phase.js'
 import type { Render } from '../sync/render.js'
+
+/** Whose an App's objects are, by kapp's record of it. */
+export interface Claim {
+  readonly owner: Owner
+  readonly record: AppRecord | undefined
+}
 
 /** One fetch and render, and the deploy that follows from it over as many reconciles as it takes. */
 export interface Sync {
@@ -14,10 +26,20 @@ export interface Sync {
   readonly inputs: string
   readonly manifests: readonly Manifest[]
   readonly options: DeployOptions
-  readonly states: Map<string, Readiness['state']>
+  readonly config: Config
+  readonly claim: Claim
+  readonly nonce: string
+  /** With whether each kind was namespaced when it was made. */
+  planned?: { readonly plan: Plan; readonly scopes: ReadonlyMap<string, boolean> }
+  /** What it will prune, as that was when it began. */
+  doomed?: readonly Doomed[] | undefined
+  readonly headway: Headway
+  readonly warnings: Set<string>
   /** What it changed, a line each. */
   readonly changes: string[]
   waitingSince: number | undefined
+  /** Whether kapp's record has been brought up to date. */
+  recorded: boolean
   pruned: boolean
 }
 
@@ -28,7 +50,12 @@ export interface AppMemory {
   phase: Phase<Sync>
   /** The last good render, which outlasts a failed fetch so that it is not made again without need. */
   render: Render | undefined
-  readonly applied: Map<string, Applied>
+  /** The state of kapp's record whose objects are in the inventory. */
+  takenOver?: string
+  /** Where the App has had objects, the latest last. */
+  readonly places: Map<string, Place>
+  /** The last deploy's, whose change rules also order the deletion. */
+  kappConfig?: KappConfig
   remote: RemoteCluster | undefined
 }
 
@@ -48,7 +75,7 @@ export class Memories {
       status: rest,
       phase: PENDING,
       render: undefined,
-      applied: new Map(),
+      places: new Map(),
       remote: undefined,
     }
     memory.status = rest

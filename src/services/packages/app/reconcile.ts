@@ -7,10 +7,12 @@ import type { Steps } from '../sync/steps.js'
 import { SHORTEST_SYNC_PERIOD_MS, syncPeriodMs } from '../sync/timing.js'
 import { advance } from './advance.js'
 import { deleteApp } from './deletion.js'
+import { openLedger } from './ledger.js'
 import { stopSyncing, type Sync } from './memory.js'
 import { type AppRun, openTarget, report } from './run.js'
 import { failedDeployStatus, failedStatus, progressStatus, stoppedStatus } from './status.js'
 import { startSync, type SyncInput } from './sync.js'
+import { readClaim, takeOver } from './takeover.js'
 
 /**
  * A sync fetches and renders. It happens when the inputs change and when its time comes. Any other reconcile, such as
@@ -20,6 +22,7 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
   const { app, ctx, memory, service } = run
   if (app.metadata.deletionTimestamp) return deleteApp(run)
   if (app.spec.paused || app.spec.canceled) {
+    if (!app.status?.inventory) await takeOverStopped(run)
     memory.remote?.close()
     memory.remote = undefined
     stopSyncing(memory)
@@ -65,6 +68,17 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
     const refusal = refusalBehind(error)
     if (refusal) throw refusal
     return { requeueAfterMs: untilSyncMs(next, moment()) }
+  }
+}
+
+/** A paused App has no status to fail in. Its deletion looks again, and says what is wrong. */
+async function takeOverStopped(run: AppRun): Promise<void> {
+  try {
+    const target = await openTarget(run)
+    await takeOver(run, target, openLedger(run.app, run.ctx), await readClaim(run, target))
+  } catch (error) {
+    run.ctx.signal.throwIfAborted()
+    run.ctx.log.debug({ refused: refusalBehind(error) !== undefined }, "could not look for kapp's objects")
   }
 }
 

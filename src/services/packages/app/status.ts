@@ -1,4 +1,5 @@
 import { type ObjectRef, refText } from '../deploy/objects.js'
+import { inspectOptions } from '../deploy/options.js'
 import { listed, messageOf } from '../errors.js'
 import type { AppStatus } from '../schemas.js'
 import { clipped, PAUSED, stateOf, statusFor, timestamp } from '../status.js'
@@ -10,13 +11,13 @@ import type { AppRun } from './run.js'
 
 export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps: Steps): AppStatus {
   const { app, memory, service } = run
-  const { waiting, contested, objects } = progress
+  const { waiting, objects } = progress
   const { status } = memory
   const finished = waiting.length === 0
   const stdout = clipped(
     [
       ...(sync.options.inert.length > 0 ? [`without effect here: ${sync.options.inert.join(', ')}`] : []),
-      ...contested.map((object) => `not repaired for now, as something keeps changing it: ${object}`),
+      ...(sync.warnings.size > 0 ? [listed([...sync.warnings].sort().map((line) => `warning: ${line}`))] : []),
       ...(finished ? [] : [`waiting for ${listed(waiting)}`]),
       ...(sync.changes.length > 0 ? sync.changes : ['no changes']),
     ].join('\n'),
@@ -30,7 +31,7 @@ export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps
       ? statusFor('ReconcileSucceeded', app.metadata.generation)
       : statusFor('Reconciling', app.metadata.generation, `waiting for ${listed(waiting)}`)),
     deploy: { startedAt, updatedAt, stdout, finished, exitCode: 0, kapp: associatedResources(run, objects) },
-    inspect: isInspected(run) ? inspection(objects, updatedAt) : undefined,
+    inspect: isInspected(run) ? inspection(run, objects, updatedAt) : undefined,
   }
 }
 
@@ -72,15 +73,17 @@ function isInspected({ app }: AppRun): boolean {
   return app.spec.deploy?.[0]?.kapp?.inspect !== undefined
 }
 
-function inspection(objects: readonly ObjectRef[], updatedAt: string | undefined): AppStatus['inspect'] {
-  return { exitCode: 0, stdout: clipped(objects.map(refText).join('\n')), updatedAt }
+function inspection(run: AppRun, objects: readonly ObjectRef[], updatedAt: string | undefined): AppStatus['inspect'] {
+  const { filter } = inspectOptions(run.app.spec)
+  const shown = objects.filter((ref) => filter?.({ kind: ref.kind, metadata: ref }, run.service.clock.now()) ?? true)
+  return { exitCode: 0, stdout: clipped(shown.map(refText).join('\n')), updatedAt }
 }
 
 /** After a deploy that stopped half-way, only the inventory knows both the old objects and the new. */
 async function inspectInventory(run: AppRun, updatedAt: string): Promise<AppStatus['inspect']> {
   if (!isInspected(run)) return undefined
   try {
-    return inspection(await openLedger(run.app, run.ctx).read(), updatedAt)
+    return inspection(run, await openLedger(run.app, run.ctx).read(), updatedAt)
   } catch (error) {
     return { ...failedStep(error), updatedAt }
   }

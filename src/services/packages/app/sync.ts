@@ -1,13 +1,17 @@
+import { randomUUID } from 'node:crypto'
 import type { Config } from '../config.js'
 import { deployOptions } from '../deploy/options.js'
+import { Headway } from '../deploy/rollout.js'
 import { factsOf, type Target } from '../deploy/target.js'
 import { renderAll } from '../render/render.js'
 import { timestamp } from '../status.js'
 import type { Inputs } from '../sync/inputs.js'
 import { fetchAndRender } from '../sync/render.js'
 import type { Steps } from '../sync/steps.js'
+import { openLedger } from './ledger.js'
 import type { Sync } from './memory.js'
 import type { AppRun } from './run.js'
+import { isTakenOver, readClaim, takeOver } from './takeover.js'
 
 export interface SyncInput {
   readonly target: Target
@@ -17,10 +21,13 @@ export interface SyncInput {
   readonly steps: Steps
 }
 
-/** Fetches and renders, without touching the target. */
+/** Fetches and renders, without changing the target. */
 export async function startSync(run: AppRun, { target, inputs, config, steps }: SyncInput): Promise<Sync> {
   const { app, ctx, memory, service } = run
   const options = deployOptions(app.spec, config.deployRawOptions)
+  // Before fetching, so that what kapp deployed is deleted with the App even if no fetch ever succeeds.
+  const claim = await readClaim(run, target)
+  if (!isTakenOver(run, claim)) await takeOver(run, target, openLedger(app, ctx), claim)
   memory.render = await fetchAndRender(
     {
       owner: app.metadata,
@@ -39,9 +46,14 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
     inputs: inputs.digest,
     manifests: memory.render.manifests,
     options,
-    states: new Map(),
+    config,
+    claim,
+    nonce: randomUUID(),
+    headway: new Headway(),
+    warnings: new Set(),
     changes: [],
     waitingSince: undefined,
+    recorded: false,
     pruned: false,
   }
 }

@@ -1,39 +1,60 @@
 import { UnknownKindError } from '../../../index.js'
-import type { Manifest } from '../render/manifests.js'
-import { CRD, groupKind, groupOf, idOf, type ObjectRef } from './objects.js'
-import { type Planned, planDeployment } from './plan.js'
-import { type Removal, removeObjects } from './removal.js'
-import type { DeployOptions } from './options.js'
+import { baseOf, type History, isRenewed, isVersioned, versionOf } from '../kapp/versions.js'
+import { isKappConfig, type Manifest } from '../render/manifests.js'
+import { CRD, forEachObject, groupKind, groupOf, idOf, type ObjectRef, refOf } from './objects.js'
+import type { Output, Plan } from './plan.js'
 import type { Target } from './target.js'
 
-/** Plans against the kinds that the target serves now. */
-export async function planFor(
-  target: Target,
-  manifests: readonly Manifest[],
-  defaultNamespace: string,
-  options: DeployOptions,
-): Promise<Planned[]> {
-  const keyOf = ({ apiVersion, kind }: Manifest): string => `${apiVersion} ${kind}`
+export const versionKindOf = ({ apiVersion, kind }: Manifest): string => `${apiVersion} ${kind}`
+
+/** Whether each kind that the target serves now is namespaced, by `versionKindOf`. */
+export async function readScopes(target: Target, manifests: readonly Manifest[]): Promise<Map<string, boolean>> {
   const scopes = new Map<string, boolean>()
-  for (const [key, manifest] of new Map(manifests.map((each) => [keyOf(each), each]))) {
+  for (const [key, manifest] of new Map(manifests.map((each) => [versionKindOf(each), each]))) {
     try {
-      scopes.set(key, await target.isNamespaced(manifest))
+      if (!isKappConfig(manifest)) scopes.set(key, await target.isNamespaced(manifest))
     } catch (error) {
       if (!(error instanceof UnknownKindError)) throw error
     }
   }
-  return planDeployment(manifests, { defaultNamespace, options, isNamespaced: (each) => scopes.get(keyOf(each)) })
+  return scopes
 }
 
-/** Removes what is recorded and no longer rendered. Resolves to a line for each object that is awaited. */
-export async function prune(plan: readonly Planned[], removal: Removal): Promise<string[]> {
-  const { ledger, target } = removal
-  const rendered = new Set(plan.map(({ id }) => id))
-  const stale = (await ledger.read()).filter((ref) => !rendered.has(idOf(ref)))
+/** What the next version or renewal of each object depends on. `recorded` is the inventory. */
+export async function readHistories(
+  target: Target,
+  { manifests, isServed }: Output,
+  recorded: readonly ObjectRef[],
+): Promise<Map<string, History>> {
+  const numbers = new Map<string, number[]>()
+  for (const { base, version } of recorded.flatMap((ref) => baseOf(ref) ?? [])) {
+    numbers.set(idOf(base), [...(numbers.get(idOf(base)) ?? []), version])
+  }
+  const histories = new Map<string, History>()
+  const wanted = manifests.filter((manifest) => isServed(manifest) && (isVersioned(manifest) || isRenewed(manifest)))
+  await forEachObject(
+    wanted.map((manifest) => ({ ref: refOf(manifest), manifest })),
+    target.signal,
+    async ({ ref, manifest }) => {
+      const versions = isVersioned(manifest) ? (numbers.get(idOf(ref)) ?? []).sort((a, b) => b - a) : []
+      let latest: History['latest']
+      for (const version of versions) latest ??= await target.follow(versionOf(ref, version))
+      histories.set(idOf(ref), { versions, latest, plain: isRenewed(manifest) ? await target.follow(ref) : undefined })
+    },
+  )
+  return histories
+}
+
+/** What is recorded and no longer rendered. */
+export async function staleAmong(recorded: readonly ObjectRef[], plan: Plan, target: Target): Promise<ObjectRef[]> {
+  const wanted = [...plan.items.map(({ ref }) => ref), ...plan.spared]
+  const ids = new Set(wanted.map(idOf))
+  const spared = new Set(plan.spared.map(idOf))
+  const stale = recorded.filter((ref) => !ids.has(idOf(ref)) && !spared.has(idOf(baseOf(ref)?.base ?? ref)))
 
   // Deleting a namespace or a CRD would take with it what is still rendered.
-  const namespaces = new Set([target.account?.namespace, ...plan.map(({ ref }) => ref.namespace)])
-  const kinds = new Set(plan.map(({ ref }) => groupKind(ref)))
+  const namespaces = new Set([target.account?.namespace, ...wanted.map(({ namespace }) => namespace)])
+  const kinds = new Set(wanted.map(groupKind))
   const served = stale.some((ref) => groupKind(ref) === CRD)
     ? await target.discovery.resources({ signal: target.signal })
     : []
@@ -42,10 +63,5 @@ export async function prune(plan: readonly Planned[], removal: Removal): Promise
     .map((kind) => `${kind.plural}.${groupOf(kind)}`)
   const isInUse = (ref: ObjectRef): boolean =>
     groupKind(ref) === 'Namespace' ? namespaces.has(ref.name) : groupKind(ref) === CRD && definitions.includes(ref.name)
-
-  await ledger.drop(plan.filter(({ directives }) => directives.mode !== 'apply').map(({ ref }) => ref))
-  return removeObjects(
-    stale.filter((ref) => !isInUse(ref)),
-    removal,
-  )
+  return stale.filter((ref) => !isInUse(ref))
 }

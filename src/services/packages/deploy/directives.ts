@@ -1,29 +1,55 @@
 import { PackageError, unsupported } from '../errors.js'
-import { CRD, groupKind, groupOf, type ObjectRef } from './objects.js'
-import type { Ordering } from './order.js'
+import type { KappConfig } from '../kapp/config.js'
+import type { Manifest } from '../render/manifests.js'
+import { CRD, fieldAt, groupKind, groupOf, type ObjectRef } from './objects.js'
+import type { Rules } from './order.js'
 
 const UPDATE_STRATEGIES = ['skip', 'fallback-on-replace', 'always-replace'] as const
 export type UpdateStrategy = 'apply' | (typeof UPDATE_STRATEGIES)[number]
 
-/** What an object's `kapp.k14s.io/` annotations ask for. */
+/** What an object's `kapp.k14s.io/` annotations and the kapp Config ask for. */
 export interface Directives {
   /** `exists` only waits for the object, and `noop` leaves it alone. */
   readonly mode: 'apply' | 'exists' | 'noop'
   readonly wait: boolean
   readonly updateStrategy: UpdateStrategy | undefined
-  readonly upserting: Ordering
-  readonly deleting: Ordering
+  /** Whether it may take an existing object's place even where adopting is switched off. */
+  readonly adopts: boolean
+  /** Whether it waits for its namespace and its CRD. */
+  readonly hasDefaultRules: boolean
+  readonly upserting: Rules
+  readonly deleting: Rules
 }
 
-type Annotations = Readonly<Record<string, string>>
-
 const PREFIX = 'kapp.k14s.io/'
-const BUILT_IN_GROUPS = 'change-groups.kapp.k14s.io/'
-const BUILT_IN_GROUP_OF: Readonly<Record<string, string>> = { [CRD]: 'crds', Namespace: 'namespaces' }
-const HONOURED = /^(exists|noop|disable-wait|(update|delete)-strategy|change-(group|rule)(\..+)?)$/
-/** These switch off, or record, things that never happen here. */
-const ALREADY_SO =
-  /^(create-strategy|disable-(original|(default-)?label-scoping(-rules)?|default-ownership-label-rules|associated-resources-wait)|owned-for-deletion|deploy-logs.*|identity|original.*)$/
+const RBAC = 'rbac.authorization.k8s.io'
+
+/** The groups under `change-groups.kapp.k14s.io/` that a kind is always in. */
+const BUILT_IN_GROUPS = new Map<string, readonly string[]>([
+  [CRD, ['crds', 'crds-{crd-group}-{crd-kind}']],
+  ['Namespace', ['namespaces', 'namespaces-{name}']],
+  ['StorageClass.storage.k8s.io', ['storage-class']],
+  ['ServiceAccount', ['serviceaccount', 'pod-related']],
+  ['App.kappctrl.k14s.io', ['kapp-controller-app']],
+  ['PackageInstall.packaging.carvel.dev', ['kapp-controller-packageinstall']],
+  ...['PersistentVolume', 'PersistentVolumeClaim'].map((kind) => [kind, ['storage']] as const),
+  ...['Role', 'ClusterRole'].flatMap((role) => [
+    [`${role}.${RBAC}`, ['rbac', 'rbac-roles']] as const,
+    [`${role}Binding.${RBAC}`, ['rbac', 'rbac-role-bindings']] as const,
+  ]),
+  ...[
+    'ConfigMap',
+    'Secret',
+    'ResourceQuota',
+    'LimitRange',
+    'NetworkPolicy.networking.k8s.io',
+    'PriorityClass.scheduling.k8s.io',
+    'RuntimeClass.node.k8s.io',
+  ].map((kind) => [kind, ['pod-related']] as const),
+])
+
+/** The server refuses to delete some of these, and the cluster needs the rest. */
+const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease']
 
 export function parseUpdateStrategy(text: string): UpdateStrategy {
   const strategy = text === '' ? 'apply' : UPDATE_STRATEGIES.find((known) => known === text)
@@ -32,66 +58,95 @@ export function parseUpdateStrategy(text: string): UpdateStrategy {
 }
 
 /** Whether an object is to outlive its App. */
-export function isKept(annotations: Annotations = {}): boolean {
-  return annotations[`${PREFIX}delete-strategy`] === 'orphan' || annotations['helm.sh/resource-policy'] === 'keep'
+export function isKept(ref: ObjectRef, annotations: Manifest['metadata']['annotations'] = {}): boolean {
+  return (
+    annotations[`${PREFIX}delete-strategy`] === 'orphan' ||
+    annotations['helm.sh/resource-policy'] === 'keep' ||
+    (groupKind(ref) === 'Namespace' && SYSTEM_NAMESPACES.includes(ref.name))
+  )
 }
 
-export function directivesOf(ref: ObjectRef, annotations: Annotations = {}): Directives {
+/** Annotations that are not known here are ignored, as kapp ignores them. */
+export function directivesOf(manifest: Manifest, config: KappConfig): Directives {
   const own = new Map(
-    Object.entries(annotations).flatMap(([key, value]) =>
+    Object.entries(manifest.metadata.annotations ?? {}).flatMap(([key, value]) =>
       key.startsWith(PREFIX) ? [[key.slice(PREFIX.length), value] as const] : [],
     ),
   )
-  for (const key of own.keys()) {
-    if (!HONOURED.test(key) && !ALREADY_SO.test(key)) throw unsupported(`the annotation "${PREFIX}${key}"`)
-  }
   const deleteStrategy = own.get('delete-strategy')
   if (deleteStrategy && deleteStrategy !== 'orphan') throw unsupported(`the delete strategy "${deleteStrategy}"`)
   const updateStrategy = own.get('update-strategy')
   const valuesOf = (name: string): string[] =>
-    [...own].filter(([key]) => key.startsWith(name)).map(([, value]) => fillIn(value.trim(), ref))
+    [...own].filter(([key]) => key === name || key.startsWith(`${name}.`)).map(([, value]) => value)
+
+  const groups = [
+    ...valuesOf('change-group'),
+    ...(BUILT_IN_GROUPS.get(groupKind(manifest)) ?? []).map((group) => `change-groups.${PREFIX}${group}`),
+    ...config.changeGroupBindings.filter(({ resourceMatchers }) => resourceMatchers(manifest)).map(({ name }) => name),
+  ].map((group) => fillIn(group, manifest))
+  const asMember = (doing: string): Draft => ({
+    needs: groups.map((group) => `before ${doing} ${group}`),
+    provides: groups.map((group) => `after ${doing} ${group}`),
+    optional: { needs: [], provides: [] },
+  })
+  const rules = { upsert: asMember('upserting'), delete: asMember('deleting') }
+  for (const rule of valuesOf('change-rule')) addRule(rules, fillIn(rule, manifest), false)
+  // Of two optional rules that contradict each other, the later binding's holds.
+  for (const binding of config.changeRuleBindings
+    .filter(({ resourceMatchers }) => resourceMatchers(manifest))
+    .reverse()) {
+    for (const rule of binding.rules) addRule(rules, fillIn(rule, manifest), binding.ignoreIfCyclical)
+  }
+
   return {
     mode: (['noop', 'exists'] as const).find((mode) => own.has(mode)) ?? 'apply',
     wait: !own.has('disable-wait'),
     updateStrategy: updateStrategy === undefined ? undefined : parseUpdateStrategy(updateStrategy),
-    ...orderings(ref, valuesOf('change-group'), valuesOf('change-rule')),
+    adopts: own.get('create-strategy')?.startsWith('fallback-on-update') ?? false,
+    hasDefaultRules: !own.has('disable-default-change-group-and-rules'),
+    upserting: rules.upsert,
+    deleting: rules.delete,
   }
 }
 
-function fillIn(text: string, ref: ObjectRef): string {
+interface Draft {
+  readonly needs: string[]
+  readonly provides: string[]
+  readonly optional: { readonly needs: string[]; readonly provides: string[] }
+}
+
+function addRule(rules: Record<'upsert' | 'delete', Draft>, rule: string, isOptional: boolean): void {
+  const [, action, moment] = /^(upsert|delete) ((?:before|after) (?:upserting|deleting) \S+)$/.exec(rule) ?? []
+  if (!moment) throw new PackageError(`write the change rule "${rule}" like "upsert after upserting example.com/db"`)
+  const own = rules[action === 'upsert' ? 'upsert' : 'delete']
+  const ordering = isOptional ? own.optional : own
+  ordering[moment.startsWith('after') ? 'needs' : 'provides'].push(moment)
+}
+
+const GROUP_CHARACTERS = 1024
+
+function fillIn(text: string, manifest: Manifest): string {
+  const isDefinition = groupKind(manifest) === CRD
   const values = new Map([
-    ['{name}', ref.name],
-    ['{namespace}', ref.namespace ?? ''],
-    ['{kind}', ref.kind],
-    ['{api-group}', groupOf(ref)],
+    ['{name}', manifest.metadata.name],
+    ['{namespace}', manifest.metadata.namespace],
+    ['{kind}', manifest.kind],
+    ['{api-group}', groupOf(manifest)],
+    ['{crd-kind}', isDefinition ? fieldAt(manifest, 'spec.names.kind') : ''],
+    ['{crd-group}', isDefinition ? fieldAt(manifest, 'spec.group') : ''],
   ])
-  return text.replaceAll(/\{[^{}]*\}/g, (placeholder) => {
-    const value = values.get(placeholder)
-    if (value === undefined) throw unsupported(`the placeholder ${placeholder}`)
-    return value
-  })
-}
-
-function orderings(ref: ObjectRef, named: string[], rules: string[]): Pick<Directives, 'upserting' | 'deleting'> {
-  const builtIn = BUILT_IN_GROUP_OF[groupKind(ref)]
-  const groups = builtIn ? [...named, BUILT_IN_GROUPS + builtIn] : named
-  const asMember = (): { needs: string[]; provides: string[] } => ({
-    needs: groups.map((group) => `before ${group}`),
-    provides: groups.map((group) => `after ${group}`),
-  })
-  const [upserting, deleting] = [asMember(), asMember()]
-  for (const rule of rules) {
-    const [, action, when, otherAction, group] =
-      /^(upsert|delete) (before|after) (upserting|deleting) (\S+)$/.exec(rule) ?? []
-    if (!group) throw new PackageError(`write the change rule "${rule}" like "upsert after upserting example.com/db"`)
-    if ((action === 'upsert') !== (otherAction === 'upserting')) {
-      throw unsupported(`the change rule "${rule}"`, 'objects are always deleted after the others are ready')
-    }
-    if (group.startsWith(BUILT_IN_GROUPS) && !/\/(crds|namespaces)$/.test(group)) {
-      throw unsupported(`the built-in change group "${group}"`)
-    }
-    const ordering = action === 'upsert' ? upserting : deleting
-    ordering[when === 'after' ? 'needs' : 'provides'].push(`${when} ${group}`)
+  let length = text.length
+  const check = (): void => {
+    if (length > GROUP_CHARACTERS)
+      throw new PackageError(`a change group or rule is longer than ${GROUP_CHARACTERS} characters`)
   }
-  return { upserting, deleting }
+  check()
+  return text.trim().replaceAll(/\{[^{}]*\}/g, (placeholder) => {
+    if (!values.has(placeholder)) throw unsupported(`the placeholder ${placeholder}`)
+    const value = values.get(placeholder)
+    const filled = typeof value === 'string' ? value : ''
+    length += filled.length
+    check()
+    return filled
+  })
 }

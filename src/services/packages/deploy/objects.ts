@@ -28,6 +28,10 @@ export function idOf(ref: ObjectRef): string {
   return `${groupKind(ref)} ${keyText(ref)}`
 }
 
+export function refOf({ apiVersion, kind, metadata: { namespace, name } }: KubeObject | Manifest): ObjectRef {
+  return { apiVersion, kind, namespace, name }
+}
+
 export function refText(ref: ObjectRef): string {
   return `${ref.kind} ${keyText(ref)}`
 }

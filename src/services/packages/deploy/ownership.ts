@@ -1,8 +1,10 @@
-import { isRecord } from '../../../core/json.js'
+import { managedEntries } from '../../../core/managed-fields.js'
+import { withValueAt } from '../../../core/pointer.js'
 import { type KubeObject, keyText, type ObjectKey } from '../../../index.js'
+import { PackageError } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
-import { fieldAt } from './objects.js'
+import { groupOf, type ObjectRef, refOf } from './objects.js'
 
 // These three are stored in users' objects, and must never change.
 export const OWNER_LABEL = 'packages.kube-deputy.dev/app'
@@ -10,11 +12,20 @@ export const OWNER_ANNOTATION = 'packages.kube-deputy.dev/owner'
 export const FIELD_MANAGER = 'deputy-packages'
 
 export const KAPP_LABEL = 'kapp.k14s.io/app'
+/** Names the object that bears it, which tells it from a child that was given a copy of its labels and annotations. */
+export const IDENTITY_ANNOTATION = 'kapp.k14s.io/identity'
+
+export interface AppLabel {
+  readonly key: string
+  readonly value: string
+}
 
 export interface Owner {
   /** The App's `namespace/name`. */
   readonly name: string
   readonly label: string
+  /** The label under which kapp deployed this App. */
+  readonly inherited?: AppLabel | undefined
 }
 
 /** By name rather than UID, so that an App restored from a backup takes its objects up again. */
@@ -22,58 +33,51 @@ export function ownerFor(app: ObjectKey): Owner {
   return { name: keyText(app), label: sha256(keyText(app)).slice(0, 32) }
 }
 
-export function isOwnedBy({ metadata }: KubeObject, owner: Owner): boolean {
-  return metadata.labels?.[OWNER_LABEL] === owner.label
+/** Whether an object has the App's label, or kapp's for this App and no other App's. */
+export function isOwnedBy({ metadata: { labels = {} } }: KubeObject, { label, inherited }: Owner): boolean {
+  if (labels[OWNER_LABEL]) return labels[OWNER_LABEL] === label
+  return inherited !== undefined && labels[inherited.key] === inherited.value
 }
 
-/** The object as it is applied. */
-export function marked(
-  manifest: Manifest,
-  namespace: string | undefined,
-  owner: Owner,
-  current?: KubeObject,
-): Manifest {
+export function kappKeyOf(ref: ObjectRef): string {
+  return [ref.namespace ?? '', groupOf(ref), ref.kind, ref.name].join('/')
+}
+
+export function identityOf(ref: ObjectRef): string {
+  return `v1;${kappKeyOf(ref)};${ref.apiVersion}`
+}
+
+/** Whether the App deployed this very object. The first release wrote no identity, so there its apply is the proof. */
+export function isMember(object: KubeObject, owner: Owner): boolean {
+  if (!isOwnedBy(object, owner)) return false
+  const { annotations = {}, ownerReferences = [] } = object.metadata
+  const identity = annotations[IDENTITY_ANNOTATION]
+  if (identity !== undefined) return identity.split(';')[1] === kappKeyOf(refOf(object))
+  const wasApplied = managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER)
+  return wasApplied && annotations[OWNER_ANNOTATION] === owner.name && ownerReferences.length === 0
+}
+
+/** Throws if an existing object is another app's. One that is nobody's can be adopted. */
+export function assertClaimable(object: KubeObject, owner: Owner): void {
+  if (isOwnedBy(object, owner)) return
+  const { labels = {}, annotations = {} } = object.metadata
+  const kappLabel = labels[KAPP_LABEL] ?? (owner.inherited && labels[owner.inherited.key])
+  const whose = labels[OWNER_LABEL]
+    ? `the App ${annotations[OWNER_ANNOTATION] ?? `labelled ${labels[OWNER_LABEL]}`}`
+    : kappLabel && `the kapp app ${kappLabel}`
+  if (!whose) return
+  throw new PackageError(
+    `it belongs to ${whose}; to take it over, add the raw option --dangerous-override-ownership-of-existing-resources`,
+  )
+}
+
+/** The object with the marks of its App. */
+export function marked(manifest: Manifest, namespace: string | undefined, owner: Owner): Manifest {
   const { metadata } = manifest
-  return {
-    ...keepingKappSelector(manifest, current),
-    metadata: {
-      ...metadata,
-      namespace,
-      labels: { ...metadata.labels, [OWNER_LABEL]: owner.label },
-      annotations: { ...metadata.annotations, [OWNER_ANNOTATION]: owner.name },
-    },
-  }
-}
-
-function withField(value: unknown, [key, ...rest]: readonly string[], leaf: unknown): unknown {
-  if (key === undefined) return leaf
-  const record = isRecord(value) ? value : {}
-  return { ...record, [key]: withField(record[key], rest, leaf) }
-}
-
-/** kapp adds its label to workloads' selectors, which cannot change afterwards. */
-function keepingKappSelector(manifest: Manifest, current: KubeObject | undefined): Manifest {
-  const selector = current && fieldAt(current, 'spec.selector.matchLabels')
-  const value = isRecord(selector) ? selector[KAPP_LABEL] : undefined
-  if (value === undefined || fieldAt(manifest, 'spec.template') === undefined) return manifest
-  const selected = withField(manifest.spec, ['selector', 'matchLabels', KAPP_LABEL], value)
-  return { ...manifest, spec: withField(selected, ['template', 'metadata', 'labels', KAPP_LABEL], value) }
-}
-
-const fingerprints = new WeakMap<KubeObject, string>()
-
-/** Changes with anything that a manifest could have set, and not with the status. */
-export function fingerprintOf(object: KubeObject): string {
-  let fingerprint = fingerprints.get(object)
-  if (fingerprint === undefined) {
-    const { uid, labels, annotations, ownerReferences, finalizers, deletionTimestamp } = object.metadata
-    const body = Object.entries(object)
-      .filter(([key]) => !['apiVersion', 'kind', 'metadata', 'status'].includes(key))
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-    fingerprint = sha256(
-      JSON.stringify([uid, labels, annotations, ownerReferences, finalizers, deletionTimestamp, body]),
-    )
-    fingerprints.set(object, fingerprint)
-  }
-  return fingerprint
+  return withValueAt(manifest, ['metadata'], {
+    ...metadata,
+    namespace,
+    labels: { ...metadata.labels, [OWNER_LABEL]: owner.label },
+    annotations: { ...metadata.annotations, [OWNER_ANNOTATION]: owner.name },
+  })
 }

@@ -1,11 +1,15 @@
+import { isRecord } from '../../../core/json.js'
 import type { KubeObject } from '../../../index.js'
 import { CRD, fieldAt, groupKind } from './objects.js'
 
-export type Readiness = { readonly state: 'ready' } | { readonly state: 'waiting' | 'failed'; readonly why: string }
+/** `unblocking` is still awaited, but no longer holds up what comes after it. */
+export type Readiness =
+  { readonly state: 'ready' } | { readonly state: 'waiting' | 'unblocking' | 'failed'; readonly why: string }
 
 export const READY: Readiness = { state: 'ready' }
 export const waiting = (why: string): Readiness => ({ state: 'waiting', why })
-const failed = (why: string): Readiness => ({ state: 'failed', why })
+export const failed = (why: string): Readiness => ({ state: 'failed', why })
+export const UNOBSERVED = waiting('its controller has not seen the latest change')
 
 type Rule = (object: KubeObject) => Readiness
 
@@ -14,23 +18,25 @@ interface LooseCondition {
   readonly status?: string
   readonly reason?: string
   readonly message?: string
+  readonly observedGeneration?: number
+}
+
+export function conditionsOf(object: KubeObject): readonly LooseCondition[] {
+  const conditions = fieldAt(object, 'status.conditions')
+  return Array.isArray(conditions) ? conditions.filter(isRecord) : []
 }
 
 function condition(object: KubeObject, type: string, status = 'True'): LooseCondition | undefined {
-  const conditions = fieldAt(object, 'status.conditions')
-  if (!Array.isArray(conditions)) return undefined
-  return (conditions as LooseCondition[]).find((found) => found.type === type && found.status === status)
+  return conditionsOf(object).find((found) => found.type === type && found.status === status)
 }
 
-const explain = ({ type, reason, message }: LooseCondition): string => message || reason || type || ''
+export const explain = ({ type, reason, message }: LooseCondition): string => message || reason || type || ''
 const count = (object: KubeObject, path: string, fallback = 0): number => Number(fieldAt(object, path) ?? fallback)
 
 /** A status says nothing until the object's controller has seen its latest spec. */
 function observed(rule: Rule): Rule {
   return (object) =>
-    count(object, 'status.observedGeneration') < (object.metadata.generation ?? 0)
-      ? waiting('its controller has not seen the latest change')
-      : rule(object)
+    count(object, 'status.observedGeneration') < (object.metadata.generation ?? 0) ? UNOBSERVED : rule(object)
 }
 
 /** Waits for the first of some status counters that is below its goal. */
@@ -126,6 +132,7 @@ const RULES = new Map<string, Rule>([
   ['APIService.apiregistration.k8s.io', apiService],
   ['App.kappctrl.k14s.io', observed(installation)],
   ['PackageInstall.packaging.carvel.dev', observed(installation)],
+  ['PackageRepository.packaging.carvel.dev', observed(installation)],
 ])
 
 /** A kind without a rule is ready once it exists. */

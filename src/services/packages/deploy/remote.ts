@@ -1,6 +1,7 @@
 import {
   type Cache,
   type Client,
+  type Clock,
   connect,
   createCache,
   type Informer,
@@ -37,20 +38,39 @@ export function connectRemote(kubeconfig: string, checkAddress: AddressCheck): P
   )
 }
 
+/** The manager slows down a fight only over what its own caches watch. */
+const REST_AFTER_REPAIR_MS = 10_000
+
 /** A connection to another cluster, kept between reconciles so that drift there is noticed too. */
 export class RemoteCluster {
   readonly kubeconfig: string
   readonly #client: Client
   readonly #cache: Cache
-  readonly #onChange: () => void
+  readonly #trigger: () => void
   readonly #informers = new Map<string, Informer>()
   #followed = new Set<string>()
+  #rest: { readonly cancel: () => void; missedChange: boolean } | undefined
 
-  constructor(kubeconfig: string, client: Client, owner: Owner, logger: Logger, onChange: () => void) {
+  constructor(kubeconfig: string, client: Client, owner: Owner, logger: Logger, trigger: () => void) {
     this.kubeconfig = kubeconfig
     this.#client = client
     this.#cache = createCache({ client, logger, labels: { [OWNER_LABEL]: owner.label } })
-    this.#onChange = onChange
+    this.#trigger = trigger
+  }
+
+  /** Holds back the changes that follow a repair for a while, in case they are the next blow of a fight. */
+  rest(clock: Clock): void {
+    const end = (): void => {
+      const missedChange = this.#rest?.missedChange
+      this.#rest = undefined
+      if (missedChange) this.#trigger()
+    }
+    this.#rest ??= { cancel: clock.after(REST_AFTER_REPAIR_MS, end), missedChange: false }
+  }
+
+  readonly #onChange = (): void => {
+    if (this.#rest) this.#rest.missedChange = true
+    else this.#trigger()
   }
 
   /** Starts a reconcile, and ends the watches that the one before had no use for. */
@@ -87,6 +107,7 @@ export class RemoteCluster {
   }
 
   close(): void {
+    this.#rest?.cancel()
     this.#cache.stop()
     this.#client.close()
   }

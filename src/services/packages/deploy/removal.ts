@@ -1,11 +1,15 @@
 import { hasCode } from '../../../core/errors.js'
 import type { KubeObject } from '../../../index.js'
 import { PackageError } from '../errors.js'
+import { configOf, type KappConfig } from '../kapp/config.js'
+import { toManifest } from '../render/manifests.js'
 import { directivesOf, isKept } from './directives.js'
+import { exclusivesOf } from './exclusives.js'
 import type { Ledger } from './inventory.js'
 import { forEachObject, groupKind, groupOf, idOf, type ObjectRef, refText } from './objects.js'
-import { nextBatch, type Ordered, type Ordering, rankOf } from './order.js'
-import { isOwnedBy, OWNER_ANNOTATION, OWNER_LABEL, type Owner } from './ownership.js'
+import { countOf, deletionRankOf, nextBatch, NO_RULES, type Ordered, ordered, type Rules } from './order.js'
+import { LIMITS } from '../limits.js'
+import { IDENTITY_ANNOTATION, isOwnedBy, OWNER_ANNOTATION, OWNER_LABEL, type Owner } from './ownership.js'
 import { lingering } from './readiness.js'
 import type { Target } from './target.js'
 
@@ -13,60 +17,104 @@ export interface Removal {
   readonly owner: Owner
   readonly target: Target
   readonly ledger: Ledger
+  /** Without one, the Configs in the ConfigMaps that are removed give the order. */
+  readonly config: KappConfig | undefined
+  /** Objects that it refuses stay, in the cluster and in the inventory. */
+  readonly includes: (object: KubeObject) => boolean
   /** Whether an object counts as removed only once it has gone. */
   readonly wait: boolean
   readonly onChange: (change: 'deleted' | 'released', ref: ObjectRef) => void
 }
 
-interface Doomed extends Ordered {
+/** An object of the App that is to go. */
+export interface Doomed {
   readonly ref: ObjectRef
-  readonly object: KubeObject
+  readonly metadata: Pick<KubeObject['metadata'], 'uid' | 'deletionTimestamp'>
+  readonly isKept: boolean
+  readonly rank: number
+  readonly rules: Rules
+  /** What no other object can have until it has gone. */
+  readonly exclusives: readonly string[]
 }
 
-/**
- * Deletes objects in the reverse of their order, as far as is possible now, and resolves to a line for each that is
- * awaited. An entry is only a hint: what does not bear the App's label is never touched.
- */
-export async function removeObjects(refs: readonly ObjectRef[], removal: Removal): Promise<string[]> {
-  const { target, owner, ledger } = removal
-  if (refs.length === 0) return []
-  const left = new Set<Doomed>()
+/** Reads recorded objects. An entry is only a hint: what does not bear the App's label is never touched. */
+export async function findDoomed(
+  refs: readonly ObjectRef[],
+  { target, owner, includes, config }: Omit<Removal, 'ledger' | 'wait' | 'onChange'>,
+): Promise<{ doomed: Doomed[]; gone: ObjectRef[] }> {
+  const found = new Map<ObjectRef, KubeObject>()
   const gone: ObjectRef[] = []
-  const awaited: string[] = []
+  if (refs.length === 0) return { doomed: [], gone }
   const locate = await createLocator(target)
-  const ownAccount = target.account && idOf({ apiVersion: 'v1', kind: 'ServiceAccount', ...target.account })
+  await forEachObject(
+    refs.map((ref) => ({ ref })),
+    target.signal,
+    async ({ ref: recorded }) => {
+      const ref = await locate(recorded)
+      const object = ref && (await target.read(ref))
+      if (!ref || !object || !isOwnedBy(object, owner)) gone.push(recorded)
+      else if (includes(object)) found.set(ref, object)
+    },
+  )
+  const ordering =
+    config ?? orElse(() => configOf([...found.values()].map((object) => toManifest({ ...object }))), configOf([]))
+  let rulesLeft: number = LIMITS.changeRules
+  const doomed = [...found].map(([ref, object]): Doomed => {
+    const { uid, deletionTimestamp, annotations } = object.metadata
+    const rules =
+      rulesLeft > 0 ? orElse(() => directivesOf(toManifest({ ...object }), ordering).deleting, NO_RULES) : NO_RULES
+    rulesLeft -= countOf(rules)
+    return {
+      ref,
+      metadata: { uid, deletionTimestamp },
+      isKept: isKept(ref, annotations),
+      rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(ref),
+      rules,
+      exclusives: exclusivesOf(object),
+    }
+  })
+  return { doomed, gone }
+}
 
-  async function inspect({ ref: recorded }: { ref: ObjectRef }): Promise<void> {
-    const ref = await locate(recorded)
-    const object = ref && (await target.read(ref))
-    if (!ref || !object || !isOwnedBy(object, owner)) return void gone.push(recorded)
-    left.add({ ref, object, rank: idOf(ref) === ownAccount ? Infinity : -rankOf(ref), ...deleteOrdering(ref, object) })
+/** Someone may have edited into a live object what a deploy would have refused. That must not block a deletion. */
+function orElse<T>(work: () => T, fallback: T): T {
+  try {
+    return work()
+  } catch {
+    return fallback
   }
+}
 
-  async function remove(item: Doomed): Promise<void> {
-    const { ref, object } = item
-    const { uid, annotations, deletionTimestamp } = object.metadata
-    if (isKept(annotations)) {
-      await target.patch(ref, {
-        metadata: { uid, labels: { [OWNER_LABEL]: null }, annotations: { [OWNER_ANNOTATION]: null } },
-      })
-      removal.onChange('released', ref)
+export function isOwnAccount(ref: ObjectRef, { account }: Target): boolean {
+  return account !== undefined && idOf(ref) === idOf({ apiVersion: 'v1', kind: 'ServiceAccount', ...account })
+}
+
+/** Removes objects in order, as far as is possible now, and resolves to a line for each that is awaited. */
+export async function removeObjects(refs: readonly ObjectRef[], removal: Removal): Promise<string[]> {
+  const { target, ledger } = removal
+  const { doomed, gone } = await findDoomed(refs, removal)
+  const unruled = (): (Doomed & Ordered)[] => doomed.map((item) => ({ ...item, ...NO_RULES }))
+  const left = new Set(orElse(() => ordered(doomed), unruled()))
+  const awaited: string[] = []
+
+  async function remove(item: Doomed & Ordered): Promise<void> {
+    const { ref, metadata } = item
+    if (item.isKept) {
+      await release(item, removal)
     } else {
-      if (!deletionTimestamp) await target.delete(ref, uid).then(() => removal.onChange('deleted', ref))
+      if (!metadata.deletionTimestamp)
+        await target.delete(ref, metadata.uid).then(() => removal.onChange('deleted', ref))
       // Nothing can be read as an account that has just been deleted.
-      const remains = removal.wait && idOf(ref) !== ownAccount && (await target.read(ref)) && (await target.follow(ref))
-      if (remains && remains.metadata.uid === uid) return void awaited.push(`${refText(ref)}: ${lingering(remains)}`)
+      const remains =
+        removal.wait && !isOwnAccount(ref, target) && (await target.read(ref)) && (await target.follow(ref))
+      if (remains && remains.metadata.uid === metadata.uid)
+        return void awaited.push(`${refText(ref)}: ${lingering(remains)}`)
     }
     left.delete(item)
     gone.push(ref)
   }
 
   try {
-    await forEachObject(
-      refs.map((ref) => ({ ref })),
-      target.signal,
-      inspect,
-    )
     while (left.size > 0 && awaited.length === 0) {
       const batch = nextBatch(left, left)
       // Rules edited into a cycle must not block a deletion for ever.
@@ -78,13 +126,11 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
   return awaited.sort()
 }
 
-function deleteOrdering(ref: ObjectRef, { metadata }: KubeObject): Ordering {
-  try {
-    return directivesOf(ref, metadata.annotations).deleting
-  } catch {
-    // Someone else added an annotation that a deploy would have refused.
-    return { needs: [], provides: [] }
-  }
+async function release({ ref, metadata: { uid } }: Doomed, { target, owner, onChange }: Removal): Promise<void> {
+  const labels = { [OWNER_LABEL]: null, ...(owner.inherited && { [owner.inherited.key]: null }) }
+  const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null }
+  await target.patch(ref, { metadata: { uid, labels, annotations } })
+  onChange('released', ref)
 }
 
 /** Finds the version under which an object is served now. `undefined` means that its kind, and so it, has gone. */

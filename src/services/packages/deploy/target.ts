@@ -1,8 +1,9 @@
-import type { AccountKey, Actor, Client, KubeObject } from '../../../index.js'
+import { jsonEqual } from '../../../core/json.js'
+import type { AccountKey, Actor, ApplyOptions, Client, KubeObject, LabelSelector } from '../../../index.js'
 import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
 import { kindOf, type ObjectRef } from './objects.js'
-import { FIELD_MANAGER, fingerprintOf } from './ownership.js'
+import { FIELD_MANAGER } from './ownership.js'
 import { readinessOf } from './readiness.js'
 
 /** The cluster that an App deploys to, as the App's own identity. The controller's is not reachable from here. */
@@ -14,39 +15,53 @@ export interface Target {
   readonly discovery: Pick<Client, 'resources' | 'request'>
   /** Throws `UnknownKindError` when the kind is not served. */
   isNamespaced(manifest: Manifest): Promise<boolean>
-  /** Reads an object, and has the App reconciled again when it drifts or its readiness changes. */
-  follow(ref: ObjectRef): Promise<KubeObject | undefined>
+  /** Reads an object, and has the App reconciled again when it drifts, or changes so that `rerunIf` holds. */
+  follow(ref: ObjectRef, rerunIf?: RerunIf): Promise<KubeObject | undefined>
   /** Reads from the server, and follows nothing. */
   read(ref: ObjectRef): Promise<KubeObject | undefined>
-  apply(manifest: Manifest, options?: { readonly dryRun: boolean }): Promise<KubeObject>
-  patch(ref: ObjectRef, patch: object): Promise<unknown>
+  /** From the server. A place without a namespace is the whole cluster. */
+  list(place: Place, labels: LabelSelector): Promise<KubeObject[]>
+  create(manifest: Manifest): Promise<KubeObject>
+  apply(manifest: Manifest, options: ApplyOptions & { readonly rerunIf?: RerunIf | undefined }): Promise<KubeObject>
+  patch(ref: ObjectRef, patch: object): Promise<KubeObject>
   delete(ref: ObjectRef, uid: string): Promise<unknown>
 }
 
-function matters(previous: KubeObject, current: KubeObject): boolean {
-  return (
-    fingerprintOf(previous) !== fingerprintOf(current) ||
-    JSON.stringify(readinessOf(previous)) !== JSON.stringify(readinessOf(current))
-  )
+export type RerunIf = (previous: KubeObject, current: KubeObject) => boolean
+
+/** The objects of one kind in one namespace. */
+export type Place = Omit<ObjectRef, 'name'>
+
+/** Whether anything differs that a manifest could have set. */
+export function differs(previous: KubeObject, current: KubeObject): boolean {
+  const content = ({ metadata, ...fields }: KubeObject): object => {
+    const { uid, labels, annotations, ownerReferences, finalizers, deletionTimestamp } = metadata
+    return {
+      ...fields,
+      status: null,
+      metadata: [uid, labels, annotations, ownerReferences, finalizers, deletionTimestamp],
+    }
+  }
+  return !jsonEqual(content(previous), content(current))
 }
+
+const matters: RerunIf = (previous, current) =>
+  differs(previous, current) || !jsonEqual(readinessOf(previous), readinessOf(current))
 
 /** The requests of a target. A plain client serves as the actor too; it ignores `live` and `rerunIf`. */
 export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
+  const signed = { fieldManager: FIELD_MANAGER, signal }
   return {
     signal,
     isNamespaced: async (manifest) => (await actor.resource(kindOf(manifest))).namespaced,
-    follow: (ref) => actor.get(kindOf(ref), keyOf(ref), { rerunIf: matters, signal }),
+    follow: (ref, rerunIf = matters) => actor.get(kindOf(ref), keyOf(ref), { rerunIf, signal }),
     read: (ref) => actor.get(kindOf(ref), keyOf(ref), { live: true, signal }),
-    apply: (manifest, options) =>
-      actor.apply(kindOf(manifest), manifest, {
-        ...options,
-        force: true,
-        fieldManager: FIELD_MANAGER,
-        rerunIf: matters,
-        signal,
-      }),
-    patch: (ref, patch) => actor.patch(kindOf(ref), keyOf(ref), patch, { signal }),
+    list: (place, labels) => actor.list(kindOf(place), { namespace: place.namespace, labels, live: true, signal }),
+    create: (manifest) => actor.create(kindOf(manifest), manifest, signed),
+    apply: (manifest, { rerunIf = matters, ...options }) =>
+      actor.apply(kindOf(manifest), manifest, { ...options, ...signed, force: true, rerunIf }),
+    patch: (ref, patch) => actor.patch(kindOf(ref), keyOf(ref), patch, signed),
     delete: (ref, uid) => actor.delete(kindOf(ref), keyOf(ref), { uid, propagationPolicy: 'Background', signal }),
   }
 }

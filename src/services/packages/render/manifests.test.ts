@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { render } from '../../../../test/packages/render.js'
 import { parseManifests } from './manifests.js'
-import { hasYttAnnotations, parseDocuments } from './yaml.js'
+import { hasYttAnnotations, parseDocuments, toYaml } from './yaml.js'
 
 const parse = (text: string | Buffer) => parseManifests([['a.yaml', Buffer.from(text)]])
 const object = (name: string, rest = '') => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n${rest}`
@@ -24,6 +24,12 @@ describe('YAML', () => {
     expect(document).toHaveProperty('c', { p: 1, q: 3, r: 2 })
   })
 
+  test('keeps the digits of integers past 2^53 through kbld', async () => {
+    const text = object('a', 'top: 9007199254740993\nspec: {n: [9007199254740992, 9223372036854775807]}')
+    const { manifests } = await render([{ ytt: {} }, { kbld: {} }], { 'a.yaml': text })
+    expect(toYaml(manifests[0])).toMatch(/"top":9007199254740993,.*\[9007199254740992,9223372036854775807\]/)
+  })
+
   test('keeps __proto__ as a key', async () => {
     expect(JSON.stringify(await parseDocuments('__proto__: {a: 1}'))).toBe('[{"__proto__":{"a":1}}]')
   })
@@ -34,7 +40,6 @@ describe('YAML', () => {
     ['an alias within its anchor', 'a: &a [*a]', 'an alias must follow the whole of its anchor'],
     ['deep nesting', '['.repeat(100_000), 'nested more than 200'],
     ['a huge document', `a: ${'x'.repeat(9 << 20)}`, 'limit of 8 MiB'],
-    ['a number that would be rounded', 'a: 9007199254740993', 'too large to keep exactly'],
     ['infinity', '\na: .inf', 'line 2: .inf is not a JSON number'],
     ['an unrendered template', 'a: {{ .Values.a }}', 'unrendered template'],
     ['tabs', 'a:\n\tb: 1', 'line 2: not valid YAML or JSON: Tabs'],

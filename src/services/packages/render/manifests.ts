@@ -1,4 +1,6 @@
+import { withDigitsOf } from '../../../core/exact-numbers.js'
 import { isRecord } from '../../../core/json.js'
+import { isSecret, withSecretData } from '../../../core/secret-data.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { decodeText, outputBudget, parseDocuments } from './yaml.js'
@@ -67,13 +69,29 @@ const SERVER_METADATA = new Set([
   'selfLink',
 ])
 
-export function toManifest({ status: _status, ...document }: Record<string, unknown>): Manifest {
-  const metadata = isRecord(document.metadata) ? document.metadata : {}
+/** It configures the deploy, and is not deployed. */
+export function isKappConfig({
+  apiVersion,
+  kind,
+}: {
+  readonly apiVersion?: unknown
+  readonly kind?: unknown
+}): boolean {
+  return apiVersion === 'kapp.k14s.io/v1alpha1' && kind === 'Config'
+}
+
+export function toManifest(given: Readonly<Record<string, unknown>>): Manifest {
+  const { status: _status, ...document } = given
+  const metadata: Record<string, unknown> = isKappConfig(given)
+    ? { name: 'config' }
+    : isRecord(document.metadata)
+      ? document.metadata
+      : {}
   const kind = requireText(document.kind, 'kind')
   const name = requireText(metadata.name, `metadata.name of this ${kind}`)
   const of = `of ${kind} ${name}`
   const namespace = metadata.namespace ?? ''
-  const manifest: Manifest = {
+  const manifest: Manifest = withDigitsOf(given, {
     ...document,
     apiVersion: requireText(document.apiVersion, `apiVersion ${of}`),
     kind,
@@ -84,16 +102,10 @@ export function toManifest({ status: _status, ...document }: Record<string, unkn
       labels: textMap(metadata.labels, `metadata.labels ${of}`),
       annotations: textMap(metadata.annotations, `metadata.annotations ${of}`),
     },
-  }
-  return manifest.apiVersion === 'v1' && kind === 'Secret' ? withoutStringData(manifest, of) : manifest
-}
-
-/** The server keeps no record of who set a `stringData` key, so it would never remove one. */
-function withoutStringData({ stringData, ...secret }: Manifest, of: string): Manifest {
-  const texts = Object.entries(textMap(stringData, `stringData ${of}`) ?? {})
-  if (texts.length === 0) return secret
-  const encoded = texts.map(([key, text]) => [key, Buffer.from(text).toString('base64')])
-  return { ...secret, data: { ...textMap(secret.data, `data ${of}`), ...Object.fromEntries(encoded) } }
+  })
+  if (!isSecret(manifest)) return manifest
+  // Rebase rules and versions compare a Secret with the stored one, which has only `data`.
+  return withSecretData({ ...manifest, stringData: textMap(manifest.stringData, `stringData ${of}`) })
 }
 
 function requireText(value: unknown, what: string): string {

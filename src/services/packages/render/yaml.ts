@@ -1,15 +1,17 @@
+import { stringifyExactly, withDigitsOf } from '../../../core/exact-numbers.js'
+import { isRecord } from '../../../core/json.js'
 import { decodeText as decode, plainLines } from '../../../support/text.js'
 import {
   type Budget,
-  finiteNumber,
   hasComment,
   KUBECTL,
+  parseYaml,
   parseYamlAsync,
   YamlError,
   type YamlFile,
 } from '../../../support/yaml/index.js'
 import { PackageError } from '../errors.js'
-import { LIMITS } from '../limits.js'
+import { LIMITS, sizeText } from '../limits.js'
 
 export function decodeText(bytes: Buffer): string {
   const text = decode(bytes)
@@ -22,19 +24,10 @@ export const outputBudget = (): Budget => ({ bytes: LIMITS.outputBytes, spent: 0
 // The budget bounds what aliases add.
 const limits = { depth: LIMITS.nesting, documentBytes: LIMITS.documentBytes, aliases: Infinity, aliasedBytes: Infinity }
 
-function number(value: bigint | number): number {
-  const rounded = finiteNumber(value)
-  // Bounds such as the largest int64 are common in CRDs, where the server rounds them too.
-  if (typeof value === 'bigint' && !Number.isSafeInteger(rounded) && Math.abs(rounded) < 2 ** 63) {
-    throw new Error(`the number ${value} is too large to keep exactly; quote it if it is text`)
-  }
-  return rounded
-}
-
 /** Reads YAML as kubectl does, within an App's limits. */
 export async function parseFile(text: string, signal?: AbortSignal, budget = outputBudget()): Promise<YamlFile> {
   try {
-    return await parseYamlAsync(text, { dialect: KUBECTL, number, limits, budget }, signal)
+    return await parseYamlAsync(text, { dialect: KUBECTL, limits, budget }, signal)
   } catch (error) {
     throw error instanceof YamlError ? new PackageError(error.message) : error
   }
@@ -44,10 +37,32 @@ export async function parseDocuments(text: string, budget?: Budget, signal?: Abo
   return (await parseFile(text, signal, budget)).documents.map(({ value }) => value)
 }
 
+/** The first document of the YAML in an annotation or a kapp Config's ConfigMap. */
+export function parseShortText(text: string): unknown {
+  const bytes = LIMITS.kappConfigBytes
+  if (text.length > bytes) throw new PackageError(`the text is larger than the limit of ${sizeText(bytes)}`)
+  const { documents } = parseYaml(text, { dialect: KUBECTL, limits, budget: { bytes: 2 * bytes, spent: 0 } })
+  return documents.find(({ value }) => value !== null)?.value ?? {}
+}
+
+/** Go writes `null` for a field that is not set. Under the keys in `except` it is data. */
+export function withoutNulls(value: unknown, except: readonly string[] = []): unknown {
+  if (Array.isArray(value))
+    return withDigitsOf(
+      value,
+      value.map((item) => withoutNulls(item, except)),
+    )
+  if (!isRecord(value)) return value
+  const fields = Object.entries(value)
+    .filter(([, field]) => field !== null)
+    .map(([key, field]) => [key, except.includes(key) ? field : withoutNulls(field, except)])
+  return withDigitsOf(value, Object.fromEntries(fields))
+}
+
 /** One line that every YAML reader takes for the same data: JSON, with what YAML forbids or folds escaped. */
 export function toYaml(value: unknown): string {
   const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
-  return `${JSON.stringify(value).replaceAll(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape)}\n`
+  return `${stringifyExactly(value).replaceAll(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape)}\n`
 }
 
 export async function hasYttAnnotations(text: string, signal?: AbortSignal): Promise<boolean> {

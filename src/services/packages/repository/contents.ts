@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
-import { isRecord } from '../../../core/json.js'
 import { about, PackageError, parseAs } from '../errors.js'
 import { metadataSpec, Package, PACKAGE_REF_NAME, PackageMetadata, packageSpec } from '../kinds.js'
 import { pinImages } from '../render/kbld/index.js'
 import { type Located, type Manifest, readDocuments, toManifest } from '../render/manifests.js'
 import type { Rendering } from '../render/render.js'
 import type { RenderInput } from '../render/values.js'
+import { withoutNulls } from '../render/yaml.js'
 import { runYtt } from '../render/ytt.js'
 import { LOCK_PATH } from '../registry/lock.js'
 import type { StepContext } from '../settings.js'
@@ -48,14 +48,6 @@ function isPackaging({ apiVersion, kind }: Located['document']): boolean {
   return apiVersion === Package.apiVersion && (kind === Package.kind || kind === PackageMetadata.kind)
 }
 
-/** Go writes `null` for a field that is not set. In a values schema it is data. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls)
-  if (!isRecord(value)) return value
-  const fields = Object.entries(value).filter(([, field]) => field !== null)
-  return Object.fromEntries(fields.map(([key, field]) => [key, key === 'openAPIv3' ? field : withoutNulls(field)]))
-}
-
 /** The name of a custom resource can hold neither "+" nor capitals. */
 const storedName = (published: string): string => published.replace('+', '-').toLowerCase()
 
@@ -68,7 +60,7 @@ function toEntry(document: Located['document']): Manifest {
     metadata: { name: storedName(metadata.name), labels: metadata.labels, annotations: metadata.annotations },
   }
   const parse = <T>(schema: Parameters<typeof parseAs<T>>[0]): T =>
-    parseAs(schema, withoutNulls(spec) ?? {}, `spec of ${kind} ${metadata.name}`)
+    parseAs(schema, withoutNulls(spec, ['openAPIv3']) ?? {}, `spec of ${kind} ${metadata.name}`)
   if (kind === PackageMetadata.kind) {
     if (PACKAGE_REF_NAME.test(metadata.name)) return { ...entry, spec: parse(metadataSpec) }
     throw new PackageError(`the PackageMetadata "${metadata.name}" needs a name like shop.example.com`)

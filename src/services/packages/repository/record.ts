@@ -1,7 +1,7 @@
-import { z } from 'zod'
 import { hasCode } from '../../../core/errors.js'
 import { keyText, type RunContext } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
+import { formerRecordName, IS_HISTORY, IS_RECORD, isHistoryOf, recordIn } from '../kapp/record.js'
 import { App, Package, PackageMetadata, type PackageRepository } from '../kinds.js'
 import { sha256 } from '../source/download.js'
 import { REPOSITORY_LABEL } from './plan.js'
@@ -9,27 +9,20 @@ import { REPOSITORY_LABEL } from './plan.js'
 // kapp's record of a repository, the ConfigMap `<name>.pkgr`, lets `kapp inspect` find its objects by their label.
 // Nothing here depends on it, so it is left out where the controller may not write it.
 
-const IS_RECORD = 'kapp.k14s.io/is-app'
-const recordSpec = z.object({ labelKey: z.string().min(1), labelValue: z.string() })
-
 export interface RecordLabel {
   readonly labelKey: string
   readonly labelValue: string
 }
 
 function labelIn(record: ConfigMap | undefined): RecordLabel | undefined {
-  if (record?.metadata.labels?.[IS_RECORD] === undefined) return undefined
-  try {
-    return recordSpec.parse(JSON.parse(record.data?.spec ?? ''))
-  } catch {
-    return undefined
-  }
+  const spec = record?.metadata.labels?.[IS_RECORD] === undefined ? undefined : recordIn(record)
+  return spec && { labelKey: spec.labelKey, labelValue: spec.labelValue }
 }
 
 async function findRecords({ metadata }: PackageRepository, ctx: RunContext): Promise<ConfigMap[]> {
   const { namespace, name } = metadata
   const current = await ctx.get(ConfigMap, { namespace, name: `${name}.pkgr` })
-  const former = await ctx.get(ConfigMap, { namespace, name: `${name}-ctrl` })
+  const former = await ctx.get(ConfigMap, { namespace, name: formerRecordName(name) })
   // Under the older name, the record may just as well be that of an App.
   const isApps = former && (await ctx.get(App, { namespace, name }, { live: true }))
   return [current, isApps ? undefined : former].filter((record): record is ConfigMap => labelIn(record) !== undefined)
@@ -62,8 +55,8 @@ export async function ensureRecord(repository: PackageRepository, ctx: RunContex
 export async function deleteRecord(repository: PackageRepository, ctx: RunContext): Promise<void> {
   const { namespace } = repository.metadata
   for (const record of await findRecords(repository, ctx)) {
-    const changes = await ctx.list(ConfigMap, { namespace, labels: 'kapp.k14s.io/is-app-change', live: true })
-    const history = changes.filter(({ metadata }) => metadata.name.startsWith(`${record.metadata.name}-change-`))
+    const changes = await ctx.list(ConfigMap, { namespace, labels: IS_HISTORY, live: true })
+    const history = changes.filter((change) => isHistoryOf(record.metadata.name, change))
     for (const { metadata } of [...history, record]) {
       await ctx.delete(ConfigMap, metadata, { uid: metadata.uid }).catch(unlessForbidden)
     }

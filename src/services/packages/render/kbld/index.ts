@@ -5,6 +5,7 @@
 // - Names are written as kbld writes them, so that taking over from it changes no pod template.
 import { setImmediate } from 'node:timers/promises'
 import { isRecord } from '../../../../core/json.js'
+import { withValueAt } from '../../../../core/pointer.js'
 import { about, PackageError } from '../../errors.js'
 import type { KbldStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'
@@ -65,7 +66,7 @@ export async function pinImages(
     const annotation = asKbldWrites([...images.values()].sort((a, b) => (a.url < b.url ? -1 : 1)))
     const annotations = metadata.annotations ?? {}
     if (!isRecord(annotations)) return result
-    return { ...result, metadata: { ...metadata, annotations: { ...annotations, [IMAGES_ANNOTATION]: annotation } } }
+    return withValueAt(result, ['metadata', 'annotations', IMAGES_ANNOTATION], annotation)
   }
 
   const results: Located[] = []

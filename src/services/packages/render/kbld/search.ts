@@ -1,4 +1,5 @@
 import { stringify } from 'yaml'
+import { stringifyExactly, withBigInts, withDigitsOf } from '../../../../core/exact-numbers.js'
 import { isRecord } from '../../../../core/json.js'
 import type { Budget } from '../../../../support/yaml/index.js'
 import { PackageError } from '../../errors.js'
@@ -42,7 +43,7 @@ export async function replaceImages(
   if (Array.isArray(value) || isRecord(value)) {
     const entries: [string | number, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value)
     for (const entry of entries) entry[1] = await replaceImages(entry[1], rules, search, [...path, entry[0]])
-    return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)
+    return withDigitsOf(value, Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries))
   }
   if (typeof value !== 'string' || value === '') return value
   const rule = rules.find((candidate) => matches(candidate, path, value))
@@ -84,10 +85,10 @@ async function replaceEmbedded(
   const replaced: unknown[] = []
   for (const document of documents) if (document !== null) replaced.push(await replaceImages(document, rules, noting))
   if (!found) return text
-  return asJson ? JSON.stringify(replaced[0]) : replaced.map((document) => `---\n${asKbldWrites(document)}`).join('')
+  return asJson ? stringifyExactly(replaced[0]) : replaced.map((document) => `---\n${asKbldWrites(document)}`).join('')
 }
 
 /** Block YAML with sorted keys. Quoting suits readers of YAML 1.1 and 1.2 alike. */
 export function asKbldWrites(value: unknown): string {
-  return stringify(value, { compat: 'yaml-1.1', sortMapEntries: true, indentSeq: false, lineWidth: 0 })
+  return stringify(withBigInts(value), { compat: 'yaml-1.1', sortMapEntries: true, indentSeq: false, lineWidth: 0 })
 }

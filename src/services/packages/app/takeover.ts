@@ -1,0 +1,105 @@
+import { hasCode } from '../../../core/errors.js'
+import type { KubeObject, ObjectKey } from '../../../index.js'
+import { ConfigMap } from '../../../kinds/index.js'
+import type { Ledger } from '../deploy/inventory.js'
+import { idOf, type ObjectRef } from '../deploy/objects.js'
+import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { inheriting, readRecord, recordNamesOf } from '../deploy/record.js'
+import { kubeconfigRef } from '../deploy/remote.js'
+import { placeId, placeOf, searchesFor, sweep } from '../deploy/sweep.js'
+import type { Place, Target } from '../deploy/target.js'
+import { recordIn, type RecordSpec } from '../kapp/record.js'
+import type { App } from '../kinds.js'
+import type { Claim } from './memory.js'
+import { APP_FINALIZER, type AppRun } from './run.js'
+
+/** The App's name, in the namespace of the target where its record lies and its objects go by default. */
+export function homeOf({ metadata: { namespace, name }, spec }: App): ObjectKey & { readonly namespace: string } {
+  return { namespace: (kubeconfigRef(spec) && spec.cluster?.namespace) || namespace, name }
+}
+
+/** What kapp-controller last wrote in the status, which outlasts the record in a namespace that is being deleted. */
+export function recordInStatus({ status }: App): RecordSpec | undefined {
+  const { label = '', groupKinds, namespaces } = status?.deploy?.kapp?.associatedResources ?? {}
+  const [, labelKey, labelValue] = /^([\w./-]+)=([\w.-]+)$/.exec(label) ?? []
+  if (!labelKey || !labelValue || labelKey === OWNER_LABEL) return undefined
+  const usedGKs = groupKinds?.map(({ group = '', kind = '' }) => ({ Group: group, Kind: kind }))
+  return { labelKey, labelValue, usedGKs, lastChange: { namespaces: namespaces && [...namespaces] } }
+}
+
+/** What shows that kapp deployed an App, without its account. The controller may read ConfigMaps beside the App. */
+export async function traceOfKapp({ app, ctx }: AppRun): Promise<RecordSpec | undefined> {
+  let trace = recordInStatus(app)
+  for (const name of kubeconfigRef(app.spec) ? [] : recordNamesOf(app.metadata.name)) {
+    trace ??= recordIn(await ctx.get(ConfigMap, { namespace: app.metadata.namespace, name }, { live: true }))
+  }
+  return trace?.labelKey === OWNER_LABEL ? undefined : trace
+}
+
+/** An account that may not read the record goes without. */
+export async function readClaim({ app }: AppRun, target: Target): Promise<Claim> {
+  const record = await readRecord(target, homeOf(app)).catch((error: unknown) => {
+    if (!hasCode(error, 403)) throw error
+    return undefined
+  })
+  return { record, owner: inheriting(ownerFor(app.metadata), record?.spec ?? recordInStatus(app)) }
+}
+
+/** Puts what the record knows of into the inventory, so that it is pruned and deleted even if it is never rendered. */
+export async function takeOver(
+  run: AppRun,
+  target: Target,
+  ledger: Ledger,
+  { owner, record }: Claim,
+  wanted = (object: KubeObject): boolean => isMember(object, owner),
+): Promise<void> {
+  const { app, memory } = run
+  const spec = record?.spec ?? recordInStatus(app)
+  if (!spec) return
+  const namespaces = [homeOf(app).namespace, app.spec.defaultNamespace ?? '']
+  const searches = await searchesFor(target, spec, { everywhere: owner.inherited !== undefined, namespaces })
+  const { found, failure } = await sweep(target, searches, { key: spec.labelKey, value: spec.labelValue }, wanted)
+  // Going on without them would start versioned objects anew, or let a deletion miss them.
+  if (failure && !app.status?.inventory) throw failure
+  await remember(run, ledger, found)
+  if (!failure) memory.takenOver = markOf(spec)
+}
+
+const markOf = ({ labelKey, labelValue, lastChangeName }: RecordSpec): string =>
+  `${labelKey}=${labelValue} ${lastChangeName}`
+
+/** Once is enough, unless kapp has deployed again since. */
+export function isTakenOver({ app, memory }: AppRun, { record }: Claim): boolean {
+  const spec = record?.spec ?? recordInStatus(app)
+  return !spec || memory.takenOver === markOf(spec)
+}
+
+/** Records the objects with the App's label, wherever this process has known it to have any, and in `more` places. */
+export async function sweepPlaces(
+  run: AppRun,
+  target: Target,
+  ledger: Ledger,
+  more: readonly Place[],
+  wanted: (object: KubeObject) => boolean,
+): Promise<void> {
+  const { places } = run.memory
+  for (const place of [...(await ledger.read()), ...more]) {
+    places.delete(placeId(place))
+    places.set(placeId(place), placeOf(place))
+  }
+  const inUse = new Set([...(await ledger.read()), ...more].map(placeId)).size
+  for (const id of places.keys()) if (places.size > inUse + FORMER_PLACES) places.delete(id)
+  const label = { key: OWNER_LABEL, value: ownerFor(run.app.metadata).label }
+  await remember(run, ledger, (await sweep(target, [...places.values()], label, wanted)).found)
+}
+
+/** How many places that an App has left are still swept. */
+const FORMER_PLACES = 100
+
+async function remember({ app, ctx }: AppRun, ledger: Ledger, found: readonly ObjectRef[]): Promise<void> {
+  const known = new Set((await ledger.read()).map(idOf))
+  const fresh = found.filter((ref) => !known.has(idOf(ref)))
+  if (fresh.length === 0) return
+  if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
+  await ledger.add(fresh)
+}

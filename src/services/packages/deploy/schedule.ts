@@ -1,0 +1,57 @@
+import { exclusivesOf } from './exclusives.js'
+import { groupKind, type ObjectRef } from './objects.js'
+import { assertAcyclic, type Ordered, ordered, type Rules } from './order.js'
+import type { Planned } from './plan.js'
+import type { Doomed } from './removal.js'
+
+/** One turn of a rollout: an object to bring about, or one to prune ahead of the rest. */
+export type Turn = Ordered & { readonly ref: ObjectRef; readonly item?: Planned | undefined }
+
+const quotaOf = (ref: ObjectRef): string => `quota for ${groupKind(ref)} in ${ref.namespace}`
+
+/**
+ * Pruning waits until everything is ready. The exceptions go among the rendered objects: what a change rule puts before
+ * one of them, and what holds something that one of them needs. `overQuota` has the ids of those that a quota refused.
+ */
+export function schedule(items: readonly Planned[], doomed: readonly Doomed[], overQuota: ReadonlySet<string>): Turn[] {
+  const asTurns = (): Turn[] => items.map((item) => ({ ...item, item }))
+  if (doomed.length === 0) return asTurns()
+
+  const upserts = items.map((item) => {
+    const { ref, rank, rules } = item
+    const exclusives = item.directives.mode === 'apply' ? exclusivesOf(item.manifest) : []
+    const needs = [...rules.optional.needs, ...exclusives, ...(overQuota.has(item.id) ? [quotaOf(ref)] : [])]
+    return { ref, rank, item, rules: { ...rules, optional: { ...rules.optional, needs } } }
+  })
+  const providers = new Map<string, { ref: ObjectRef; rules: Rules }[]>()
+  for (const { ref, rules, exclusives, isKept } of doomed) {
+    const removal = {
+      ref,
+      rules: { ...rules, provides: [...rules.provides, ...(isKept ? [] : [...exclusives, quotaOf(ref)])] },
+    }
+    for (const moment of [...removal.rules.provides, ...rules.optional.provides]) {
+      if (!providers.has(moment)) providers.set(moment, [])
+      providers.get(moment)?.push(removal)
+    }
+  }
+
+  // Each goes just before the first object that needs it gone, so that the gap is short.
+  const early = new Map<ObjectRef, { ref: ObjectRef; rules: Rules; rank: number }>()
+  for (const upsert of upserts.toSorted((a, b) => a.rank - b.rank)) {
+    const askers: { rules: Rules }[] = [upsert]
+    for (const { rules } of askers) {
+      for (const moment of [...rules.needs, ...rules.optional.needs]) {
+        for (const removal of providers.get(moment) ?? []) {
+          if (early.has(removal.ref)) continue
+          early.set(removal.ref, { ...removal, rank: upsert.rank - 0.5 })
+          askers.push(removal)
+        }
+        providers.delete(moment)
+      }
+    }
+  }
+  if (early.size === 0) return asTurns()
+  const turns = ordered([...upserts, ...early.values()])
+  assertAcyclic(turns)
+  return turns
+}

@@ -1,0 +1,69 @@
+import { hasCode } from '../../../core/errors.js'
+import { type KubeObject, UnknownKindError } from '../../../index.js'
+import type { RecordSpec } from '../kapp/record.js'
+import { forEachObject, groupKind, groupOf, type ObjectRef, refOf } from './objects.js'
+import type { AppLabel } from './ownership.js'
+import type { Place, Target } from './target.js'
+
+// Finds objects by an App's label, for what its inventory cannot know: what kapp deployed, what controllers made, and
+// what a former leader wrote after it was pruned.
+
+/** A place, and the namespaces to try one by one if it is the whole cluster and that is forbidden. */
+export type Search = Place & { readonly fallback?: readonly string[] }
+
+export const placeId = (place: Place): string => `${groupKind(place)} ${place.namespace ?? ''}`
+
+export function placeOf({ apiVersion, kind, namespace }: Place): Place {
+  return { apiVersion, kind, namespace }
+}
+
+/** Where a record says that objects may be. Early releases of kapp noted no kinds, and then it may be any. */
+export async function searchesFor(
+  { discovery, signal }: Target,
+  { usedGKs, lastChange }: RecordSpec,
+  { everywhere, namespaces }: { readonly everywhere: boolean; readonly namespaces: readonly string[] },
+): Promise<Search[]> {
+  const fallback = [...new Set([...namespaces, ...(lastChange?.namespaces ?? [])])].filter((name) =>
+    /^[a-z0-9-]+$/.test(name),
+  )
+  const served = (await discovery.resources({ signal })).filter(
+    (kind) =>
+      kind.verbs.includes('list') &&
+      kind.verbs.includes('delete') &&
+      (usedGKs?.some(({ Group, Kind }) => Kind === kind.kind && Group === groupOf(kind)) ?? kind.kind !== 'Event'),
+  )
+  // The preferred version of a kind comes first.
+  return [...new Map(served.toReversed().map((kind) => [groupKind(kind), kind])).values()].flatMap(
+    ({ apiVersion, kind, namespaced }) => {
+      if (!namespaced) return [{ apiVersion, kind }]
+      return everywhere
+        ? [{ apiVersion, kind, fallback }]
+        : fallback.map((namespace) => ({ apiVersion, kind, namespace }))
+    },
+  )
+}
+
+/** What may not be listed counts as empty. Any other failure is returned, beside what was found. */
+export async function sweep(
+  target: Target,
+  searches: readonly Search[],
+  { key, value }: AppLabel,
+  wanted: (object: KubeObject) => boolean,
+): Promise<{ found: ObjectRef[]; failure: unknown }> {
+  const found: ObjectRef[] = []
+  async function search(place: Search): Promise<void> {
+    try {
+      for (const object of await target.list(place, { [key]: value })) if (wanted(object)) found.push(refOf(object))
+    } catch (error) {
+      if (error instanceof UnknownKindError || hasCode(error, 404, 405)) return
+      if (!hasCode(error, 403)) throw error
+      for (const namespace of place.fallback ?? []) await search({ ...placeOf(place), namespace })
+    }
+  }
+  const named = searches.map((place) => ({ place, ref: { ...placeOf(place), name: '*' } }))
+  const failure = await forEachObject(named, target.signal, ({ place }) => search(place)).catch(
+    (error: unknown) => error,
+  )
+  target.signal.throwIfAborted()
+  return { found, failure }
+}

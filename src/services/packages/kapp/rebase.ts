@@ -1,0 +1,102 @@
+import { isRecord } from '../../../core/json.js'
+import { type Steps, valueAt, withValueAt } from '../../../core/pointer.js'
+import type { KubeObject } from '../../../index.js'
+import { CRD, fieldAt, groupKind } from '../deploy/objects.js'
+import type { Manifest } from '../render/manifests.js'
+import type { RebaseRule } from './config.js'
+import { dotted, liveValueAt, placesOf } from './paths.js'
+
+/** A manifest after its rebase rules. */
+export interface Rebased {
+  readonly draft: Manifest
+  /** Fields that keep their live value. They are left to others, so a change made just now is not undone either. */
+  readonly kept: readonly Steps[]
+  /** Fields that an update removes, whoever has set them. */
+  readonly removed: readonly Steps[]
+}
+
+/** Runs a rule's ytt overlay on a draft. */
+export type Overlay = (overlay: string, draft: Manifest) => Promise<Manifest>
+
+const WEBHOOK_BUNDLES = ['webhooks.*.clientConfig.caBundle']
+
+/** The cluster fills these in, and they stay when a manifest does not set them, or no longer does. */
+const FILLED_IN = new Map([
+  ['PersistentVolumeClaim', ['spec.storageClassName', 'spec.volumeMode', 'spec.volumeName']],
+  ['Pod', ['spec.nodeName']],
+  ['MutatingWebhookConfiguration.admissionregistration.k8s.io', WEBHOOK_BUNDLES],
+  ['ValidatingWebhookConfiguration.admissionregistration.k8s.io', WEBHOOK_BUNDLES],
+  ['APIService.apiregistration.k8s.io', ['spec.caBundle']],
+  [CRD, ['spec.conversion.webhook.clientConfig.caBundle']],
+])
+
+/** The fields that others own without any Config saying so. */
+function keptByDefault(manifest: Manifest, live: KubeObject | undefined): Steps[] {
+  const { annotations = {} } = manifest.metadata
+  const kind = groupKind(manifest)
+  if (kind === 'ClusterRole.rbac.authorization.k8s.io' && Object.keys(manifest.aggregationRule ?? {}).length > 0) {
+    return [['rules']]
+  }
+  const isPlaceholder =
+    'secretgen.carvel.dev/image-pull-secret' in annotations &&
+    !('kapp.k14s.io/disable-default-secretgen-rebase-rules' in annotations)
+  if (kind === 'Secret' && isPlaceholder) {
+    return [
+      ['data', '.dockerconfigjson'],
+      ['metadata', 'annotations', 'secretgen.carvel.dev/status'],
+    ]
+  }
+  // An API that is served locally may have no certificate.
+  if (kind.startsWith('APIService.') && !fieldAt(manifest, 'spec.service')) return []
+  return (FILLED_IN.get(kind) ?? [])
+    .flatMap((path) => placesOf(dotted(path), manifest))
+    .filter(
+      (steps) =>
+        valueAt(manifest, steps.slice(0, -1)) != null &&
+        valueAt(manifest, steps) == null &&
+        liveValueAt(manifest, live, steps) !== undefined,
+    )
+}
+
+const startsWith = (steps: Steps, prefix: Steps): boolean => prefix.every((step, at) => steps[at] === step)
+
+/** The kept fields less one. A map around it is replaced by its other keys. */
+export function keptWithout(kept: readonly Steps[], steps: Steps, draft: Manifest): Steps[] {
+  return kept.flatMap((each) => {
+    if (startsWith(each, steps)) return []
+    if (!startsWith(steps, each)) return [each]
+    const value = valueAt(draft, each)
+    const children = isRecord(value) ? Object.keys(value).map((key) => [...each, key]) : []
+    return keptWithout(children, steps, draft)
+  })
+}
+
+/** Merges a manifest with the live object as the rules say. A new object is created as it was rendered. */
+export async function rebase(
+  manifest: Manifest,
+  live: KubeObject | undefined,
+  rules: readonly RebaseRule[],
+  overlay: Overlay,
+): Promise<Rebased> {
+  let draft = manifest
+  let kept = keptByDefault(manifest, live)
+  let removed: Steps[] = []
+  for (const { resourceMatchers, path, paths, type, sources, ytt } of live ? rules : []) {
+    if (!resourceMatchers(manifest)) continue
+    if (ytt) draft = await overlay(ytt.overlayContractV1['overlay.yml'], draft)
+    for (const each of path ? [path, ...paths] : paths) {
+      // From the last, so that removing an item moves no index that is still to come.
+      for (const steps of placesOf(each, draft, live).reverse()) {
+        const values = { new: valueAt(manifest, steps), existing: liveValueAt(draft, live, steps) }
+        const source = type === 'copy' ? sources.find((candidate) => values[candidate] !== undefined) : undefined
+        if (type === 'copy' && !source) continue
+        kept = keptWithout(kept, steps, draft)
+        removed = removed.filter((other) => !startsWith(other, steps) && !(source && startsWith(steps, other)))
+        draft = withValueAt(draft, steps, source && values[source])
+        if (source === 'existing') kept.push(steps)
+        if (!source && typeof steps.at(-1) === 'string') removed.push(steps)
+      }
+    }
+  }
+  return { draft, kept, removed }
+}

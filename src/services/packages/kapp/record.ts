@@ -1,0 +1,38 @@
+import { z } from 'zod'
+import type { KubeObject } from '../../../index.js'
+import { fieldAt } from '../deploy/objects.js'
+
+// kapp keeps what it knows of an app in a ConfigMap, its record, and finds the objects by the label that is named there.
+
+export const IS_RECORD = 'kapp.k14s.io/is-app'
+export const IS_HISTORY = 'kapp.k14s.io/is-app-change'
+
+/** Loose, so that what kapp wrote is still there for it when someone goes back. */
+const recordSpec = z.looseObject({
+  labelKey: z.string().regex(/^[\w./-]+$/),
+  labelValue: z.string().regex(/^[\w.-]+$/),
+  usedGKs: z.array(z.object({ Group: z.string(), Kind: z.string() })).nullish(),
+  lastChangeName: z.string().optional(),
+  lastChange: z.looseObject({ namespaces: z.array(z.string()).nullish() }).nullish(),
+})
+
+export type RecordSpec = z.infer<typeof recordSpec>
+
+/** `undefined` if the ConfigMap is not a record. */
+export function recordIn(configMap: KubeObject | undefined): RecordSpec | undefined {
+  try {
+    return configMap && recordSpec.parse(JSON.parse(String(fieldAt(configMap, 'data.spec'))))
+  } catch {
+    return undefined
+  }
+}
+
+/** The name that early releases of kapp-controller gave the records of Apps and repositories alike. */
+export const formerRecordName = (name: string): string => `${name}-ctrl`
+
+/** Whether a ConfigMap with the label `IS_HISTORY` belongs to a record. A long name is cut short in the history's own. */
+export function isHistoryOf(record: string, { metadata }: KubeObject): boolean {
+  const prefix = `${record}-change-`
+  const named = metadata.labels?.['kapp.k14s.io/app-change-app']
+  return named === record || (metadata.name.startsWith(prefix) && !/[.-]/.test(metadata.name.slice(prefix.length)))
+}
