@@ -5,7 +5,7 @@ const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, im
 
 // ytt is built with Go, which `npm test` does not need.
 const NEEDS_YTT = '{src,test}/**/*.ytt.test.ts'
-// These run against docker-registry, skopeo, umoci, sops, gpg and cue. `.ci/programs` installs them, and ytt too.
+// These run against docker-registry, skopeo, umoci, sops, gpg, cue and a kubelet in Go. `.ci/programs` installs them.
 const NEEDS_PROGRAMS = '{src,test}/**/*.programs.test.ts'
 
 export default defineConfig({

@@ -37,6 +37,7 @@ export {
   ConnectionError,
   CredentialsError,
   DeputyError,
+  ExecError,
   InvalidObjectError,
   NamespaceNotWatchedError,
   TerminalError,

@@ -1,5 +1,6 @@
 /**
- * Requests to the API server: finding it (`config/`), reaching it (`transport/`) and speaking its API (`api/`).
+ * Requests to the API server: finding it (`config/`), reaching it (`transport/`), speaking its API (`api/`) and
+ * streaming to its pods (`pods/`).
  *
  * - A client has one identity for life. Clients may share connections, but never credentials.
  * - Every request settles: with a whole reply, or with an error. Part of a reply is never taken for all of it.
@@ -16,6 +17,7 @@ export { objectPath, segment } from './api/paths.js'
 export { type Credential, type Credentials, bearer } from './config/credentials.js'
 export { connect, internals } from './connect.js'
 export { download } from './download.js'
+export { podKey } from './pods/target.js'
 export { Requester, type RequesterOptions } from './transport/requester.js'
 export { Transport } from './transport/transport.js'
 export type * from './types.js'

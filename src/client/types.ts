@@ -1,6 +1,9 @@
 import type { Clock } from '../core/clock.js'
 import type { Draft, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
+import type { PodAccess } from './pods/types.js'
+
+export type * from './pods/types.js'
 
 export interface Abortable {
   readonly signal?: AbortSignal | undefined
@@ -140,7 +143,8 @@ export interface RawRequest extends Abortable {
   readonly method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE' | undefined
   /** An encoded path, such as `/version`. */
   readonly path: string
-  readonly query?: Readonly<Record<string, string | number | boolean | undefined>> | undefined
+  /** A list repeats its parameter. */
+  readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>> | undefined
   /** Sent as JSON. */
   readonly body?: unknown
   readonly headers?: Readonly<Record<string, string>> | undefined
@@ -156,7 +160,7 @@ export interface AccessQuery extends Abortable {
 }
 
 /** Live access to one API server as one identity. */
-export interface Client extends Reader, Writer {
+export interface Client extends Reader, Writer, PodAccess {
   readonly server: string
   /** The namespace of the kubeconfig's context or of the pod, else `default`. No request falls back on it. */
   readonly namespace: string

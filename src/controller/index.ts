@@ -6,6 +6,7 @@
  *   unless the change is only the run's own write.
  * - A run acts only while this replica leads, and not after it has ended.
  * - `Cluster` holds all that belongs to an API server; the manager adds controllers, leadership and ports.
+ * - An object in another cluster is never taken for its namesake here, and an unreachable cluster keeps no worker.
  */
 export { createManager } from './manager/manager.js'
 export type * from './types.js'

@@ -1,6 +1,6 @@
 import type { Registry } from 'prom-client'
 import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/index.js'
-import type { Abortable, ApiResource, ApplyOptions, Client, Reader, Writer } from '../client/index.js'
+import type { Abortable, ApiResource, ApplyOptions, Client, PodAccess, Reader, Writer } from '../client/index.js'
 import type { Logger } from '../core/logger.js'
 import type {
   AccountKey,
@@ -13,6 +13,9 @@ import type {
   UntypedObject,
 } from '../core/object.js'
 import type { AccountOptions } from '../identity/index.js'
+import type { ClusterSource, RemoteClusterOptions } from './cluster/remote/types.js'
+
+export type { ClusterSource, RemoteClusterOptions }
 
 export interface HoldOptions<T> {
   /** Which updates run the reconcile again. Default: all. Creation and deletion always do. */
@@ -75,9 +78,18 @@ export interface Pruner {
   prune(...kinds: Kind<KubeObject>[]): Promise<void>
 }
 
-export interface AccountActor extends Actor, Ensurer {
+/** The client's verbs that go straight to the server. They hold no object. */
+export interface DirectVerbs extends PodAccess, Pick<Client, 'createSubresource' | 'can' | 'request' | 'resources'> {}
+
+export interface AccountActor extends Actor, Ensurer, DirectVerbs {
   /** Resolves once the account exists and has credentials, else throws `AccountNotFoundError` or `CredentialsError`. */
   ready(): Promise<void>
+}
+
+/** Another cluster, as the identity of its kubeconfig or client. */
+export interface ClusterActor extends Actor, Ensurer, DirectVerbs {
+  /** Acts as a service account of that cluster. */
+  as(account: AccountKey): AccountActor
 }
 
 /** An account held outside a reconcile, until it is released. */
@@ -94,13 +106,21 @@ export interface EventInput {
 }
 
 /** What every run gets, in a controller or a task. It cannot be used after the run has ended. */
-export interface RunContext extends Actor, Ensurer {
+export interface RunContext extends Actor, Ensurer, DirectVerbs {
   /** Aborts on time-out, on loss of the lease, and when a stop has waited long enough. */
   readonly signal: AbortSignal
   /** Names the controller and the object. */
   readonly log: Logger
   /** Acts as a service account, bound by its RBAC alone. The run holds the account. */
   as(account: AccountKey): AccountActor
+  /**
+   * Acts in another cluster. The run holds the connection, the Secret, and what it reads or applies there.
+   *
+   * @example
+   * const spoke = ctx.cluster({ secret: { namespace: 'fleet', name: 'east' }, key: 'kubeconfig' })
+   * await spoke.apply(ConfigMap, { metadata: { namespace, name }, data })
+   */
+  cluster(source: ClusterSource): ClusterActor
   /**
    * Holds one key of a task. The task runs for that key now, whenever `input` differs from the last one, and whenever
    * something that it holds changes. It is forgotten once a run succeeds without keeping it.
@@ -247,6 +267,8 @@ export interface ManagerOptions extends Omit<CacheOptions, 'client' | 'logger'> 
    * the namespace that has the most. Default: no limit.
    */
   readonly maxCachedBytes?: number | undefined
+  /** Limits on `ctx.cluster`. */
+  readonly clusters?: RemoteClusterOptions | undefined
   /** How long `start()` waits for a slow watch before it goes on without it. Default 120,000. */
   readonly syncTimeoutMs?: number | undefined
   /** How long `stop()` lets runs finish before it aborts them. Default 25,000. */

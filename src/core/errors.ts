@@ -109,6 +109,21 @@ export class AccountNotFoundError extends DeputyError {
   }
 }
 
+/** A command in a pod ended with a code other than 0. The message has the end of its standard error. */
+export class ExecError extends DeputyError {
+  readonly exitCode: number
+  declare readonly stdout: string
+  declare readonly stderr: string
+
+  constructor(what: string, { exitCode, stdout, stderr }: { exitCode: number; stdout: string; stderr: string }) {
+    const lastWords = stderr.trim().slice(-300).replace(/\s+/g, ' ')
+    super(`${what} exited with code ${exitCode}${lastWords && `: ${lastWords}`}`)
+    this.exitCode = exitCode
+    // Not enumerable, so that logging the error does not log the output.
+    Object.defineProperties(this, { stdout: { value: stdout }, stderr: { value: stderr } })
+  }
+}
+
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code)
 }

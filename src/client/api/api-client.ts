@@ -26,6 +26,7 @@ import {
   selectors,
   stamp,
 } from './list-requests.js'
+import { PodClient } from '../pods/pod-client.js'
 import type { Requester, RequesterOptions } from '../transport/requester.js'
 import type { Visit } from '../transport/responses.js'
 import type * as Api from '../types.js'
@@ -57,13 +58,14 @@ function isMissingObject(error: unknown): boolean {
 }
 
 /** The Kubernetes verbs, over a requester and discovery. */
-export class ApiClient implements Api.Client {
+export class ApiClient extends PodClient implements Api.Client {
   // Private at run time too, so that logging a client cannot reveal its credentials.
   readonly #parts: ClientParts
   readonly server: string
   readonly namespace: string
 
   constructor(parts: ClientParts) {
+    super(parts.requester)
     this.#parts = parts
     const { origin, pathname } = parts.requester.options.transport.endpoint.url
     this.server = origin + pathname.replace(/\/$/, '')

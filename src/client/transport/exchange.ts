@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
+import type { WebSocket } from 'ws'
 
 /** One HTTP request, whatever the protocol. */
 export interface HttpRequest {
@@ -9,6 +10,8 @@ export interface HttpRequest {
   readonly body: string | undefined
   /** Aborting it also ends the response's body. */
   readonly signal: AbortSignal
+  /** Asks for a WebSocket with one of these subprotocols. */
+  readonly protocols?: readonly string[] | undefined
   /** Set on a watch. Asks its owner to end it, because its connection is being retired. */
   readonly onRetire?: (() => void) | undefined
 }
@@ -17,6 +20,7 @@ export interface HttpResponse {
   readonly status: number
   readonly headers: IncomingHttpHeaders
   readonly body: Readable
+  readonly webSocket?: WebSocket
 }
 
 export interface Liveness {

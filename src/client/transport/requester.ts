@@ -33,6 +33,11 @@ export interface LineReader {
   readonly visit: Visit<string>
 }
 
+type Outgoing = RawRequest & Pick<HttpRequest, 'protocols'>
+
+/** An upgrade is a GET, but it may start a command. */
+const isRead = ({ method = 'GET', protocols }: Outgoing): boolean => method === 'GET' && !protocols
+
 /** One try of a request. It ends on its caller's signal, on its deadline, or when its connection is retired. */
 interface Attempt {
   readonly signal: AbortSignal
@@ -98,12 +103,35 @@ export class Requester {
     }
   }
 
+  /** Keeps a reply or a WebSocket open while `use` reads it. Nothing is repeated once it has opened. */
+  async session<T>(
+    request: Outgoing,
+    deadlineMs: number | undefined,
+    use: (response: HttpResponse) => Promise<T>,
+  ): Promise<T> {
+    const [response, attempt] = await this.retrying(request, deadlineMs, false, (...opened) => opened)
+    try {
+      const result = await abortable(use(response), attempt.signal)
+      attempt.signal.throwIfAborted()
+      return result
+    } catch (error) {
+      throw this.explain(error, request, attempt)
+    } finally {
+      attempt.abort(RETIRED)
+      attempt.finish()
+    }
+  }
+
+  get closed(): AbortSignal {
+    return this.closing.signal
+  }
+
   close(): void {
     this.closing.abort(new DeputyError('the client is closed'))
   }
 
   private async retrying<T>(
-    request: RawRequest,
+    request: Outgoing,
     deadlineMs: number | undefined,
     streaming: boolean,
     accept: (response: HttpResponse, attempt: Attempt) => T | Promise<T>,
@@ -134,7 +162,7 @@ export class Requester {
         } else if (error instanceof ApiError && (error.code === 429 || error.code >= 500)) {
           if (error.retryAfterMs === undefined || retries >= MAX_RETRIES) throw error
           await this.pause(Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS), request)
-        } else if (!broken || (request.method ?? 'GET') !== 'GET' || retries >= MAX_BROKEN_READS) {
+        } else if (!broken || !isRead(request) || retries >= MAX_BROKEN_READS) {
           throw error
         }
       }
@@ -161,10 +189,12 @@ export class Requester {
     return { signal: controller.signal, abort, finish }
   }
 
-  private encode(request: RawRequest, { authorization }: Credential): Omit<HttpRequest, 'signal'> {
+  private encode(request: Outgoing, { authorization }: Credential): Omit<HttpRequest, 'signal'> {
     let query = ''
     for (const [name, value] of Object.entries(request.query ?? {})) {
-      if (value !== undefined) query += `${query ? '&' : '?'}${encodeURIComponent(name)}=${encodeURIComponent(value)}`
+      if (value === undefined) continue
+      for (const each of typeof value === 'object' && value ? value : [value])
+        query += `${query ? '&' : '?'}${encodeURIComponent(name)}=${encodeURIComponent(each)}`
     }
     const body = request.body === undefined ? undefined : stringifyExactly(request.body)
     const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
@@ -173,7 +203,13 @@ export class Requester {
     for (const [name, value] of Object.entries(request.headers ?? {})) headers[name.toLowerCase()] = value
     if (authorization) headers.authorization = authorization
     const prefix = this.options.transport.endpoint.url.pathname.replace(/\/$/, '')
-    return { method: request.method ?? 'GET', path: prefix + request.path + query, headers, body }
+    return {
+      method: request.method ?? 'GET',
+      path: prefix + request.path + query,
+      headers,
+      body,
+      protocols: request.protocols,
+    }
   }
 
   private explain(thrown: unknown, request: RawRequest, { signal }: Attempt): unknown {

@@ -10,6 +10,8 @@ import { Http2Connection } from './http2-connection.js'
 
 // Each 401 on a shared connection can turn away its neighbours once.
 const MAX_RESENDS = 50
+// The API server gives a kubelet 30 s to accept its connection.
+const UPGRADE_TIMEOUT_MS = 60_000
 
 /** Pooled HTTP/2 to one server, or HTTP/1.1 where that is all it offers. */
 export class Transport {
@@ -35,6 +37,7 @@ export class Transport {
       this.certificate = certificate
       for (const connection of [...this.connections, this.http1]) connection?.retire()
     }
+    if (request.protocols) return this.upgrade(request)
     for (let resends = 0; ;) {
       request.signal.throwIfAborted()
       const connection = this.http1 ?? this.withRoom()
@@ -50,6 +53,15 @@ export class Transport {
   close(): void {
     this.closing.abort()
     for (const connection of [...this.connections, this.http1]) connection?.destroy()
+  }
+
+  /** A WebSocket takes an HTTP/1.1 connection to itself. */
+  private async upgrade(request: HttpRequest): Promise<HttpResponse> {
+    const { upgrade } = await import('./web-socket.js')
+    const upgrading = this.open(['http/1.1'], (socket) => socket).then((socket) =>
+      upgrade(socket, this.endpoint.url.origin, request, UPGRADE_TIMEOUT_MS),
+    )
+    return abortable(upgrading, request.signal)
   }
 
   private withRoom(): Http2Connection | undefined {

@@ -1,5 +1,6 @@
 import type { CacheQuery, ScopedCache } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
+import { podKey } from '../../client/index.js'
 import { ConfigError, isRefusal } from '../../core/errors.js'
 import { anyLongIntegers } from '../../core/exact-numbers.js'
 import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
@@ -9,7 +10,9 @@ import type { AccountActor, EnsureOptions, HoldOptions, TrackedReadOptions } fro
 import { prunable } from '../writes/prune.js'
 import { Writer } from '../writes/writer.js'
 import type { Identity } from './cluster.js'
+import { assertNotForeign, mayBeForeign, noteOrigin } from './remote/owners.js'
 import type { ActorScope } from './scope.js'
+import { Stream } from './stream.js'
 
 type Work<T> = (signal: AbortSignal) => Promise<T>
 
@@ -18,12 +21,14 @@ const NEVER = (): boolean => false
 /** The verbs of one identity: reads from its cache and writes through its `Writer`, while the scope may act. */
 export class CachingActor implements AccountActor {
   readonly #scope: ActorScope
+  readonly #client: Api.ApiClient
   readonly #cache: ScopedCache
   readonly #writer: Writer
   readonly #account: Account | undefined
 
   constructor(scope: ActorScope, identity: Identity, account?: Account) {
     this.#scope = scope
+    this.#client = identity.client
     this.#cache = identity.cache
     this.#writer = new Writer(scope, identity, account)
     this.#account = account
@@ -119,15 +124,83 @@ export class CachingActor implements AccountActor {
     })
   }
 
-  #write<T, Options extends Api.Abortable>(
+  resources(options: Api.Abortable = {}): Promise<Api.ApiResource[]> {
+    return this.act(undefined, options, false, (signal) => this.#client.resources({ signal }))
+  }
+
+  createSubresource<T extends KubeObject>(
+    kind: Kind<KubeObject>,
+    key: ObjectKey,
+    subresource: string,
+    body: Kind<T> & Draft<T>,
+    options: Api.WriteOptions = {},
+  ): Promise<T> {
+    const { fieldManager } = this.#scope.author
+    return this.#send(key.namespace, options, (signal) =>
+      this.#client.createSubresource(kind, key, subresource, body, { fieldManager, ...options, signal }),
+    )
+  }
+
+  can(query: Api.AccessQuery): Promise<boolean> {
+    return this.act(query.namespace, query, false, async (signal) => {
+      // Before the question, so that no change of rights can fall between the two.
+      if (this.#account) this.#scope.hold(this.#account.rights)
+      return this.#client.can({ ...query, signal })
+    })
+  }
+
+  request(request: Api.RawRequest): Promise<unknown> {
+    return this.#send(undefined, request, (signal) => this.#client.request({ ...request, signal }))
+  }
+
+  async exec(pod: Api.PodRef, command: readonly string[], options: Api.ExecOptions = {}): Promise<Api.ExecResult> {
+    const stream = new Stream(this.#scope, this.#account, options.signal)
+    const exec: Work<Api.ExecResult> = (signal) => this.#client.exec(pod, command, { ...options, signal })
+    return this.#send(podKey(pod).namespace, stream, exec).finally(() => stream.end())
+  }
+
+  logs(pod: Api.PodRef, options: Api.LogOptions = {}): Promise<string> {
+    return this.act(podKey(pod).namespace, options, false, (signal) => this.#client.logs(pod, { ...options, signal }))
+  }
+
+  async *followLogs(pod: Api.PodRef, options: Api.LogOptions = {}): AsyncGenerator<string> {
+    const stream = new Stream(this.#scope, this.#account, options.signal)
+    const lines = this.#client.followLogs(pod, { ...options, signal: stream.signal })
+    const next = (): Promise<IteratorResult<string>> => this.act(podKey(pod).namespace, {}, false, () => lines.next())
+    try {
+      for (let line = await next(); !line.done; line = await next()) yield line.value
+    } finally {
+      stream.end()
+      await lines.return(undefined)
+    }
+  }
+
+  portForward(pod: Api.PodRef, port: number, options: Api.PortForwardOptions = {}): Promise<Api.Tunnel> {
+    return this.#send(podKey(pod).namespace, {}, () => {
+      const stream = new Stream(this.#scope, this.#account, options.signal)
+      return stream.carry(this.#client.portForward(pod, port, { ...options, signal: stream.signal }))
+    })
+  }
+
+  /** For a request that may change something, which must not leave once the scope has ended. */
+  #send<T>(namespace: string | undefined, options: Api.Abortable, send: Work<T>): Promise<T> {
+    return this.act(namespace, options, false, (signal) => {
+      this.#scope.assertActive()
+      return send(signal)
+    })
+  }
+
+  #write<T, Options extends Api.Abortable & Pick<Api.WriteOptions, 'owner'>>(
     object: object,
     options: Options,
     write: (draft: Draft<KubeObject>, options: Options & { signal: AbortSignal }) => Promise<KubeObject>,
   ): Promise<T> {
     const draft = object as Draft<KubeObject>
-    return this.act(draft.metadata?.namespace, options, false, (signal) =>
-      write(draft, { ...options, signal }),
-    ) as Promise<T>
+    return this.act(draft.metadata?.namespace, options, false, async (signal) => {
+      const { owner } = options
+      if (owner && mayBeForeign(this.#scope, owner)) await assertNotForeign(this.#client, owner, signal)
+      return write(draft, { ...options, signal })
+    }) as Promise<T>
   }
 
   /** `watched` says that a watch will tell when a refusal of this work ends. */
@@ -147,6 +220,7 @@ export class CachingActor implements AccountActor {
       }
       const result = await withEither(scope.signal, options.signal, work)
       if (anyLongIntegers()) scope.sources?.push(result)
+      noteOrigin(scope, result)
       return result
     } catch (error) {
       if (isRefusal(error)) scope.refused?.(error as Error, account, watched || account?.awaited === true)

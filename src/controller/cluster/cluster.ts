@@ -17,6 +17,8 @@ export interface ClusterOptions extends CacheOptions {
   readonly name: string
   readonly accounts?: AccountOptions | undefined
   readonly maxCachedBytes?: number | undefined
+  /** Another cluster's, to share in place of one of `maxCachedBytes`. */
+  readonly budget?: CacheBudget | undefined
   readonly onTokenRequest: (succeeded: boolean) => void
 }
 
@@ -36,6 +38,7 @@ export class Cluster implements Identity, Environment {
   readonly idleMs: number
   /** Every field manager that has applied anything here, or will. */
   readonly fieldManagers = new Set<string>()
+  readonly budget: CacheBudget
   readonly cache: ScopedCache
   readonly accounts: Accounts
   readonly events: EventRecorder
@@ -49,7 +52,7 @@ export class Cluster implements Identity, Environment {
     this.pollIntervalMs = environment.pollIntervalMs
     this.idleMs = options.idleMs ?? DEFAULT_IDLE_MS
     const fieldManagers = this.fieldManagers.add(options.name)
-    const budget = new CacheBudget(options.maxCachedBytes)
+    const budget = (this.budget = options.budget ?? new CacheBudget(options.maxCachedBytes))
     this.cache = new ScopedCache({ ...options, fieldManagers, budget })
     const maySpanNamespaces = (): boolean => this.cache.namespaces.coversAll
     this.accounts = new Accounts(

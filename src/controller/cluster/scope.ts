@@ -1,7 +1,7 @@
 import type { ScopedCache } from '../../cache/index.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import type { Account } from '../../identity/index.js'
-import type { Tracker } from '../../tracking/dependencies.js'
+import type { Dependency, Tracker } from '../../tracking/dependencies.js'
 import type { Write } from '../writes/own-writes.js'
 import type { Cluster } from './cluster.js'
 
@@ -14,10 +14,23 @@ export interface Author {
   readonly sharesFieldManager: boolean
 }
 
+/** The server of each dependency that is in another cluster than the manager's. */
+export const remoteServers = new WeakMap<Dependency, string>()
+
+export function serverOf(dependency: Dependency | undefined): string | undefined {
+  return dependency && remoteServers.get(dependency)
+}
+
 /** What an actor works for: one run, or one handle. A handle keeps no record, and so lacks the optional members. */
 export interface ActorScope extends Tracker {
   readonly cluster: Cluster
   readonly signal: AbortSignal
+  /** Aborts with `signal`, and also when the scope ends in good order. Default: `signal`. */
+  readonly lifetime?: AbortSignal
+  /** Set in another cluster than the manager's. */
+  readonly server?: string
+  /** Where each object came from that was read in another cluster. */
+  readonly remoteUids?: Map<string, Cluster> | undefined
   readonly author: Author
   /** The object being reconciled. */
   readonly object?: KubeObject | undefined

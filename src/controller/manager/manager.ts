@@ -13,6 +13,7 @@ import { Authors } from '../writes/authors.js'
 import { Election } from './election.js'
 import { Endpoints } from './endpoints.js'
 import { Cluster } from '../cluster/cluster.js'
+import { RemoteClusters } from '../cluster/remote/pool.js'
 import { Metrics } from './metrics.js'
 import type { RunHost } from '../reconcile/run.js'
 import { Runner, type Work } from '../queue/runner.js'
@@ -54,6 +55,7 @@ class ControllerManager implements Public.Manager {
     const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)
     const cluster = (this.cluster = new Cluster({ ...options, client: this.client, logger: this.log, onTokenRequest }))
     this.cache = new PublicCache(cluster.cache, cluster.clock, cluster.idleMs)
+    const remotes = new RemoteClusters(cluster, { ...options.clusters, accounts: options.accounts, onTokenRequest })
     this.authors = new Authors(cluster.fieldManagers)
     this.controllers = new ControllerGroup(cluster.clock)
     const metrics = new Metrics({
@@ -69,6 +71,7 @@ class ControllerManager implements Public.Manager {
     this.registry = metrics.registry
     this.host = {
       cluster,
+      remotes,
       metrics,
       assertLeading: () => this.election?.checkDeadline(),
       authorOf: (writer, fieldManager = name) => this.authors.add(writer, fieldManager),
@@ -133,9 +136,11 @@ class ControllerManager implements Public.Manager {
   }
 
   stats(): Public.ManagerStats {
-    const { accounts, watches } = this.cluster
+    const clusters = [this.cluster, ...this.host.remotes.clusters]
+    const accounts = clusters.reduce((sum, each) => sum + each.accounts.size, 0)
+    const watches = clusters.reduce((sum, each) => sum + each.watches, 0)
     const { probesPort, metricsPort } = this.endpoints
-    return { leading: this.controllers.working, accounts: accounts.size, watches, probesPort, metricsPort }
+    return { leading: this.controllers.working, accounts, watches, probesPort, metricsPort }
   }
 
   start(): Promise<void> {
@@ -207,6 +212,7 @@ class ControllerManager implements Public.Manager {
         .then(() => runnable.stop())
         .catch((err: unknown) => this.log.error({ err }, 'a runnable failed to stop'))
     }
+    this.host.remotes.stop()
     this.cluster.stop()
     this.cache.stop()
     if (!this.options.client) this.client.close()

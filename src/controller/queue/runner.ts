@@ -9,7 +9,7 @@ import {
 } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { KubeObject } from '../../core/object.js'
-import type { Author } from '../cluster/scope.js'
+import { type Author, serverOf } from '../cluster/scope.js'
 import { reportFight } from '../writes/fight-report.js'
 import { Fights } from '../writes/fights.js'
 import { ensure } from '../../core/maps.js'
@@ -122,7 +122,8 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     if (!item.fights || typeof reason === 'string' || !reason.change) return undefined
     const { cluster } = this.host
     const isOwnObject = reason.dependency === undefined || reason.dependency === item
-    const { fight, waitMs } = item.fights.brake(reason.change, isOwnObject, cluster.clock.monotonic()) ?? {}
+    const { fight, waitMs } =
+      item.fights.brake(reason.change, isOwnObject, cluster.clock.monotonic(), serverOf(reason.dependency)) ?? {}
     if (fight && !fight.reported) {
       fight.reported = true
       void reportFight(fight, cluster, this.loggerOf(item), this.work.objectOf?.(item))

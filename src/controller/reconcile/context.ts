@@ -4,11 +4,12 @@ import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import { CachingActor } from '../cluster/actor.js'
+import { remoteActor } from '../cluster/remote/remote-actor.js'
 import { StatusWriter } from '../writes/status.js'
 import { type ConditionInput, completeCondition } from './conditions.js'
 import type { Run } from './run.js'
 import { KeptTask } from './task.js'
-import type { EventInput, ReconcileContext, RunContext, Task } from '../types.js'
+import type { ClusterActor, ClusterSource, EventInput, ReconcileContext, RunContext, Task } from '../types.js'
 
 function conditionsOf(status: unknown): readonly Condition[] {
   const conditions = childOf(status, 'conditions')
@@ -40,6 +41,10 @@ export class TaskContext extends CachingActor implements RunContext {
     const account = run.cluster.accounts.open(key)
     run.holdAccount(account)
     return new CachingActor(run, account, account)
+  }
+
+  cluster(source: ClusterSource): ClusterActor {
+    return remoteActor(this.#run, source)
   }
 
   keep<Input>(task: Task<Input>, key: string, input: Input): void {

@@ -5,7 +5,8 @@ import { type Kind, type KubeObject, type ObjectKey, objectId } from '../../core
 import type { Account } from '../../identity/index.js'
 import type { Change, Dependency, DependencySet, UpdateFilter } from '../../tracking/dependencies.js'
 import type { Cluster } from '../cluster/cluster.js'
-import type { ActorScope, Author } from '../cluster/scope.js'
+import type { RemoteClusters } from '../cluster/remote/pool.js'
+import { type ActorScope, type Author, serverOf } from '../cluster/scope.js'
 import type { Metrics } from '../manager/metrics.js'
 import type { Refusal } from '../queue/next-run.js'
 import type { Notification, Reason } from '../queue/reason.js'
@@ -17,6 +18,7 @@ import type { ConditionInput } from './conditions.js'
 /** What a manager lends to its runs. */
 export interface RunHost {
   readonly cluster: Cluster
+  readonly remotes: RemoteClusters
   readonly metrics: Metrics
   /** Throws if the Lease has run out, even before the timer that says so has fired. */
   assertLeading(): void
@@ -30,6 +32,7 @@ export class Run implements ActorScope {
   /** The first refusal, whether or not the program caught it. */
   refusalError: Error | undefined
   object: KubeObject | undefined
+  remoteUids: Map<string, Cluster> | undefined
   readonly wanted = new Set<string>()
   readonly sources: unknown[] = []
   /** By type: the conditions to write when the run ends. */
@@ -40,7 +43,9 @@ export class Run implements ActorScope {
   private interruption: Error | undefined
   private afterTimeout: AbortController | undefined
   private readonly writes: Write[] = []
-  private readonly caches = new Set<ScopedCache>()
+  private streams: AbortController | undefined
+  /** Each with its server, if that is not the manager's. */
+  private readonly caches = new Map<ScopedCache, string | undefined>()
   /** What has changed under the run. `undefined` stands for a notification without a change of an object. */
   private readonly changes = new Map<Dependency, (Change | undefined)[]>()
   private ended = false
@@ -52,11 +57,16 @@ export class Run implements ActorScope {
     readonly turn: Turn<Reason>,
     readonly author: Author,
   ) {
-    this.caches.add(host.cluster.cache)
+    this.uses(host.cluster.cache)
   }
 
   get signal(): AbortSignal {
     return this.aborting.signal
+  }
+
+  get lifetime(): AbortSignal {
+    this.assertActive()
+    return (this.streams ??= new AbortController()).signal
   }
 
   get cluster(): Cluster {
@@ -69,6 +79,7 @@ export class Run implements ActorScope {
 
   abort(reason: Error): void {
     this.aborting.abort(reason)
+    this.streams?.abort(reason)
     if (reason instanceof TimeoutError) return
     this.interruption = reason
     this.afterTimeout?.abort(reason)
@@ -86,16 +97,19 @@ export class Run implements ActorScope {
     return { cluster, author, object, signal, assertActive, hold() {}, wrote: (write) => this.wrote(write) }
   }
 
-  wasDeleted(kind: Kind<KubeObject>, key: ObjectKey): boolean {
-    return this.causingChanges().some(
+  wasDeleted(kind: Kind<KubeObject>, key: ObjectKey, server?: string): boolean {
+    return this.causingChanges(server).some(
       ({ previous, current }) => previous && !current && objectId(previous, previous.metadata) === objectId(kind, key),
     )
   }
 
   /** Its writes that undid the changes which it ran for. */
   repairs(): Repair[] {
-    const causing = this.writes.length ? this.causingChanges() : []
-    return causing.length ? repairsAmong(causing, this.seenChanges(), this.writes) : []
+    return [...new Set(this.writes.map(({ server }) => server))].flatMap((server) => {
+      const causing = this.causingChanges(server)
+      const writes = this.writes.filter((write) => write.server === server)
+      return causing.length ? repairsAmong(causing, this.seenChanges(), writes) : []
+    })
   }
 
   assertActive(): void {
@@ -116,7 +130,11 @@ export class Run implements ActorScope {
 
   holdAccount(account: Account): void {
     this.hold(account)
-    this.caches.add(account.cache)
+    this.uses(account.cache)
+  }
+
+  uses(cache: ScopedCache, server?: string): void {
+    this.caches.set(cache, server)
   }
 
   note(dependency: Dependency, change: Change | undefined): void {
@@ -135,10 +153,19 @@ export class Run implements ActorScope {
     else if (this.refusal === 'none') this.refusal = 'watched'
   }
 
-  catchUp(cache: ScopedCache, { apiVersion, kind }: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined {
+  catchUp(
+    cache: ScopedCache,
+    { apiVersion, kind }: Kind<KubeObject>,
+    signal: AbortSignal,
+    server?: string,
+  ): Promise<void> | undefined {
     if (this.caches.size === 1 && this.earlierWrites.length === 0) return undefined
     const unseen = [...this.earlierWrites, ...this.writes].filter(
-      (write) => write.kind.kind === kind && write.kind.apiVersion === apiVersion && !write.seenBy.has(cache),
+      (write) =>
+        write.server === server &&
+        write.kind.kind === kind &&
+        write.kind.apiVersion === apiVersion &&
+        !write.seenBy.has(cache),
     )
     const catching = unseen.map(async (write) => {
       if (cache.mayContain(write.kind, write.key)) await cache.catchUp(write, signal)
@@ -153,6 +180,7 @@ export class Run implements ActorScope {
    */
   end(primary: Dependency): { readonly missed: Notification[]; readonly unechoed: Write[] } {
     this.ended = true
+    this.streams?.abort(new DeputyError('the run has ended'))
     const writes = [...this.earlierWrites, ...this.writes]
     const missed: Notification[] = []
     for (const [dependency, changes] of this.changes) {
@@ -160,13 +188,18 @@ export class Run implements ActorScope {
       for (const change of changes) if (!change || !isEcho(change, writes)) missed.push({ dependency, change })
     }
     const unechoed = this.writes.filter((write) =>
-      [...this.caches].some((cache) => !write.seenBy.has(cache) && cache.mayContain(write.kind, write.key)),
+      [...this.caches].some(
+        ([cache, server]) =>
+          server === write.server && !write.seenBy.has(cache) && cache.mayContain(write.kind, write.key),
+      ),
     )
     return { missed, unechoed }
   }
 
-  private causingChanges(): Change[] {
-    return this.turn.reasons.flatMap((reason) => (typeof reason === 'object' && reason.change) || [])
+  private causingChanges(server: string | undefined): Change[] {
+    return this.turn.reasons.flatMap(
+      (reason) => (typeof reason === 'object' && serverOf(reason.dependency) === server && reason.change) || [],
+    )
   }
 
   private seenChanges(): Change[] {

@@ -34,6 +34,6 @@ export async function reportFight(
       : 'deleting'
   const message = `${who} keeps ${what} ${target}, so its repairs are slowed down`
   log.warn({ object: target, fields: pointers, managers }, message)
-  const involved = subject ?? object
+  const involved = subject ?? (write.server ? undefined : object)
   if (involved) cluster.events.record({ type: 'Warning', reason: 'WriteConflict', message }, involved)
 }

@@ -58,7 +58,9 @@ export class Fights {
   note(repairs: readonly Repair[], now: number): boolean {
     for (const [id, fight] of this.byObject)
       if (now - fight.lastAt > brakeMs(fight) + PEACE_MS) this.byObject.delete(id)
-    const byId = new Map(repairs.map((repair) => [objectId(repair.write.kind, repair.write.key), repair]))
+    const byId = new Map(
+      repairs.map((repair) => [`${repair.write.server} ${objectId(repair.write.kind, repair.write.key)}`, repair]),
+    )
     for (const [id, repair] of byId) {
       const before = this.byObject.get(id)
       this.byObject.set(id, {
@@ -79,8 +81,9 @@ export class Fights {
     change: Change,
     isOwnObject: boolean,
     now: number,
+    server?: string,
   ): { readonly fight: Fight; readonly waitMs: number } | undefined {
-    const fight = this.byObject.get(idOf(change))
+    const fight = this.byObject.get(`${server} ${idOf(change)}`)
     const waitMs = fight ? fight.lastAt + brakeMs(fight) - now : 0
     if (!fight || waitMs <= 0) return undefined
     const isBlow =

@@ -10,6 +10,8 @@ export const ANYTHING = Symbol('anything')
 export interface Write {
   readonly kind: Kind
   readonly key: ObjectKey
+  /** Set in another cluster than the manager's. */
+  readonly server?: string
   readonly uid: string | undefined
   /** The version that the server answered with. Absent when the object is gone. */
   readonly version: string | undefined

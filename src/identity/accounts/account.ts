@@ -44,6 +44,8 @@ export class Account extends Dependency {
   readonly rechecks: Rechecks
   /** For dependents that have timers of their own to end when the manager stops. */
   readonly onClose = new Set<() => void>()
+  /** For streams, which the server does not end when the account is deleted or recreated. */
+  readonly onReplace = new Set<(reason: Error) => void>()
   /** Whether the manager itself was last refused a token for it. */
   mintRefused = false
   private readonly watch: AccountWatch
@@ -144,11 +146,11 @@ export class Account extends Dependency {
       this.cancelGrace?.()
       this.cancelGrace = undefined
       this.tokens?.accountReplaced()
-      this.cache.reset(
-        this.awaited
-          ? new AccountNotFoundError(this.key)
-          : new DeputyError(`the account ${keyText(this.key)} was recreated`),
-      )
+      const reason = this.awaited
+        ? new AccountNotFoundError(this.key)
+        : new DeputyError(`the account ${keyText(this.key)} was recreated`)
+      this.cache.reset(reason)
+      for (const callback of this.onReplace) callback(reason)
       this.publish()
     } else if (!this.watch.synced) {
       // Its watches must now be short, and whoever awaits the account must poll.

@@ -1,0 +1,78 @@
+import { type Client, connect } from '../../../client/index.js'
+import { ConfigError, DeputyError } from '../../../core/errors.js'
+import { ensure } from '../../../core/maps.js'
+import { Dependency } from '../../../tracking/dependencies.js'
+import { Cluster, type ClusterOptions } from '../cluster.js'
+import { Reachability } from './reachability.js'
+import type { RemoteClusterOptions } from './types.js'
+
+/** Another cluster, shared by all who hold it. */
+export class RemoteCluster extends Dependency {
+  readonly reachability: Reachability
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly close: () => void,
+  ) {
+    super(close)
+    this.reachability = new Reachability(cluster.client, cluster.clock, cluster.logger)
+  }
+}
+
+/** The other clusters that are held now, by client or by the text of their kubeconfig. */
+export class RemoteClusters {
+  private readonly held = new Map<Client | string, RemoteCluster>()
+  private stopped = false
+
+  constructor(
+    private readonly home: Cluster,
+    private readonly options: Pick<ClusterOptions, 'accounts' | 'onTokenRequest'> & RemoteClusterOptions,
+  ) {}
+
+  get clusters(): Cluster[] {
+    return [...this.held.values()].map(({ cluster }) => cluster)
+  }
+
+  /** The caller must hold the result at once. `origin` says where a kubeconfig came from. */
+  open(source: Client | string, origin: string): RemoteCluster {
+    if (this.stopped) throw new DeputyError('the manager is stopped')
+    return ensure(this.held, source, () => {
+      const { name, clock, logger, pollIntervalMs, budget } = this.home
+      const { accounts, onTokenRequest } = this.options
+      const client = typeof source === 'string' ? this.connect(source, origin) : source
+      const log = logger.child({ cluster: client.server })
+      const cluster = new Cluster({
+        name,
+        client,
+        clock,
+        logger: log,
+        pollIntervalMs,
+        budget,
+        accounts,
+        onTokenRequest,
+      })
+      const remote: RemoteCluster = new RemoteCluster(cluster, () => {
+        if (this.held.get(source) !== remote) return
+        this.held.delete(source)
+        remote.reachability.stop()
+        cluster.stop()
+        if (client !== source) client.close()
+      })
+      return remote
+    })
+  }
+
+  stop(): void {
+    this.stopped = true
+    for (const remote of this.held.values()) remote.close()
+  }
+
+  private connect(untrustedKubeconfig: string, origin: string): Client {
+    const { name: fieldManager, clock } = this.home
+    try {
+      return connect({ untrustedKubeconfig, checkAddress: this.options.checkAddress, fieldManager, clock })
+    } catch (cause) {
+      throw cause instanceof DeputyError ? new ConfigError(`${origin}: ${cause.message}`, { cause }) : cause
+    }
+  }
+}
