@@ -8,6 +8,8 @@ export interface AuditEntry {
   /** An RBAC verb: `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`. */
   readonly verb: string
   readonly uri: string
+  /** Absent for the core group. */
+  readonly apiGroup?: string | undefined
   /** The plural, such as `configmaps`. Absent for discovery and other non-resource requests. */
   readonly resource: string | undefined
   readonly subresource: string | undefined
@@ -22,7 +24,7 @@ interface AuditEvent extends Pick<AuditEntry, 'verb' | 'stage' | 'userAgent'> {
   readonly requestURI: string
   readonly user: { readonly username?: string }
   readonly impersonatedUser?: { readonly username?: string }
-  readonly objectRef?: Partial<Pick<AuditEntry, 'resource' | 'subresource' | 'namespace' | 'name'>>
+  readonly objectRef?: Partial<Pick<AuditEntry, 'apiGroup' | 'resource' | 'subresource' | 'namespace' | 'name'>>
   readonly responseStatus?: { readonly code?: number }
 }
 
@@ -48,6 +50,7 @@ export async function readAuditLog(path: string): Promise<AuditEntry[]> {
       userAgent: event.userAgent,
       verb: event.verb,
       uri: event.requestURI,
+      apiGroup: event.objectRef?.apiGroup,
       resource: event.objectRef?.resource,
       subresource: event.objectRef?.subresource,
       namespace: event.objectRef?.namespace,

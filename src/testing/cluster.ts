@@ -2,7 +2,8 @@ import { randomBytes, randomUUID } from 'node:crypto'
 import { join } from 'node:path'
 import { type Client, connect } from '../client/index.js'
 import { ConfigError } from '../core/errors.js'
-import { Namespace } from '../kinds/index.js'
+import { type AccountKey, type Kind, type KubeObject, type ObjectKey, usernameOf } from '../core/object.js'
+import { Namespace, type PolicyRule } from '../kinds/index.js'
 import { type AccountOptions, createAccount, type TestAccount } from './accounts.js'
 import { type AuditEntry, readAuditLog } from './audit.js'
 import type { Binaries } from './binaries/ensure.js'
@@ -12,8 +13,10 @@ import type { ClusterOptions } from './control-plane/flags.js'
 import { call } from './control-plane/loopback.js'
 import { install, type Installable } from '../resource/install.js'
 import { writeKubeconfig } from './kubeconfig.js'
+import { markReady } from './mark-ready.js'
 import { startProxy } from './proxy/proxy.js'
 import type { FaultProxy, ProxyOptions } from './proxy/types.js'
+import { type RightsOptions, rightsIn } from './rights.js'
 
 export interface TestCluster extends AsyncDisposable {
   readonly url: string
@@ -32,6 +35,20 @@ export interface TestCluster extends AsyncDisposable {
   install(...items: Installable[]): Promise<void>
   /** The requests so far, oldest first, without the server's own. Needs `audit: true`. */
   auditLog(): Promise<AuditEntry[]>
+  /**
+   * The rules that an account's requests so far have needed, including those that were refused. Needs `audit: true`.
+   *
+   * @example
+   * assert.deepEqual(await cluster.rightsUsed(account), committedRules)
+   */
+  rightsUsed(account: AccountKey, options?: RightsOptions): Promise<PolicyRule[]>
+  /**
+   * Waits for a workload, pod, claim or custom object to exist, and gives it the status of one that is ready.
+   *
+   * @example
+   * await cluster.markReady(StatefulSet, { namespace, name: 'db' })
+   */
+  markReady<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): Promise<T>
   /** Starts a fault proxy, which stops with the cluster. */
   startProxy(options?: ProxyOptions): Promise<FaultProxy>
   /** Kills kube-apiserver, awaits `whileDown`, and starts it again with the same address and data. */
@@ -89,6 +106,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       await call(`${admin.url}/readyz`, admin)
       return readAuditLog(files.auditLog)
     },
+    rightsUsed: async (account, given = {}) => rightsIn(await cluster.auditLog(), usernameOf(account), given),
+    markReady: (kind, key) => markReady(client, kind, key),
     async startProxy(proxyOptions = {}) {
       const proxy = await startProxy(plane, proxyOptions)
       proxies.push(proxy)

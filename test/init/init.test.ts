@@ -16,24 +16,49 @@ let init
 beforeAll(async () => {
   const entryPoint = await buildPackage(join(scratch, 'package'), { declaration: true })
   cpSync(join(ROOT, 'examples'), join(scratch, 'package/examples'), { recursive: true })
+  symlinkSync(join(ROOT, 'node_modules'), join(scratch, 'node_modules'))
   init = (...args) => run(process.execPath, [entryPoint, 'init', ...args], { cwd: scratch })
 })
 afterAll(() => rmSync(scratch, { recursive: true, force: true }))
 
-// scripts/check-package.ts does the same with a real npm install.
-test('the project passes as generated, on the copy of the library that it carries', async () => {
-  expect((await init('My Operator')).stdout).toContain('"my-operator"')
-  const project = join(scratch, 'My Operator')
-  const { dependencies } = JSON.parse(read('My Operator/package.json'))
+/** Makes a project, and gives it the copy of the library that it carries. scripts/check-package.ts runs npm install. */
+async function generate(directory, ...flags) {
+  const { stdout } = await init(directory, ...flags)
+  const project = join(scratch, directory)
+  const { dependencies } = JSON.parse(read(directory, 'package.json'))
   expect(dependencies['kube-deputy']).toMatch(/^file:vendor\/kube-deputy-[\d.]+\.tgz$/)
-  expect(read('My Operator/src/controller.ts')).toContain("NAME = 'my-operator'")
-
   const library = join(project, 'node_modules/kube-deputy')
   mkdirSync(library, { recursive: true })
   await extract({ file: join(project, dependencies['kube-deputy'].slice('file:'.length)), cwd: library, strip: 1 })
-  symlinkSync(join(ROOT, 'node_modules'), join(scratch, 'node_modules'))
-  const { stdout } = await run('npm', ['test'], { cwd: project }).catch((failure) => failure)
-  expect(stdout).toMatch(/pass 2\n.*fail 0\n/)
+  const npm = async (...args) => (await run('npm', args, { cwd: project }).catch((failure) => failure)).stdout
+  const printedKinds = async () =>
+    JSON.parse(await npm('run', '-s', 'manifests', '--', 'image')).items.map(({ kind }) => kind)
+  return { stdout, npm, printedKinds }
+}
+
+test('with --webhook, the project passes under the RBAC that it prints', async () => {
+  const { stdout, npm, printedKinds } = await generate('My Operator', '--webhook')
+  expect(stdout).toContain('"my-operator"')
+  expect(read('My Operator/src/controller.ts')).toContain("NAME = 'my-operator'")
+  expect(read('My Operator/src/main.ts')).not.toContain('// webhook')
+  expect(await npm('test')).toMatch(/pass 4\n.*fail 0\n/)
+  const wanted = ['Deployment', 'PodDisruptionBudget', 'Service', 'ValidatingWebhookConfiguration']
+  expect(await printedKinds()).toEqual(expect.arrayContaining(wanted))
+}, 240_000)
+
+test('without it, the tests catch a right too many and one too few, and npm run rbac mends both', async () => {
+  const { npm, printedKinds } = await generate('plain')
+  expect((await printedKinds()).join()).not.toMatch(/Webhook|Secret/)
+  const generated = read('plain/rbac.json')
+  const { clusterRules, rules } = JSON.parse(generated)
+  const others = clusterRules.filter(({ resources }) => resources[0] !== 'events')
+  const spare = { apiGroups: [''], resources: ['nodes'], verbs: ['get'] }
+  writeFileSync(join(scratch, 'plain/rbac.json'), JSON.stringify({ clusterRules: [spare, ...others], rules }))
+  const output = await npm('test')
+  expect(output).toMatch(/pass 2\n.*fail 1\n/)
+  expect(output).toMatch(/\+ +'nodes'[^]*- +'events'/)
+  await npm('run', 'rbac')
+  expect(read('plain/rbac.json')).toBe(generated)
 }, 240_000)
 
 test('--dependency takes the place of the copy, and other files stay', async () => {
@@ -59,6 +84,7 @@ test('it writes nothing where a file of its own exists', async () => {
 test.each([
   ["Zoë's $& controller!", 'zoe-s-controller'],
   ['控制器', 'controller'],
+  ['3d', 'my-3d'],
   ['kube-deputy', 'my-kube-deputy'],
   [`${'a'.repeat(49)} b`, 'a'.repeat(49)],
 ])('the directory %s gives the name %s', (directory, name) => {

@@ -1,19 +1,16 @@
 // Runs the controller on a throwaway local cluster, with only the rights that it will have in production.
 import { startCluster } from 'kube-deputy/testing'
-import { Bundle } from './bundle.js'
-import { createController, NAME } from './controller.js'
-import { clusterRules } from './manifests.js'
+import { startLocally } from './local.js'
 
 const cluster = await startCluster()
 try {
-  await cluster.install(Bundle)
-  const { client } = await cluster.createAccount({ namespace: 'default', name: NAME, clusterRules })
+  const manager = await startLocally(cluster)
   console.log(`In another terminal:
   export KUBECONFIG='${cluster.kubeconfig}'
   ${cluster.binaries.kubectl ?? 'kubectl'} apply -f example.yaml
   ${cluster.binaries.kubectl ?? 'kubectl'} get bundles,configmaps
 Press Ctrl-C to stop.`)
-  await createController({ client }).run()
+  await manager.run()
 } finally {
   await cluster.stop()
 }

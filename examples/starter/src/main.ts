@@ -1,3 +1,7 @@
 import { createController } from './controller.js'
+import { addWebhooks } from './webhooks.js' // webhook
 
-await createController({ leaderElection: true, probes: { port: 8081 }, metrics: { port: 8080 } }).run()
+const manager = createController({ leaderElection: true, probes: { port: 8081 }, metrics: { port: 8080 } })
+// A stopping pod keeps answering until its Service has noticed. // webhook
+addWebhooks(manager, { shutdownDelayMs: 5000 }) // webhook
+await manager.run()

@@ -1,39 +1,26 @@
+import { readFileSync } from 'node:fs'
 import * as kinds from 'kube-deputy/kinds'
 import { Bundle } from './bundle.js'
 import { NAME } from './controller.js'
+import { webhookContainer, webhookManifests } from './webhook-manifests.js' // webhook
 
-const rule = (group: string, resources: string[], verbs: string[]): kinds.PolicyRule => ({
-  apiGroups: [group],
-  resources,
-  verbs,
-})
+/** The controller's rights, in the whole cluster and in its own namespace. `npm run rbac` writes them. */
+export const RBAC_FILE = new URL('../rbac.json', import.meta.url)
+export const rbac = JSON.parse(readFileSync(RBAC_FILE, 'utf8')) as Record<'clusterRules' | 'rules', kinds.PolicyRule[]>
 
-/** The controller's rights, which the test runs with. It has none on ConfigMaps: those are its tenants'. */
-export const clusterRules = [
-  rule('example.com', ['bundles'], ['get', 'list', 'watch']),
-  rule('example.com', ['bundles/status'], ['patch']),
-  rule('', ['events'], ['create', 'patch']),
-  rule('', ['serviceaccounts'], ['get', 'list', 'watch']),
-  rule('', ['serviceaccounts/token'], ['create']),
-  rule(
-    'rbac.authorization.k8s.io',
-    ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'],
-    ['list', 'watch'],
-  ),
-]
-const leaseRules = [rule('coordination.k8s.io', ['leases'], ['get', 'create', 'update'])]
+const metadata = { namespace: NAME, name: NAME }
+const labels = { 'app.kubernetes.io/name': NAME }
+const selector = { matchLabels: labels }
 
-/** Everything that a cluster needs to run the controller from this image. */
-export function manifests(image: string): { apiVersion: string; kind: string; [field: string]: unknown }[] {
-  const metadata = { namespace: NAME, name: NAME }
-  const labels = { 'app.kubernetes.io/name': NAME }
-  const subjects = [{ kind: 'ServiceAccount', ...metadata }]
-  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', name: `${NAME}-controller` }
+function pod(image: string): kinds.PodSpec {
   const container: kinds.Container = {
     name: 'controller',
     image,
+    ports: [{ name: 'metrics', containerPort: 8080 }],
+    resources: { requests: { cpu: '100m', memory: '128Mi' }, limits: { memory: '512Mi' } },
     livenessProbe: { httpGet: { path: '/healthz', port: 8081 }, initialDelaySeconds: 10 },
     readinessProbe: { httpGet: { path: '/readyz', port: 8081 } },
+    ...webhookContainer, // webhook
     securityContext: {
       runAsNonRoot: true,
       allowPrivilegeEscalation: false,
@@ -42,16 +29,40 @@ export function manifests(image: string): { apiVersion: string; kind: string; [f
       seccompProfile: { type: 'RuntimeDefault' },
     },
   }
-  const template = { metadata: { labels }, spec: { serviceAccountName: NAME, containers: [container] } }
+  return {
+    serviceAccountName: NAME,
+    containers: [container],
+    // The manager lets its runs finish for up to 25 seconds.
+    terminationGracePeriodSeconds: 45,
+    topologySpreadConstraints: [
+      {
+        topologyKey: 'kubernetes.io/hostname',
+        maxSkew: 1,
+        whenUnsatisfiable: 'ScheduleAnyway',
+        labelSelector: selector,
+      },
+    ],
+  }
+}
+
+/** Everything that a cluster needs to run the controller from this image. */
+export function manifests(image: string): { apiVersion: string; kind: string; [field: string]: unknown }[] {
+  const subjects = [{ kind: 'ServiceAccount', ...metadata }]
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', name: `${NAME}-controller` }
   const [own, global] = [{ namespace: NAME, name: roleRef.name }, { name: roleRef.name }]
+  const metrics = { selector: labels, ports: [{ name: 'metrics', port: 8080 }] }
+  const template = { metadata: { labels }, spec: pod(image) }
   return [
-    { ...kinds.CustomResourceDefinition, ...Bundle.crd },
+    Bundle.crd,
     { ...kinds.Namespace, metadata: { name: NAME } },
     { ...kinds.ServiceAccount, metadata },
-    { ...kinds.ClusterRole, metadata: global, rules: clusterRules },
+    { ...kinds.ClusterRole, metadata: global, rules: rbac.clusterRules },
     { ...kinds.ClusterRoleBinding, metadata: global, subjects, roleRef: { ...roleRef, kind: 'ClusterRole' } },
-    { ...kinds.Role, metadata: own, rules: leaseRules },
+    { ...kinds.Role, metadata: own, rules: rbac.rules },
     { ...kinds.RoleBinding, metadata: own, subjects, roleRef: { ...roleRef, kind: 'Role' } },
-    { ...kinds.Deployment, metadata, spec: { replicas: 2, selector: { matchLabels: labels }, template } },
+    ...webhookManifests(labels), // webhook
+    { ...kinds.Service, metadata: { namespace: NAME, name: `${NAME}-metrics`, labels }, spec: metrics },
+    { ...kinds.Deployment, metadata, spec: { replicas: 2, selector, template } },
+    { ...kinds.PodDisruptionBudget, metadata, spec: { maxUnavailable: 1, selector } },
   ]
 }

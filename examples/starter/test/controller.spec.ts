@@ -1,23 +1,27 @@
 import assert from 'node:assert/strict'
+import { writeFileSync } from 'node:fs'
 import { after, before, test } from 'node:test'
 import type { Manager } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
-import { eventually, startCluster, type TestCluster } from 'kube-deputy/testing'
+import { eventually, startCluster, type TestCluster, until } from 'kube-deputy/testing'
 import { Bundle } from '../src/bundle.js'
-import { createController } from '../src/controller.js'
-import { clusterRules, manifests } from '../src/manifests.js'
+import { NAME } from '../src/controller.js'
+import { startLocally } from '../src/local.js'
+import { rbac, RBAC_FILE } from '../src/manifests.js'
 
+// `npm run rbac` runs these tests with every right, and records the ones that were used.
+const recording = process.env.npm_lifecycle_event === 'rbac'
 const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list', 'watch', 'create', 'patch'] }]
 let cluster: TestCluster
 let manager: Manager | undefined
 
 // A real etcd and kube-apiserver, which the first run installs.
 before(async () => {
-  cluster = await startCluster()
-  await cluster.install(...manifests('example.com/controller'))
-  const { client } = await cluster.createAccount({ namespace: 'default', name: 'controller', clusterRules })
-  manager = createController({ client })
-  await manager.start()
+  cluster = await startCluster({ audit: true })
+  manager = await startLocally(cluster, recording ? [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] : [])
+  // The API server takes a moment to use a new kind, and any webhooks for it.
+  const trial = { metadata: { namespace: 'default', name: 'trial' }, spec: { serviceAccountName: 'any', sources: [] } }
+  await until(() => cluster.client.create(Bundle, trial, { dryRun: true }))
 })
 
 after(async () => {
@@ -60,4 +64,37 @@ void test('can do no more than its account', async () => {
     assert.match(bundle?.status?.conditions?.[0]?.message ?? '', /is forbidden/)
   })
   assert.equal(await client.get(ConfigMap, result), undefined)
+})
+
+// webhook {
+void test('only those who may use an account can lend it to a Bundle', async () => {
+  const namespace = await cluster.createNamespace()
+  const mayCreate = [{ apiGroups: ['example.com'], resources: ['bundles'], verbs: ['create'] }]
+  const author = await cluster.createAccount({ namespace, name: 'author', rules: mayCreate })
+  const draft = {
+    metadata: { namespace, name: 'all' },
+    spec: { serviceAccountName: 'tenant', sources: [{ name: 'a' }] },
+  }
+
+  await assert.rejects(author.client.create(Bundle, draft), /denied the request/)
+  const { spec } = await cluster.client.create(Bundle, draft, { dryRun: true })
+  assert.deepEqual(spec.sources, [{ namespace, name: 'a' }])
+})
+
+// } webhook
+// Keep this test last: it judges the requests of all the others.
+void test('rbac.json holds exactly the rights that were used, as `npm run rbac` writes it', async () => {
+  await manager?.stop()
+  const account = { namespace: NAME, name: NAME }
+  const registrations = [
+    'customresourcedefinitions',
+    'mutatingwebhookconfigurations',
+    'validatingwebhookconfigurations',
+  ]
+  const used = {
+    clusterRules: await cluster.rightsUsed(account, { outside: NAME, byName: registrations }),
+    rules: await cluster.rightsUsed(account, { within: NAME, byName: ['leases', 'secrets'] }),
+  }
+  if (recording) writeFileSync(RBAC_FILE, `${JSON.stringify(used, undefined, 2)}\n`)
+  else assert.deepEqual(rbac, used)
 })

@@ -14,12 +14,20 @@ async function write(directory: string, files: ReadonlyMap<string, string | Buff
   for (const [path, contents] of files) await writeFile(join(directory, path), contents, { flag: 'wx' })
 }
 
+export interface ProjectOptions {
+  readonly dependency?: string | undefined
+  readonly webhook?: boolean | undefined
+}
+
 /** Writes the project, and resolves to its name. Without a `dependency` it gets a copy of this package. */
-export async function createProject(directory: string, dependency: string | undefined): Promise<string> {
+export async function createProject(
+  directory: string,
+  { dependency, webhook = false }: ProjectOptions,
+): Promise<string> {
   const own = ownManifest()
   const name = projectName(basename(resolve(directory)))
   const tarball = `vendor/${own.name}-${own.version}.tgz`
-  const files = await projectFiles(PACKAGE_ROOT, own, name, dependency ?? `file:${tarball}`)
+  const files = await projectFiles(PACKAGE_ROOT, own, name, { dependency: dependency ?? `file:${tarball}`, webhook })
   if (dependency === undefined) files.set(tarball, packSelf(PACKAGE_ROOT, own))
   await write(directory, files).catch((cause: unknown) => {
     throw new ConfigError(`cannot write a project to ${directory}: ${toError(cause).message}`, { cause })

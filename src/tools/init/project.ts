@@ -1,6 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { join, relative } from 'node:path'
 import type { OwnManifest } from '../../support/own-package.js'
+import { variantOf } from './variant.js'
 
 const TEMPLATE = 'examples/starter'
 const TEMPLATE_NAME = /\bstarter\b/g
@@ -16,8 +17,9 @@ export function projectName(directoryName: string): string {
       .toLowerCase()
       .match(/[a-z\d]+/g) ?? []
   const name = words.join('-').slice(0, 50).replace(/-$/, '')
-  // npm would take this one for the library, and the others are namespaces that are not the project's to own.
-  return /^(kube-.*|default)$/.test(name) ? `my-${name}` : name || 'controller'
+  // A Service's name must start with a letter, npm would take kube-deputy for the library, and the others are
+  // namespaces that are not the project's to own.
+  return /^(\d.*|kube-.*|default)$/.test(name) ? `my-${name}` : name || 'controller'
 }
 
 function packageJson(name: string, own: OwnManifest, dependency: string): string {
@@ -31,6 +33,7 @@ function packageJson(name: string, own: OwnManifest, dependency: string): string
       build: 'tsc',
       dev: 'tsx src/dev.ts',
       manifests: 'tsx src/print-manifests.ts',
+      rbac: 'tsx --test test/controller.spec.ts',
       start: 'node dist/src/main.js',
       test: 'tsc --noEmit && tsx --test test/*.spec.ts',
     },
@@ -71,7 +74,7 @@ export async function projectFiles(
   packageRoot: string,
   own: OwnManifest,
   name: string,
-  dependency: string,
+  { dependency, webhook }: { readonly dependency: string; readonly webhook: boolean },
 ): Promise<Map<string, string | Buffer>> {
   const files = new Map<string, string | Buffer>([
     ['package.json', packageJson(name, own, dependency)],
@@ -84,7 +87,8 @@ export async function projectFiles(
   for (const entry of await readdir(template, { recursive: true, withFileTypes: true })) {
     if (!entry.isFile()) continue
     const path = join(entry.parentPath, entry.name)
-    files.set(relative(template, path), (await readFile(path, 'utf8')).replaceAll(TEMPLATE_NAME, name))
+    const text = variantOf(entry.name, await readFile(path, 'utf8'), webhook)
+    if (text !== undefined) files.set(relative(template, path), text.replaceAll(TEMPLATE_NAME, name))
   }
   return files
 }

@@ -10,6 +10,7 @@ import { MAX_CONVERSION_BYTES, conversionEndpoint } from '../conversion/endpoint
 import { Bodies } from './bodies.js'
 import { Endpoint, type EndpointOptions, TEXT } from './endpoint.js'
 import type { Exchange } from './exchange.js'
+import { dispatchers } from './in-process.js'
 import type { Listener } from './listener.js'
 import { type AdmissionMetrics, admissionMetrics } from './metrics.js'
 import type { AdmissionReply, AdmissionRoute, AdmissionServer, AdmissionServerOptions } from './types.js'
@@ -131,7 +132,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     conversionBodies.stop()
   }
 
-  return {
+  const server: AdmissionServer = {
     mutate: (route, handler) => add(route, true, handler),
     validate: (route, handler) => add(route, false, handler),
     convert({ path, kind }) {
@@ -149,4 +150,6 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     start: () => (starting ??= start()),
     stop: () => (stopping ??= stop()),
   }
+  dispatchers.set(server, serve)
+  return server
 }
