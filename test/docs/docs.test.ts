@@ -56,7 +56,7 @@ test("the tutorial's test passes", async () => {
 
 test("the README's reconcile is the one that examples/mirror tests", () => {
   const reconcileOf = (text: string) =>
-    /manager\.controller\(Mirror[^]*?applyStatus.*/.exec(text)?.[0].replace(/\s+/g, ' ')
+    /manager\.controller\(Mirror[^]*?patchStatus.*/.exec(text)?.[0].replace(/\s+/g, ' ')
   expect(reconcileOf(read('README.md'))).toBe(reconcileOf(read('examples/mirror/mirror.ts')) ?? 'a reconcile')
 })
 

@@ -59,8 +59,9 @@ function automate(mode, { spec = {}, def = {}, metadata = {} } = {}) {
 
 async function report(cluster: string, compliant) {
   await t.report('p', cluster, compliant)
-  await eventually(async () =>
-    (await t.status('p'))?.status?.some((entry) => entry.clustername === cluster && entry.compliant === compliant),
+  await eventually(
+    async () =>
+      !!(await t.status('p'))?.status?.some((entry) => entry.clustername === cluster && entry.compliant === compliant),
   )
 }
 
@@ -265,12 +266,12 @@ test.each([
 test('a policy that is deleted with its dependents orphaned does not become their owner again', async () => {
   await serve()
   await automate('disabled')
-  await eventually(async () => (await stored()).metadata.ownerReferences)
+  await eventually(async () => !!(await stored()).metadata.ownerReferences)
   await hub.client.delete(Policy, key('p'), { propagationPolicy: 'Orphan' })
   await edit({ metadata: { ownerReferences: null } })
   await t.policy('q')
   await automate('disabled', { metadata: { name: 'later' }, spec: { policyRef: 'q' } })
-  await eventually(async () => (await stored('later')).metadata.ownerReferences)
+  await eventually(async () => !!(await stored('later')).metadata.ownerReferences)
   expect((await stored()).metadata.ownerReferences).toBeUndefined()
 })
 

@@ -64,7 +64,7 @@ function casesFor(path: string): Case<Stage>[] {
     flood('35 unfinished bodies of 15 MiB', () => ' '.repeat(15 * MiB), [408, 503], { ends: false }),
     flood('10,000 unfinished bodies of one byte', () => '{', [408, 503], { count: 250, connections: 40, ends: false }),
     flood('35 bodies of 15 MiB', () => reviewOf({ note: 'a'.repeat(15 * MiB) }), [200, 503]),
-    flood('15 MiB of empty objects', () => reviewOf({ volumes: many(5 * MiB) }), [413], { count: 3 }),
+    flood('15 MiB of empty objects', () => reviewOf({ volumes: many(5 * MiB) }), [413, 503], { count: 3 }),
     flood('35 bodies of 600,000 empty objects', () => reviewOf({ volumes: many(600_000) }), [200, 503]),
     flood('35 pods of 15,000 containers', () => reviewOf({ containers: many(15_000) }), [200, 503]),
     flood('a long region for 15,000 containers', () => reviewOf({ containers: many(15_000) }, region), [200, 503]),

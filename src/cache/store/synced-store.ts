@@ -152,7 +152,8 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   protected transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
-    const object = transformObject(raw, this.options, this.charge?.twinOf(raw) ?? stored)
+    const twin = this.versioned ? this.charge?.twinOf(raw) : undefined
+    const object = transformObject(raw, this.options, twin ?? stored)
     if (raw.metadata.managedFields?.length && keepsWholeObjects(this.options))
       keepAppliedFields(object, managedEntries(raw), this.environment.fieldManagers)
     return object
