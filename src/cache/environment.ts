@@ -1,8 +1,8 @@
 import { type ApiClient, internals } from '../client/index.js'
 import { type Clock, systemClock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
-import type { Kind } from '../core/object.js'
-import { createLogger } from '../support/logger.js'
+import type { AccountKey, Kind } from '../core/object.js'
+import { createLogger, levelFromEnv } from '../support/logger.js'
 import type { ObjectPool } from './budget/object-pool.js'
 import type { CacheOptions } from './types.js'
 
@@ -15,7 +15,12 @@ export interface Environment {
 }
 
 export function environmentOf(options: Pick<CacheOptions, keyof Environment>): Environment {
-  const { client, clock = systemClock, logger = createLogger('warn'), pollIntervalMs = 30_000 } = options
+  const {
+    client,
+    clock = systemClock,
+    logger = createLogger(levelFromEnv() ?? 'warn'),
+    pollIntervalMs = 30_000,
+  } = options
   return { client: internals(client), clock, logger, pollIntervalMs }
 }
 
@@ -37,6 +42,10 @@ export interface OpenWatch {
   readonly request: WatchRequest
   /** Asks the server again now, which makes it check the identity's rights again. */
   reconnect(): void
+  /** Lists again, and has reads wait for that list. */
+  relist(): void
+  /** Compares what is cached with a fresh list. For tests, since it costs that list. */
+  isBehind(signal: AbortSignal): Promise<boolean>
 }
 
 /** What all watches of one identity share. */
@@ -45,6 +54,8 @@ export interface WatchEnvironment extends Environment {
   readonly watchTimeoutMs: () => number
   readonly watches: Set<OpenWatch>
   readonly pool: ObjectPool
+  /** Whom it reads as, if not as the manager. */
+  readonly account?: AccountKey | undefined
   /** Whose applied fields to keep beside each object. */
   readonly fieldManagers: ReadonlySet<string>
 }

@@ -46,7 +46,7 @@ export class KindLookup {
       if (!state.synced) state.fail(new DeputyError('the cache is stopped'))
       this.onIdle()
     }
-    const search = { dependency: new Dependency(stop), state, stop }
+    const search = { dependency: new Dependency(stop, { type: 'kind', kind: this.kind }), state, stop }
     const ask = async (failures: number): Promise<void> => {
       const error = await client.resource(this.kind).then(() => undefined, toError)
       if (this.search !== search) return

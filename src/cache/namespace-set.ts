@@ -53,7 +53,7 @@ export function resolveSettings(...layers: readonly (Settings | undefined)[]): S
 /** The namespaces that a cache covers: those given by name, and those that a selector finds. */
 export class NamespaceSet {
   /** Held by reads whose answer depends on the set. */
-  readonly changed = new Dependency()
+  readonly changed = new Dependency(undefined, { type: 'namespaces' })
   private readonly given: Map<string, Settings>
   private readonly selected = new Set<string>()
   private readonly limits = new WeakMap<Settings, NamespaceLimits>()

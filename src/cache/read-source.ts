@@ -5,7 +5,7 @@ import type { WatchSpec } from './store/watch-cache.js'
 
 /** As much of a declared informer's watch as the choice depends on. */
 export interface Candidate {
-  readonly spec: Pick<WatchSpec, 'selection' | 'except' | 'transform' | 'metadataOnly'>
+  readonly spec: Pick<WatchSpec, 'selection' | 'except' | 'only' | 'transform' | 'metadataOnly'>
   readonly state: { readonly type: 'pending' | 'synced' | 'failed' }
   readonly objects: { get(key: ObjectKey): KubeObject | undefined }
 }
@@ -30,7 +30,7 @@ export function sourceOfGet<Watch extends Candidate>(
   limits: NamespaceLimits,
 ): ReadSource<Watch> {
   for (const watch of declared) {
-    if (!keepsPlainObjects(watch, limits)) continue
+    if (!keepsPlainObjects(watch, limits) || (key.namespace && watch.spec.only?.(key.namespace) === false)) continue
     if (includes(watch.spec.selection, limits.selection)) return { type: 'informer', watch }
     // An informer with selectors of its own can vouch for what it has, but not for what it lacks.
     if (watch.state.type === 'pending') return { type: 'undecided', watch }
@@ -48,6 +48,7 @@ export function sourceOfList<Watch extends Candidate>(
   const watch = declared.find(
     (candidate) =>
       keepsPlainObjects(candidate, limits) &&
+      (!candidate.spec.only || (namespace !== undefined && candidate.spec.only(namespace))) &&
       (namespace !== undefined || candidate.spec.except.join() === except.join()) &&
       includes(candidate.spec.selection, selection),
   )

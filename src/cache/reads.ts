@@ -1,6 +1,7 @@
 import { type ApiResource, type Stored, objectPath, segment } from '../client/index.js'
 import { ConfigError, NamespaceNotWatchedError } from '../core/errors.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey } from '../core/object.js'
+import { selectorText } from '../core/selectors.js'
 import type { Dependency, Tracker, UpdateFilter } from '../tracking/dependencies.js'
 import type { WatchEnvironment } from './environment.js'
 import { SharedInformer, indexOf } from './informer/informer.js'
@@ -25,6 +26,8 @@ export interface Read {
   readonly live?: boolean | undefined
   /** Opens no watch for a name. Only for `stored`. */
   readonly openOnly?: boolean | undefined
+  /** Set where the object is read in order to apply it. */
+  readonly applying?: boolean | undefined
 }
 
 export interface ReadHost {
@@ -80,7 +83,7 @@ export class Reads {
     const watches = scopes.map((namespace) =>
       cache.selectors.open({ kind: cache.kind, namespace, except: [], ...CHILDREN }),
     )
-    for (const watch of watches) this.hold(watch.queries.queried(local), kind, { namespace: owner.namespace }, read)
+    for (const watch of watches) this.holdList(watch, kind, local, read)
     for (const { state } of watches) await state.settle(read.signal)
     return watches.flatMap((watch) => watch.list(local))
   }
@@ -172,14 +175,14 @@ export class Reads {
     }
     let watch: SyncedStore | undefined
     if (source.type === 'informer') {
-      if (!read.tracker.passive) this.hold(source.watch.queries.named(key), kind, key, read)
+      if (!read.tracker.passive) this.hold(source.watch.queries.named(key), source.watch, kind, key, read)
       watch = source.watch
     } else if (read.openOnly || !limits) {
       watch = cache.names.find(key)
     } else {
       if (key.namespace !== undefined && !settings) throw this.notWatched(key.namespace, read)
       const named = (watch = cache.names.open(key, metadataOnly ? { ...limits, metadataOnly } : limits))
-      this.hold(named.dependency, kind, key, read)
+      this.hold(named.dependency, named, kind, key, read)
     }
     if (watch?.state.type === 'pending') await watch.state.settle(read.signal)
     return { watch, limits }
@@ -193,8 +196,7 @@ export class Reads {
   ): ListPart[] {
     const local = { namespace, selection: selectionOf(query), index: indexOf(query.index) }
     const watches = namespace === undefined ? informer.watches() : [this.watchOf(informer, namespace, read)]
-    if (!read.tracker.passive)
-      for (const watch of watches) this.hold(watch.queries.queried(local), informer, local, read)
+    if (!read.tracker.passive) for (const watch of watches) this.holdList(watch, informer, local, read)
     return watches.map((watch) => [watch, local])
   }
 
@@ -215,7 +217,7 @@ export class Reads {
           : cache.selectors.open({ kind: cache.kind, namespace, except, selection, transform: limits.transform })
       // What the server selected needs no second look, and may rest on fields that a transform dropped.
       const local = { namespace, selection: includes(selection, watch.spec.selection) ? EVERYTHING : selection }
-      this.hold(watch.queries.queried(local), kind, local, read)
+      this.holdList(watch, kind, local, read)
       return [watch, local]
     })
   }
@@ -241,14 +243,24 @@ export class Reads {
     return new NamespaceNotWatchedError(namespace ?? '')
   }
 
+  private holdList(watch: WatchCache, kind: Kind<KubeObject>, query: LocalQuery, read: Read): void {
+    const dependency = watch.queries.queried(query)
+    const { namespace, selection, index } = query
+    const { labels, fields } = dependency.subject ? EVERYTHING : both(selection, watch.spec.selection)
+    const selector = [selectorText([...labels, ...fields]), index?.join('=')].filter(Boolean).join()
+    this.hold(dependency, watch, kind, { namespace, selector }, read)
+  }
+
   private hold(
     dependency: Dependency,
+    watch: SyncedStore,
     kind: Kind<KubeObject>,
-    { namespace, name }: Partial<ObjectKey>,
+    { namespace, name, selector }: Partial<ObjectKey> & { readonly selector?: string },
     read: Read,
   ): void {
-    dependency.read ??= { account: this.host.account, kind, namespace, name }
-    read.tracker.hold(dependency, read.rerunIf)
+    if (!dependency.subject)
+      dependency.describe({ type: 'read', account: this.host.account, kind, namespace, name, selector, watch })
+    read.tracker.hold(dependency, read.rerunIf, read.applying)
   }
 }
 

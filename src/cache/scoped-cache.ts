@@ -7,14 +7,14 @@ import type { Change, Dependent } from '../tracking/dependencies.js'
 import { CacheBudget } from './budget/budget.js'
 import { ObjectPool } from './budget/object-pool.js'
 import { type WatchEnvironment, environmentOf } from './environment.js'
-import { type DeclaredInformer, SharedInformer } from './informer/informer.js'
+import { type DeclareOptions, type DeclaredInformer, SharedInformer } from './informer/informer.js'
 import { KindCache } from './kind-cache.js'
 import { NamespaceFollower } from './namespace-follower.js'
 import { NamespaceSet, OTHERS } from './namespace-set.js'
 import type { Child } from './on-demand/children.js'
 import { type Read, Reads } from './reads.js'
 import { EVERYTHING } from './store/selection.js'
-import type { CacheOptions, CacheQuery, InformerOptions } from './types.js'
+import type { CacheOptions, CacheQuery } from './types.js'
 
 /** Settings for the caches that the library makes for itself. */
 export interface ScopedCacheOptions extends CacheOptions {
@@ -84,6 +84,7 @@ export class ScopedCache {
       pool: new ObjectPool({ budget, maxBytes, account, clock: shared.clock, logger: shared.logger }),
       watchTimeoutMs: () => options.watchTimeoutMs?.() ?? jitter(WATCH_TIMEOUT_MS, 1, 2),
       watches: new Set(),
+      account,
       fieldManagers: options.fieldManagers ?? new Set(),
       ...shared,
     })
@@ -158,7 +159,7 @@ export class ScopedCache {
     return this.existing(kind)?.mayContain(key) ?? false
   }
 
-  informer(kind: Kind<KubeObject>, options: InformerOptions<never, object>): DeclaredInformer {
+  informer(kind: Kind<KubeObject>, options: DeclareOptions): DeclaredInformer {
     return this.declare(kind, options)
   }
 
@@ -193,6 +194,23 @@ export class ScopedCache {
     for (const watch of this.environment.watches) {
       if (namespace === undefined || watch.request.namespace === namespace) watch.reconnect()
     }
+  }
+
+  /** Makes every later read at least as new as this moment, at the price of one list for each watch. */
+  relist(): void {
+    for (const { names } of this.kinds.values()) names.outdate()
+    for (const watch of this.environment.watches) watch.relist()
+  }
+
+  /** What is cached that differs from the server now. For tests, since it costs one list for each watch. */
+  async lagging(signal: AbortSignal): Promise<string[]> {
+    const watches = [...this.environment.watches]
+    const behind = await Promise.all(watches.map((watch) => watch.isBehind(signal)))
+    return [
+      ...watches.filter((_, at) => behind[at]).map(({ request }) => request.kind.kind),
+      ...[...this.kinds.values()].filter(({ names }) => names.isFetching).map(({ kind }) => kind.kind),
+      ...this.informers().flatMap((informer) => (informer.startState().type === 'starting' ? informer.kind : [])),
+    ]
   }
 
   /** Drops everything that is cached and tells its dependents why. Later reads start afresh. */
@@ -230,7 +248,7 @@ export class ScopedCache {
     return [...this.kinds.values()].flatMap(({ informers }) => [...informers])
   }
 
-  private declare(kind: Kind<KubeObject>, options: InformerOptions<never, object>): SharedInformer {
+  private declare(kind: Kind<KubeObject>, options: DeclareOptions): SharedInformer {
     const { informers, lookup } = this.kindCache(kind)
     const informer = new SharedInformer(kind, options, {
       environment: this.environment,

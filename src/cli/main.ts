@@ -13,7 +13,7 @@ const COMMANDS = new Map([
   ['app-labels', 'label what an application creates through its service account'],
   ['policies', 'propagate Open Cluster Management policies'],
   ['packages', 'install Carvel apps and packages as a service account'],
-  ['explain', 'say why a pod got no role, or why an account is refused'],
+  ['explain', 'say why a pod got no role, an account is refused or an object is reconciled'],
   ['render', 'print the replica of a policy that a cluster would get'],
   ['crds', "print a service's CustomResourceDefinitions"],
   ['init', 'write a small controller project'],

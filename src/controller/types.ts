@@ -1,5 +1,4 @@
-import type { Registry } from 'prom-client'
-import type { Cache, CacheOptions, CacheQuery, HeldRead } from '../cache/index.js'
+import type { CacheQuery, HeldRead } from '../cache/index.js'
 import type { Abortable, ApiResource, ApplyOptions, Client, PodAccess, Reader, Writer } from '../client/index.js'
 import type { Logger } from '../core/logger.js'
 import type {
@@ -12,10 +11,12 @@ import type {
   ObjectKey,
   UntypedObject,
 } from '../core/object.js'
-import type { AccountOptions } from '../identity/index.js'
-import type { ClusterSource, RemoteClusterOptions } from './cluster/remote/types.js'
+import type { ClusterSource } from './cluster/remote/types.js'
+import type { Cause } from './observe/types.js'
 
-export type { ClusterSource, RemoteClusterOptions }
+export type * from './manager/types.js'
+export type * from './observe/types.js'
+export type { ClusterSource, RemoteClusterOptions } from './cluster/remote/types.js'
 
 export interface HoldOptions<T> {
   /** Which updates run the reconcile again. Default: all. Creation and deletion always do. */
@@ -111,6 +112,10 @@ export interface RunContext extends Actor, Ensurer, DirectVerbs {
   readonly signal: AbortSignal
   /** Names the controller and the object. */
   readonly log: Logger
+  /** Why this run happens. Changes that came while the key waited are merged into one run, with up to 8 causes. */
+  readonly causes: readonly Cause[]
+  /** The time on the manager's clock, which a test can set. */
+  now(): Date
   /** Acts as a service account, bound by its RBAC alone. The run holds the account. */
   as(account: AccountKey): AccountActor
   /**
@@ -162,6 +167,8 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
 export interface RunWishes {
   /** Runs again after this long, if nothing else does it sooner. */
   readonly requeueAfterMs?: number | undefined
+  /** The same at a time on the manager's clock. Of the two, the earlier counts. */
+  readonly requeueAt?: Date | undefined
   /** Replaces the `cooldownMs` option for this once. */
   readonly cooldownMs?: number | undefined
 }
@@ -194,6 +201,10 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly reportErrors?: string | undefined
   /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
   readonly fieldManager?: string | undefined
+  /** Default true. With false, the replica that holds shard 0 runs all of its keys. */
+  readonly sharded?: boolean | undefined
+  /** Puts an object in the shard of another key, such as its parent's. It must give every replica the same answer. */
+  readonly shardWith?: ((key: ObjectKey) => ObjectKey | undefined) | undefined
   /** Which objects to reconcile. Default: all. */
   readonly filter?: ((object: T) => boolean) | undefined
   /** Which updates of the object abort the run in progress. Default: none. */
@@ -208,8 +219,8 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
 }
 
 export interface Controller {
-  /** Reconciles one object, or all of them, because of something outside the cluster. */
-  trigger(key?: ObjectKey): void
+  /** Reconciles one object, or all of them, because of something outside the cluster. False if none will run here. */
+  trigger(key?: ObjectKey): boolean
 }
 
 declare const inputType: unique symbol
@@ -220,100 +231,4 @@ export interface Task<Input> {
   /** The distinct queries that its keys hold now. */
   reads(): HeldRead[]
   readonly [inputType]?: (input: Input) => void
-}
-
-/** Something that starts and stops with the manager, such as an admission server. */
-export interface Runnable {
-  start(): unknown
-  stop(): unknown
-}
-
-export interface LeaderElectionOptions {
-  /** The Lease's name. Default: the manager's. */
-  readonly name?: string | undefined
-  /** Default: the client's namespace. */
-  readonly namespace?: string | undefined
-  /** Default: the host name and a random suffix. */
-  readonly identity?: string | undefined
-  /** How long standbys wait on an unchanged Lease. Default 15,000. */
-  readonly leaseDurationMs?: number | undefined
-  /** How long the leader works without a renewal. Default 10,000. */
-  readonly renewDeadlineMs?: number | undefined
-  /** Default 2,000. */
-  readonly retryMs?: number | undefined
-}
-
-export interface ListenOptions {
-  /** 0 picks a free port. */
-  readonly port: number
-  /** Default: all interfaces. */
-  readonly host?: string | undefined
-}
-
-export interface ManagerOptions extends Omit<CacheOptions, 'client' | 'logger'> {
-  /** Names the field manager, the Lease and the source of Events. */
-  readonly name: string
-  /** Default: `connect()`, closed again on stop. */
-  readonly client?: Client | undefined
-  /** Default false: controllers run at once. */
-  readonly leaderElection?: boolean | LeaderElectionOptions | undefined
-  /** Serves `/healthz` and `/readyz`. Default: no port is opened. */
-  readonly probes?: ListenOptions | undefined
-  /** Serves `/metrics`; it may share the probes' address. Default: no port is opened. */
-  readonly metrics?: ListenOptions | undefined
-  readonly accounts?: AccountOptions | undefined
-  /**
-   * The most that reads outside informers may keep, over all identities. Past it, reads fail with `CacheLimitError` in
-   * the namespace that has the most. Default: no limit.
-   */
-  readonly maxCachedBytes?: number | undefined
-  /** Limits on `ctx.cluster`. */
-  readonly clusters?: RemoteClusterOptions | undefined
-  /** How long `start()` waits for a slow watch before it goes on without it. Default 120,000. */
-  readonly syncTimeoutMs?: number | undefined
-  /** How long `stop()` lets runs finish before it aborts them. Default 25,000. */
-  readonly drainTimeoutMs?: number | undefined
-  /** Default: `info` and above as JSON lines on standard error. */
-  readonly logger?: Logger | undefined
-}
-
-export interface ManagerStats {
-  /** Whether controllers are running here. */
-  readonly leading: boolean
-  readonly accounts: number
-  readonly watches: number
-  /** The ports in use, once started. */
-  readonly probesPort: number | undefined
-  readonly metricsPort: number | undefined
-}
-
-export interface Manager {
-  readonly client: Client
-  /** The manager's own cache, where informers are declared and namespaces added or removed. */
-  readonly cache: Cache
-  readonly log: Logger
-  /** Register your own metrics here. */
-  readonly registry: Registry
-  /** Reconciles each object of a kind, or of an informer passed in its place. */
-  controller<T extends KubeObject = UntypedObject>(
-    kind: Kind<T>,
-    reconcile: Reconcile<NoInfer<T>>,
-    options?: ControllerOptions<NoInfer<T>>,
-  ): Controller
-  task<Input>(
-    name: string,
-    run: (input: Input, ctx: RunContext) => RunResult | Promise<RunResult>,
-    options?: QueueOptions,
-  ): Task<Input>
-  /** Starts in the order added, on every replica and before any controller; stops in reverse, after them. */
-  add(runnable: Runnable): void
-  /** Holds an account outside a reconcile. The manager need not be started. */
-  as(account: AccountKey): AccountHandle
-  stats(): ManagerStats
-  /** Resolves once every informer has synced or reported why not. */
-  start(): Promise<void>
-  /** Lets runs finish, releases the Lease, and closes every watch, timer and port. */
-  stop(): Promise<void>
-  /** Starts, waits for SIGTERM or SIGINT, and stops. A second signal exits at once. */
-  run(): Promise<void>
 }

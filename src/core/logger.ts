@@ -6,5 +6,7 @@ export interface Logger {
   info: LogMethod
   warn: LogMethod
   error: LogMethod
+  /** Lets the library skip the work of a line that would be dropped. Without it, every line is made. */
+  isLevelEnabled?(level: string): boolean
   child(fields: object): Logger
 }

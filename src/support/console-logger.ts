@@ -1,19 +1,16 @@
 import type { Logger } from '../core/logger.js'
-
-const LEVELS = ['debug', 'info', 'warn', 'error'] as const
-
-export type Level = (typeof LEVELS)[number]
+import { type LogLevel, isEnabled } from './logger.js'
 
 const showErrors = (_key: string, value: unknown): unknown => (value instanceof Error ? value.message : value)
 
 /** Tab-separated time, level, message and fields: the layout of zap's `console` encoder. */
 export function createConsoleLogger(
-  least: Level,
+  least: LogLevel,
   write: (line: string) => unknown = (line) => process.stderr.write(line),
   bound: object = {},
 ): Logger {
-  const method = (level: Level): Logger['info'] => {
-    if (LEVELS.indexOf(level) < LEVELS.indexOf(least)) return () => {}
+  const method = (level: LogLevel): Logger['info'] => {
+    if (!isEnabled(level, least)) return () => {}
     return (fields, message) => {
       const details = JSON.stringify({ ...bound, ...fields }, showErrors)
       const columns = [new Date().toISOString(), level, message.replaceAll('\n', ' ')]
@@ -25,6 +22,7 @@ export function createConsoleLogger(
     info: method('info'),
     warn: method('warn'),
     error: method('error'),
+    isLevelEnabled: (level) => isEnabled(level, least),
     child: (fields) => createConsoleLogger(least, write, { ...bound, ...fields }),
   }
 }

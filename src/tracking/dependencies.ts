@@ -14,26 +14,62 @@ export interface HeldRead {
   readonly name: string | undefined
 }
 
+/** How the watch behind a read is doing. */
+export interface WatchCondition {
+  readonly state: {
+    readonly type: 'pending' | 'synced' | 'failed'
+    readonly error: Error | undefined
+    /** Whether its answer last changed because it was refused, or no longer is. */
+    readonly involvesRefusal: boolean
+  }
+  /** The verb for lack of which it polls, if it does. */
+  readonly missingVerb: 'list' | 'watch' | undefined
+  /** The same, unless the kind cannot be watched by anyone. */
+  readonly missingRight: 'list' | 'watch' | undefined
+}
+
+export interface ReadSubject extends HeldRead {
+  readonly type: 'read'
+  readonly selector: string | undefined
+  readonly watch: WatchCondition
+}
+
+/** What a dependency stands for, so that a run can be explained. */
+export type Subject =
+  | ReadSubject
+  | { readonly type: 'account' | 'rights'; readonly account: AccountKey }
+  | { readonly type: 'task'; readonly task: string; readonly name: string }
+  /** A kind that is awaited. */
+  | { readonly type: 'kind'; readonly kind: Kind<KubeObject> }
+  /** The set of namespaces that a cache covers. */
+  | { readonly type: 'namespaces' }
+  | { readonly type: 'cluster'; readonly name: string }
+
 export type UpdateFilter = (previous: never, current: never) => boolean
 
 export interface Dependent {
   /** Without a change, something else happened: a watch failed or recovered, or rights changed. */
   notify(dependency: Dependency, change?: Change): void
+  filterThrew?(error: unknown): void
+  /** A watch that it holds has begun to poll, or has stopped doing so. */
+  pollingChanged?(): void
 }
 
 /** What a read reports its dependencies to. */
 export interface Tracker {
-  hold(dependency: Dependency, rerunIf?: UpdateFilter): void
+  hold(dependency: Dependency, rerunIf?: UpdateFilter, applied?: boolean): void
   /** Set where holds only keep watches open, and nobody waits for changes. */
   readonly passive?: boolean
 }
 
-/** A filter that throws must not lose a change. */
-export function passes(filter: UpdateFilter, previous: KubeObject, current: KubeObject): boolean {
+export type Verdict = 'matters' | 'ignored' | { readonly thrown: unknown }
+
+/** A filter that throws must not lose a change, so only `ignored` may drop one. */
+export function judge(filter: UpdateFilter, previous: KubeObject, current: KubeObject): Verdict {
   try {
-    return filter(previous as never, current as never)
-  } catch {
-    return true
+    return filter(previous as never, current as never) ? 'matters' : 'ignored'
+  } catch (thrown) {
+    return { thrown }
   }
 }
 
@@ -41,22 +77,35 @@ export function passes(filter: UpdateFilter, previous: KubeObject, current: Kube
 export class Dependency {
   readonly dependents = new Map<Dependent, UpdateFilter | undefined>()
 
-  /** The read that it stands for, if it is one. */
-  read: HeldRead | undefined
+  constructor(
+    private readonly onUnheld?: () => void,
+    private described?: Subject,
+  ) {}
 
-  constructor(private readonly onUnheld?: () => void) {}
+  get subject(): Subject | undefined {
+    return this.described
+  }
+
+  describe(subject: Subject): void {
+    this.described = subject
+  }
 
   publish(change?: Change): void {
     // Dependents tend to share one filter, which then runs once.
     let lastFilter: UpdateFilter | undefined
-    let passed = true
+    let verdict: Verdict = 'matters'
     for (const [dependent, filter] of this.dependents) {
       if (filter && change?.previous && change.current) {
-        if (filter !== lastFilter) passed = passes((lastFilter = filter), change.previous, change.current)
-        if (!passed) continue
+        if (filter !== lastFilter) verdict = judge((lastFilter = filter), change.previous, change.current)
+        if (verdict === 'ignored') continue
+        if (verdict !== 'matters') dependent.filterThrew?.(verdict.thrown)
       }
       dependent.notify(this, change)
     }
+  }
+
+  publishPolling(): void {
+    for (const dependent of this.dependents.keys()) dependent.pollingChanged?.()
   }
 
   release(dependent: Dependent): void {
@@ -67,18 +116,22 @@ export class Dependency {
 
 /** What one dependent holds. Holds gather during a round, and `commit` makes them replace the last round's. */
 export class DependencySet implements Tracker {
+  /** The first so many of `dependencies` were applied, and not only read. */
+  appliedCount = 0
   private kept: readonly Dependency[] = []
-  private round: Set<Dependency> | undefined
+  /** With whether each was applied. */
+  private round: Map<Dependency, boolean> | undefined
 
   constructor(private readonly dependent: Dependent) {}
 
-  hold(dependency: Dependency, rerunIf?: UpdateFilter): void {
+  hold(dependency: Dependency, rerunIf?: UpdateFilter, applied = false): void {
     const earlier = dependency.dependents.get(this.dependent)
     let filter = rerunIf
     if (this.heldThisRound(dependency) && earlier !== rerunIf) {
       filter = earlier && rerunIf && ((previous, current) => earlier(previous, current) || rerunIf(previous, current))
     }
-    ;(this.round ??= new Set()).add(dependency)
+    this.round ??= new Map()
+    this.round.set(dependency, applied || this.round.get(dependency) === true)
     dependency.dependents.set(this.dependent, filter)
   }
 
@@ -92,7 +145,14 @@ export class DependencySet implements Tracker {
 
   commit(): void {
     const { kept, round } = this
-    this.kept = round ? [...round] : []
+    const next = round ? [...round.keys()] : []
+    this.appliedCount = 0
+    for (const [at, dependency] of next.entries()) {
+      if (!round?.get(dependency)) continue
+      next[at] = next[this.appliedCount] as Dependency
+      next[this.appliedCount++] = dependency
+    }
+    this.kept = next
     this.round = undefined
     for (const dependency of kept) if (!round?.has(dependency)) dependency.release(this.dependent)
   }

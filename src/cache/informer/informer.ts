@@ -11,7 +11,7 @@ import { type NamespaceSet, OTHERS, type Scope, type Settings } from '../namespa
 import { resolveSettings, scopesOf, settingsByName } from '../namespace-set.js'
 import { type Selection, selectionOf, selects } from '../store/selection.js'
 import { transformObject } from '../store/transform.js'
-import { WatchCache } from '../store/watch-cache.js'
+import { WatchCache, type WatchSpec } from '../store/watch-cache.js'
 import type { Informer, InformerOptions, WatchStatus } from '../types.js'
 import { Callbacks, type Handler } from './callbacks.js'
 import { STARTED, type StartState } from './start-state.js'
@@ -27,14 +27,22 @@ export interface InformerHost {
   declare(kind: Kind<KubeObject>, options: InformerOptions<never, object>): SharedInformer
 }
 
+export type DeclareOptions = InformerOptions<never, object> & Pick<WatchSpec, 'only'>
+
 /** An informer as the layers above the cache see it. */
 export interface DeclaredInformer extends Informer<KubeObject> {
   /** Like `peek`, but throws if the object's namespace is refused or its transform threw. */
   current(key: ObjectKey): KubeObject | undefined
+  /** Why the objects of a namespace cannot be known now, if they cannot. */
+  problemIn(namespace: string | undefined): Error | undefined
+  /** While the watch of a namespace is listing again, resolves when it has. */
+  refreshed(namespace: string | undefined, signal: AbortSignal): Promise<void> | undefined
   /** Resolves once every namespace has synced or said why not. */
   settled(signal?: AbortSignal): Promise<void>
   /** If it has selectors, declares a metadata informer of the same namespaces that has none. */
   withoutSelectors(transform: (object: never) => object): DeclaredInformer | undefined
+  /** Drops the namespaces that `only` no longer admits. */
+  narrow(): void
   /** An object from the server in the form that this informer would give it. */
   transformed(raw: KubeObject): KubeObject
 }
@@ -57,7 +65,7 @@ export class SharedInformer implements DeclaredInformer {
   readonly kind: string
   readonly parse: Kind<KubeObject>['parse']
   /** Held by reads that came before it could start. */
-  readonly started = new Dependency()
+  readonly started = new Dependency(undefined, { type: 'kind', kind: this })
   /** By namespace, or under `*`. */
   private readonly byScope = new Map<string, WatchCache>()
   private lifecycle: Lifecycle = { type: 'starting' }
@@ -68,7 +76,7 @@ export class SharedInformer implements DeclaredInformer {
 
   constructor(
     kind: Kind<KubeObject>,
-    private readonly options: InformerOptions<never, object>,
+    private readonly options: DeclareOptions,
     private readonly host: InformerHost,
   ) {
     this.apiVersion = kind.apiVersion
@@ -139,6 +147,20 @@ export class SharedInformer implements DeclaredInformer {
     return this.watchOf(key.namespace)?.get(key)
   }
 
+  problemIn(namespace: string | undefined): Error | undefined {
+    const start = this.startState()
+    if (start.type === 'failed') return start.error
+    const state = this.watchOf(namespace)?.state
+    if (start.type === 'starting' || state?.type === 'pending') return new DeputyError('the watch has not synced yet')
+    if (!state) return new NamespaceNotWatchedError(namespace ?? '')
+    return state.synced ? undefined : state.error
+  }
+
+  refreshed(namespace: string | undefined, signal: AbortSignal): Promise<void> | undefined {
+    const state = this.watchOf(namespace)?.state
+    return state?.type === 'pending' ? state.settle(signal) : undefined
+  }
+
   peekAll(index?: Readonly<Record<string, string>>): KubeObject[] {
     const wanted = indexOf(index)
     return this.watches().flatMap(({ objects }) => (wanted ? objects.indexed(...wanted) : objects.all()))
@@ -169,6 +191,10 @@ export class SharedInformer implements DeclaredInformer {
     if (!layers.map(selectionOf).some(canLeave)) return undefined
     const own = this.ownNamespaces && [...this.ownNamespaces.keys()]
     return this.host.declare(this, { namespaces: own, labels: '', fields: '', metadataOnly: true, transform })
+  }
+
+  narrow(): void {
+    for (const watch of this.watches()) watch.narrow()
   }
 
   transformed(raw: KubeObject): KubeObject {
@@ -254,6 +280,7 @@ export class SharedInformer implements DeclaredInformer {
       kind: { apiVersion: this.apiVersion, kind: this.kind },
       namespace,
       except,
+      only: this.options.only,
       selection: selectionOf(resolved),
       transform: resolved.transform,
       metadataOnly: this.options.metadataOnly,
@@ -264,6 +291,11 @@ export class SharedInformer implements DeclaredInformer {
     let reported: string | undefined
     const watch: WatchCache = new WatchCache(spec, environment, {
       onChange: (change, initial) => this.callbacks.changed(change, initial),
+      onPolling: (verb) =>
+        environment.logger.warn(
+          { kind: this.kind, namespace, missingVerb: verb, pollIntervalMs: environment.pollIntervalMs },
+          `the informer may not ${verb}, so it polls`,
+        ),
       onStatus: () => {
         const error = watch.state.error?.message
         if (error && error !== reported) environment.logger.warn({ kind: this.kind, namespace, error }, 'cannot watch')
@@ -290,4 +322,8 @@ export class SharedInformer implements DeclaredInformer {
       await abortable((this.progress ??= deferred()).promise, signal)
     }
   }
+}
+
+export function isInformer(kind: Kind<KubeObject>): boolean {
+  return kind instanceof SharedInformer
 }

@@ -42,9 +42,14 @@ export class MetadataWatch {
   private readonly limit = createLimiter(CONCURRENT_FETCHES)
   private readonly stopping = new AbortController()
   private versions: WatchCache | undefined
+  private fetching = 0
 
   constructor(private readonly options: MetadataWatchOptions) {
     this.opened = this.open().catch(() => void this.stop())
+  }
+
+  get isFetching(): boolean {
+    return this.fetching > 0
   }
 
   adopt(watch: ObjectWatch): void {
@@ -77,7 +82,7 @@ export class MetadataWatch {
     const member = this.members.get(keyText(key))
     if (!member || (member.watch.state.synced && this.options.isBeingWritten(key))) return
     if (member.fetch !== 'none') member.fetch = 'outdated'
-    else if (this.isCurrent(member.watch)) member.watch.setError(undefined)
+    else if (this.isCurrent(member.watch) && !member.watch.state.outdated) member.watch.setError(undefined)
     else void this.fetch(member)
   }
 
@@ -99,7 +104,15 @@ export class MetadataWatch {
       ['list', 'watch'].map((verb) => environment.client.can({ verb, kind, namespace, signal })),
     )
     if (rights.includes(false) || signal.aborted) return
-    const spec = { kind, namespace, except: [], selection: EVERYTHING, metadataOnly: true, transform: () => ({}) }
+    const spec = {
+      kind,
+      namespace,
+      except: [],
+      selection: EVERYTHING,
+      metadataOnly: true,
+      transform: () => ({}),
+      unread: true,
+    }
     const versions = (this.versions = new WatchCache(spec, environment, {
       onChange: (change) => this.changed(change),
       onStatus: (listed) => this.statusChanged(listed),
@@ -132,6 +145,7 @@ export class MetadataWatch {
     // The list speaks for every name, and overrides what each knew before it.
     for (const { watch, fetch } of this.members.values())
       if (fetch === 'none' && this.isCurrent(watch)) watch.confirm(versions.position)
+      else if (watch.state.outdated) this.compare(watch.key)
   }
 
   private async fetch(member: Member): Promise<void> {
@@ -139,6 +153,7 @@ export class MetadataWatch {
     const { watch } = member
     const isMember = (): boolean => this.members.get(keyText(watch.key)) === member
     member.fetch = 'running'
+    this.fetching++
     member.cancelRetry?.()
     try {
       await this.limit(async () => isMember() && this.load(watch, isMember))
@@ -149,7 +164,8 @@ export class MetadataWatch {
       const delayMs = retryDelayMs(error, ++member.failures, environment.pollIntervalMs, Math.random())
       member.cancelRetry = environment.clock.after(delayMs, () => this.compare(watch.key))
     } finally {
-      const outdated = member.fetch !== 'running'
+      const outdated = member.fetch !== 'running' || watch.state.outdated
+      this.fetching--
       member.fetch = 'none'
       if (outdated) this.compare(watch.key)
     }

@@ -115,6 +115,10 @@ export class ObjectWatch extends SyncedStore {
     if (this.state.synced) queueMicrotask(() => this.owner.recovered(this))
   }
 
+  protected pollingChanged(): void {
+    this.dependency.publishPolling()
+  }
+
   protected stateChanged(): void {}
 
   protected override transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {

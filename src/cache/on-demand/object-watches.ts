@@ -90,6 +90,16 @@ export class ObjectWatches implements ObjectWatchOwner {
     return this.find(key) !== undefined || this.sharedFor(key).length > 0
   }
 
+  /** Whether a name that a metadata watch has seen change has yet to be fetched. */
+  get isFetching(): boolean {
+    return [...this.shared.values()].some(({ watch }) => watch.isFetching)
+  }
+
+  /** Those that rely on a metadata watch are confirmed or fetched once it has listed again. */
+  outdate(): void {
+    for (const watch of this.within(CLUSTER)) watch.outdate()
+  }
+
   /** Closes the names in one namespace, or all of them. */
   closeAll(reason: Error, namespace?: string): void {
     for (const watch of this.within(namespace ?? CLUSTER)) this.close(watch, reason)

@@ -1,9 +1,10 @@
 import type { ClientListOptions, ParseOptions, WatchEvent, WatchOptions } from '../../client/index.js'
 import { sleep } from '../../core/clock.js'
-import { toError } from '../../core/errors.js'
-import type { KubeObject } from '../../core/object.js'
+import { hasCode, toError } from '../../core/errors.js'
+import { type KubeObject, keyText } from '../../core/object.js'
 import { isOlder } from '../../core/version.js'
 import { type OpenWatch, type WatchEnvironment, type WatchRequest, isWatchable } from '../environment.js'
+import { isDefinitive } from './retry.js'
 import { type Circumstances, type Phase, type ReflectorEvent, type ReflectorState } from './states.js'
 import { initialState, isSuspect, transition } from './states.js'
 import { noteStreamingRefused, streamsLists } from './streaming-support.js'
@@ -27,6 +28,9 @@ export interface ReflectorTarget {
   setError(error: Error | undefined): void
   /** Reports that it polls for lack of a verb, or with `undefined` that it watches. */
   setPolling(missingVerb: MissingVerb | undefined): void
+  /** Makes reads wait for the next list. */
+  outdate(): void
+  differsFrom(listed: readonly KubeObject[] | Error): boolean
 }
 
 type Event = WatchEvent<KubeObject>
@@ -58,6 +62,30 @@ export class Reflector implements OpenWatch {
     this.dispatch({ type: 'reconnect' })
   }
 
+  relist(): void {
+    this.target.outdate()
+    this.dispatch({ type: 'relist' })
+  }
+
+  async isBehind(signal: AbortSignal): Promise<boolean> {
+    const { kind, namespace, labels, fields, name } = this.request
+    const { client } = this.environment
+    const options = { metadataOnly: true, signal }
+    const listed = await client
+      .list(kind, { namespace, labels, fields, ...options })
+      .catch(async (error: unknown) => {
+        if (name === undefined || !hasCode(error, 400, 403, 405)) throw error
+        return [(await client.get(kind, { namespace, name }, options)) ?? []].flat()
+      })
+      .catch(toError)
+    if (!this.environment.watches.has(this)) return false
+    if (listed instanceof Error && !isDefinitive(listed)) return true
+    if (!this.target.differsFrom(listed)) return false
+    // No event is on its way to a watch that waits to poll or retry, or that has lost its rights.
+    if (this.state.phase.type === 'waiting' || listed instanceof Error) this.reconnect()
+    return true
+  }
+
   stop(): void {
     this.environment.watches.delete(this)
     this.step.abort(INTERRUPTED)
@@ -82,6 +110,7 @@ export class Reflector implements OpenWatch {
     const before = this.state.phase.type
     const { phase, history, interrupt, unstreamable, report } = transition(this.state, event, circumstances)
     this.state = { phase, history }
+    if (phase.type !== before) this.logPhase(before, report)
     if (interrupt) this.step.abort(INTERRUPTED)
     if (unstreamable) noteStreamingRefused(this.environment, this.request.kind)
     // The server ends the watches of a CRD that is deleted, which may come back with another scope.
@@ -90,6 +119,14 @@ export class Reflector implements OpenWatch {
     if (phase.type === 'waiting' && phase.polling) this.target.setPolling(before === 'getting' ? 'list' : 'watch')
     if (event.type === 'opened') this.target.setPolling(undefined)
     if (report) this.target.setError(report)
+  }
+
+  private logPhase(from: Phase['type'], error: Error | undefined): void {
+    const { logger, account } = this.environment
+    if (logger.isLevelEnabled?.('debug') === false) return
+    const { kind, namespace, labels, fields } = this.request
+    const watch = { kind: kind.kind, namespace, labels, fields, account: account && keyText(account) }
+    logger.debug({ ...watch, from, to: this.state.phase.type, error: error?.message }, 'a watch changed its state')
   }
 
   private circumstances(): Circumstances {

@@ -56,6 +56,8 @@ export type ReflectorEvent =
   | { readonly type: 'failed'; readonly error: Error }
   | { readonly type: 'waited' }
   | { readonly type: 'reconnect' }
+  /** Only a list that begins now is new enough. */
+  | { readonly type: 'relist' }
 
 export interface Circumstances {
   readonly now: number
@@ -134,6 +136,8 @@ export function transition(state: ReflectorState, event: ReflectorEvent, circums
       return phase.type === 'waiting' ? { phase: phase.next, history } : state
     case 'reconnect':
       return reconnect(state)
+    case 'relist':
+      return { phase: load(history, circumstances), history, interrupt: true }
   }
 }
 

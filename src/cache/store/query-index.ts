@@ -71,6 +71,11 @@ export class QueryIndex {
     for (const queries of this.buckets.values()) for (const { dependency } of queries.values()) dependency.publish()
   }
 
+  all(): Dependency[] {
+    const lists = [...this.buckets.values()].flatMap((queries) => [...queries.values()])
+    return [...this.names.values(), ...lists.map(({ dependency }) => dependency)]
+  }
+
   private matching(object: KubeObject | undefined): Set<Dependency> {
     const dependencies = new Set<Dependency>()
     if (!object) return dependencies

@@ -1,4 +1,4 @@
-import { ApiError } from '../../core/errors.js'
+import { ApiError, isRefusal } from '../../core/errors.js'
 import { type Deferred, abortable, deferred } from '../../core/signals.js'
 import { isDefinitive } from '../reflector/retry.js'
 
@@ -28,11 +28,15 @@ function answerDiffers(before: State, after: State): boolean {
  * out of reach, but not once it is refused. `succeed` and `fail` return whether past readers must look again.
  */
 export class SyncState {
+  /** Whether its answer last changed because it was refused, or no longer is. */
+  involvesRefusal = false
+  /** Set while what it has is known to be too old to read. Only a new list, or a failure, ends that. */
+  outdated = false
   private state = PENDING
   private waiting: Deferred<void> | undefined
 
   get type(): State['type'] {
-    return this.state.type
+    return this.outdated ? 'pending' : this.state.type
   }
 
   get synced(): boolean {
@@ -45,9 +49,8 @@ export class SyncState {
 
   /** Resolves once there is data or a reason why not. */
   async settle(signal: AbortSignal | undefined): Promise<void> {
-    if (this.state.type !== 'pending') return
     try {
-      await abortable((this.waiting ??= deferred()).promise, signal)
+      while (this.type === 'pending') await abortable((this.waiting ??= deferred()).promise, signal)
     } catch (error) {
       if (this.state.type === 'pending') this.state = { type: 'pending', abandoned: true }
       throw error
@@ -64,11 +67,14 @@ export class SyncState {
   }
 
   fail(error: Error, definitive = isDefinitive(error)): boolean {
-    return this.enter({ type: this.synced && !definitive ? 'synced' : 'failed', error })
+    const goesOn = this.synced && !definitive && !this.outdated
+    this.outdated = false
+    return this.enter({ type: goesOn ? 'synced' : 'failed', error })
   }
 
   private enter(state: State): boolean {
     const differs = answerDiffers(this.state, state)
+    if (differs) this.involvesRefusal = isRefusal(this.error) || (state.type === 'failed' && isRefusal(state.error))
     this.state = state
     this.waiting?.resolve()
     this.waiting = undefined

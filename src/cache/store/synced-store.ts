@@ -39,6 +39,8 @@ export abstract class SyncedStore implements ReflectorTarget {
   private readonly overlay = new WriteOverlay<Entry>()
   private readonly versioned: boolean
   private listed = false
+  /** Raised by `outdate`, so that a list which began before that is not taken for new. */
+  private epoch = 0
 
   constructor(
     readonly kind: Kind,
@@ -56,6 +58,7 @@ export abstract class SyncedStore implements ReflectorTarget {
   protected abstract announce(change: Change, toReaders: boolean, initial: boolean): void
   /** Tells readers to look again, for a reason that is no change of an object. */
   protected abstract invalidate(key?: ObjectKey): void
+  protected abstract pollingChanged(): void
   /** It synced, failed or recovered. */
   protected abstract stateChanged(listed: boolean): void
 
@@ -81,7 +84,40 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   setPolling(missingVerb: MissingVerb | undefined): void {
+    if (missingVerb === this.missingVerb) return
     this.missingVerb = missingVerb
+    this.pollingChanged()
+  }
+
+  get missingRight(): MissingVerb | undefined {
+    return this.versioned ? this.missingVerb : undefined
+  }
+
+  /** Makes reads wait for the next list. The caller sees to it that one comes. */
+  outdate(): void {
+    this.epoch++
+    this.state.outdated = this.state.synced
+  }
+
+  /** Drops what it no longer reaches, and sends the readers to look for another source. */
+  narrow(): void {
+    for (const { metadata } of this.objects.all()) if (!this.reaches(metadata)) this.put(metadata, undefined)
+    this.invalidate()
+  }
+
+  /** Whether it shows something else than this fresh list of metadata, or this error. */
+  differsFrom(listed: readonly KubeObject[] | Error): boolean {
+    if (listed instanceof Error) return this.state.type !== 'failed'
+    if (this.state.type !== 'synced') return true
+    if (!this.versioned) return false
+    const reached = listed.filter(({ metadata }) => this.reaches(metadata))
+    const known = new Set([
+      ...this.objects.all().map(({ metadata }) => keyText(metadata)),
+      ...(this.failures?.keys() ?? []),
+    ])
+    const isKnown = ({ metadata }: KubeObject): boolean =>
+      this.entry(metadata)?.metadata.resourceVersion === metadata.resourceVersion
+    return known.size !== reached.length || !reached.every(isKnown)
   }
 
   /** The newest version that is known, whether or not it could be transformed. */
@@ -112,6 +148,7 @@ export abstract class SyncedStore implements ReflectorTarget {
 
   beginSnapshot(): Snapshot {
     const list = this.overlay.beginList()
+    const { epoch } = this
     const entries: Entry[] = []
     this.charge?.keepOnly(this.objects.all())
     return {
@@ -123,7 +160,10 @@ export abstract class SyncedStore implements ReflectorTarget {
         if (!(entry instanceof TransformFailure)) this.charge?.add(entry)
         this.charge?.enforce()
       },
-      commit: (version) => this.replace(list, entries, version),
+      commit: (version) => {
+        if (epoch === this.epoch) this.state.outdated = false
+        this.replace(list, entries, version)
+      },
     }
   }
 
@@ -161,6 +201,7 @@ export abstract class SyncedStore implements ReflectorTarget {
 
   /** Takes what is stored as a list at this version, on the word of another watch. */
   protected relistAs(entries: readonly Entry[], version: string): void {
+    this.state.outdated = false
     this.replace(this.overlay.beginList(), entries, version)
   }
 

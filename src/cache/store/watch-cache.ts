@@ -2,7 +2,7 @@ import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { fieldRequirement, satisfiesLabels, selectorText } from '../../core/selectors.js'
 import type { Change } from '../../tracking/dependencies.js'
 import type { WatchEnvironment } from '../environment.js'
-import { Reflector } from '../reflector/reflector.js'
+import { type MissingVerb, Reflector } from '../reflector/reflector.js'
 import { type LocalQuery, QueryIndex, matchesQuery } from './query-index.js'
 import { type Selection, selects } from './selection.js'
 import { type Indexer, Store } from './store.js'
@@ -14,16 +14,21 @@ export interface WatchSpec extends TransformOptions {
   /** Absent for all namespaces but those in `except`. */
   readonly namespace: string | undefined
   readonly except: readonly string[]
+  /** Of the namespaces that the server sends, those to keep. When it admits more, the watch must list again. */
+  readonly only?: ((namespace: string) => boolean) | undefined
   readonly selection: Selection
   readonly indexers?: ReadonlyMap<string, Indexer>
   /** An informer keeps its objects while it is refused, unread, to tell its handlers later what changed. */
   readonly keepWhenRefused?: boolean
+  /** Set where it only keeps other watches current, and so has no reads of its own to delay. */
+  readonly unread?: boolean
 }
 
 export interface WatchHooks {
   readonly onChange?: (change: Change, initial: boolean) => void
   /** It synced, failed or recovered. `listed` says that a list has just been swapped in. */
   readonly onStatus?: (listed: boolean) => void
+  readonly onPolling?: (missingVerb: MissingVerb) => void
   readonly onUnheld?: () => void
 }
 
@@ -59,6 +64,7 @@ export class WatchCache extends SyncedStore {
 
   reaches({ namespace }: ObjectKey): boolean {
     const { spec } = this
+    if (namespace && spec.only && !spec.only(namespace)) return false
     return spec.namespace === undefined ? !spec.except.includes(namespace ?? '') : spec.namespace === namespace
   }
 
@@ -71,6 +77,10 @@ export class WatchCache extends SyncedStore {
     }
     const candidates = query.index ? this.objects.indexed(...query.index) : this.objects.all(query.namespace)
     return candidates.filter((object) => matchesQuery(query, object))
+  }
+
+  override outdate(): void {
+    if (!this.spec.unread) super.outdate()
   }
 
   /** Closes the watch. Whoever still holds or awaits it is given the reason. */
@@ -94,6 +104,11 @@ export class WatchCache extends SyncedStore {
 
   protected invalidate(key?: ObjectKey): void {
     this.queries.invalidate(key)
+  }
+
+  protected pollingChanged(): void {
+    for (const dependency of this.queries.all()) dependency.publishPolling()
+    if (this.missingRight) this.hooks.onPolling?.(this.missingRight)
   }
 
   protected stateChanged(listed: boolean): void {

@@ -1,4 +1,4 @@
-import { createLogger } from '../../support/logger.js'
+import { type LogLevel, createLogger, levelFromEnv } from '../../support/logger.js'
 import type { Logger } from '../../core/logger.js'
 import { flag, type Flag, type FlagValues } from './flags.js'
 
@@ -9,7 +9,11 @@ export const ignoredValue: Flag<string> = flag.hidden(flag.string('', IGNORED))
 
 /** `--log-level`, and klog's flags, which existing manifests pass. Of those only `-v` has an effect. */
 export const logFlags = {
-  'log-level': flag.choice(['debug', 'info', 'warn', 'error'], 'info', 'the least level to log'),
+  'log-level': flag.choice<LogLevel>(
+    ['debug', 'info', 'warn', 'error'],
+    levelFromEnv() ?? 'info',
+    'the least level to log',
+  ),
   v: flag.int(0, 'verbosity; 4 and above means --log-level=debug'),
   vmodule: ignoredValue,
   logtostderr: ignoredSwitch,

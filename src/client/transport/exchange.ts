@@ -12,6 +12,8 @@ export interface HttpRequest {
   readonly signal: AbortSignal
   /** Asks for a WebSocket with one of these subprotocols. */
   readonly protocols?: readonly string[] | undefined
+  /** Called just before the bytes leave. It may abort the signal. */
+  readonly onSend?: (() => void) | undefined
   /** Set on a watch. Asks its owner to end it, because its connection is being retired. */
   readonly onRetire?: (() => void) | undefined
 }

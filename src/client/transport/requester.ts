@@ -2,12 +2,21 @@ import { type Clock, sleep } from '../../core/clock.js'
 import { ApiError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { abortable, onAbort, withEither } from '../../core/signals.js'
+import { isTracing, traceRequest } from '../../support/tracing.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
 import { parseJson } from './json-stream.js'
 import { type ItemReader, type Visit, errorOf, readLines, readList, readText, warningsOf } from './responses.js'
 import type { Transport } from './transport.js'
 import type { RawRequest } from '../types.js'
+
+/** Hears of every try of a request. */
+export interface RequestObserver {
+  /** The last moment at which aborting the request's signal keeps it from being sent. */
+  sending(): void
+  /** Code 0 means no answer. */
+  answered(method: string, code: number): void
+}
 
 export interface RequesterOptions {
   readonly transport: Transport
@@ -16,8 +25,7 @@ export interface RequesterOptions {
   readonly timeoutMs: number
   readonly clock: Clock
   readonly throttle: (() => number) | undefined
-  /** Hears the outcome of every try, for metrics. Code 0 means no answer. */
-  readonly observers: Set<(method: string, code: number) => void>
+  readonly observers: Set<RequestObserver>
   readonly onWarning: ((message: string) => void) | undefined
 }
 
@@ -53,6 +61,8 @@ const RETIRED = Symbol('retired')
 /** Sends requests as one identity, with time limits and the retries that are safe. */
 export class Requester {
   private readonly closing = new AbortController()
+
+  private readonly onSend = (): void => this.options.observers.forEach((observer) => observer.sending())
 
   constructor(readonly options: RequesterOptions) {}
 
@@ -145,17 +155,21 @@ export class Requester {
       try {
         const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
         // The spread comes last because a leading one is slow on Node 20.
-        const outgoing = { signal: attempt.signal, onRetire, ...this.encode(request, credential) }
-        const response = await transport.send(outgoing, credential.certificate)
-        for (const observe of observers) observe(outgoing.method, response.status)
+        const outgoing = { signal: attempt.signal, onRetire, onSend: this.onSend, ...this.encode(request, credential) }
+        const response = await (isTracing()
+          ? this.sendTraced(outgoing, credential)
+          : transport.send(outgoing, credential.certificate))
+        for (const observer of observers) observer.answered(outgoing.method, response.status)
         if (onWarning) warningsOf(response).forEach((warning) => onWarning(warning))
-        if (response.status >= 300 && response.status !== 304) throw errorOf(response, await readText(response))
+        if (response.status >= 300 && response.status !== 304)
+          throw errorOf(response, await readText(response), request.path)
         return await accept(response, attempt)
       } catch (thrown) {
         const error = this.explain(thrown, request, attempt)
         const broken = !attempt.signal.aborted && !(thrown instanceof DialFailed) && error instanceof ConnectionError
         attempt.finish()
-        if (error instanceof ConnectionError) for (const observe of observers) observe(request.method ?? 'GET', 0)
+        if (error instanceof ConnectionError)
+          for (const observer of observers) observer.answered(request.method ?? 'GET', 0)
         if (hasCode(error, 401) && credentials.rejected && !renewed) {
           renewed = true
           credentials.rejected(credential)
@@ -166,6 +180,25 @@ export class Requester {
           throw error
         }
       }
+    }
+  }
+
+  /** The span ends with the reply's headers, since the body of a watch may last for minutes. */
+  private async sendTraced(outgoing: HttpRequest, { certificate }: Credential): Promise<HttpResponse> {
+    const { transport } = this.options
+    const span = traceRequest(outgoing.method, transport.endpoint.url, outgoing.path.split('?', 1)[0] ?? '')
+    if (!span) return transport.send(outgoing, certificate)
+    try {
+      const headers = { ...outgoing.headers, traceparent: span.traceparent }
+      const response = await transport.send({ ...outgoing, headers }, certificate)
+      span.end(
+        { 'http.response.status_code': response.status },
+        response.status >= 400 ? `${response.status}` : undefined,
+      )
+      return response
+    } catch (error) {
+      span.end({}, 'no answer')
+      throw error
     }
   }
 

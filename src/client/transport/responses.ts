@@ -8,6 +8,7 @@ import { LineSplitter, ListSplitter } from './json-stream.js'
 // Far above a page of 500 large objects, and below what would take the process down.
 const BODY_LIMIT = 480 << 20
 const INFLATED_CHUNK = 128 << 10
+const OF_SECRETS = /\/namespaces\/[^/]+\/secrets(?:\/|$)/
 const CUT_SHORT = 'the reply was cut short'
 
 /** Reading ends if it throws, and pauses for a promise that it returns. */
@@ -79,13 +80,22 @@ export async function readList(response: HttpResponse, { parse, visit }: ItemRea
   return splitter.end()
 }
 
+/** The server quotes a value that it cannot decode, and for a bad patch it quotes the whole Secret. */
+function withoutValues<Status extends Partial<ApiStatus>>(status: Status): Status {
+  const hide = (text: string | undefined): string | undefined =>
+    text?.replace(/Invalid value: "(?:\{|\[|map\[)(?:[^"\\]|\\.)*"/gs, 'Invalid value').replace(/\{Value:.*\}/gs, '')
+  const causes = status.details?.causes?.map((cause) => ({ ...cause, message: hide(cause.message) }))
+  return { ...status, message: hide(status.message), details: { ...status.details, causes } }
+}
+
 /** A refusal is usually a `Status`, but proxies, throttling and unknown groups answer in plain text. */
-export function errorOf({ status, headers }: HttpResponse, text: string): ApiError {
+export function errorOf({ status, headers }: HttpResponse, text: string, path = ''): ApiError {
   let reply: Partial<ApiStatus> & { kind?: string } = {}
   try {
     reply = (JSON.parse(text) as typeof reply | null) ?? {}
   } catch {}
-  const { message, reason, details } = reply.kind === 'Status' ? reply : ({} as typeof reply)
+  const { message, reason, details } =
+    reply.kind === 'Status' ? (OF_SECRETS.test(path) ? withoutValues(reply) : reply) : ({} as typeof reply)
   const seconds = /^\d+$/.test(headers['retry-after'] ?? '') ? Number(headers['retry-after']) : undefined
   return new ApiError({
     code: status,

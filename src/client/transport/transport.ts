@@ -39,6 +39,7 @@ export class Transport {
     }
     if (request.protocols) return this.upgrade(request)
     for (let resends = 0; ;) {
+      request.onSend?.()
       request.signal.throwIfAborted()
       const connection = this.http1 ?? this.withRoom()
       try {
@@ -58,9 +59,10 @@ export class Transport {
   /** A WebSocket takes an HTTP/1.1 connection to itself. */
   private async upgrade(request: HttpRequest): Promise<HttpResponse> {
     const { upgrade } = await import('./web-socket.js')
-    const upgrading = this.open(['http/1.1'], (socket) => socket).then((socket) =>
-      upgrade(socket, this.endpoint.url.origin, request, UPGRADE_TIMEOUT_MS),
-    )
+    const upgrading = this.open(['http/1.1'], (socket) => socket).then((socket) => {
+      request.onSend?.()
+      return upgrade(socket, this.endpoint.url.origin, request, UPGRADE_TIMEOUT_MS)
+    })
     return abortable(upgrading, request.signal)
   }
 

@@ -11,12 +11,15 @@ import { prunable } from '../writes/prune.js'
 import { Writer } from '../writes/writer.js'
 import type { Identity } from './cluster.js'
 import { assertNotForeign, mayBeForeign, noteOrigin } from './remote/owners.js'
-import type { ActorScope } from './scope.js'
+import type { ActorScope, Call } from './scope.js'
 import { Stream } from './stream.js'
 
 type Work<T> = (signal: AbortSignal) => Promise<T>
 
 const NEVER = (): boolean => false
+const POD: Kind = { apiVersion: 'v1', kind: 'Pod' }
+
+const onPod = (verb: string, pod: Api.PodRef): Call => ({ verb, kind: POD, key: podKey(pod) })
 
 /** The verbs of one identity: reads from its cache and writes through its `Writer`, while the scope may act. */
 export class CachingActor implements AccountActor {
@@ -35,7 +38,7 @@ export class CachingActor implements AccountActor {
   }
 
   ready(): Promise<void> {
-    return this.act(undefined, {}, false, async (signal) => this.#account?.assertCredentials(signal))
+    return this.act({ verb: 'ready' }, {}, false, async (signal) => this.#account?.assertCredentials(signal))
   }
 
   resource(kind: Kind<KubeObject>): Promise<Api.ApiResource> {
@@ -48,7 +51,7 @@ export class CachingActor implements AccountActor {
     options: TrackedReadOptions<T> = {},
   ): Promise<T | undefined> {
     const { live, rerunIf } = options
-    return this.act(key.namespace, options, !live, async (signal) => {
+    return this.act({ verb: 'get', kind, key }, options, !live, async (signal) => {
       if (!live) await this.#scope.catchUp?.(this.#cache, kind, signal)
       return this.#cache.get(kind, key, { tracker: this.#scope, signal, rerunIf, live })
     }) as Promise<T | undefined>
@@ -56,18 +59,18 @@ export class CachingActor implements AccountActor {
 
   list<T extends KubeObject>(kind: Kind<T>, query: CacheQuery & TrackedReadOptions<T> = {}): Promise<T[]> {
     const { live, rerunIf, namespace } = query
-    return this.act(namespace, query, !live, async (signal) => {
+    return this.act({ verb: 'list', kind, key: { namespace } }, query, !live, async (signal) => {
       if (!live) await this.#scope.catchUp?.(this.#cache, kind, signal)
       return this.#cache.list(kind, query, { tracker: this.#scope, signal, rerunIf, live })
     }) as Promise<T[]>
   }
 
   create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.WriteOptions = {}): Promise<T> {
-    return this.#write(object, options, (draft, given) => this.#writer.create(kind, draft, given))
+    return this.#write('create', kind, object, options, (draft, given) => this.#writer.create(kind, draft, given))
   }
 
   update<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.WriteOptions = {}): Promise<T> {
-    return this.#write(object, options, (draft, given) => this.#writer.update(kind, draft, given))
+    return this.#write('update', kind, object, options, (draft, given) => this.#writer.update(kind, draft, given))
   }
 
   apply<T extends KubeObject>(
@@ -75,7 +78,7 @@ export class CachingActor implements AccountActor {
     object: Draft<T>,
     options: Api.ApplyOptions & HoldOptions<T> = {},
   ): Promise<T> {
-    return this.#write(object, options, (draft, given) => this.#writer.apply(kind, draft, given))
+    return this.#write('apply', kind, object, options, (draft, given) => this.#writer.apply(kind, draft, given))
   }
 
   ensure<T extends KubeObject>(
@@ -84,7 +87,7 @@ export class CachingActor implements AccountActor {
     make: () => Draft<T> | Promise<Draft<T>>,
     options: EnsureOptions<T> = {},
   ): Promise<T> {
-    return this.#write({ metadata: key }, options, (_, given) =>
+    return this.#write('ensure', kind, { metadata: key }, options, (_, given) =>
       this.#writer.ensure(kind, key, make as () => Draft<KubeObject>, given),
     )
   }
@@ -95,12 +98,14 @@ export class CachingActor implements AccountActor {
     patch: object,
     options: Api.PatchOptions = {},
   ): Promise<T> {
-    return this.#write({ metadata: key }, options, (_, given) => this.#writer.patch(kind, key, patch, given))
+    return this.#write('patch', kind, { metadata: key }, options, (_, given) =>
+      this.#writer.patch(kind, key, patch, given),
+    )
   }
 
   delete(kind: Kind<KubeObject>, key: ObjectKey, options: Api.DeleteOptions = {}): Promise<boolean> {
     return this.act(
-      key.namespace,
+      { verb: 'delete', kind, key },
       options,
       false,
       async (signal) => (await this.#writer.delete(kind, key, { ...options, signal })) !== undefined,
@@ -111,7 +116,7 @@ export class CachingActor implements AccountActor {
     const scope = this.#scope
     const { object, wanted } = scope
     if (!object || !wanted) throw new ConfigError("prune deletes an object's children, so it needs a controller's run")
-    await this.act(object.metadata.namespace, {}, false, async (signal) => {
+    await this.act({ verb: 'prune', key: { namespace: object.metadata.namespace } }, {}, false, async (signal) => {
       for (const kind of kinds) {
         await scope.catchUp?.(this.#cache, kind, signal)
         const children = await this.#cache.children(kind, object, { tracker: scope, signal, rerunIf: NEVER })
@@ -125,7 +130,7 @@ export class CachingActor implements AccountActor {
   }
 
   resources(options: Api.Abortable = {}): Promise<Api.ApiResource[]> {
-    return this.act(undefined, options, false, (signal) => this.#client.resources({ signal }))
+    return this.act({ verb: 'resources' }, options, false, (signal) => this.#client.resources({ signal }))
   }
 
   createSubresource<T extends KubeObject>(
@@ -136,13 +141,13 @@ export class CachingActor implements AccountActor {
     options: Api.WriteOptions = {},
   ): Promise<T> {
     const { fieldManager } = this.#scope.author
-    return this.#send(key.namespace, options, (signal) =>
+    return this.#send({ verb: `create ${subresource} of`, kind, key }, options, (signal) =>
       this.#client.createSubresource(kind, key, subresource, body, { fieldManager, ...options, signal }),
     )
   }
 
   can(query: Api.AccessQuery): Promise<boolean> {
-    return this.act(query.namespace, query, false, async (signal) => {
+    return this.act({ verb: 'can', kind: query.kind, key: query }, query, false, async (signal) => {
       // Before the question, so that no change of rights can fall between the two.
       if (this.#account) this.#scope.hold(this.#account.rights)
       return this.#client.can({ ...query, signal })
@@ -150,23 +155,24 @@ export class CachingActor implements AccountActor {
   }
 
   request(request: Api.RawRequest): Promise<unknown> {
-    return this.#send(undefined, request, (signal) => this.#client.request({ ...request, signal }))
+    return this.#send({ verb: 'request' }, request, (signal) => this.#client.request({ ...request, signal }))
   }
 
   async exec(pod: Api.PodRef, command: readonly string[], options: Api.ExecOptions = {}): Promise<Api.ExecResult> {
     const stream = new Stream(this.#scope, this.#account, options.signal)
     const exec: Work<Api.ExecResult> = (signal) => this.#client.exec(pod, command, { ...options, signal })
-    return this.#send(podKey(pod).namespace, stream, exec).finally(() => stream.end())
+    return this.#send(onPod('exec', pod), stream, exec).finally(() => stream.end())
   }
 
   logs(pod: Api.PodRef, options: Api.LogOptions = {}): Promise<string> {
-    return this.act(podKey(pod).namespace, options, false, (signal) => this.#client.logs(pod, { ...options, signal }))
+    return this.act(onPod('logs', pod), options, false, (signal) => this.#client.logs(pod, { ...options, signal }))
   }
 
   async *followLogs(pod: Api.PodRef, options: Api.LogOptions = {}): AsyncGenerator<string> {
     const stream = new Stream(this.#scope, this.#account, options.signal)
     const lines = this.#client.followLogs(pod, { ...options, signal: stream.signal })
-    const next = (): Promise<IteratorResult<string>> => this.act(podKey(pod).namespace, {}, false, () => lines.next())
+    const next = (): Promise<IteratorResult<string>> =>
+      this.act(onPod('followLogs', pod), {}, false, () => lines.next())
     try {
       for (let line = await next(); !line.done; line = await next()) yield line.value
     } finally {
@@ -176,27 +182,29 @@ export class CachingActor implements AccountActor {
   }
 
   portForward(pod: Api.PodRef, port: number, options: Api.PortForwardOptions = {}): Promise<Api.Tunnel> {
-    return this.#send(podKey(pod).namespace, {}, () => {
+    return this.#send(onPod('portForward', pod), {}, () => {
       const stream = new Stream(this.#scope, this.#account, options.signal)
       return stream.carry(this.#client.portForward(pod, port, { ...options, signal: stream.signal }))
     })
   }
 
   /** For a request that may change something, which must not leave once the scope has ended. */
-  #send<T>(namespace: string | undefined, options: Api.Abortable, send: Work<T>): Promise<T> {
-    return this.act(namespace, options, false, (signal) => {
+  #send<T>(call: Call, options: Api.Abortable, send: Work<T>): Promise<T> {
+    return this.act(call, options, false, (signal) => {
       this.#scope.assertActive()
       return send(signal)
     })
   }
 
   #write<T, Options extends Api.Abortable & Pick<Api.WriteOptions, 'owner'>>(
+    verb: string,
+    kind: Kind<KubeObject>,
     object: object,
     options: Options,
     write: (draft: Draft<KubeObject>, options: Options & { signal: AbortSignal }) => Promise<KubeObject>,
   ): Promise<T> {
     const draft = object as Draft<KubeObject>
-    return this.act(draft.metadata?.namespace, options, false, async (signal) => {
+    return this.act({ verb, kind, key: draft.metadata }, options, false, async (signal) => {
       const { owner } = options
       if (owner && mayBeForeign(this.#scope, owner)) await assertNotForeign(this.#client, owner, signal)
       return write(draft, { ...options, signal })
@@ -204,15 +212,12 @@ export class CachingActor implements AccountActor {
   }
 
   /** `watched` says that a watch will tell when a refusal of this work ends. */
-  protected async act<T>(
-    namespace: string | undefined,
-    options: Api.Abortable,
-    watched: boolean,
-    work: Work<T>,
-  ): Promise<T> {
+  protected async act<T>(call: Call, options: Api.Abortable, watched: boolean, work: Work<T>): Promise<T> {
     const scope = this.#scope
     const account = this.#account
+    const namespace = call.key?.namespace
     scope.assertActive()
+    scope.calling?.(call)
     try {
       if (account) {
         if (namespace) scope.cluster.accounts.usedIn(namespace)
@@ -225,6 +230,8 @@ export class CachingActor implements AccountActor {
     } catch (error) {
       if (isRefusal(error)) scope.refused?.(error as Error, account, watched || account?.awaited === true)
       throw error
+    } finally {
+      call.isOver = true
     }
   }
 }

@@ -63,9 +63,18 @@ export class Cluster implements Identity, Environment {
     this.events = new EventRecorder(options.name, environment)
   }
 
-  /** For every identity. */
+  /** The caches that runs read from, for every identity. */
+  get readCaches(): ScopedCache[] {
+    return [this.cache, ...this.accounts.caches]
+  }
+
+  /** Those, and the ones that follow accounts and rights. */
+  get caches(): ScopedCache[] {
+    return [...this.readCaches, ...this.accounts.ownCaches]
+  }
+
   get watches(): number {
-    return this.cache.status().watches + this.accounts.watches
+    return this.caches.reduce((sum, cache) => sum + cache.status().watches, 0)
   }
 
   /** Closes every watch and timer. The client belongs to whoever made it. */

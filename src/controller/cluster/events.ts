@@ -38,6 +38,8 @@ export class EventRecorder {
   private readonly pending = new Set<Promise<void>>()
   private readonly limit = createLimiter(2)
   private readonly stopping = new AbortController()
+  /** A missing right is logged once, not for each Event. */
+  private wasRefused = false
 
   constructor(
     private readonly component: string,
@@ -48,10 +50,11 @@ export class EventRecorder {
     const { apiVersion, kind } = object
     const { namespace, name, uid, resourceVersion } = object.metadata
     const message = shorten(whole, MESSAGE_BYTES)
-    const id = hash('sha256', `${uid} ${type} ${reason} ${message}`, 'base64')
+    const about = uid || `${kind} ${keyText(object.metadata)}`
+    const id = hash('sha256', `${about} ${type} ${reason} ${message}`, 'base64')
     const known = this.series.get(id)
     if (known) known.count++
-    if (known?.writing || this.pending.size >= PENDING_LIMIT || !this.allow(`${uid} ${type}`)) return
+    if (known?.writing || this.pending.size >= PENDING_LIMIT || !this.allow(`${about} ${type}`)) return
     const series = known ?? {
       suffix: randomBytes(8).toString('hex'),
       firstAt: this.environment.clock.now(),
@@ -74,7 +77,8 @@ export class EventRecorder {
     series.writing = true
     const written = this.limit(() => this.write(series, event))
       .catch((error: unknown) => {
-        if (this.stopping.signal.aborted) return
+        if (this.stopping.signal.aborted || (this.wasRefused && hasCode(error, 403))) return
+        this.wasRefused = hasCode(error, 403)
         this.environment.logger.warn(
           { kind, object: keyText(object.metadata), error: toError(error).message },
           'cannot record an event',
@@ -116,6 +120,7 @@ export class EventRecorder {
         .patch(EVENT, event.metadata, latest, { signal })
         .catch((error: unknown) => (hasCode(error, 404) ? create() : Promise.reject(error)))
     series.stored = true
+    this.wasRefused = false
     if (series.count !== count) return this.write(series, event)
   }
 }

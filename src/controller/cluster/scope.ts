@@ -21,6 +21,15 @@ export function serverOf(dependency: Dependency | undefined): string | undefined
   return dependency && remoteServers.get(dependency)
 }
 
+/** One call of a verb. */
+export interface Call {
+  readonly verb: string
+  readonly kind?: Kind<KubeObject> | undefined
+  readonly key?: Partial<ObjectKey> | undefined
+  /** Set once it has returned or thrown. */
+  isOver?: boolean
+}
+
 /** What an actor works for: one run, or one handle. A handle keeps no record, and so lacks the optional members. */
 export interface ActorScope extends Tracker {
   readonly cluster: Cluster
@@ -38,6 +47,8 @@ export interface ActorScope extends Tracker {
   assertActive(): void
   /** Brings a cache up to this scope's writes through other identities. */
   catchUp?(cache: ScopedCache, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined
+  /** Notes the latest call, for when the run hangs. */
+  calling?(call: Call): void
   wrote?(write: Write): void
   /** `watched` says that a watch will tell when the refusal ends. */
   refused?(error: Error, account: Account | undefined, watched: boolean): void

@@ -1,9 +1,12 @@
 import type { Clock } from '../../core/clock.js'
-import type { KindController } from '../reconcile/controller.js'
+import { toError } from '../../core/errors.js'
+import type { Cluster } from '../cluster/cluster.js'
+import type { RemoteClusters } from '../cluster/remote/pool.js'
+import type { Farewell, ShardedWork } from '../leadership/lease.js'
 import { Interrupted } from '../queue/next-run.js'
 import type { Runner } from '../queue/runner.js'
-
-type AnyRunner = Pick<Runner<unknown>, 'start' | 'pause' | 'abortAll' | 'retireAll'>
+import type { KindController } from '../reconcile/controller.js'
+import type { Runnable } from '../types.js'
 
 /** Resolves to whether the work ended in time. */
 export async function endsWithin(work: Promise<unknown>, ms: number, clock: Clock): Promise<boolean> {
@@ -12,37 +15,89 @@ export async function endsWithin(work: Promise<unknown>, ms: number, clock: Cloc
   return Promise.race([work.then(() => true), late]).finally(cancel)
 }
 
-/** All of a manager's controllers and tasks, which start and stop together with its leadership. */
-export class ControllerGroup {
-  working = false
-  private readonly runners: AnyRunner[] = []
-  private readonly controllers: KindController[] = []
+/** Even when no time is left, a run that honours its signal needs a moment to return. */
+const LEAST_GRACE_MS = 100
 
-  constructor(private readonly clock: Clock) {}
+/** All of a manager's controllers and tasks, and the shards whose keys they may run. */
+export class ControllerGroup implements ShardedWork {
+  readonly held = new Set<number>()
+  readonly runners: Runner<unknown>[] = []
+  readonly controllers: KindController[] = []
+  /** They run on the replica that holds shard 0. */
+  readonly leadersRunnables: Runnable[] = []
+  /** Resolves once those have started, and rejects if one cannot. */
+  runnablesStarted: Promise<void> = Promise.resolve()
+  private started: Runnable[] = []
+  private runnablesStopped: Promise<unknown> = Promise.resolve()
 
-  add(runner: AnyRunner, controller?: KindController): void {
-    this.runners.push(runner)
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly remotes: RemoteClusters,
+    private readonly onFailure: (error: Error) => void,
+  ) {}
+
+  add<Input>(runner: Runner<Input>, controller?: KindController): void {
+    this.runners.push(runner as Runner<unknown>)
     if (controller) this.controllers.push(controller)
-    if (this.working) this.start()
+    runner.start()
+    controller?.gained([...this.held])
   }
 
-  start(): void {
-    this.working = true
-    for (const controller of this.controllers) controller.subscribe()
-    for (const runner of this.runners) runner.start()
+  take(shards: readonly number[], inherited: boolean): void {
+    for (const shard of shards) this.held.add(shard)
+    // A watch may not have delivered the last writes of the replica that had them.
+    const clusters = inherited ? [this.cluster, ...this.remotes.clusters] : []
+    for (const cache of clusters.flatMap(({ readCaches }) => readCaches)) cache.relist()
+    for (const controller of this.controllers) controller.gained(shards)
+    if (!shards.includes(0)) return
+    this.runnablesStarted = this.startRunnables()
+    this.runnablesStarted.catch((error: unknown) => this.onFailure(toError(error)))
   }
 
-  /** Lets runs go on for `drainMs`, then aborts them. Resolves to whether all had ended `graceMs` after that. */
-  async stop(reason: string, drainMs: number, graceMs: number): Promise<boolean> {
-    this.working = false
-    for (const controller of this.controllers) controller.pause()
-    const idle = Promise.all(this.runners.map((runner) => runner.pause()))
-    let ended = drainMs > 0 && (await endsWithin(idle, drainMs, this.clock))
-    if (!ended) {
-      for (const runner of this.runners) runner.abortAll(new Interrupted(reason))
-      ended = await endsWithin(idle, graceMs, this.clock)
+  async give(shards: readonly number[], { reason, drainMs, graceMs }: Farewell): Promise<boolean> {
+    const { clock } = this.cluster
+    const wasHeld = shards.filter((shard) => this.held.delete(shard))
+    if (wasHeld.length) for (const controller of this.controllers) controller.lost()
+    if (wasHeld.includes(0)) this.runnablesStopped = this.stopRunnables()
+    const runs = this.runners.flatMap((runner) => [...runner.runs]).filter(([{ shard }]) => shards.includes(shard))
+    const idle = Promise.all([...runs.map(([, end]) => end), shards.includes(0) && this.runnablesStopped])
+    if (drainMs > 0 && (await endsWithin(idle, drainMs, clock))) return true
+    for (const [run] of runs) run.abort(new Interrupted(reason))
+    return endsWithin(idle, Math.max(graceMs, LEAST_GRACE_MS), clock)
+  }
+
+  stop(): void {
+    for (const runner of this.runners) void runner.pause()
+  }
+
+  private async startRunnables(): Promise<void> {
+    const started: Runnable[] = (this.started = [])
+    try {
+      for (const runnable of this.leadersRunnables) {
+        if (this.started !== started) return
+        // Listed first, so that a stop can interrupt a start that waits.
+        started.push(runnable)
+        await runnable.start()
+      }
+    } catch (error) {
+      if (this.started === started) throw error
     }
-    for (const runner of this.runners) runner.retireAll()
-    return ended
+  }
+
+  private async stopRunnables(): Promise<void> {
+    const { started } = this
+    this.started = []
+    await stopAll(started, this.cluster)
+  }
+}
+
+/** In reverse. One that fails does not keep the others from stopping. */
+export async function stopAll(runnables: readonly Runnable[], { logger }: Pick<Cluster, 'logger'>): Promise<void> {
+  for (const runnable of runnables.toReversed()) {
+    try {
+      await runnable.stop()
+    } catch (err) {
+      logger.error({ err }, 'a runnable failed to stop')
+    }
   }
 }

@@ -1,28 +1,34 @@
 import type { Registry } from 'prom-client'
 import { type DeclaredInformer, PublicCache } from '../../cache/index.js'
-import { type Client, connect } from '../../client/index.js'
-import { createLogger } from '../../support/logger.js'
+import { type Client, type RequestObserver, connect } from '../../client/index.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
-import type { AccountKey, Kind, KubeObject } from '../../core/object.js'
+import type { AccountKey, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
+import { checkLevel, createLogger } from '../../support/logger.js'
 import { holdAccount } from '../cluster/account-handle.js'
-import { TaskContext } from '../reconcile/context.js'
-import { KindController } from '../reconcile/controller.js'
-import { Authors } from '../writes/authors.js'
-import { Election } from './election.js'
-import { Endpoints } from './endpoints.js'
 import { Cluster } from '../cluster/cluster.js'
 import { RemoteClusters } from '../cluster/remote/pool.js'
-import { Metrics } from './metrics.js'
+import { Observer } from '../observe/observer.js'
+import type { Inspection } from '../observe/types.js'
+import { TaskContext } from '../reconcile/context.js'
+import { KindController } from '../reconcile/controller.js'
 import type { RunHost } from '../reconcile/run.js'
-import { Runner, type Work } from '../queue/runner.js'
 import { KeptTask } from '../reconcile/task.js'
 import type * as Public from '../types.js'
-import { ControllerGroup, endsWithin } from './controller-group.js'
+import { Authors } from '../writes/authors.js'
+import { Activity } from './activity.js'
+import { Checks, type Probe } from './checks.js'
+import { ControllerGroup, endsWithin, stopAll } from './controller-group.js'
+import { Endpoints } from './endpoints.js'
+import { DEBUG_ANNOTATION, type DebugNote, debugRoutes, inspectAmong, namesOf } from './inspection.js'
+import { Metrics } from './metrics.js'
+import { Shards } from './shards.js'
 
 const ABORT_GRACE_MS = 2000
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const
+
+const activities = new WeakMap<Public.Manager, Activity>()
 
 class ControllerManager implements Public.Manager {
   readonly client: Client
@@ -31,9 +37,9 @@ class ControllerManager implements Public.Manager {
   readonly registry: Registry
   private readonly cluster: Cluster
   private readonly host: RunHost
-  private readonly authors: Authors
-  private readonly controllers: ControllerGroup
-  private readonly election: Election | undefined
+  private readonly group: ControllerGroup
+  private readonly shards: Shards
+  private readonly checks: Checks
   private readonly endpoints: Endpoints
   private readonly runnables: Public.Runnable[] = []
   private readonly running: Public.Runnable[] = []
@@ -44,70 +50,74 @@ class ControllerManager implements Public.Manager {
   private fatal: Error | undefined
 
   constructor(private readonly options: Public.ManagerOptions) {
-    const { name, leaderElection, clock } = options
+    const { name, clock, logLevel } = options
     if (!/^[a-z\d]([a-z\d.-]{0,126}[a-z\d])?$/.test(name ?? '')) {
       throw new ConfigError(
         `a manager's name must be lower-case letters, digits, dashes and dots, not ${JSON.stringify(name)}`,
       )
     }
-    this.log = options.logger ?? createLogger()
+    this.log = options.logger ?? createLogger(logLevel && checkLevel(logLevel, 'logLevel'))
     this.client = options.client ?? connect({ fieldManager: name, clock })
     const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)
     const cluster = (this.cluster = new Cluster({ ...options, client: this.client, logger: this.log, onTokenRequest }))
     this.cache = new PublicCache(cluster.cache, cluster.clock, cluster.idleMs)
-    const remotes = new RemoteClusters(cluster, { ...options.clusters, accounts: options.accounts, onTokenRequest })
-    this.authors = new Authors(cluster.fieldManagers)
-    this.controllers = new ControllerGroup(cluster.clock)
-    const metrics = new Metrics({
-      lease: () => this.election?.key.name,
-      leading: () => this.controllers.working,
-      accounts: () => cluster.accounts.size,
-      watches: () => cluster.watches,
-      informers: () =>
-        cluster.cache
-          .status()
-          .informers.flatMap((informer) => informer.status().map((status) => ({ ...status, kind: informer.kind }))),
+    // After a pause of the process, this aborts a run whose request has already passed every other check.
+    const sending = (): void => shards.checkDeadline()
+    const remotes = new RemoteClusters(cluster, {
+      ...options.clusters,
+      accounts: options.accounts,
+      onTokenRequest,
+      sending,
     })
+    this.checks = new Checks(cluster.clock)
+    const group = (this.group = new ControllerGroup(cluster, remotes, (error) => this.fail(error)))
+    const shards = (this.shards = new Shards(options.leaderElection, cluster, group, {
+      annotations: () => ({ [DEBUG_ANNOTATION]: this.debugNote() }),
+      onOverdue: () => this.fail(new DeputyError('a reconcile ignored ctx.signal and outlived the lease')),
+    }))
+    const metrics = new Metrics(cluster, shards)
+    const observer = new Observer(cluster)
+    const authors = new Authors(cluster.fieldManagers)
     this.registry = metrics.registry
     this.host = {
       cluster,
       remotes,
       metrics,
-      assertLeading: () => this.election?.checkDeadline(),
-      authorOf: (writer, fieldManager = name) => this.authors.add(writer, fieldManager),
+      observer,
+      shards,
+      assertLeading: () => shards.checkDeadline(),
+      authorOf: (writer, fieldManager = name) => authors.add(writer, fieldManager),
     }
     this.endpoints = new Endpoints({
       ...options,
       registry: this.registry,
       log: this.log,
-      unreadiness: () => this.unreadiness(),
+      failures: (probe) => this.failures(probe),
+      debugRoutes: debugRoutes(group, cluster),
     })
-    const hooks = {
-      onElected: () => this.stopping ?? this.controllers.start(),
-      onDeposed: (ms: number) => this.standBy(ms),
-    }
-    if (leaderElection)
-      this.election = new Election(name, leaderElection === true ? {} : leaderElection, cluster, hooks)
+    activities.set(this, new Activity(this.host, group, () => this.notWorking()))
+
     const { host } = new URL(this.client.server)
     const { observers } = cluster.client
-    const observe = (method: string, code: number): void => metrics.requested(host, method, code)
-    this.add({ start: () => observers.add(observe), stop: () => observers.delete(observe) })
+    const requests: RequestObserver = {
+      sending,
+      answered: (method, code) => metrics.requested(host, method, code),
+    }
+    this.add({ start: () => observers.add(requests), stop: () => observers.delete(requests) })
     this.add(this.endpoints)
   }
 
   controller<T extends KubeObject>(
     kind: Kind<T>,
     reconcile: Public.Reconcile<T>,
-    options: Public.ControllerOptions<T> = {},
+    given: Public.ControllerOptions<T> = {},
   ): Public.Controller {
-    const informer = this.cache.informer<KubeObject, KubeObject>(kind) as DeclaredInformer
+    const options = given as unknown as Public.ControllerOptions<KubeObject>
+    const informer =
+      this.shards.informerFor(kind, options) ?? (this.cache.informer<KubeObject, KubeObject>(kind) as DeclaredInformer)
     const name = options.name ?? kind.kind.toLowerCase()
-    const controller = new KindController(this.host, name, {
-      informer,
-      reconcile: reconcile as never,
-      options: options as never,
-    })
-    this.controllers.add(controller.runner, controller)
+    const controller = new KindController(this.host, name, { informer, reconcile: reconcile as never, options })
+    this.group.add(controller.runner, controller)
     return { trigger: (key) => controller.trigger(key) }
   }
 
@@ -116,36 +126,50 @@ class ControllerManager implements Public.Manager {
     perform: (input: Input, ctx: Public.RunContext) => Public.RunResult | Promise<Public.RunResult>,
     options: Public.QueueOptions = {},
   ): Public.Task<Input> {
-    const work: Work<Input> = {
-      name,
-      logFields: ({ key }) => ({ key }),
-      perform: ({ input }, run, log) => perform(input, new TaskContext(run, log)),
-    }
-    const runner = new Runner(this.host, work, options)
-    this.controllers.add(runner)
-    return new KeptTask(name, runner)
+    const task = new KeptTask<Input>(this.host, name, (input, run) => perform(input, new TaskContext(run)), options)
+    this.group.add(task.runner)
+    return task
   }
 
-  add(runnable: Public.Runnable): void {
+  add(runnable: Public.Runnable, { whileLeading }: Public.RunnableOptions = {}): void {
     if (this.starting) throw new ConfigError('add runnables before the manager starts')
-    this.runnables.push(runnable)
+    ;(whileLeading ? this.group.leadersRunnables : this.runnables).push(runnable)
+  }
+
+  check(name: string, check: () => unknown, { probe = 'readyz' }: Public.CheckOptions = {}): void {
+    this.checks.add(name, check, probe)
   }
 
   as(account: AccountKey): Public.AccountHandle {
     return holdAccount(this.cluster, account)
   }
 
+  inspect(
+    what: Kind<KubeObject> | Public.Task<never>,
+    key: ObjectKey | string,
+    { controller }: Public.InspectOptions = {},
+  ): Inspection {
+    if (what instanceof KeptTask) return what.runner.inspect(key as string)
+    const { apiVersion, kind } = what as Kind<KubeObject>
+    const { controllers } = this.group
+    const own = controllers.filter(({ informer }) => informer === what)
+    const ofKind = controllers.filter(({ informer }) => informer.apiVersion === apiVersion && informer.kind === kind)
+    return inspectAmong(own.length ? own : ofKind, kind, key as ObjectKey, controller)
+  }
+
   stats(): Public.ManagerStats {
     const clusters = [this.cluster, ...this.host.remotes.clusters]
     const accounts = clusters.reduce((sum, each) => sum + each.accounts.size, 0)
     const watches = clusters.reduce((sum, each) => sum + each.watches, 0)
-    const { probesPort, metricsPort } = this.endpoints
-    return { leading: this.controllers.working, accounts, watches, probesPort, metricsPort }
+    const { probesPort, metricsPort, debugPort } = this.endpoints
+    const { held } = this.group
+    const shards = this.shards.isSharded ? [...held].sort((a, b) => a - b) : undefined
+    return { leading: held.size > 0, shards, accounts, watches, probesPort, metricsPort, debugPort }
   }
 
   start(): Promise<void> {
     return (this.starting ??= this.startInOrder().catch(async (error: unknown) => {
-      if (this.stopping) return
+      if (this.stopping && error !== this.fatal) return
       await this.stop()
       throw error
     }))
@@ -167,9 +191,8 @@ class ControllerManager implements Public.Manager {
     const keepAlive = setInterval(() => {}, 2 ** 30)
     try {
       await Promise.race([this.start().then(() => this.stopWanted.promise), this.stopWanted.promise])
-      // The process must end before another replica leads, so there is no time to drain.
+      if (!this.shards.isOverdue) await this.stop()
       if (this.fatal) throw this.fatal
-      await this.stop()
       await this.starting
     } finally {
       clearInterval(keepAlive)
@@ -186,8 +209,8 @@ class ControllerManager implements Public.Manager {
       if (this.stopping) return
     }
     // A reconcile waits for just the watches that it reads, so one slow namespace holds up no other.
-    if (this.election) this.election.start()
-    else this.controllers.start()
+    this.shards.start()
+    await this.group.runnablesStarted
     const { cache, clock, name } = this.cluster
     const { syncTimeoutMs = 120_000 } = this.options
     const settled = Promise.all(cache.status().informers.map((informer) => informer.settled()))
@@ -195,35 +218,48 @@ class ControllerManager implements Public.Manager {
       this.log.warn({ syncTimeoutMs }, 'some watches have not synced yet; going on without them')
     }
     this.started = true
-    this.log.info({ name, leading: this.controllers.working }, 'started')
+    this.log.info({ name, leading: this.group.held.size > 0 }, 'started')
   }
 
   private async stopInOrder(): Promise<void> {
     const { clock, events } = this.cluster
-    const ended =
-      !this.fatal &&
-      (await this.controllers.stop('the manager is stopping', this.options.drainTimeoutMs ?? 25_000, ABORT_GRACE_MS))
-    if (!ended) this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
-    await this.election?.stop(ended)
+    const { drainTimeoutMs = 25_000 } = this.options
+    const [drainMs, graceMs] = this.shards.isOverdue ? [0, 0] : [drainTimeoutMs, ABORT_GRACE_MS]
+    if (!(await this.shards.stop({ reason: 'the manager is stopping', drainMs, graceMs })))
+      this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
+    this.group.stop()
+    this.host.observer.stop()
     await endsWithin(events.flush(), ABORT_GRACE_MS, clock)
     events.stop()
-    for (const runnable of this.running.toReversed()) {
-      await Promise.resolve()
-        .then(() => runnable.stop())
-        .catch((err: unknown) => this.log.error({ err }, 'a runnable failed to stop'))
-    }
+    await stopAll(this.running, this.cluster)
     this.host.remotes.stop()
     this.cluster.stop()
     this.cache.stop()
     if (!this.options.client) this.client.close()
   }
 
-  private async standBy(graceMs: number): Promise<void> {
-    if (await this.controllers.stop('the lease was lost', 0, Math.max(graceMs, 100))) return
-    // Only the end of the process can stop it now.
-    this.fatal = new DeputyError('a reconcile ignored ctx.signal and outlived the lease')
-    this.log.error({}, this.fatal.message)
+  private fail(error: Error): void {
+    if (this.fatal) return
+    this.fatal = error
+    this.log.error({}, error.message)
     void this.stop()
+  }
+
+  private debugNote(): string | undefined {
+    const { debugPort: port } = this.endpoints
+    if (port === undefined) return undefined
+    const kinds = new Set(this.group.controllers.flatMap((controller) => namesOf(controller, this.cluster)))
+    return JSON.stringify({ port, kinds: [...kinds] } satisfies DebugNote)
+  }
+
+  private notWorking(): string | undefined {
+    if (!this.starting || this.stopping) return 'stopped'
+    return this.group.held.size > 0 ? undefined : 'it is not the leader'
+  }
+
+  private async failures(probe: Probe): Promise<string[]> {
+    const own = probe === 'healthz' ? this.host.observer.blockedKeys() : this.unreadiness()
+    return [...own, ...(await this.checks.failures(probe))]
   }
 
   private unreadiness(): string[] {
@@ -250,4 +286,10 @@ class ControllerManager implements Public.Manager {
  */
 export function createManager(options: Public.ManagerOptions): Public.Manager {
   return new ControllerManager(options)
+}
+
+export function activityOf(manager: Public.Manager): Activity {
+  const activity = activities.get(manager)
+  if (!activity) throw new ConfigError('the manager must come from createManager()')
+  return activity
 }

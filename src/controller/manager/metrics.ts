@@ -1,14 +1,17 @@
 import type { Counter, Gauge, Histogram } from 'prom-client'
-import type { WatchStatus } from '../../cache/index.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
 import { prometheus } from '../../support/prometheus.js'
 import { ConfigError } from '../../core/errors.js'
+import type { WarningType } from '../observe/warnings.js'
+import type { Cluster } from '../cluster/cluster.js'
+import type { Shards } from './shards.js'
 
 export type Tally = 'success' | 'requeueAfter' | 'error' | 'terminal' | 'invalid' | 'timeout' | 'refused' | 'retry'
 
 export interface RunnerMetrics {
   readonly added: () => void
   count(tally: Tally): void
+  warned(type: WarningType): void
   timed(waitedMs: number, ranMs: number): void
 }
 
@@ -17,15 +20,6 @@ export interface RunnerGauges {
   depth(): number
   /** How long each run in progress has taken so far. */
   runningMs(): number[]
-}
-
-export interface ManagerGauges {
-  /** The Lease's name, if there is one. */
-  readonly lease: () => string | undefined
-  readonly leading: () => boolean
-  readonly accounts: () => number
-  readonly watches: () => number
-  readonly informers: () => (WatchStatus & { readonly kind: string })[]
 }
 
 type Sample = readonly [labels: Record<string, string>, value: number]
@@ -65,6 +59,10 @@ export class Metrics {
     'Reconciles that met a missing account or right.',
     CONTROLLER,
   )
+  private readonly warnings = this.counter('deputy_warnings_total', 'Episodes of trouble with a key, by type.', [
+    ...CONTROLLER,
+    'type',
+  ])
   private readonly adds = this.counter('workqueue_adds_total', 'Keys queued.', QUEUE)
   private readonly retries = this.counter('workqueue_retries_total', 'Keys queued again after a failure.', QUEUE)
   private readonly requests = this.counter('rest_client_requests_total', 'Requests to the API server.', [
@@ -97,7 +95,7 @@ export class Metrics {
     QUEUE_BUCKETS,
   )
 
-  constructor(manager: ManagerGauges) {
+  constructor(cluster: Cluster, shards: Shards) {
     const byRunner = (name: string, help: string, read: (gauges: RunnerGauges) => number): void => {
       const isQueue = name.startsWith('workqueue')
       this.gauge(name, help, isQueue ? QUEUE : CONTROLLER, () =>
@@ -121,19 +119,31 @@ export class Metrics {
       (gauges) => Math.max(0, ...gauges.runningMs()) / 1000,
     )
     this.gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', ['name'], () => {
-      const name = manager.lease()
-      return name ? [[{ name }, Number(manager.leading())]] : []
+      const name = shards.lease
+      return name ? [[{ name }, Number(shards.holds(0))]] : []
     })
-    this.gauge('deputy_accounts', 'Service accounts held.', [], () => [[{}, manager.accounts()]])
-    this.gauge('deputy_watches', 'Watches kept, for every identity.', [], () => [[{}, manager.watches()]])
+    this.gauge('deputy_shard_held', '1 for each shard that this replica holds, and 0 for the others.', ['shard'], () =>
+      Array.from({ length: shards.isSharded ? shards.layout.shards : 0 }, (_, shard): Sample => [
+        { shard: `${shard}` },
+        Number(shards.holds(shard)),
+      ]),
+    )
+    this.gauge('deputy_accounts', 'Service accounts held.', [], () => [[{}, cluster.accounts.size]])
+    this.gauge('deputy_watches', 'Watches kept, for every identity.', [], () => [[{}, cluster.watches]])
     this.gauge(
       'deputy_informer_failing',
       '1 for each kind and namespace that cannot be watched.',
       ['kind', 'namespace'],
       () =>
-        manager
-          .informers()
-          .flatMap(({ kind, namespace = '', error }): Sample[] => (error ? [[{ kind, namespace }, 1]] : [])),
+        cluster.cache
+          .status()
+          .informers.flatMap((informer) =>
+            informer
+              .status()
+              .flatMap(({ namespace = '', error }): Sample[] =>
+                error ? [[{ kind: informer.kind, namespace }, 1]] : [],
+              ),
+          ),
     )
   }
 
@@ -169,6 +179,7 @@ export class Metrics {
     return {
       added: () => adds.inc(),
       count: (tally) => counters[tally].forEach((counter) => counter.inc()),
+      warned: (type) => this.warnings.inc({ controller, type }),
       timed: (waitedMs, ranMs) => {
         this.waitTime.observe(queue, waitedMs / 1000)
         this.workTime.observe(queue, ranMs / 1000)

@@ -29,13 +29,17 @@ const FAILURE_BACKOFF = { initialMs: 5, maxMs: 1_000_000 }
 const REFUSAL_BACKOFF = { initialMs: 1000, maxMs: 30_000 }
 
 /** A wait that is not a number would otherwise end at once, and the key would run for ever. */
-export function checkedWishes(result: RunResult): RunWishes {
+export function checkedWishes(result: RunResult, now: number): RunWishes {
   for (const name of ['requeueAfterMs', 'cooldownMs'] as const) {
     const ms: unknown = result?.[name] ?? 0
     if (typeof ms !== 'number' || Number.isNaN(ms))
       throw new ConfigError(`the run returned ${name}: ${inspect(ms)}, which is not a number of milliseconds`)
   }
-  return result ?? {}
+  if (result?.requeueAt === undefined) return result ?? {}
+  const { requeueAt, requeueAfterMs = Infinity, cooldownMs } = result
+  if (!(requeueAt instanceof Date) || Number.isNaN(requeueAt.getTime()))
+    throw new ConfigError(`the run returned requeueAt: ${inspect(requeueAt)}, which is not a valid Date`)
+  return { requeueAfterMs: Math.min(requeueAfterMs, Math.max(requeueAt.getTime() - now, 0)), cooldownMs }
 }
 
 export function wasRefused({ outcome, refusal }: RunEnd): boolean {

@@ -1,32 +1,16 @@
-import {
-  ConfigError,
-  DeputyError,
-  InvalidObjectError,
-  OwnerDeletedError,
-  TerminalError,
-  TimeoutError,
-  toError,
-} from '../../core/errors.js'
-import type { Logger } from '../../core/logger.js'
+import { ConfigError, TimeoutError, toError } from '../../core/errors.js'
+import { ensure } from '../../core/maps.js'
 import type { KubeObject } from '../../core/object.js'
 import { type Author, serverOf } from '../cluster/scope.js'
-import { reportFight } from '../writes/fight-report.js'
-import { Fights } from '../writes/fights.js'
-import { ensure } from '../../core/maps.js'
-import { WorkItem, type WorkItemOwner, NO_WRITES } from './work-item.js'
 import type { RunnerMetrics } from '../manager/metrics.js'
+import { holdsOf } from '../observe/holds.js'
+import type { Inspection } from '../observe/types.js'
 import { Run, type RunHost } from '../reconcile/run.js'
 import type { QueueOptions, RunResult } from '../types.js'
-import {
-  Interrupted,
-  type NextRun,
-  type Outcome,
-  type RunEnd,
-  checkedWishes,
-  requeueDelay,
-  wasRefused,
-} from './next-run.js'
+import { Fights } from '../writes/fights.js'
+import { type Outcome, checkedWishes, requeueDelay } from './next-run.js'
 import type { Reason } from './reason.js'
+import { NO_WRITES, WorkItem, type WorkItemOwner } from './work-item.js'
 import { type Priority, type Turn, WorkQueue } from './work-queue.js'
 
 export interface Work<Input> {
@@ -34,36 +18,38 @@ export interface Work<Input> {
   /** Whether the item still has anything to run for. If not, it is forgotten. */
   readonly isWanted?: (item: WorkItem<Input>) => boolean
   readonly fieldManager?: string | undefined
-  /** The object that an item is for, if any. */
   readonly objectOf?: (item: WorkItem<Input>) => KubeObject | undefined
   readonly logFields: (item: WorkItem<Input>) => object
-  readonly perform: (item: WorkItem<Input>, run: Run, log: () => Logger) => RunResult | Promise<RunResult>
+  readonly perform: (item: WorkItem<Input>, run: Run) => RunResult | Promise<RunResult>
 }
 
-/** Runs the keys of one controller or task: queueing, time limits, retries, holds, logs and metrics. */
+/** Runs the keys of one controller or task: queueing, time limits, retries and holds. The observer does the telling. */
 export class Runner<Input> implements WorkItemOwner<Input> {
   readonly items = new Map<string, WorkItem<Input>>()
+  readonly metrics: RunnerMetrics
+  readonly timeoutMs: number
+  /** The runs in progress, each with its end. */
+  readonly runs = new Map<Run, Promise<unknown>>()
   private readonly queue: WorkQueue<WorkItem<Input>, Reason>
-  private readonly metrics: RunnerMetrics
   private readonly author: Author
-  private readonly started = new Map<Run, number>()
 
   constructor(
     readonly host: RunHost,
     private readonly work: Work<Input>,
     private readonly options: QueueOptions,
   ) {
-    const { concurrency = 1, maxPerNamespace = concurrency, groupBy } = options
+    const { concurrency = 1, maxPerNamespace = concurrency, timeoutMs = 600_000, groupBy } = options
     for (const [option, count] of Object.entries({ concurrency, maxPerNamespace })) {
       if (!Number.isInteger(count) || count < 1)
         throw new ConfigError(`the ${option} of "${work.name}" must be a whole number from 1`)
     }
     const { clock } = host.cluster
+    this.timeoutMs = timeoutMs
     this.author = host.authorOf(work.name, work.fieldManager)
     this.metrics = host.metrics.forRunner(work.name, {
       concurrency,
       depth: () => this.queue.depth,
-      runningMs: () => [...this.started.values()].map((since) => clock.monotonic() - since),
+      runningMs: () => [...this.runs.keys()].map(({ startedAt }) => clock.monotonic() - startedAt),
     })
     this.queue = new WorkQueue({
       concurrency,
@@ -78,6 +64,14 @@ export class Runner<Input> implements WorkItemOwner<Input> {
 
   get name(): string {
     return this.work.name
+  }
+
+  logFields(item: WorkItem<Input>): object {
+    return this.work.logFields(item)
+  }
+
+  objectOf(item: WorkItem<Input>): KubeObject | undefined {
+    return this.work.objectOf?.(item)
   }
 
   item(key: string, input: Input, namespace = ''): WorkItem<Input> {
@@ -109,99 +103,79 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     return this.queue.pause()
   }
 
-  abortAll(reason: Interrupted): void {
-    for (const run of this.started.keys()) run.abort(reason)
+  isQueued(item: WorkItem<Input>): boolean {
+    return this.queue.has(item)
   }
 
-  retireAll(): void {
-    for (const item of this.items.values()) this.retire(item)
+  stateOf(item: WorkItem<Input> | undefined): Pick<Inspection, 'state' | 'nextRunAt'> {
+    if (item?.run) return { state: 'running' }
+    const dueAt = item && this.queue.dueAt(item)
+    if (dueAt === undefined) return { state: item && this.queue.has(item) ? 'queued' : 'idle' }
+    const { clock } = this.host.cluster
+    return { state: 'waiting', nextRunAt: new Date(clock.now() + dueAt - clock.monotonic()) }
+  }
+
+  inspect(key: string): Inspection {
+    const item = this.items.get(key)
+    const runs = this.host.observer.runsOf(this.name, key, item?.run)
+    return { controller: this.name, ...this.stateOf(item), holds: item ? holdsOf(item.holds) : [], runs }
   }
 
   /** How long a change must wait for its repair, because it is one more blow in a fight. */
   private brake(item: WorkItem<Input>, reason: Reason): number | undefined {
     if (!item.fights || typeof reason === 'string' || !reason.change) return undefined
-    const { cluster } = this.host
     const isOwnObject = reason.dependency === undefined || reason.dependency === item
     const { fight, waitMs } =
-      item.fights.brake(reason.change, isOwnObject, cluster.clock.monotonic(), serverOf(reason.dependency)) ?? {}
+      item.fights.brake(reason.change, isOwnObject, this.host.cluster.clock.monotonic(), serverOf(reason.dependency)) ??
+      {}
     if (fight && !fight.reported) {
       fight.reported = true
-      void reportFight(fight, cluster, this.loggerOf(item), this.work.objectOf?.(item))
+      this.host.observer.fought(item, fight)
     }
     return waitMs
   }
 
-  private loggerOf(item: WorkItem<Input>): Logger {
-    return this.host.cluster.logger.child({ controller: this.work.name, ...this.work.logFields(item) })
-  }
-
   private async execute(item: WorkItem<Input>, turn: Turn<Reason>): Promise<number | void> {
     if (this.work.isWanted?.(item) === false) return this.retire(item)
-    const { clock } = this.host.cluster
-    const { timeoutMs = 600_000 } = this.options
-    let child: Logger | undefined
-    const log = (): Logger => (child ??= this.loggerOf(item))
-    const run = (item.run = new Run(this.host, item.holds, item.unechoed, turn, this.author))
-    const startedAt = clock.monotonic()
-    this.started.set(run, startedAt)
-    const cancelTimeout = clock.after(timeoutMs, () => {
-      run.abort(new TimeoutError(`the run took longer than ${timeoutMs} ms`))
-      this.metrics.count('timeout')
+    const { cluster, observer } = this.host
+    const run = (item.run = new Run(this.host, item, turn, this.author))
+    const cancelTimeout = cluster.clock.after(this.timeoutMs, () => {
+      run.abort(new TimeoutError(`the run took longer than ${this.timeoutMs} ms`))
       turn.freeWorker()
     })
-    const outcome = await this.attempt(item, run, log)
+    const attempt = observer.during(run, () => this.attempt(item, run))
+    this.runs.set(run, attempt)
+    const outcome = await attempt
+    this.runs.delete(run)
     cancelTimeout()
-    this.started.delete(run)
-    this.metrics.timed(turn.waitedMs, clock.monotonic() - startedAt)
     // A run that failed early never reached its `keep` calls, which says nothing against them.
     if (outcome.type === 'threw')
       for (const dependency of item.holds.dependencies) if (dependency instanceof WorkItem) item.holds.hold(dependency)
-    const { missed, unechoed } = run.end(item)
+    const { missed, unechoed } = run.end()
     item.run = undefined
     item.unechoed = unechoed.length ? unechoed : NO_WRITES
     item.holds.commit()
     const end = { outcome, refusal: run.refusal, failures: item.failures }
     const next = requeueDelay(end, this.options.backoff, Math.random())
     item.failures = next.failures
-    this.report(end, next, log)
+    observer.ended(run, end, next)
     if (item.retired) return this.retire(item)
     const repairs = run.repairs()
     if (repairs.length) item.fights ??= new Fights()
-    if (item.fights && !item.fights.note(repairs, clock.monotonic())) item.fights = undefined
+    if (item.fights && !item.fights.note(repairs, cluster.clock.monotonic())) item.fights = undefined
     for (const reason of missed) this.wake(item, reason)
     if (next.delay && !this.queue.has(item)) this.queue.addAfter(item, next.delay.reason, next.delay.ms)
     return (outcome.type === 'returned' ? outcome.wishes.cooldownMs : undefined) ?? this.options.cooldownMs
   }
 
-  private async attempt(item: WorkItem<Input>, run: Run, log: () => Logger): Promise<Outcome> {
+  private async attempt(item: WorkItem<Input>, run: Run): Promise<Outcome> {
     try {
       run.assertActive()
-      const wishes = checkedWishes(await this.work.perform(item, run, log))
+      const wishes = checkedWishes(await this.work.perform(item, run), this.host.cluster.clock.now())
       run.signal.throwIfAborted()
       return { type: 'returned', wishes }
     } catch (thrown) {
-      return { type: 'threw', error: toError(run.signal.aborted ? run.signal.reason : thrown) }
+      return { type: 'threw', error: toError(run.abortReason ?? thrown) }
     }
-  }
-
-  private report(end: RunEnd, next: NextRun, log: () => Logger): void {
-    const { outcome } = end
-    if (
-      outcome.type === 'threw' &&
-      (outcome.error instanceof Interrupted || outcome.error instanceof OwnerDeletedError)
-    )
-      return
-    if (wasRefused(end)) this.metrics.count('refused')
-    if (outcome.type === 'returned')
-      return this.metrics.count(outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter')
-    const { error } = outcome
-    this.metrics.count('error')
-    // The library's own errors say all there is to say; for others the stack shows where they came from.
-    log().error(
-      error instanceof DeputyError ? { error: error.message, errorType: error.name } : { err: error },
-      'reconcile failed',
-    )
-    if (error instanceof TerminalError) this.metrics.count(error instanceof InvalidObjectError ? 'invalid' : 'terminal')
-    if (next.delay) this.metrics.count('retry')
   }
 }

@@ -37,7 +37,7 @@ export class WorkQueue<Item, Reason> {
   private readonly order: FairOrder<Item>
   private readonly waiting = new Map<Item, Waiting<Reason>>()
   /** Running or resting, with the way to end a rest. */
-  private readonly busy = new Map<Item, (() => void) | undefined>()
+  private readonly busy = new Map<Item, { readonly until: number; readonly cancel: () => void } | undefined>()
   private readonly delayed = new Map<Item, { readonly dueAt: number; readonly cancel: () => void }>()
   private readonly runs = new Set<Promise<void>>()
   private workers = 0
@@ -58,6 +58,14 @@ export class WorkQueue<Item, Reason> {
 
   has(item: Item): boolean {
     return this.waiting.has(item)
+  }
+
+  /** When a delay or a rest will let the item run, on the monotonic clock. */
+  dueAt(item: Item): number | undefined {
+    const restsUntil = this.busy.get(item)?.until
+    if (this.waiting.has(item)) return restsUntil
+    const dueAt = this.delayed.get(item)?.dueAt
+    return dueAt === undefined ? dueAt : Math.max(dueAt, restsUntil ?? dueAt)
   }
 
   add(item: Item, reason: Reason, priority: Priority = 'change'): void {
@@ -100,9 +108,9 @@ export class WorkQueue<Item, Reason> {
     if (entry) this.order.remove(item, entry)
     this.waiting.delete(item)
     this.undelay(item)
-    const endRest = this.busy.get(item)
-    endRest?.()
-    if (endRest) this.busy.delete(item)
+    const rest = this.busy.get(item)
+    rest?.cancel()
+    if (rest) this.busy.delete(item)
   }
 
   start(): void {
@@ -168,7 +176,8 @@ export class WorkQueue<Item, Reason> {
       .run(item, { namespace, priority, reasons, waitedMs: startedAt - since, freeWorker })
       .then((restMs) => {
         this.runs.delete(run)
-        if (restMs && this.open) this.busy.set(item, clock.after(restMs, wake))
+        if (restMs && this.open)
+          this.busy.set(item, { until: clock.monotonic() + restMs, cancel: clock.after(restMs, wake) })
         else wake()
         // Last, so that a namespace whose only item runs again is not forgotten with its debt.
         freeWorker()

@@ -5,6 +5,7 @@ import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import { CachingActor } from '../cluster/actor.js'
 import { remoteActor } from '../cluster/remote/remote-actor.js'
+import type { Cause } from '../observe/types.js'
 import { StatusWriter } from '../writes/status.js'
 import { type ConditionInput, completeCondition } from './conditions.js'
 import type { Run } from './run.js'
@@ -19,12 +20,10 @@ function conditionsOf(status: unknown): readonly Condition[] {
 /** The context of a task's run. */
 export class TaskContext extends CachingActor implements RunContext {
   readonly #run: Run
-  readonly #log: () => Logger
 
-  constructor(run: Run, log: () => Logger) {
+  constructor(run: Run) {
     super(run, run.cluster)
     this.#run = run
-    this.#log = log
   }
 
   get signal(): AbortSignal {
@@ -32,7 +31,15 @@ export class TaskContext extends CachingActor implements RunContext {
   }
 
   get log(): Logger {
-    return this.#log()
+    return this.#run.log
+  }
+
+  get causes(): readonly Cause[] {
+    return this.#run.causes
+  }
+
+  now(): Date {
+    return new Date(this.#run.cluster.clock.now())
   }
 
   as(key: Partial<AccountKey>): CachingActor {
@@ -65,8 +72,8 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
   readonly #run: Run
   #finalizers: readonly string[] | undefined
 
-  constructor(run: Run, log: () => Logger, informer: DeclaredInformer, object: KubeObject) {
-    super(run, log)
+  constructor(run: Run, informer: DeclaredInformer, object: KubeObject) {
+    super(run)
     this.#informer = informer
     this.#object = object
     this.#run = run
@@ -109,7 +116,9 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
 
   #writeStatus(status: object, write: (writer: StatusWriter) => Promise<void>): Promise<void> {
     for (const { type } of conditionsOf(status)) this.#run.statusTypes.add(type)
-    return this.act(undefined, {}, false, () => write(new StatusWriter(this.#run, this.#informer, this.#object)))
+    return this.act({ verb: 'write the status' }, {}, false, () =>
+      write(new StatusWriter(this.#run, this.#informer, this.#object)),
+    )
   }
 
   addFinalizer(name: string): Promise<void> {

@@ -1,6 +1,5 @@
 import type { DeclaredInformer } from '../../cache/index.js'
-import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
-import type { Logger } from '../../core/logger.js'
+import { InvalidObjectError, OwnerDeletedError, isRefusal, toError } from '../../core/errors.js'
 import type { KubeObject } from '../../core/object.js'
 import { Interrupted, checkedWishes } from '../queue/next-run.js'
 import type { ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../types.js'
@@ -16,23 +15,21 @@ export interface ControllerSpec {
 }
 
 /** One run for one object: its children, its finalizer, the program's function, and then what it has to report. */
-export async function reconcileObject(
-  spec: ControllerSpec,
-  stored: KubeObject,
-  run: Run,
-  log: () => Logger,
-): Promise<RunResult> {
+export async function reconcileObject(spec: ControllerSpec, stored: KubeObject, run: Run): Promise<RunResult> {
   run.setObject(stored)
   let result: RunResult
   try {
-    result = checkedWishes(await callProgram(spec, stored, run, new ObjectContext(run, log, spec.informer, stored)))
+    result = checkedWishes(
+      await callProgram(spec, stored, run, new ObjectContext(run, spec.informer, stored)),
+      run.cluster.clock.now(),
+    )
     run.signal.throwIfAborted()
   } catch (thrown) {
     const error = toError(run.signal.aborted ? run.signal.reason : thrown)
     if (error instanceof Interrupted || error instanceof OwnerDeletedError) throw error
     await report(spec, stored, run, error).catch((second: unknown) => {
       if (!(second instanceof Interrupted))
-        log().warn({ error: toError(second).message }, 'cannot write the conditions')
+        run.log.warn({ error: toError(second).message }, 'cannot write the conditions')
     })
     throw error
   }
@@ -63,7 +60,7 @@ async function callProgram(
     return reconcile(object, ctx)
   }
   const wishes = await finalizer.cleanup(object, ctx)
-  if (wishes?.requeueAfterMs !== undefined) return wishes
+  if ((wishes?.requeueAfterMs ?? wishes?.requeueAt) !== undefined) return wishes
   return ctx.removeFinalizer(finalizer.name)
 }
 
@@ -88,14 +85,16 @@ async function report(
   thrown: Error | undefined,
 ): Promise<void> {
   const { reportErrors: type } = options
-  const { conditions, refusalError: refusal } = run
+  const { conditions } = run
+  const refusal = run.firstRefusal?.error
   const deleting = stored.metadata.deletionTimestamp !== undefined
   const reported = type
     ? reportedCondition(type, { thrown, refusal, deleting, setByRun: run.statusTypes.has(type) })
     : undefined
   if (reported) conditions.set(reported.type, reported)
   const failure = thrown ?? refusal
-  if (failure && (reported?.status === 'False' || failure instanceof InvalidObjectError))
+  // The observer records the Event of a refusal, whether or not errors are reported.
+  if (failure && !isRefusal(failure) && (reported?.status === 'False' || failure instanceof InvalidObjectError))
     run.cluster.events.record({ type: 'Warning', reason: reasonOf(failure), message: failure.message }, stored)
   // Removing the last finalizer has deleted it.
   if (conditions.size === 0 || (deleting && informer.peek(stored.metadata)?.metadata.uid !== stored.metadata.uid))

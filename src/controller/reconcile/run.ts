@@ -1,15 +1,23 @@
 import type { ScopedCache } from '../../cache/index.js'
 import { AlreadyOwnedError, DeputyError, TimeoutError } from '../../core/errors.js'
+import type { Logger } from '../../core/logger.js'
 import { ensure } from '../../core/maps.js'
-import { type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
+import { type AccountKey, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
 import type { Account } from '../../identity/index.js'
+import type { Span } from '../../support/tracing.js'
 import type { Change, Dependency, DependencySet, UpdateFilter } from '../../tracking/dependencies.js'
 import type { Cluster } from '../cluster/cluster.js'
 import type { RemoteClusters } from '../cluster/remote/pool.js'
-import { type ActorScope, type Author, serverOf } from '../cluster/scope.js'
+import { type ActorScope, type Author, type Call, serverOf } from '../cluster/scope.js'
 import type { Metrics } from '../manager/metrics.js'
+import type { Shards } from '../manager/shards.js'
+import { causesOf } from '../observe/causes.js'
+import { targetText } from '../observe/holds.js'
+import type { Observer } from '../observe/observer.js'
+import type { Cause } from '../observe/types.js'
 import type { Refusal } from '../queue/next-run.js'
 import type { Notification, Reason } from '../queue/reason.js'
+import type { WorkItem } from '../queue/work-item.js'
 import type { Turn } from '../queue/work-queue.js'
 import { type Repair, repairsAmong } from '../writes/fights.js'
 import { type Write, isEcho } from '../writes/own-writes.js'
@@ -20,6 +28,8 @@ export interface RunHost {
   readonly cluster: Cluster
   readonly remotes: RemoteClusters
   readonly metrics: Metrics
+  readonly observer: Observer
+  readonly shards: Shards
   /** Throws if the Lease has run out, even before the timer that says so has fired. */
   assertLeading(): void
   /** Names a controller or task as a writer. */
@@ -30,7 +40,16 @@ export interface RunHost {
 export class Run implements ActorScope {
   refusal: Refusal = 'none'
   /** The first refusal, whether or not the program caught it. */
-  refusalError: Error | undefined
+  firstRefusal: { readonly error: Error; readonly account: AccountKey | undefined } | undefined
+  /** Why its signal was aborted, if it was. */
+  abortReason: Error | undefined
+  /** On the monotonic clock. */
+  readonly startedAt: number
+  readonly shard: number
+  readonly writes: Write[] = []
+  /** The observer's own notes. */
+  span: Span | undefined
+  depth: number | undefined
   object: KubeObject | undefined
   remoteUids: Map<string, Cluster> | undefined
   readonly wanted = new Set<string>()
@@ -42,7 +61,11 @@ export class Run implements ActorScope {
   private readonly aborting = new AbortController()
   private interruption: Error | undefined
   private afterTimeout: AbortController | undefined
-  private readonly writes: Write[] = []
+  private readonly holds: DependencySet
+  private readonly earlierWrites: readonly Write[]
+  private lastCall: Call | undefined
+  private knownCauses: readonly Cause[] | undefined
+  private logger: Logger | undefined
   private streams: AbortController | undefined
   /** Each with its server, if that is not the manager's. */
   private readonly caches = new Map<ScopedCache, string | undefined>()
@@ -52,11 +75,14 @@ export class Run implements ActorScope {
 
   constructor(
     readonly host: RunHost,
-    private readonly holds: DependencySet,
-    private readonly earlierWrites: readonly Write[],
+    readonly item: WorkItem<unknown>,
     readonly turn: Turn<Reason>,
     readonly author: Author,
   ) {
+    this.shard = item.shard
+    this.holds = item.holds
+    this.earlierWrites = item.unechoed
+    this.startedAt = host.cluster.clock.monotonic()
     this.uses(host.cluster.cache)
   }
 
@@ -73,11 +99,34 @@ export class Run implements ActorScope {
     return this.host.cluster
   }
 
+  get causes(): readonly Cause[] {
+    return (this.knownCauses ??= causesOf(this.turn.reasons))
+  }
+
+  get log(): Logger {
+    return (this.logger ??= this.item.logger(this.span?.ids))
+  }
+
+  /** What it last did, in words. */
+  get doing(): string {
+    if (!this.lastCall) return 'before any call on ctx'
+    const { verb, kind, key, isOver } = this.lastCall
+    const target = kind ? ` ${targetText({ kind: kind.kind, namespace: key?.namespace, name: key?.name })}` : ''
+    return `${isOver ? 'after' : 'in'} ${verb}${target}`
+  }
+
+  calling(call: Call): void {
+    this.lastCall = call
+  }
+
   setObject(object: KubeObject): void {
     this.sources.push((this.object = object))
   }
 
   abort(reason: Error): void {
+    if (this.ended) return
+    this.abortReason ??= reason
+    this.host.observer.aborted(this, reason)
     this.aborting.abort(reason)
     this.streams?.abort(reason)
     if (reason instanceof TimeoutError) return
@@ -118,14 +167,14 @@ export class Run implements ActorScope {
     this.signal.throwIfAborted()
   }
 
-  hold(dependency: Dependency, rerunIf?: UpdateFilter): void {
+  hold(dependency: Dependency, rerunIf?: UpdateFilter, applied?: boolean): void {
     if (this.ended) {
       if (dependency.dependents.size === 0) dependency.release({ notify() {} })
       this.assertActive()
     }
     // What changed before this run's first look is no reason to run again.
     if (this.changes.size && !this.holds.heldThisRound(dependency)) this.changes.delete(dependency)
-    this.holds.hold(dependency, rerunIf)
+    this.holds.hold(dependency, rerunIf, applied)
   }
 
   holdAccount(account: Account): void {
@@ -143,11 +192,15 @@ export class Run implements ActorScope {
 
   wrote(write: Write): void {
     this.writes.push(write)
+    this.host.observer.wrote(this, write)
   }
 
   refused(error: Error, account: Account | undefined, watched: boolean): void {
     if (this.ended) return
-    this.refusalError ??= error
+    this.firstRefusal ??= {
+      error,
+      account: account?.client.server === this.cluster.client.server ? account.key : undefined,
+    }
     if (account && !watched) this.hold(account.rights)
     if (!watched && (account || error instanceof AlreadyOwnedError)) this.refusal = 'unwatched'
     else if (this.refusal === 'none') this.refusal = 'watched'
@@ -178,13 +231,13 @@ export class Run implements ActorScope {
    * Ends the run. Tells what changed under it among the things that it holds, and which of its writes another identity's
    * cache has yet to echo.
    */
-  end(primary: Dependency): { readonly missed: Notification[]; readonly unechoed: Write[] } {
+  end(): { readonly missed: Notification[]; readonly unechoed: Write[] } {
     this.ended = true
     this.streams?.abort(new DeputyError('the run has ended'))
     const writes = [...this.earlierWrites, ...this.writes]
     const missed: Notification[] = []
     for (const [dependency, changes] of this.changes) {
-      if (dependency !== primary && !this.holds.heldThisRound(dependency)) continue
+      if (dependency !== this.item && !this.holds.heldThisRound(dependency)) continue
       for (const change of changes) if (!change || !isEcho(change, writes)) missed.push({ dependency, change })
     }
     const unechoed = this.writes.filter((write) =>

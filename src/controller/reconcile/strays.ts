@@ -25,6 +25,10 @@ export class Strays {
     return (this.informer?.peek(key) as Summary | undefined)?.awaitsCleanup ?? false
   }
 
+  all(): KubeObject[] {
+    return this.informer?.peekAll().filter((object: Summary) => object.awaitsCleanup) ?? []
+  }
+
   /** Tells of each object that awaits cleanup, or has stopped doing so. Returns the function that stops that. */
   on(handler: (object: KubeObject) => void): (() => void) | undefined {
     return this.informer?.on((event) => {

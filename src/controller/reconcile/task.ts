@@ -1,15 +1,28 @@
 import type { HeldRead } from '../../cache/index.js'
 import { jsonEqual } from '../../core/json.js'
-import type { Run } from './run.js'
-import type { Runner } from '../queue/runner.js'
-import type { Task } from '../types.js'
+import { Runner, type Work } from '../queue/runner.js'
+import { WorkItem } from '../queue/work-item.js'
+import type { QueueOptions, RunResult, Task } from '../types.js'
+import type { Run, RunHost } from './run.js'
 
 /** Keyed work that lives as long as some run keeps it. */
 export class KeptTask<Input> implements Task<Input> {
+  readonly runner: Runner<Input>
+
   constructor(
+    private readonly host: RunHost,
     readonly name: string,
-    private readonly runner: Runner<Input>,
-  ) {}
+    perform: (input: Input, run: Run) => RunResult | Promise<RunResult>,
+    options: QueueOptions,
+  ) {
+    const work: Work<Input> = {
+      name,
+      isWanted: (item) => this.followKeeper(item),
+      logFields: ({ key }) => ({ key }),
+      perform: ({ input }, run) => perform(input, run),
+    }
+    this.runner = new Runner(host, work, options)
+  }
 
   keep(keeper: Run, key: string, input: Input): void {
     const known = this.runner.items.get(key)
@@ -21,9 +34,21 @@ export class KeptTask<Input> implements Task<Input> {
   }
 
   reads(): HeldRead[] {
-    const reads = new Set<HeldRead>()
-    for (const { holds } of this.runner.items.values())
-      for (const { read } of holds.dependencies) if (read) reads.add(read)
-    return [...reads]
+    const held = new Set([...this.runner.items.values()].flatMap(({ holds }) => holds.dependencies))
+    return [...held].flatMap(({ subject }) => {
+      if (subject?.type !== 'read') return []
+      const { account, kind, namespace, name } = subject
+      return { account, kind, namespace, name }
+    })
+  }
+
+  /** Puts a key in the shard of a keeper that this replica still runs, and tells whether there is one. */
+  private followKeeper(item: WorkItem<Input>): boolean {
+    for (const keeper of item.dependents.keys()) {
+      if (!(keeper instanceof WorkItem) || !this.host.shards.holds(keeper.shard)) continue
+      item.shard = keeper.shard
+      return true
+    }
+    return false
   }
 }

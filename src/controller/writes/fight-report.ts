@@ -33,7 +33,7 @@ export async function reportFight(
       ? 'creating'
       : 'deleting'
   const message = `${who} keeps ${what} ${target}, so its repairs are slowed down`
-  log.warn({ object: target, fields: pointers, managers }, message)
+  log.warn({ warning: 'fight', object: target, fields: pointers, managers }, message)
   const involved = subject ?? (write.server ? undefined : object)
   if (involved) cluster.events.record({ type: 'Warning', reason: 'WriteConflict', message }, involved)
 }

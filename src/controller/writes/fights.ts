@@ -1,6 +1,6 @@
 import { backoffMs } from '../../core/backoff.js'
-import { objectId } from '../../core/object.js'
-import type { Steps } from '../../core/pointer.js'
+import { keyText, objectId } from '../../core/object.js'
+import { type Steps, jsonPointer } from '../../core/pointer.js'
 import { type Change, changedFields, objectOf } from '../../tracking/change.js'
 import { type Write, wasSent } from './own-writes.js'
 
@@ -71,6 +71,14 @@ export class Fights {
       })
     }
     return this.byObject.size > 0
+  }
+
+  /** In words, if a repair is being held back. */
+  describe(now: number): string | undefined {
+    const fight = [...this.byObject.values()].find((each) => each.reported && each.lastAt + brakeMs(each) > now)
+    if (!fight) return undefined
+    const { write, fields } = fight
+    return `is in a fight over ${[write.kind.kind, keyText(write.key), ...fields.map((steps) => jsonPointer(...steps))].join(' ').trim()}`
   }
 
   /**

@@ -8,6 +8,8 @@ import type { ScopedCache } from '../../cache/index.js'
 export const ANYTHING = Symbol('anything')
 
 export interface Write {
+  readonly verb: 'create' | 'update' | 'apply' | 'patch' | 'delete'
+  readonly subresource?: string | undefined
   readonly kind: Kind
   readonly key: ObjectKey
   /** Set in another cluster than the manager's. */

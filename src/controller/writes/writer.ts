@@ -12,10 +12,11 @@ import type { Identity } from '../cluster/cluster.js'
 import type { ActorScope } from '../cluster/scope.js'
 import { Interrupted } from '../queue/next-run.js'
 import type { EnsureOptions, HoldOptions } from '../types.js'
-import { ANYTHING, touchedByOperations } from './own-writes.js'
+import { ANYTHING, type Write, touchedByOperations } from './own-writes.js'
 
 type AnyKind = Kind<KubeObject>
 type Signalled<Options> = Options & { readonly signal: AbortSignal }
+type Intent = Pick<Write, 'verb' | 'subresource' | 'sent'> & Pick<Api.WriteOptions, 'dryRun'>
 
 const DELETION_MARKS = { metadata: { deletionTimestamp: ANYTHING, deletionGracePeriodSeconds: ANYTHING } }
 const OWNERS = { metadata: { ownerReferences: ANYTHING } }
@@ -46,7 +47,7 @@ export class Writer {
 
   async create(kind: AnyKind, draft: Draft<KubeObject>, options: Signalled<Api.WriteOptions>): Promise<KubeObject> {
     const key = await this.keyOf(kind, draft.metadata, options)
-    return this.store(kind, key, ANYTHING, options, () =>
+    return this.store(kind, key, { verb: 'create', sent: ANYTHING, ...options }, () =>
       this.client.create(kind, this.exact(draft), this.signed(options)),
     )
   }
@@ -55,7 +56,9 @@ export class Writer {
     const key = await this.keyOf(kind, draft.metadata, options)
     // With a version the server vouches that nobody else's change is in the result.
     const sent = draft.metadata?.resourceVersion ? ANYTHING : withSecretData(draft)
-    return this.store(kind, key, sent, options, () => this.client.update(kind, this.exact(draft), this.signed(options)))
+    return this.store(kind, key, { verb: 'update', sent, ...options }, () =>
+      this.client.update(kind, this.exact(draft), this.signed(options)),
+    )
   }
 
   async patch(
@@ -66,7 +69,7 @@ export class Writer {
   ): Promise<KubeObject> {
     const key = await this.keyOf(kind, given, options)
     const sent = Array.isArray(patch) ? touchedByOperations(patch) : withSecretData(patch)
-    return this.store(kind, key, sent, options, () =>
+    return this.store(kind, key, { verb: 'patch', sent, ...options }, () =>
       this.client.patch(kind, given, this.exact(patch), this.signed(options)),
     )
   }
@@ -77,7 +80,7 @@ export class Writer {
     options: Signalled<Api.DeleteOptions>,
   ): Promise<Api.Deletion | undefined> {
     const key = await this.keyOf(kind, given, options)
-    const { deletion } = await this.send(kind, key, DELETION_MARKS, async () => {
+    const { deletion } = await this.send(kind, key, { verb: 'delete', sent: DELETION_MARKS }, async () => {
       const deletion = await this.client.remove(kind, given, options)
       if (options.dryRun) return { type: 'unchanged', deletion }
       return deletion?.remaining
@@ -189,6 +192,7 @@ export class Writer {
         signal,
         rerunIf,
         openOnly: Boolean(subresource),
+        applying: true,
       })
     } catch {
       // A write needs no right to read.
@@ -211,9 +215,9 @@ export class Writer {
     sent: unknown,
     options: Signalled<Api.WriteOptions>,
   ): Api.ApplyRequests {
-    const { signal } = options
+    const { signal, subresource } = options
     const store = (dryRun: boolean, send: () => Promise<KubeObject>): Promise<KubeObject> =>
-      this.store(kind, key, sent, { dryRun }, send)
+      this.store(kind, key, { verb: 'apply', sent, subresource, dryRun }, send)
     return {
       apply: (body, dryRun) => store(dryRun, () => plain.apply(body, dryRun)),
       create: (body, manager, dryRun) => store(dryRun, () => plain.create(body, manager, dryRun)),
@@ -296,14 +300,13 @@ export class Writer {
   private async store(
     kind: AnyKind,
     key: ObjectKey,
-    sent: unknown,
-    { dryRun }: Pick<Api.WriteOptions, 'dryRun'>,
+    intent: Intent,
     send: () => Promise<KubeObject>,
   ): Promise<KubeObject> {
-    const { object } = await this.send(kind, key, sent, async () => {
+    const { object } = await this.send(kind, key, intent, async () => {
       const object = await send()
       // A subresource such as `scale` answers with another kind, and a review with an object that has no name.
-      const stored = !dryRun && object.kind === kind.kind && object.metadata?.name
+      const stored = !intent.dryRun && object.kind === kind.kind && object.metadata?.name
       return { type: stored ? 'stored' : 'unchanged', object }
     })
     return object
@@ -312,7 +315,7 @@ export class Writer {
   private send<Outcome extends WriteOutcome>(
     { apiVersion, kind: kindName }: AnyKind,
     key: ObjectKey,
-    sent: unknown,
+    { verb, subresource, sent }: Intent,
     send: () => Promise<Outcome>,
   ): Promise<Outcome> {
     const { scope, cache } = this
@@ -323,9 +326,9 @@ export class Writer {
       const seenBy = new Set([cache])
       if (outcome.type === 'stored') {
         const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
-        scope.wrote?.({ kind, key: { namespace, name }, uid, version, sent, cache, seenBy })
+        scope.wrote?.({ verb, subresource, kind, key: { namespace, name }, uid, version, sent, cache, seenBy })
       } else if (outcome.type === 'deleted' && outcome.uid !== undefined) {
-        scope.wrote?.({ kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, cache, seenBy })
+        scope.wrote?.({ verb, kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, cache, seenBy })
       }
     })
   }

@@ -40,7 +40,7 @@ export class Account extends Dependency {
   readonly client: ApiClient
   readonly cache: ScopedCache
   /** Held by whoever was refused, and published when rights may have changed. */
-  readonly rights = new Dependency()
+  readonly rights: Dependency
   readonly rechecks: Rechecks
   /** For dependents that have timers of their own to end when the manager stops. */
   readonly onClose = new Set<() => void>()
@@ -57,7 +57,8 @@ export class Account extends Dependency {
     private readonly host: AccountHost,
     onUnheld: () => void,
   ) {
-    super(onUnheld)
+    super(onUnheld, { type: 'account', account: key })
+    this.rights = new Dependency(undefined, { type: 'rights', account: key })
     const { clock, logger, pollIntervalMs, tokenTransport, fieldManagers } = host
     this.watch = new AccountWatch(key, host.accountCache, clock, (replaced) => this.accountChanged(replaced))
     this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)

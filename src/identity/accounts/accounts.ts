@@ -1,4 +1,4 @@
-import { type CacheBudget, type Environment, checkByteLimit } from '../../cache/index.js'
+import { type CacheBudget, type Environment, type ScopedCache, checkByteLimit } from '../../cache/index.js'
 import { Transport } from '../../client/index.js'
 import { jitter } from '../../core/backoff.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
@@ -70,9 +70,18 @@ export class Accounts {
     return this.held.size
   }
 
-  get watches(): number {
-    const caches = [this.host.accountCache, ...[...this.held.values()].map(({ cache }) => cache)]
-    return caches.reduce((sum, cache) => sum + cache.status().watches, this.rbac?.watches ?? 0)
+  /** The cache of each account that is held. */
+  get caches(): ScopedCache[] {
+    return [...this.held.values()].map(({ cache }) => cache)
+  }
+
+  /** The caches with which the manager follows the accounts themselves and their rights. */
+  get ownCaches(): ScopedCache[] {
+    return this.rbac ? [this.host.accountCache, this.rbac.cache] : [this.host.accountCache]
+  }
+
+  get isRecheckDue(): boolean {
+    return [...this.held.values()].some(({ rechecks }) => rechecks.isDue)
   }
 
   /** The caller must hold the result at once. */

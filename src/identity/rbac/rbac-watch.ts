@@ -18,7 +18,7 @@ const ROLES: InformerOptions<never, object> = { metadataOnly: true, transform: (
 
 /** Watches as much of RBAC as access reviews say that it may, and tells whose rights each change concerns. */
 export class RbacWatch {
-  private readonly cache: ScopedCache
+  readonly cache: ScopedCache
   private readonly stopping = new AbortController()
   private readonly considered = new Set<string>()
   private readonly seenWhole = new WeakSet<object>()
@@ -43,10 +43,6 @@ export class RbacWatch {
       this.mayWatchAll &&
       this.cache.status().informers.every((informer) => informer.status().every(({ synced }) => synced))
     )
-  }
-
-  get watches(): number {
-    return this.cache.status().watches
   }
 
   /** Where roles cannot be watched cluster-wide, tries the namespaces that accounts turn out to use. */

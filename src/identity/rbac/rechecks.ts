@@ -19,6 +19,11 @@ export class Rechecks {
     private readonly recheck: (namespace: string | undefined) => void,
   ) {}
 
+  /** Whether a change has yet to be followed by its first recheck. */
+  get isDue(): boolean {
+    return this.left === 3
+  }
+
   request(namespace: string | undefined): void {
     this.namespaces.add(namespace)
     const waitingLong = this.left === 1

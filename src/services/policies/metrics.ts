@@ -49,7 +49,9 @@ export function addComplianceMetric(manager: Manager, hub: Hub): void {
       }
       const isCluster = (name = ''): boolean => hub.clusters.peek({ name }) !== undefined
       this.reset()
-      if (!manager.stats().leading) return
+      // One replica reports for all shards, so that sums count each policy once.
+      const { leading, shards } = manager.stats()
+      if (!(shards?.includes(0) ?? leading)) return
       for (const root of hub.roots.peekAll()) {
         if (!root.spec.disabled && !isCluster(root.metadata.namespace))
           set(keyOf(root), undefined, root.status?.compliant)

@@ -18,6 +18,8 @@ export interface DemoContext {
   apply(objects: readonly object[]): Promise<UntypedObject[]>
   /** The same for a manifest file, or a folder of them, under `examples/`. */
   applyExample(path: string): Promise<UntypedObject[]>
+  /** Prints a block of text under the checks. */
+  show(text: string): void
   /** Registers something to do when `deputy dev` ends, in reverse order. */
   onStop(stop: () => unknown): void
   /**

@@ -1,4 +1,4 @@
-import { createManager } from '../../index.js'
+import { type Inspection, createManager } from '../../index.js'
 import { ConfigMap, RoleBinding } from '../../kinds/index.js'
 import {
   MANAGER_SETTINGS,
@@ -9,6 +9,7 @@ import {
   addPolicies,
   crds,
 } from '../../services/policies/index.js'
+import { runText } from '../explain/index.js'
 import type { Demo } from './demo.js'
 
 interface SiteDefinition {
@@ -54,6 +55,16 @@ export const demo: Demo = {
     await ctx.check("lisbon's replica", 'Portela: gate #7', site('lisbon'))
     await client.patch(ConfigMap, { namespace: 'inventory', name: 'sites' }, { data: { chicago: 'Midway: gate #4' } })
     await ctx.check("chicago's, after the ConfigMap changes", 'Midway: gate #4', site('chicago'))
+    const root = { namespace: 'platform', name: 'site-settings' }
+    await client.patch(Policy, root, { metadata: { labels: { reviewed: 'yes' } } })
+    const inspect = (): Inspection => manager.inspect(Policy, root, { controller: 'root-policy' })
+    await ctx.check('why the policy last ran, after a label is added', '/metadata/labels', async () => {
+      const { state, runs } = inspect()
+      return state === 'idle' ? runs[0]?.causes[0]?.fields?.join() : state
+    })
+    ctx.show(
+      `\n$ deputy explain run policy/${root.name} -n ${root.namespace}\n${runText({ kind: 'Policy', key: root, ...inspect() })}`,
+    )
     await client.delete(RoleBinding, { namespace: 'inventory', name: 'read-sites' })
     await ctx.check("after the account's right is revoked", REFUSED, site('chicago'))
     await ctx.applyExample('policies/2-account.yaml')

@@ -41,6 +41,7 @@ export class DemoSession {
       example,
       apply: (objects) => this.#apply(objects),
       applyExample: async (path) => this.#apply((await readManifests(example(path))).map(({ object }) => object)),
+      show: (text) => print(text.replace(/^(?=.)/gm, '    ')),
       onStop: (stop) => void this.#stops.push(stop),
       check: (label, expected, read) => this.#check(label, expected, read),
     }

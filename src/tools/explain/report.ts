@@ -48,7 +48,7 @@ export function hasProblem({ findings }: Report): boolean {
 }
 
 /** Annotations and Events are tenants' text, which must not steer the terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replaceAll(/[\p{Cc}\p{Cf}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
 }
 

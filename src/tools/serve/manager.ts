@@ -14,8 +14,9 @@ import {
 import type { TlsSettings } from '../../support/tls-settings.js'
 import { secureMetricsServer } from './secure-metrics.js'
 import { resolveTls, type TlsChoice } from './tls-profile.js'
+import { withTraceExport } from './trace-export.js'
 
-type Deployed = 'logger' | 'leaderElection' | 'probes' | 'metrics'
+type Deployed = 'logger' | 'leaderElection' | 'probes' | 'metrics' | 'debug'
 
 /** What a service decides for itself. */
 export interface ServiceSettings extends Omit<ManagerOptions, 'client' | Deployed> {
@@ -96,7 +97,7 @@ export function createServiceManager(options: ServiceManagerOptions): ServiceMan
       return server
     },
     run: () =>
-      manager.run().finally(() => {
+      withTraceExport(options.name, logger, () => manager.run()).finally(() => {
         ended.abort()
         client.close()
       }),

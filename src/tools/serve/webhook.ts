@@ -3,6 +3,7 @@ import type { Registry } from 'prom-client'
 import type { Logger } from '../../core/logger.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
 import { prometheus } from '../../support/prometheus.js'
+import { withTraceExport } from './trace-export.js'
 
 export interface ServiceParts {
   readonly client: Client
@@ -27,9 +28,11 @@ export async function runWebhookService(
   }
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal)
   try {
-    const service = await start({ client, logger, registry: addProcessMetrics(new (prometheus().Registry)()) })
-    await new Promise<void>((resolve) => (stop = resolve))
-    await service.stop()
+    await withTraceExport(connection.fieldManager ?? 'deputy', logger, async () => {
+      const service = await start({ client, logger, registry: addProcessMetrics(new (prometheus().Registry)()) })
+      await new Promise<void>((resolve) => (stop = resolve))
+      await service.stop()
+    })
   } finally {
     process.off('SIGTERM', onSignal).off('SIGINT', onSignal)
     client.close()

@@ -3,6 +3,7 @@ import { ConnectionError, TimeoutError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { Kind, KubeObject } from '../../core/object.js'
 import type { Bodies } from './bodies.js'
+import { type Span, isTracing, traceCall } from '../../support/tracing.js'
 import { ReviewContext } from './context.js'
 import type { Exchange } from './exchange.js'
 import { budgetMs, decodeReview, encodeReview, type Envelope, isJsonMediaType } from './review.js'
@@ -31,6 +32,8 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 /** One handler's path: reads a review, runs the handler within its deadline, and replies exactly once. */
 export class Endpoint {
   readonly #options: EndpointOptions
+  /** Those of the reviews that have yet to be answered. */
+  readonly #spans = new Map<Exchange, Span>()
   // An API server sends the same query every time.
   #lastQuery = { text: '', budgetMs: budgetMs('') }
 
@@ -62,15 +65,30 @@ export class Endpoint {
       return this.#report(exchange, startedAt, code, false)
     }
 
-    const ctx = new ReviewContext(review.request, deadline, clock, log)
+    const { request } = review
+    const span = isTracing() ? this.#trace(exchange, request) : undefined
+    const ctx = new ReviewContext(request, deadline, clock, span ? log.child(span.ids) : log)
     let result: unknown
     try {
-      result = handler(review.request, ctx)
+      result = span ? span.within(() => handler(request, ctx)) : handler(request, ctx)
     } catch (error) {
       return this.#crash(exchange, startedAt, ctx, error)
     }
     if (isThenable(result)) this.#await(exchange, startedAt, review, ctx, Promise.resolve(result))
     else this.#answer(exchange, startedAt, review, ctx, result)
+  }
+
+  #trace(exchange: Exchange, { operation, kind, namespace, name }: AdmissionRequest): Span {
+    const attributes = {
+      'deputy.operation': operation,
+      'deputy.kind': kind?.kind,
+      'deputy.namespace': namespace,
+      'deputy.name': name,
+    }
+    const span = traceCall(`admit ${this.#options.path}`, attributes, exchange.traceparent?.toString())
+    this.#spans.set(exchange, span)
+    exchange.onClose(() => this.#spans.delete(exchange) && span.end({}, 'the caller stopped waiting'))
+    return span
   }
 
   #await(exchange: Exchange, startedAt: number, review: Envelope, ctx: ReviewContext, result: Promise<unknown>): void {
@@ -123,7 +141,11 @@ export class Endpoint {
     this.#report(exchange, startedAt, code, false)
   }
 
-  #report({ method }: Exchange, startedAt: number, code: number, allowed: boolean): void {
+  #report(exchange: Exchange, startedAt: number, code: number, allowed: boolean): void {
+    const span = this.#spans.size > 0 && this.#spans.get(exchange)
+    if (span && this.#spans.delete(exchange))
+      span.end({ 'http.response.status_code': code, 'deputy.allowed': allowed }, code >= 500 ? `${code}` : undefined)
+    const { method } = exchange
     const { path, clock, onReply, log } = this.#options
     try {
       onReply({ method, path, code, allowed, durationMs: clock.monotonic() - startedAt })

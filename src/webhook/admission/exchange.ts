@@ -9,6 +9,7 @@ export interface Exchange {
   readonly url: string
   readonly contentType: string | undefined
   readonly contentLength: string | undefined
+  readonly traceparent?: string | string[] | undefined
   readonly body: Readable
   /** Does nothing if the client has gone. */
   reply(code: number, contentType: string, text: string): void
@@ -22,6 +23,7 @@ export class Http2Exchange implements Exchange {
   readonly url: string
   readonly contentType: string | undefined
   readonly contentLength: string | undefined
+  readonly traceparent: string | string[] | undefined
   readonly body: ServerHttp2Stream
 
   constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
@@ -29,6 +31,7 @@ export class Http2Exchange implements Exchange {
     this.url = headers[':path'] ?? ''
     this.contentType = headers['content-type']
     this.contentLength = headers['content-length']
+    this.traceparent = headers.traceparent
     this.body = lettingGoOnClose(stream)
   }
 
@@ -52,6 +55,7 @@ export class Http1Exchange implements Exchange {
   readonly url: string
   readonly contentType: string | undefined
   readonly contentLength: string | undefined
+  readonly traceparent: string | string[] | undefined
   readonly body: IncomingMessage
   readonly #response: ServerResponse
   readonly #isClosing: () => boolean
@@ -61,6 +65,7 @@ export class Http1Exchange implements Exchange {
     this.url = request.url ?? ''
     this.contentType = request.headers['content-type']
     this.contentLength = request.headers['content-length']
+    this.traceparent = request.headers.traceparent
     this.body = request
     this.#response = response
     this.#isClosing = isClosing

@@ -1,4 +1,4 @@
-import { type Client, connect } from '../../../client/index.js'
+import { type Client, type RequestObserver, connect } from '../../../client/index.js'
 import { ConfigError, DeputyError } from '../../../core/errors.js'
 import { ensure } from '../../../core/maps.js'
 import { Dependency } from '../../../tracking/dependencies.js'
@@ -14,7 +14,7 @@ export class RemoteCluster extends Dependency {
     readonly cluster: Cluster,
     readonly close: () => void,
   ) {
-    super(close)
+    super(close, { type: 'cluster', name: cluster.client.server })
     this.reachability = new Reachability(cluster.client, cluster.clock, cluster.logger)
   }
 }
@@ -26,11 +26,17 @@ export class RemoteClusters {
 
   constructor(
     private readonly home: Cluster,
-    private readonly options: Pick<ClusterOptions, 'accounts' | 'onTokenRequest'> & RemoteClusterOptions,
+    private readonly options: Pick<ClusterOptions, 'accounts' | 'onTokenRequest'> &
+      RemoteClusterOptions &
+      Pick<RequestObserver, 'sending'>,
   ) {}
 
   get clusters(): Cluster[] {
     return [...this.held.values()].map(({ cluster }) => cluster)
+  }
+
+  get reachable(): Cluster[] {
+    return [...this.held.values()].flatMap(({ cluster, reachability }) => (reachability.problem ? [] : cluster))
   }
 
   /** The caller must hold the result at once. `origin` says where a kubeconfig came from. */
@@ -51,10 +57,13 @@ export class RemoteClusters {
         accounts,
         onTokenRequest,
       })
+      const observer = { sending: this.options.sending, answered() {} }
+      cluster.client.observers.add(observer)
       const remote: RemoteCluster = new RemoteCluster(cluster, () => {
         if (this.held.get(source) !== remote) return
         this.held.delete(source)
         remote.reachability.stop()
+        cluster.client.observers.delete(observer)
         cluster.stop()
         if (client !== source) client.close()
       })

@@ -5,7 +5,7 @@ import type { Dependency, UpdateFilter } from '../../../tracking/dependencies.js
 import type { Run } from '../../reconcile/run.js'
 import type { Write } from '../../writes/own-writes.js'
 import type { Cluster } from '../cluster.js'
-import { type ActorScope, type Author, remoteServers } from '../scope.js'
+import { type ActorScope, type Author, type Call, remoteServers } from '../scope.js'
 
 /**
  * A run's scope in another cluster. It has no `object`, and marks its holds and writes with the server, so that an
@@ -39,13 +39,17 @@ export class RemoteScope implements ActorScope {
     this.run.assertActive()
   }
 
-  hold(dependency: Dependency, rerunIf?: UpdateFilter): void {
+  hold(dependency: Dependency, rerunIf?: UpdateFilter, applied?: boolean): void {
     remoteServers.set(dependency, this.server)
-    this.run.hold(dependency, rerunIf)
+    this.run.hold(dependency, rerunIf, applied)
   }
 
   catchUp(cache: ScopedCache, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined {
     return this.run.catchUp(cache, kind, signal, this.server)
+  }
+
+  calling(call: Call): void {
+    this.run.calling(call)
   }
 
   wrote(write: Write): void {

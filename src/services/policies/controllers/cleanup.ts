@@ -42,5 +42,10 @@ export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Control
     else if (!listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
   }
 
-  manager.controller(hub.replicas, review, { name: 'orphaned-policy', concurrency, ...EXISTENCE })
+  manager.controller(hub.replicas, review, {
+    name: 'orphaned-policy',
+    concurrency,
+    shardWith: ({ name }) => rootOf(name),
+    ...EXISTENCE,
+  })
 }

@@ -1,0 +1,71 @@
+import { type ObjectKey, keyText } from '../../core/object.js'
+import { jsonPointer } from '../../core/pointer.js'
+import { type Change, changedFields, objectOf } from '../../tracking/change.js'
+import type { Subject } from '../../tracking/dependencies.js'
+import type { Reason } from '../queue/reason.js'
+import type { Cause } from './types.js'
+
+const MAX_FIELDS = 32
+const FIELDS_IN_TEXT = 5
+
+export function plainKey({ namespace, name }: ObjectKey): ObjectKey {
+  return namespace ? { namespace, name } : { name }
+}
+
+function ofChange(change: Change): Cause {
+  const { kind, metadata } = objectOf(change)
+  const key = plainKey(metadata)
+  if (!change.previous || !change.current) return { type: change.current ? 'added' : 'deleted', kind, key }
+  let fields: string[] | undefined
+  return {
+    type: 'changed',
+    kind,
+    key,
+    get fields() {
+      return (fields ??= changedFields(change)
+        .slice(0, MAX_FIELDS)
+        .map((steps) => jsonPointer(...steps)))
+    },
+  }
+}
+
+function ofSubject(subject: Subject | undefined): Cause {
+  switch (subject?.type) {
+    case 'account':
+    case 'rights':
+      return { type: subject.type, kind: 'ServiceAccount', key: plainKey(subject.account) }
+    case 'read': {
+      const { kind, namespace, name, watch } = subject
+      const type = watch.state.involvesRefusal ? 'rights' : 'changed'
+      return name ? { type, kind: kind.kind, key: plainKey({ namespace, name }) } : { type, kind: kind.kind }
+    }
+    case 'kind':
+      return { type: 'changed', kind: subject.kind.kind }
+    case 'namespaces':
+      return { type: 'changed', kind: 'Namespace' }
+    default:
+      return { type: 'changed' }
+  }
+}
+
+/** What a program is told of the reasons for which a key was queued. */
+export function causesOf(reasons: readonly Reason[]): Cause[] {
+  const subjects = reasons.map((reason) => (typeof reason === 'string' ? undefined : reason.dependency?.subject))
+  const replaced = new Set(subjects.flatMap((subject) => (subject?.type === 'account' ? keyText(subject.account) : [])))
+  const seen = new Set<string>()
+  return reasons.flatMap((reason, at) => {
+    if (typeof reason === 'string') return { type: reason }
+    if (reason.change) return ofChange(reason.change)
+    const subject = subjects[at]
+    // Replacing an account ends all of its watches, which is no further cause.
+    if (subject?.type === 'read' && subject.account && replaced.has(keyText(subject.account))) return []
+    const cause = ofSubject(subject)
+    return seen.size < seen.add(causeText(cause)).size ? cause : []
+  })
+}
+
+/** Such as `changed ConfigMap team/settings (/data/size)`. */
+export function causeText({ type, kind, key, fields = [] }: Cause): string {
+  const shown = [...fields.slice(0, FIELDS_IN_TEXT), ...(fields.length > FIELDS_IN_TEXT ? ['...'] : [])]
+  return [type, kind, key && keyText(key), shown.length > 0 && `(${shown.join(', ')})`].filter(Boolean).join(' ')
+}

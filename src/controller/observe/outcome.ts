@@ -1,0 +1,57 @@
+import {
+  DeputyError,
+  InvalidObjectError,
+  OwnerDeletedError,
+  TerminalError,
+  TimeoutError,
+  isRefusal,
+} from '../../core/errors.js'
+import { keyText } from '../../core/object.js'
+import type { Tally } from '../manager/metrics.js'
+import { Interrupted, type NextRun, type RunEnd, wasRefused } from '../queue/next-run.js'
+import type { Write } from '../writes/own-writes.js'
+import { plainKey } from './causes.js'
+import type { RunRecord, RunWrite } from './types.js'
+
+const MAX_WRITES = 20
+
+/** `aborted` is the reason for which the run's signal was aborted, if it was. */
+export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
+  const { outcome } = end
+  const error = outcome.type === 'threw' ? outcome.error : undefined
+  if (error instanceof Interrupted || error instanceof OwnerDeletedError) return 'interrupted'
+  if (aborted instanceof TimeoutError) return 'timeout'
+  if (error ? isRefusal(error) : wasRefused(end)) return 'refused'
+  if (outcome.type === 'threw') return 'error'
+  return outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeue'
+}
+
+/** The counters that a run which was not interrupted adds to. */
+export function talliesOf(end: RunEnd, next: NextRun): Tally[] {
+  const { outcome } = end
+  const tallies: Tally[] = wasRefused(end) ? ['refused'] : []
+  if (outcome.type === 'returned')
+    return [...tallies, outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter']
+  if (outcome.error instanceof TerminalError)
+    tallies.push(outcome.error instanceof InvalidObjectError ? 'invalid' : 'terminal')
+  return next.delay ? [...tallies, 'error', 'retry'] : [...tallies, 'error']
+}
+
+/** The library's own errors say all there is to say; for others the stack shows where they came from. */
+export function errorFields(error: Error): object {
+  return error instanceof DeputyError ? { error: error.message, errorType: error.name } : { err: error }
+}
+
+/** Leaves out what was sent, which may be a Secret's data. */
+export function writesOf(writes: readonly Write[]): RunWrite[] {
+  return writes
+    .slice(0, MAX_WRITES)
+    .map(({ verb, kind: { kind }, key, subresource }) =>
+      subresource ? { verb, kind, key: plainKey(key), subresource } : { verb, kind, key: plainKey(key) },
+    )
+}
+
+/** Such as `patch Database team/main status`. */
+export function writeText({ verb, kind, key, subresource }: RunWrite): string {
+  return `${verb} ${kind} ${keyText(key)}${subresource ? ` ${subresource}` : ''}`
+}
