@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { extract } from 'tar'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { projectName } from '../../src/tools/init/project.js'
 import { buildPackage, ROOT } from '../chart/build.js'
 
@@ -60,6 +60,18 @@ test('without it, the tests catch a right too many and one too few, and npm run 
   await npm('run', 'rbac')
   expect(read('plain/rbac.json')).toBe(generated)
 }, 240_000)
+
+test('the built entry point needs two files and no dependency, and shares its classes with the other modules', async () => {
+  const alone = mkdtempSync(join(tmpdir(), 'deputy-alone-'))
+  onTestFinished(() => rmSync(alone, { recursive: true }))
+  for (const file of ['package.json', 'dist/index.js', 'dist/support/joined.js', 'dist/core/errors.js'])
+    cpSync(join(scratch, 'package', file), join(alone, file))
+  const program = `import { ConfigError } from './dist/index.js'
+    import * as errors from './dist/core/errors.js'
+    console.log(ConfigError === errors.ConfigError, new ConfigError('').name)`
+  const { stdout } = await run(process.execPath, ['--input-type=module', '-e', program], { cwd: alone })
+  expect(stdout).toBe('true ConfigError\n')
+})
 
 test('--dependency takes the place of the copy, and other files stay', async () => {
   mkdirSync(join(scratch, 'cloned'))
