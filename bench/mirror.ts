@@ -1,11 +1,7 @@
-import { execFileSync } from 'node:child_process'
-import { copyFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { ProxyRequest } from 'kube-deputy/testing'
-import { REPOSITORY } from './harness/session.js'
 import type { Bench, Scenario } from './harness/types.js'
 import { counted } from './harness/work.js'
+import { compileExample, isRenewal } from './mirror/subject.js'
 import { MIRRORS_PER_TENANT, checkTenants, createTenants } from './mirror/tenants.js'
 
 interface Result {
@@ -20,28 +16,6 @@ interface Result {
 
 // Longer than any interval at which the library polls or asks again.
 const REST_SECONDS = 70
-
-function compileExample({ packageDirectory }: Bench): void {
-  const flags = [
-    '--ignoreConfig',
-    '--noCheck',
-    '--noResolve',
-    '--target',
-    'es2023',
-    '--rootDir',
-    'examples/mirror',
-    '--outDir',
-    packageDirectory,
-  ]
-  const tsc = 'node_modules/typescript/bin/tsc'
-  execFileSync(process.execPath, [tsc, ...flags, 'examples/mirror/mirror.ts'], { cwd: REPOSITORY })
-  copyFileSync(new URL('mirror/program.js', import.meta.url), join(packageDirectory, 'program.js'))
-}
-
-/** Of the Lease, of a token, or of a watch that the server has timed out. */
-function isRenewal({ resource, subresource, verb, query }: ProxyRequest): boolean {
-  return resource === 'leases' || subresource === 'token' || (verb === 'watch' && !query.sendInitialEvents)
-}
 
 async function measure(bench: Bench, tenants: number, restSeconds: number): Promise<Result> {
   const namespaces = Array.from({ length: tenants }, (_, index) => `team-${index}`)

@@ -32,6 +32,14 @@ export class Admin {
     return (this.up = this.up.then(() => (compact ? this.cluster.compact() : this.cluster.restartApiServer())))
   }
 
+  /** Resolves to the function that restores the backup. Both restart the servers. */
+  async backUp(): Promise<() => Promise<unknown>> {
+    const backingUp = this.up.then(() => this.cluster.backUp())
+    this.up = backingUp
+    const restore = await backingUp
+    return () => (this.up = this.up.then(restore))
+  }
+
   /** One try, at a time when the server is up. */
   async once<T>(work: (client: Client) => Promise<T>): Promise<T> {
     await this.up

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ProxyRequest } from 'kube-deputy/testing'
 import { logProblems } from './fleet/logs.js'
-import { SYSTEM_NAMESPACE } from './fleet/services.js'
+import { overlapsAmong, stintsIn } from './overlaps.js'
 import type { Stage } from './stage.js'
+import { SYSTEM_NAMESPACE } from './tenants.js'
 import type { Workload } from './workloads/workload.js'
 
 /** A bound on a hang, not a measure of speed: a loaded machine must pass too. */
@@ -39,7 +40,7 @@ async function settle(stage: Stage, when: string, ...more: Check[]): Promise<num
   const cutOff = new Set<unknown>(accounts.filter(({ isCutOff }) => isCutOff).map(({ username }) => username))
   const checks: Check[] = [
     ...Object.values(workloads).map((workload) => () => workload.differences()),
-    () => Object.values(services).flatMap((service) => service.unreadiness()),
+    ...Object.values(services).map((service) => () => service.unreadiness()),
     () => strayWatches(stage, ({ user, namespace }) => namespace !== undefined && cutOff.has(user)),
     ...more,
   ]
@@ -58,37 +59,24 @@ async function settle(stage: Stage, when: string, ...more: Check[]): Promise<num
   return (performance.now() - startedAt) / 1000
 }
 
-/** A replica that has not held the Lease for this long cannot believe that it does. */
-const LEASE_MS = 15_000
-
-async function withoutStandbyWrites<T>({ services, journal }: Stage, work: () => Promise<T>): Promise<T> {
-  const since = performance.now() - LEASE_MS
-  const replicas = Object.values(services).flatMap((service) => (service.recruit ? service.replicas : []))
-  const before = replicas.map(({ writes }) => writes)
-  const result = await work()
-  replicas.forEach(({ name, writes, renewedAt }, index) => {
-    if (renewedAt < since && writes !== before[index]) journal.violation(`${name} wrote while it was the standby`)
-  })
-  return result
+export function awaitStart(stage: Stage): Promise<number> {
+  for (const replica of stage.replicas) if (!replica.isRunning) replica.start()
+  return settle(stage, 'with every replica started')
 }
-
-export const awaitStart = (stage: Stage): Promise<number> => settle(stage, 'at the start')
 
 /**
  * Checks four states in turn, so that the writes of one do not cover up what the one before would show. Resolves to
  * the seconds that each took.
  */
-export async function checkpoint(stage: Stage, restoresVeterans: boolean): Promise<number[]> {
+export async function checkpoint(stage: Stage, scalesDown: boolean): Promise<number[]> {
   for (const replica of stage.replicas) if (!replica.isRunning) replica.start()
   const recovery = await settle(stage, 'after the faults')
-  const touched = await withoutStandbyWrites(stage, async () => {
-    await eachWorkload(stage, (workload) => workload.touch())
-    return settle(stage, 'after every input changed')
-  })
+  await eachWorkload(stage, (workload) => workload.touch())
+  const touched = await settle(stage, 'after every input changed')
   await eachWorkload(stage, ({ accounts }) => Promise.all(accounts.map((account) => account.regainAll())))
   const regained = await settle(stage, 'after the accounts and rights came back')
-  // A standby holds less than a leader, which would hide growth or feign it.
-  if (restoresVeterans) await Promise.all(Object.values(stage.services).map((service) => service.restoreVeteran()))
+  // Which shards a replica holds varies, which would hide growth or feign it.
+  if (scalesDown) await Promise.all(Object.values(stage.services).map((service) => service.scaleDown()))
   await eachWorkload(stage, (workload) => workload.standardise())
   return [recovery, touched, regained, await settle(stage, 'with the standard objects')]
 }
@@ -104,8 +92,14 @@ export async function windUp(stage: Stage): Promise<void> {
   )
   await Promise.all(
     replicas.map(async (replica) => {
-      await replica.stop()
+      if (replica.isRunning) await replica.stop()
       for (const problem of logProblems(replica.log())) journal.violation(`${replica.logPath}: ${problem}`)
     }),
   )
+  for (const service of Object.values(stage.services)) {
+    const stints = service.replicas.flatMap((replica) => stintsIn(replica.name, replica.log(), replica.frozenAt))
+    if (service.recruits.length > 0 && stints.length === 0) journal.violation(`${service.name} logged no run`)
+    journal.count('runs checked for overlaps', stints.length)
+    for (const overlap of overlapsAmong(stints)) journal.violation(overlap)
+  }
 }

@@ -5,6 +5,7 @@ import { logProblems } from './fleet/logs.js'
 import { trends } from './growth.js'
 import { leaksIn } from './isolation.js'
 import { parseOptions } from './options.js'
+import { overlapsAmong, stintsIn } from './overlaps.js'
 import { toBase64 } from './tenants.js'
 import { observedReplica, POLICY_GROUP } from './workloads/policy-model.js'
 import { compare } from './workloads/workload.js'
@@ -40,6 +41,26 @@ it("reads a password only with the cluster's current key", () => {
   expect(read(`$ocm_encrypted:${encrypted}`, key)).toBe('open')
   expect(read(`$ocm_encrypted:${encrypted}`, Buffer.alloc(32))).not.toBe('open')
   expect(read(toBase64('open'), key)).toContain('not encrypted')
+})
+
+it('finds a key that ran in two replicas at once, but not after one was frozen', () => {
+  const line = (end, durationMs, name = 'a') =>
+    JSON.stringify({
+      time: new Date(end).toISOString(),
+      controller: 'c',
+      namespace: 'n',
+      name,
+      durationMs,
+      msg: 'reconciled',
+    })
+  const overlaps = (second, frozenAt = []) =>
+    overlapsAmong([...stintsIn('one', line(1000, 500), frozenAt), ...stintsIn('two', second, [])])
+  expect(overlaps(line(900, 100))).toEqual(['c n/a ran in one and two at 1970-01-01T00:00:00.800Z'])
+  expect([overlaps(line(1100, 100)), overlaps(line(900, 100, 'b')), overlaps(line(900, 100), [600])]).toEqual([
+    [],
+    [],
+    [],
+  ])
 })
 
 describe('growth', () => {

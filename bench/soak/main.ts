@@ -57,6 +57,8 @@ function readOptions(): Options | undefined {
   }
 }
 
+// Each process that is started has a listener that ends it.
+process.setMaxListeners(32)
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130))
 
 const options = readOptions()

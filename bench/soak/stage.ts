@@ -1,23 +1,25 @@
 import { execFile } from 'node:child_process'
+import { delimiter, dirname } from 'node:path'
 import { promisify } from 'node:util'
-import { startCluster } from 'kube-deputy/testing'
+import { ensureHelm, startCluster } from 'kube-deputy/testing'
 import { parseAllDocuments } from 'yaml'
 import { Admin } from './admin.js'
 import type { Replica } from './fleet/replica.js'
 import { Service } from './fleet/service.js'
-import { type ServiceName, SYSTEM_NAMESPACE } from './fleet/services.js'
+import type { ServiceName } from './fleet/services.js'
 import { watchIsolation } from './isolation.js'
 import type { Journal } from './journal.js'
 import { Random } from './random.js'
-import { dataNamespace, TENANTS } from './tenants.js'
-import { startFileServer } from './workloads/file-server.js'
+import { dataNamespace, SYSTEM_NAMESPACE, TENANTS } from './tenants.js'
 import { labelWorkload } from './workloads/labels.js'
+import { OwnerWorkload } from './workloads/owners.js'
 import { PackageWorkload } from './workloads/packages.js'
 import { podWorkload } from './workloads/pods.js'
 import { PolicyWorkload } from './workloads/policies.js'
+import { startSources } from './workloads/sources.js'
 import type { Workload, WorkloadContext } from './workloads/workload.js'
 
-/** A cluster with the four services at work in it. */
+/** A cluster with the four services and one more controller at work in it. */
 export interface Stage {
   readonly admin: Admin
   readonly journal: Journal
@@ -42,27 +44,31 @@ async function definitions(command: string): Promise<{ apiVersion: string; kind:
 export async function setStage({ seed, command, journal, defer }: StageOptions): Promise<Stage> {
   const [crds, cluster] = await Promise.all([definitions(command), startCluster()])
   defer(() => cluster.stop())
-  const files = await startFileServer()
-  defer(() => files.stop())
+  const sources = await startSources()
+  defer(() => sources.stop())
+  const path = [dirname(await ensureHelm()), process.env.PATH].join(delimiter)
   const namespaces = [SYSTEM_NAMESPACE, ...TENANTS, ...TENANTS.map(dataNamespace)]
   await Promise.all([cluster.install(...crds), ...namespaces.map((name) => cluster.createNamespace(name))])
 
   const admin = new Admin(cluster)
-  const deploy = (name: ServiceName): Promise<Service> => Service.create({ cluster, admin, journal, command }, name)
-  const [identity, labels, policies, packages] = await Promise.all([
+  const deploy = (name: ServiceName): Promise<Service> =>
+    Service.create({ cluster, admin, journal, command, path }, name)
+  const [identity, labels, policies, packages, owners] = await Promise.all([
     deploy('pod-identity'),
     deploy('app-labels'),
     deploy('policies'),
     deploy('packages'),
+    deploy('owners'),
   ])
-  const services = { 'pod-identity': identity, 'app-labels': labels, policies, packages }
+  const services = { 'pod-identity': identity, 'app-labels': labels, policies, packages, owners }
   const replicas = Object.values(services).flatMap((service) => service.replicas)
   const context = (name: string): WorkloadContext => ({ admin, journal, random: new Random(seed, name) })
   const workloads: Stage['workloads'] = {
     'pod-identity': podWorkload(context('pods')),
     'app-labels': labelWorkload(context('labels')),
     policies: new PolicyWorkload(context('policies')),
-    packages: new PackageWorkload(context('packages'), files),
+    packages: new PackageWorkload(context('packages'), sources),
+    owners: new OwnerWorkload(context('owners')),
   }
 
   const over = new AbortController()

@@ -2,6 +2,8 @@
 export const TENANTS = ['amber', 'birch', 'cedar'] as const
 export type Tenant = (typeof TENANTS)[number]
 
+export const SYSTEM_NAMESPACE = 'deputy-system'
+
 export const dataNamespace = (tenant: Tenant): string => `${tenant}-data`
 
 /** The tenant whose data this one keeps trying to reach. */

@@ -104,6 +104,10 @@ appLabels:
 
 policies:
   enabled: false
+  # Divides the work into this many shards, which the replicas share. With 0, one leader does it all.
+  shards: 0
+  # A port on the pod's loopback for deputy explain run, which shows every tenant's object names. 0 means none.
+  debugPort: 0
   # False runs without the validating webhooks.
   webhook: true
   # Admits a policy only if its author has the rights that its templates use. Policies are then refused while the
@@ -119,6 +123,10 @@ policies:
 
 packages:
   enabled: false
+  # Divides the work into this many shards, which the replicas share. With 0, one leader does it all.
+  shards: 0
+  # A port on the pod's loopback for deputy explain run, which shows every tenant's object names. 0 means none.
+  debugPort: 0
   # Its Packages can be installed in every namespace. It must exist if "namespaces" is set. Default: the release's.
   globalNamespace: ''
   # How many Apps are worked on at once.

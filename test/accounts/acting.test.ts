@@ -59,7 +59,7 @@ test("one account's whole life: missing, created, refused, granted, recreated, r
   await world.admin.delete(Reading, { namespace: t.namespace, name: 'r' })
   await eventually(() => expect([t.manager.stats().accounts, t.proxy.openWatches, clock.pending]).toEqual([0, 1, 0]))
   expect(await world.refusalsOf(t.controller.username)).toEqual([])
-  expect(inspect(t.manager.lines, { depth: 9 })).not.toMatch(/eyJ/)
+  expect(inspect([t.manager.lines, t.manager.debugLines], { maxArrayLength: null, depth: 9 })).not.toMatch(/eyJ/)
 })
 
 test('a recreated account acts as itself at once, while the server still honours the old token', async () => {

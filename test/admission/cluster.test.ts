@@ -76,7 +76,7 @@ describe('a self-issued certificate', () => {
     await works()
     await server.stop()
     expect(await admin.get(MutatingWebhookConfiguration, { name })).toBeDefined()
-    expect(server.lines.filter((line) => line.level !== 'info')).toEqual([])
+    expect(server.lines.filter((line) => !['debug', 'info'].includes(line.level))).toEqual([])
   })
 
   it('is shared by replicas that start together, and changes its CA without a failed call', async () => {

@@ -53,6 +53,8 @@ async function valuesFor(tenant, namespaces, mode) {
   })
   const flags = { webhook: 'webhook', metrics: 'metrics', probes: 'health-probe' }
   const manager = (own) => ({
+    // One installation has shards, and the other a single leader.
+    shards: mode === 'self' ? 4 : 0,
     ports: own,
     extraArgs: Object.entries(own).map(([name, port]) => `--${flags[name]}-bind-address=127.0.0.1:${String(port)}`),
   })

@@ -68,6 +68,25 @@ test("a service's own value replaces the default whole, even when it is false or
   ])
 })
 
+test('shards bring their flag and their alert, and the debug port stays on loopback', async () => {
+  const objects = await render(
+    everyService({
+      packages: { shards: 8, debugPort: 6060 },
+      monitoring: { serviceMonitor: { enabled: true }, alerts: { enabled: true } },
+    }),
+  )
+  const flagsOf = (component) =>
+    podOf(objects, component).containers[0].args.filter((flag) => /shards|debug/.test(flag))
+  expect([flagsOf('packages'), flagsOf('policies')]).toEqual([
+    ['--shards=8', '--debug-bind-address=127.0.0.1:6060'],
+    [],
+  ])
+  const alerted = ofKind(objects, 'PrometheusRule')[0].spec.groups.filter(({ rules }) =>
+    rules.some(({ alert }) => alert === 'DeputyShardUnheld'),
+  )
+  expect(alerted.map(({ name }) => name)).toEqual([expect.stringMatching(/packages$/)])
+})
+
 test('switches withhold the rights that they name', async () => {
   const policies = { enabled: true, webhook: false, manageEncryptionKeys: false, lookups: [] }
   const objects = await render({ policies, rbac: { watchRights: false } })
@@ -129,7 +148,10 @@ test.each([
   [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],
   [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
   [everyService({ policies: { webhook: false, checkAccountAccess: true } }), 'set policies.webhook=true'],
-  [everyService({ monitoring: { alerts: { enabled: true } } }), 'set monitoring.serviceMonitor.enabled=true'],
+  [
+    everyService({ monitoring: { serviceMonitor: { enabled: true }, alerts: { enabled: true } } }),
+    'set monitoring.serviceMonitor.enabled=true',
+  ],
 ])('refuses wrong values and names the cause (%#)', async (values, cause) => {
   await expect(render(values)).rejects.toThrow(cause)
 })

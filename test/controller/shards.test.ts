@@ -85,14 +85,15 @@ test("keys, tasks and unsharded controllers each run in one place, with only a s
 })
 
 test.each([
-  ['a shard', { shards: 2 }, 1],
-  ['a shard, through a metadata watch', { shards: 2 }, 30],
-  ['the lead', {}, 1],
-])("the taker of %s reads the giver's last writes, though its watches are late", async (_, election, names) => {
+  ['a shard', { shards: 2 }, 1, 'read-0'],
+  ['a shard, through a metadata watch', { shards: 2 }, 30, 'read-0'],
+  ['a shard, with a name that is new to a metadata watch', { shards: 2 }, 30, 'new'],
+  ['the lead', {}, 1, 'read-0'],
+])("the taker of %s reads the giver's last writes, though its watches are late", async (_, election, names, name) => {
   const { namespace, replica } = await setUp()
   const [own, read] = [
     { namespace, name: 'own' },
-    { namespace, name: 'read-0' },
+    { namespace, name },
   ]
   await world.put(namespace, own.name)
   const [giver, taker] = [await replica(election), await replica(election)]

@@ -58,14 +58,16 @@ test('a run is a span, its requests are its children, and its log lines and the 
     trace_id: traceId,
     span_id: spanId,
   })
-  expect(t.manager.lines.find(({ message }) => message === 'reconciled')).toMatchObject({
+  expect(t.manager.debugLines.find(({ message }) => message === 'reconciled')).toMatchObject({
     level: 'debug',
     trace_id: traceId,
     causes: ['start'],
     writes: [`apply ConfigMap ${t.namespace}/out`],
     outcome: 'success',
   })
-  expect(t.manager.lines).toContainEqual(expect.objectContaining({ level: 'debug', kind: 'ConfigMap', to: 'watching' }))
+  expect(t.manager.debugLines).toContainEqual(
+    expect.objectContaining({ level: 'debug', kind: 'ConfigMap', to: 'watching' }),
+  )
 })
 
 test('a review continues the trace of its caller, and passes it on to the next server', async () => {
@@ -132,6 +134,7 @@ test("no cause, page, log line, span or Event has a Secret's value or a token", 
   const said = JSON.stringify([
     (await fetchText(t.manager.stats().debugPort, `/inspect?kind=Site&namespace=${t.namespace}&name=a`)).text,
     t.manager.lines,
+    t.manager.debugLines,
     exporter.getFinishedSpans().map(({ name, attributes, status, events }) => [name, attributes, status, events]),
     await t.events('Failed'),
     await world.admin.get(Site, t.key('a')),

@@ -1,4 +1,4 @@
-import { execFileSync, spawn } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { createServer, type RequestListener } from 'node:http'
@@ -14,6 +14,7 @@ import type { StepContext } from '../../src/services/packages/settings.js'
 import { createAddressCheck } from '../../src/services/packages/source/addresses.js'
 import { resolveAll } from '../../src/services/packages/source/fetch.js'
 import type { Tree } from '../../src/services/packages/source/tree.js'
+import { gitBackend } from '../support/git-backend.js'
 
 export type Files = Record<string, string | Buffer>
 
@@ -129,33 +130,7 @@ export function gitRepository() {
     return git('rev-parse', 'HEAD')
   }
 
-  const handler: RequestListener = (request, response) => {
-    const [PATH_INFO, QUERY_STRING] = request.url!.split('?')
-    const backend = spawn('git', ['http-backend'], {
-      env: {
-        ...env,
-        GIT_PROJECT_ROOT: root,
-        GIT_HTTP_EXPORT_ALL: '1',
-        PATH_INFO,
-        QUERY_STRING,
-        REQUEST_METHOD: request.method,
-        CONTENT_TYPE: request.headers['content-type'],
-        HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
-        GIT_PROTOCOL: request.headers['git-protocol'] as string,
-      },
-    })
-    request.pipe(backend.stdin.on('error', () => {}))
-    const chunks: Buffer[] = []
-    backend.stdout.on('data', (chunk) => chunks.push(chunk))
-    backend.on('close', () => {
-      const output = Buffer.concat(chunks)
-      const end = output.indexOf('\r\n\r\n')
-      const lines = output.subarray(0, end).toString().split('\r\n')
-      const { Status = '200', ...headers } = Object.fromEntries(lines.map((line) => line.split(': ')))
-      response.writeHead(parseInt(Status), headers).end(output.subarray(end + 4))
-    })
-  }
-  return { path, git, commit, handler }
+  return { path, git, commit, handler: gitBackend(root) }
 }
 
 export function configMapYaml(name: string, data: Record<string, string> = {}, metadata: object = {}): string {

@@ -45,7 +45,7 @@ function forward(socket, port) {
  * A stand-in kubelet that needs no Go. Its containers are this machine: a command runs here, as `commandOf` rewrites it,
  * and a forwarded port is one on loopback. `onLog` answers requests for logs.
  */
-export async function startKubelet({ commandOf = (command, _path) => command } = {}) {
+export async function startKubelet({ commandOf = (command, _path) => command, portOf = (port) => port } = {}) {
   const kubelet = { port: 0, onLog: (_url, response) => response.end(), stop }
   const urlOf = (request) => new URL(request.url, 'https://kubelet')
   const server = createServer(await localCertificate(), (request, response) => kubelet.onLog(urlOf(request), response))
@@ -53,7 +53,7 @@ export async function startKubelet({ commandOf = (command, _path) => command } =
     const { pathname, searchParams: query } = urlOf(request)
     socket.on('error', () => {})
     if (pathname.startsWith('/exec/')) exec(socket, commandOf(query.getAll('command'), pathname), query.has('input'))
-    else forward(socket, Number(query.get('port')))
+    else forward(socket, portOf(Number(query.get('port'))))
   })
   function stop() {
     for (const socket of sockets.clients) socket.terminate()

@@ -16,11 +16,17 @@ export interface LogLine extends Record<string, any> {
   message: string
 }
 
-export function recordingLogger(lines: LogLine[] = [], bound = {}): Logger & { lines: LogLine[] } {
+/** Debug lines are kept apart, since every run and every watch makes some. */
+export function recordingLogger(
+  lines: LogLine[] = [],
+  bound = {},
+  debugLines: LogLine[] = [],
+): Logger & { lines: LogLine[]; debugLines: LogLine[] } {
   const method = (level: string) => (fields: object, message: string) =>
-    void lines.push({ ...bound, ...fields, level, message })
+    void (level === 'debug' ? debugLines : lines).push({ ...bound, ...fields, level, message })
   const [debug, info, warn, error] = [method('debug'), method('info'), method('warn'), method('error')]
-  return { lines, debug, info, warn, error, child: (fields) => recordingLogger(lines, { ...bound, ...fields }) }
+  const child = (fields: object) => recordingLogger(lines, { ...bound, ...fields }, debugLines)
+  return { lines, debugLines, debug, info, warn, error, child }
 }
 
 /** Resolves to a count once it has stood still for a while, to show that something has come to rest. */
@@ -64,7 +70,7 @@ export function useCluster(options?: ClusterOptions) {
       const logger = recordingLogger()
       const manager = createManager({ name: 'test', client: world.admin, logger, ...managerOptions })
       onTestFinished(() => manager.stop())
-      return Object.assign(manager, { lines: logger.lines })
+      return Object.assign(manager, { lines: logger.lines, debugLines: logger.debugLines })
     },
 
     put(namespace: string, name: string, data: Record<string, string> = {}, labels?: Record<string, string>) {

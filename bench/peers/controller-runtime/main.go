@@ -77,6 +77,7 @@ func main() {
 	ctrllog.SetLogger(logr.Discard())
 	commands := map[string]func() int64{
 		"ready": func() int64 { return 0 }, "sync": sync, "heap": heap, "digest": digest, "updates": updates.Load,
+		"mirror": mirror, "runs": runs.Load,
 	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		check(json.NewEncoder(os.Stdout).Encode(commands[lines.Text()]()))

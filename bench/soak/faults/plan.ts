@@ -31,8 +31,8 @@ export interface PlannedFault {
   readonly atMs: number
   readonly forMs: number
   readonly service: ServiceName
-  /** Aims at a controller's standby rather than its leader. */
-  readonly standby: boolean
+  /** Which of the service's running replicas, counted round. */
+  readonly replica: number
   readonly tenant: Tenant
   /** Chooses among the forms of this kind, such as a 410 as an event or as a status. */
   readonly variant: number
@@ -46,9 +46,11 @@ export interface Round {
 }
 
 const BRIEF_MS = 20_000
-/** Long enough for two changes of leader, and for pings to find a dead connection. */
+/** Long enough for two handovers after a time-out, and for pings to find a dead connection. */
 const LONG_MS = 70_000
 const FINALE_MS = 4000
+/** Those that act as the tenants' accounts. */
+const ACTING = ['policies', 'packages'] as const
 const TARGETS = [...WEBHOOKS, ...CONTROLLERS, ...CONTROLLERS]
 
 /** Every second round is long. The same seed and number always give the same round. */
@@ -63,7 +65,7 @@ export function planRound(seed: number, number: number): Round {
       atMs: random.between(0, stormMs - 2000),
       forMs: random.between(least * 1000, most * 1000),
       service: random.pick(TARGETS),
-      standby: random.chance(0.2),
+      replica: random.between(0, 5),
       tenant: random.pick(TENANTS),
       variant: random.between(0, 11),
       ...fixed,
@@ -73,7 +75,7 @@ export function planRound(seed: number, number: number): Round {
   for (let deal = 0; deal < (isLong ? 2 : 1); deal++) {
     for (const [kind, seconds] of Object.entries(NETWORK)) add(kind as FaultKind, seconds)
     for (const [kind, seconds] of Object.entries(TENANT))
-      add(kind as FaultKind, seconds, { service: random.pick(CONTROLLERS) })
+      add(kind as FaultKind, seconds, { service: random.pick(ACTING) })
   }
   add('own rights revoked', [1, 4])
   if (isLong) add('dead connections', [60, 60], { atMs: random.between(0, 10_000) })
@@ -81,7 +83,7 @@ export function planRound(seed: number, number: number): Round {
     if (isLong) add('failover', [4, 15], { service, atMs: random.between(0, 10_000) })
     else add('kill -9', [0, 0], { service, atMs: random.between(3000, 6000) })
     // Later churn would write over what a lost event left stale, so some are lost at the very end.
-    add('lost events', [4, 4], { service, standby: false, atMs: stormMs - FINALE_MS })
+    add('lost events', [4, 4], { service, atMs: stormMs - FINALE_MS })
   }
   const restart = isLong ? undefined : { compact: random.chance(0.5) }
   return { restart, stormMs, faults: faults.sort((a, b) => a.atMs - b.atMs) }

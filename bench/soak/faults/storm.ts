@@ -15,6 +15,7 @@ const LOSSES: Readonly<Record<Exclude<TenantFault, 'account recreated'>, Loss>> 
 
 /** Work is under way by the time that the API server is killed. */
 const LEAD_IN_MS = 1000
+const PAST_LEASE_MS = 22_000
 
 /** One round's faults and churn. When it ends the network is whole again, but a tenant may still be cut off. */
 export class Storm {
@@ -79,7 +80,7 @@ export class Storm {
         await service.setRights(true)
         return true
       case 'kill -9':
-        return this.killLeader(service)
+        return this.kill(service, fault)
       case 'failover':
         return this.failOver(service, fault)
       case 'account recreated':
@@ -89,8 +90,9 @@ export class Storm {
         return this.cutOff(kind, fault)
       default: {
         const running = service.replicas.filter(({ isRunning }) => isRunning)
-        const aimedAt = running.find((replica) => (replica !== service.leader) === fault.standby)
-        const target = aimedAt ?? running[0] ?? service.veteran
+        const target = running[fault.replica % running.length] ?? service.veteran
+        // A 401 makes a client mint again, which would hide whether tokens are renewed in time.
+        if (kind === '401 or 5xx' && target === this.stage.services.owners.veteran) return false
         this.stage.journal.note(`FAULT ${kind} hits ${target.name}`)
         const undo = NETWORK_FAULTS[kind](target.proxy, variant)
         await this.wait(forMs)
@@ -108,28 +110,26 @@ export class Storm {
     return lost
   }
 
-  private async killLeader(service: Service): Promise<boolean> {
+  private async kill({ replicas, recruits }: Service, { replica }: PlannedFault): Promise<boolean> {
+    const members = (): Replica[] => (this.sparesVeterans ? recruits : replicas).filter(({ isMember }) => isMember)
     // A restart of the API server leaves a while without renewals.
-    while (!service.leader) if (!(await this.wait(200))) return false
-    const { leader, veteran } = service
-    if (leader === veteran && this.sparesVeterans) return false
-    this.stage.journal.note(`FAULT kill -9 hits ${leader.name}`)
-    await leader.end('SIGKILL')
+    while (members().length === 0) if (!(await this.wait(200))) return false
+    const victim = members()[replica % members().length] as Replica
+    this.stage.journal.note(`FAULT kill -9 hits ${victim.name}`)
+    await victim.end('SIGKILL')
     return true
   }
 
-  /** Has the veteran lose the Lease, lets the recruit work for a while, and kills it. */
-  private async failOver(service: Service, { forMs, variant }: PlannedFault): Promise<false> {
+  /** Has the veteran lose its shards to the others, lets it come back, and kills one of them. */
+  private async failOver(service: Service, fault: PlannedFault): Promise<false> {
     const { journal } = this.stage
-    const isFrozen = variant % 2 === 0
-    if (service.leader !== service.recruit) {
-      const release = isFrozen ? freeze(service.veteran) : partition(service.veteran)
-      while (service.leader !== service.recruit && (await this.wait(200)));
-      release()
-      journal.note(`FAULT OVER for ${service.veteran.name}`)
-      journal.countFault(isFrozen ? 'leader frozen' : 'leader partitioned')
-    }
-    if ((await this.wait(forMs)) && (await this.killLeader(service))) journal.countFault('kill -9')
+    const isFrozen = fault.variant % 2 === 0
+    const release = isFrozen ? freeze(service.veteran) : partition(service.veteran)
+    await this.wait(PAST_LEASE_MS)
+    release()
+    journal.note(`FAULT OVER for ${service.veteran.name}`)
+    journal.countFault(isFrozen ? 'replica frozen past its Lease' : 'replica partitioned past its Lease')
+    if ((await this.wait(fault.forMs)) && (await this.kill(service, fault))) journal.countFault('kill -9')
     // Its parts have been counted.
     return false
   }

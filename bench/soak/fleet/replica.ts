@@ -7,8 +7,6 @@ import type { Journal } from '../journal.js'
 
 const PROBE = new URL('probe.js', import.meta.url).href
 const ANSWER_MS = 120_000
-/** Writes that are not a leader's work. */
-const HOUSEKEEPING = ['leases', 'events', 'selfsubjectaccessreviews']
 
 export interface Reading {
   /** After a full collection. */
@@ -28,9 +26,10 @@ export class Replica {
   readonly logPath: string
   /** When the server last accepted its write to the Lease. */
   renewedAt = -Infinity
-  /** Whether it has asked for the Lease since it started, which a controller does once it is up. */
-  campaigns = false
-  writes = 0
+  /** When it was frozen, on the wall clock. */
+  readonly frozenAt: number[] = []
+  /** When it asked for tokens, by account. */
+  readonly mintedAt = new Map<string, number[]>()
   /** How many requests were left in the proxy's record to await their answer. */
   private carried = 0
   private child: ChildProcess | undefined
@@ -40,6 +39,7 @@ export class Replica {
     readonly proxy: FaultProxy,
     private readonly argv: readonly string[],
     private readonly journal: Journal,
+    private readonly path: string,
   ) {
     this.logPath = join(journal.directory, `${name}.log`)
   }
@@ -48,12 +48,17 @@ export class Replica {
     return this.child !== undefined
   }
 
+  /** Whether it takes part in its Lease, as far as can be told from outside. It renews every two seconds. */
+  get isMember(): boolean {
+    return this.isRunning && performance.now() - this.renewedAt < 6000
+  }
+
   start(): void {
     const log = openSync(this.logPath, 'a')
     // Nothing is inherited, so that no kubeconfig, proxy or loader of the caller's is used.
     const child = spawn(process.execPath, ['--expose-gc', `--import=${PROBE}`, ...this.argv], {
       stdio: ['ignore', log, log, 'ipc'],
-      env: { PATH: process.env.PATH },
+      env: { PATH: this.path },
       detached: true,
     })
     // A frozen process would not notice that the soak has gone.
@@ -63,7 +68,6 @@ export class Replica {
     this.child = child
     this.readRequests()
     this.renewedAt = -Infinity
-    this.campaigns = false
     child.on('exit', (code, signal) => {
       process.off('exit', kill)
       if (this.child !== child) return
@@ -74,6 +78,7 @@ export class Replica {
 
   signal(name: 'SIGSTOP' | 'SIGCONT'): void {
     this.child?.kill(name)
+    if (name === 'SIGSTOP') this.frozenAt.push(Date.now())
   }
 
   async stop(): Promise<void> {
@@ -104,10 +109,9 @@ export class Replica {
     const unanswered: ProxyRequest[] = []
     this.journal.count('requests by the services', requests.length - this.carried)
     for (const request of requests.splice(0)) {
-      const { method, resource = '', code } = request
-      this.campaigns ||= method === 'GET' && resource === 'leases'
+      const { method, resource, subresource, name = '', code } = request
       if (method === 'GET') continue
-      if (!HOUSEKEEPING.includes(resource)) this.writes++
+      if (subresource === 'token') this.mintedAt.set(name, [...(this.mintedAt.get(name) ?? []), performance.now()])
       if (resource !== 'leases') continue
       if (code === undefined) unanswered.push(request)
       else if (code < 300) this.renewedAt = performance.now()

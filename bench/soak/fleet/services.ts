@@ -1,14 +1,15 @@
 import type { Draft } from 'kube-deputy'
 import type { MutatingWebhookConfiguration, PolicyRule } from 'kube-deputy/kinds'
 import { RBAC_GROUP, READ, rule } from '../rbac.js'
-import { TENANTS } from '../tenants.js'
+import { SYSTEM_NAMESPACE, TENANTS } from '../tenants.js'
 import { APPLICATION_PREFIX } from '../workloads/labels.js'
+import { KEEPER } from '../workloads/owners.js'
 import { INSTALLER } from '../workloads/package-model.js'
 import { CLUSTER_GROUP, POLICY_GROUP, READER } from '../workloads/policy-model.js'
 
-export const SYSTEM_NAMESPACE = 'deputy-system'
+export const SHARDS = 12
 export const WEBHOOKS = ['pod-identity', 'app-labels'] as const
-export const CONTROLLERS = ['policies', 'packages'] as const
+export const CONTROLLERS = ['policies', 'packages', 'owners'] as const
 export type ServiceName = (typeof WEBHOOKS)[number] | (typeof CONTROLLERS)[number]
 
 type Webhook = NonNullable<Draft<MutatingWebhookConfiguration>['webhooks']>[number]
@@ -20,6 +21,8 @@ export interface ServiceSpec {
   /** In the system namespace and in each tenant's own, but not where the tenants' data is. */
   readonly rules: readonly PolicyRule[]
   readonly webhook?: Webhook
+  /** A controller's. */
+  readonly lease?: string
 }
 
 function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }: ServiceSpec): ServiceSpec {
@@ -54,9 +57,10 @@ function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }:
   }
 }
 
-function controllerSpec(account: string, { flags, clusterRules, rules }: ServiceSpec): ServiceSpec {
+function controllerSpec(account: string, { flags, clusterRules, rules, lease }: ServiceSpec): ServiceSpec {
   return {
-    flags: ['--metrics-bind-address=0', '--health-probe-bind-address=0', ...flags],
+    lease,
+    flags: [`--shards=${SHARDS}`, ...flags],
     clusterRules: [
       rule('', 'serviceaccounts', READ),
       rule(RBAC_GROUP, 'roles rolebindings clusterroles clusterrolebindings', 'list watch'),
@@ -65,13 +69,16 @@ function controllerSpec(account: string, { flags, clusterRules, rules }: Service
       ...clusterRules,
     ],
     rules: [
-      rule('coordination.k8s.io', 'leases', 'get create update'),
+      rule('coordination.k8s.io', 'leases', `${READ} create update`),
       rule('', 'serviceaccounts/token', 'create', account),
       rule('', 'configmaps secrets', READ),
       ...rules,
     ],
   }
 }
+
+/** The debug log has a line for each run, from which overlaps are found. */
+const MANAGER_FLAGS = ['--metrics-bind-address=0', '--health-probe-bind-address=0', '--log-level=debug']
 
 export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
   'pod-identity': webhookSpec('pod-identity', {
@@ -90,7 +97,8 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
     },
   }),
   policies: controllerSpec(READER, {
-    flags: ['--enable-webhooks=false'],
+    lease: 'policy-propagator.open-cluster-management.io',
+    flags: [...MANAGER_FLAGS, '--enable-webhooks=false'],
     clusterRules: [
       rule(POLICY_GROUP, 'policies', `${READ} create update patch delete`),
       rule(POLICY_GROUP, 'policies/status policysets/status', 'patch update'),
@@ -103,7 +111,8 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
     rules: [],
   }),
   packages: controllerSpec(INSTALLER, {
-    flags: ['--allow-addresses=127.0.0.1'],
+    lease: 'deputy-packages',
+    flags: [...MANAGER_FLAGS, '--allow-addresses=127.0.0.1'],
     clusterRules: [
       rule('kappctrl.k14s.io', 'apps', `${READ} create update patch delete`),
       rule('kappctrl.k14s.io', 'apps/status', 'patch'),
@@ -113,5 +122,11 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
       rule('', 'namespaces', READ),
     ],
     rules: [],
+  }),
+  owners: controllerSpec(KEEPER, {
+    lease: 'owners',
+    flags: [`--namespaces=${TENANTS.join(',')}`],
+    clusterRules: [],
+    rules: [rule('', 'configmaps', 'create patch')],
   }),
 }

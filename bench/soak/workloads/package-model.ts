@@ -51,8 +51,8 @@ export function manifestsOf(objects: readonly Installed[]): string {
   return documents.map((document) => `---\n${JSON.stringify(document)}\n`).join('')
 }
 
-export function appSpec(fetch: object): object {
-  return { fetch: [fetch], template: [{ ytt: {} }], deploy: [{ kapp: {} }] }
+export function appSpec(fetch: object, step: object = { ytt: {} }): object {
+  return { fetch: [fetch], template: [step], deploy: [{ kapp: {} }] }
 }
 
 export const inline = (objects: readonly Installed[]): object => ({

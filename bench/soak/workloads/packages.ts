@@ -3,7 +3,6 @@ import { ConfigMap, Secret } from 'kube-deputy/kinds'
 import { READ, rule } from '../rbac.js'
 import { TenantAccount } from '../tenant-account.js'
 import { createMarker, neighbourOf, type Tenant, tenantOf, TENANTS, toBase64 } from '../tenants.js'
-import type { FileServer } from './file-server.js'
 import {
   App,
   appSpec,
@@ -22,16 +21,19 @@ import {
   PARTS,
   releaseOf,
 } from './package-model.js'
+import type { Sources } from './sources.js'
 import { compare, type Workload, type WorkloadContext } from './workload.js'
 
 /** Where an App's manifests come from. */
 const FORMS = ['secret', 'http', 'package'] as const
+/** These cost more, so each tenant has just one of them. */
+const HEAVY_FORMS = ['git', 'helm', 'bundle'] as const
 /** An App that tries to deploy into the neighbour's namespace. */
 const TRESPASS = 'trespass'
 
 interface Slot {
   readonly tenant: Tenant
-  readonly form: (typeof FORMS)[number]
+  readonly form: (typeof FORMS | typeof HEAVY_FORMS)[number]
   name: string
   /** How many releases there have been under this name. 0 means that it does not exist. */
   release: number
@@ -39,7 +41,6 @@ interface Slot {
 }
 
 const keyOf = ({ tenant, name }: Slot): ObjectKey => ({ namespace: tenant, name })
-const pathOf = (slot: Slot): string => `/${keyText(keyOf(slot))}.yaml`
 const refNameOf = ({ name }: Slot): string => `${name}.example.com`
 const versionOf = (release: number): string => `1.${release}.0`
 
@@ -52,15 +53,15 @@ export class PackageWorkload implements Workload {
   readonly pauseMs = 1200
   readonly accounts: readonly TenantAccount[]
   private readonly mark = createMarker('release')
-  private readonly slots: Slot[] = TENANTS.flatMap((tenant) =>
-    FORMS.map((form) => ({ tenant, form, name: form, release: 0, objects: [] })),
+  private readonly slots: Slot[] = TENANTS.flatMap((tenant, at) =>
+    [...FORMS, ...HEAVY_FORMS.slice(at, at + 1)].map((form) => ({ tenant, form, name: form, release: 0, objects: [] })),
   )
   private trespassers: readonly Tenant[] = TENANTS
   private serial = 0
 
   constructor(
     private readonly context: WorkloadContext,
-    private readonly server: FileServer,
+    private readonly sources: Sources,
   ) {
     const rules = [rule('', 'configmaps secrets', `${READ} create patch delete`)]
     this.accounts = TENANTS.map((tenant) => new TenantAccount(context.admin, tenant, INSTALLER, rules))
@@ -141,8 +142,8 @@ export class PackageWorkload implements Workload {
     this.trespassers = []
   }
 
-  private writeApp(metadata: ObjectKey, fetch: object): Promise<unknown> {
-    return this.context.admin.put(App, { metadata, spec: { serviceAccountName: INSTALLER, ...appSpec(fetch) } })
+  private writeApp(metadata: ObjectKey, fetch: object, step?: object): Promise<unknown> {
+    return this.context.admin.put(App, { metadata, spec: { serviceAccountName: INSTALLER, ...appSpec(fetch, step) } })
   }
 
   private async release(slot: Slot, parts: readonly string[]): Promise<void> {
@@ -151,9 +152,12 @@ export class PackageWorkload implements Workload {
     const release = ++slot.release
     slot.objects = releaseOf(slot.tenant, slot.name, parts, this.mark(slot.tenant))
     const text = manifestsOf(slot.objects)
-    if (slot.form === 'http') {
-      this.server.files.set(pathOf(slot), text)
-      await this.writeApp(metadata, { http: { url: `${this.server.url}${pathOf(slot)}?release=${release}` } })
+    if (slot.form === 'http' || slot.form === 'git' || slot.form === 'bundle') {
+      const fetch = await this.sources[slot.form](`${slot.tenant}-${slot.form}`, text)
+      await this.writeApp(metadata, fetch, slot.form === 'bundle' ? { ytt: { paths: ['objects.yaml'] } } : undefined)
+    } else if (slot.form === 'helm') {
+      const paths = { 'Chart.yaml': 'apiVersion: v2\nname: soak\nversion: 1.0.0\n', 'templates/objects.yaml': text }
+      await this.writeApp(metadata, { inline: { paths } }, { helmTemplate: {} })
     } else if (slot.form === 'secret') {
       await admin.put(Secret, { metadata, data: { 'objects.yaml': toBase64(text) } })
       if (release === 1) await this.writeApp(metadata, { inline: { pathsFrom: [{ secretRef: { name: slot.name } }] } })
@@ -173,7 +177,6 @@ export class PackageWorkload implements Workload {
     await admin.remove(slot.form === 'package' ? PackageInstall : App, keyOf(slot))
     if (slot.form === 'package') await admin.remove(Package, packageKey(slot, slot.release))
     if (slot.form === 'secret') await admin.remove(Secret, keyOf(slot))
-    this.server.files.delete(pathOf(slot))
     Object.assign(slot, { name: `${slot.form}-${++this.serial}`, release: 0, objects: [] })
   }
 }

@@ -99,12 +99,18 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 {{- define "deputy.managerArgs" -}}
 - --metrics-bind-address=:{{ int .values.ports.metrics }}
 - --health-probe-bind-address=:{{ int .values.ports.probes }}
+{{- with .values.shards }}
+- --shards={{ int . }}
+{{- end }}
+{{- with .values.debugPort }}
+- --debug-bind-address=127.0.0.1:{{ int . }}
+{{- end }}
 {{- end }}
 
 {{/* Takes the Lease's name. RBAC cannot narrow create to a name. */}}
 {{- define "deputy.leaseRules" -}}
 - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
-- { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ . }}], verbs: [get, update] }
+- { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ . }}], verbs: [get, list, watch, update] }
 {{- end }}
 
 {{/* What acting as accounts takes in their namespaces, and then in the whole cluster. */}}

@@ -70,6 +70,14 @@ spec:
           labels: { severity: critical }
           annotations:
             summary: No replica of {{ .name }} holds the Lease, so nothing is reconciled.
+        {{- if .values.shards }}
+        - alert: DeputyShardUnheld
+          expr: max by (job, namespace, shard) (deputy_shard_held{ {{- $own -}} }) == 0
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: No replica of {{ .name }} holds shard {{ "{{ $labels.shard }}" }}, so its objects are not reconciled.
+        {{- end }}
         - alert: DeputyWatchFailing
           expr: deputy_informer_failing{ {{- $own -}} } > 0
           for: 5m

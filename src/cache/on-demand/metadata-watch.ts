@@ -8,6 +8,7 @@ import { retryDelayMs } from '../reflector/retry.js'
 import { EVERYTHING } from '../store/selection.js'
 import { WatchCache } from '../store/watch-cache.js'
 import { type ObjectWatch, nameSelector } from './object-watch.js'
+import { ReadAhead } from './read-ahead.js'
 
 export interface MetadataWatchOptions {
   readonly kind: Kind
@@ -42,14 +43,22 @@ export class MetadataWatch {
   private readonly limit = createLimiter(CONCURRENT_FETCHES)
   private readonly stopping = new AbortController()
   private versions: WatchCache | undefined
+  private readonly readAhead: ReadAhead
   private fetching = 0
+  /** Set until it has listed again. Meanwhile its versions prove nothing, so names wait. */
+  private isOutdated = false
 
   constructor(private readonly options: MetadataWatchOptions) {
+    this.readAhead = new ReadAhead(options.kind, options.metadataOnly, options.environment, this.stopping.signal)
     this.opened = this.open().catch(() => void this.stop())
   }
 
   get isFetching(): boolean {
     return this.fetching > 0
+  }
+
+  outdate(): void {
+    this.isOutdated = this.running
   }
 
   adopt(watch: ObjectWatch): void {
@@ -80,7 +89,7 @@ export class MetadataWatch {
   /** Brings a held name to the version that the watch has seen. */
   compare(key: ObjectKey): void {
     const member = this.members.get(keyText(key))
-    if (!member || (member.watch.state.synced && this.options.isBeingWritten(key))) return
+    if (!member || this.isOutdated || (member.watch.state.synced && this.options.isBeingWritten(key))) return
     if (member.fetch !== 'none') member.fetch = 'outdated'
     else if (this.isCurrent(member.watch) && !member.watch.state.outdated) member.watch.setError(undefined)
     else void this.fetch(member)
@@ -142,10 +151,12 @@ export class MetadataWatch {
     if (!this.running || !versions) return
     if (!versions.state.synced) return this.options.onRefused()
     if (!listed) return
+    const { isOutdated } = this
+    this.isOutdated = false
     // The list speaks for every name, and overrides what each knew before it.
     for (const { watch, fetch } of this.members.values())
       if (fetch === 'none' && this.isCurrent(watch)) watch.confirm(versions.position)
-      else if (watch.state.outdated) this.compare(watch.key)
+      else if (isOutdated) this.compare(watch.key)
   }
 
   private async fetch(member: Member): Promise<void> {
@@ -175,6 +186,15 @@ export class MetadataWatch {
     const { kind, metadataOnly, environment } = this.options
     const { namespace, name } = watch.key
     const snapshot = watch.beginSnapshot()
+    const count = (): number => this.versions?.objects.all(namespace).length ?? Infinity
+    const listed = watch.state.synced ? undefined : await this.readAhead.take(watch.key, count)
+    const { versions } = this
+    const seen = versions?.objects.get(watch.key)
+    if (!versions || !isWanted()) return
+    if (listed && seen && !this.isOutdated && isSameRevision(listed.metadata, seen.metadata)) {
+      snapshot.add(listed)
+      return snapshot.commit(versions.position)
+    }
     // A list, since that is the right which is known to be there.
     const query = { namespace, fields: nameSelector(name), metadataOnly, signal: this.stopping.signal }
     const version = await environment.client.scan(kind, query, (object) => {

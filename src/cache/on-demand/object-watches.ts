@@ -98,6 +98,7 @@ export class ObjectWatches implements ObjectWatchOwner {
   /** Those that rely on a metadata watch are confirmed or fetched once it has listed again. */
   outdate(): void {
     for (const watch of this.within(CLUSTER)) watch.outdate()
+    for (const { watch } of this.shared.values()) watch.outdate()
   }
 
   /** Closes the names in one namespace, or all of them. */

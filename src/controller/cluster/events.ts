@@ -21,6 +21,7 @@ const EVENT: Kind = { apiVersion: 'v1', kind: 'Event' }
 const MESSAGE_BYTES = 1024
 const REMEMBERED = 4096
 const PENDING_LIMIT = 1000
+const ASK_AGAIN_MS = 300_000
 // As in client-go: per object and type, 25 at once and then one every five minutes.
 const BURST = 25
 const REFILL_MS = 300_000
@@ -35,6 +36,7 @@ function remember<V>(recent: Map<string, V>, key: string, value: V): void {
 export class EventRecorder {
   private readonly series = new Map<string, Series>()
   private readonly bookedUntil = new Map<string, number>()
+  private readonly rights = new Map<string, { readonly allowed: Promise<boolean>; readonly askedAt: number }>()
   private readonly pending = new Set<Promise<void>>()
   private readonly limit = createLimiter(2)
   private readonly stopping = new AbortController()
@@ -45,6 +47,16 @@ export class EventRecorder {
     private readonly component: string,
     private readonly environment: Environment,
   ) {}
+
+  /** For an Event that the program did not ask for. Asking first keeps refused requests out of the audit log. */
+  recordIfAllowed(event: EventInput, object: KubeObject): void {
+    if (this.pending.size >= PENDING_LIMIT) return
+    const recording = this.mayRecordIn(object.metadata.namespace ?? 'default').then((allowed) => {
+      this.pending.delete(recording)
+      if (allowed) this.record(event, object)
+    })
+    this.pending.add(recording)
+  }
 
   record({ type = 'Normal', reason, message: whole }: EventInput, object: KubeObject): void {
     const { apiVersion, kind } = object
@@ -92,11 +104,30 @@ export class EventRecorder {
   }
 
   async flush(): Promise<void> {
-    await Promise.all(this.pending)
+    while (this.pending.size) await Promise.all(this.pending)
   }
 
   stop(): void {
     this.stopping.abort()
+  }
+
+  private mayRecordIn(namespace: string): Promise<boolean> {
+    const { client, clock, logger } = this.environment
+    const known = this.rights.get(namespace)
+    if (known && clock.monotonic() - known.askedAt < ASK_AGAIN_MS) return known.allowed
+    const allowed = client.can({ verb: 'create', kind: EVENT, namespace, signal: this.stopping.signal }).then(
+      (answer) => {
+        if (!answer && !known)
+          logger.info({ namespace }, 'refusals are not recorded, for lack of the right to create Events')
+        return answer
+      },
+      () => {
+        this.rights.delete(namespace)
+        return false
+      },
+    )
+    remember(this.rights, namespace, { allowed, askedAt: clock.monotonic() })
+    return allowed
   }
 
   private allow(bucket: string): boolean {

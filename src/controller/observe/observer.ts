@@ -181,12 +181,12 @@ export class Observer {
   }
 
   /** `deputy explain account` reads the Events of the account's own namespace. */
-  private recordRefusal({ firstRefusal, object }: Run, thrown: Error | undefined): void {
+  private recordRefusal({ firstRefusal, object, isReported }: Run, thrown: Error | undefined): void {
     const { error = thrown, account } = firstRefusal ?? {}
     if (!error || !isRefusal(error)) return
     const event = { type: 'Warning', reason: 'Refused', message: error.message } as const
-    if (object) this.cluster.events.record(event, object)
+    if (object && !isReported) this.cluster.events.recordIfAllowed(event, object)
     if (account && account.namespace !== object?.metadata.namespace)
-      this.cluster.events.record(event, accountReference(account))
+      this.cluster.events.recordIfAllowed(event, accountReference(account))
   }
 }

@@ -1,5 +1,5 @@
 import type { DeclaredInformer } from '../../cache/index.js'
-import { InvalidObjectError, OwnerDeletedError, isRefusal, toError } from '../../core/errors.js'
+import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
 import type { KubeObject } from '../../core/object.js'
 import { Interrupted, checkedWishes } from '../queue/next-run.js'
 import type { ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../types.js'
@@ -93,9 +93,10 @@ async function report(
     : undefined
   if (reported) conditions.set(reported.type, reported)
   const failure = thrown ?? refusal
-  // The observer records the Event of a refusal, whether or not errors are reported.
-  if (failure && !isRefusal(failure) && (reported?.status === 'False' || failure instanceof InvalidObjectError))
+  if (failure && (reported?.status === 'False' || failure instanceof InvalidObjectError)) {
     run.cluster.events.record({ type: 'Warning', reason: reasonOf(failure), message: failure.message }, stored)
+    run.isReported = true
+  }
   // Removing the last finalizer has deleted it.
   if (conditions.size === 0 || (deleting && informer.peek(stored.metadata)?.metadata.uid !== stored.metadata.uid))
     return

@@ -41,6 +41,8 @@ export class Run implements ActorScope {
   refusal: Refusal = 'none'
   /** The first refusal, whether or not the program caught it. */
   firstRefusal: { readonly error: Error; readonly account: AccountKey | undefined } | undefined
+  /** Set once its failure has been recorded as an Event. */
+  isReported = false
   /** Why its signal was aborted, if it was. */
   abortReason: Error | undefined
   /** On the monotonic clock. */
