@@ -98,9 +98,8 @@ function addApps(manager: Manager, { settings, readConfig, concurrency, clock }:
     clock,
     log: manager.log,
     discovery: manager.client,
-    trigger: (key) => controller.trigger(key),
   }
-  const controller = manager.controller(
+  manager.controller(
     App,
     async (app, ctx) => {
       try {

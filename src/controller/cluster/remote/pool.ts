@@ -22,6 +22,8 @@ export class RemoteCluster extends Dependency {
 /** The other clusters that are held now, by client or by the text of their kubeconfig. */
 export class RemoteClusters {
   private readonly held = new Map<Client | string, RemoteCluster>()
+  private readonly checkIds = new WeakMap<object, number>()
+  private lastCheckId = 0
   private stopped = false
 
   constructor(
@@ -40,12 +42,15 @@ export class RemoteClusters {
   }
 
   /** The caller must hold the result at once. `origin` says where a kubeconfig came from. */
-  open(source: Client | string, origin: string): RemoteCluster {
+  open(source: Client | string, origin: string, { checkAddress }: RemoteClusterOptions): RemoteCluster {
     if (this.stopped) throw new DeputyError('the manager is stopped')
-    return ensure(this.held, source, () => {
+    if (checkAddress && !this.checkIds.has(checkAddress)) this.checkIds.set(checkAddress, ++this.lastCheckId)
+    // A connection that passed one check, or none, is never lent to a caller with another.
+    const id = typeof source === 'string' ? `${checkAddress ? this.checkIds.get(checkAddress) : 0} ${source}` : source
+    return ensure(this.held, id, () => {
       const { name, clock, logger, pollIntervalMs, budget } = this.home
       const { accounts, onTokenRequest } = this.options
-      const client = typeof source === 'string' ? this.connect(source, origin) : source
+      const client = typeof source === 'string' ? this.connect(source, origin, checkAddress) : source
       const log = logger.child({ cluster: client.server })
       const cluster = new Cluster({
         name,
@@ -60,8 +65,8 @@ export class RemoteClusters {
       const observer = { sending: this.options.sending, answered() {} }
       cluster.client.observers.add(observer)
       const remote: RemoteCluster = new RemoteCluster(cluster, () => {
-        if (this.held.get(source) !== remote) return
-        this.held.delete(source)
+        if (this.held.get(id) !== remote) return
+        this.held.delete(id)
         remote.reachability.stop()
         cluster.client.observers.delete(observer)
         cluster.stop()
@@ -76,10 +81,12 @@ export class RemoteClusters {
     for (const remote of this.held.values()) remote.close()
   }
 
-  private connect(untrustedKubeconfig: string, origin: string): Client {
+  private connect(untrustedKubeconfig: string, origin: string, own: RemoteClusterOptions['checkAddress']): Client {
     const { name: fieldManager, clock } = this.home
+    const checks = [this.options.checkAddress, own].filter((check) => check !== undefined)
+    const checkAddress = checks.length ? (ip: string): void => checks.forEach((check) => check(ip)) : undefined
     try {
-      return connect({ untrustedKubeconfig, checkAddress: this.options.checkAddress, fieldManager, clock })
+      return connect({ untrustedKubeconfig, checkAddress, fieldManager, clock })
     } catch (cause) {
       throw cause instanceof DeputyError ? new ConfigError(`${origin}: ${cause.message}`, { cause }) : cause
     }

@@ -85,7 +85,7 @@ class Link {
     if (opened) return opened.remote
     // An empty text would make the client look for the manager's own kubeconfig.
     if (!source) throw new ConfigError(`${this.origin} is empty`)
-    const remote = run.host.remotes.open(source, this.origin)
+    const remote = run.host.remotes.open(source, this.origin, 'server' in this.source ? {} : this.source)
     run.hold(remote)
     this.opened = { source, remote }
     return remote

@@ -26,7 +26,7 @@ const LINES_KEPT = 100
 
 /** Takes a sync's deploy as far as it can go now: applies, repairs, and prunes once everything is ready. */
 export async function advance(run: AppRun, target: Target, sync: Sync): Promise<Advance> {
-  const { app, ctx, memory, service } = run
+  const { app, ctx, service } = run
   const { options, headway, claim } = sync
   const ledger = openLedger(app, ctx)
   const plan = await planFor(run, target, ledger, sync)
@@ -37,7 +37,6 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
     ctx.log.debug({ change, target: refText(ref) }, 'changed an object')
     if (change !== 'repaired') return void (sync.waitingSince = undefined)
     ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
-    memory.remote?.rest(service.clock)
   }
   const onWarning = (line: string): void => {
     if (sync.warnings.size < LINES_KEPT) sync.warnings.add(line)

@@ -3,7 +3,6 @@ import type { DeployOptions } from '../deploy/options.js'
 import type { Owner } from '../deploy/ownership.js'
 import type { AppRecord } from '../deploy/record.js'
 import type { Plan } from '../deploy/plan.js'
-import type { RemoteCluster } from '../deploy/remote.js'
 import type { Doomed } from '../deploy/removal.js'
 import type { Headway } from '../deploy/rollout.js'
 import type { Place } from '../deploy/target.js'
@@ -56,7 +55,8 @@ export interface AppMemory {
   readonly places: Map<string, Place>
   /** The last deploy's, whose change rules also order the deletion. */
   kappConfig?: KappConfig
-  remote: RemoteCluster | undefined
+  /** Of the kubeconfig that it last deployed with. */
+  kubeconfigDigest?: string | undefined
 }
 
 export function stopSyncing(memory: AppMemory): void {
@@ -76,7 +76,6 @@ export class Memories {
       phase: PENDING,
       render: undefined,
       places: new Map(),
-      remote: undefined,
     }
     memory.status = rest
     this.#byUid.set(metadata.uid, memory)
@@ -84,7 +83,6 @@ export class Memories {
   }
 
   forget(uid: string): void {
-    this.#byUid.get(uid)?.remote?.close()
     this.#byUid.delete(uid)
   }
 

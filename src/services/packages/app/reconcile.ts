@@ -23,8 +23,6 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
   if (app.metadata.deletionTimestamp) return deleteApp(run)
   if (app.spec.paused || app.spec.canceled) {
     if (!app.status?.inventory) await takeOverStopped(run)
-    memory.remote?.close()
-    memory.remote = undefined
     stopSyncing(memory)
     return report(run, await stoppedStatus(run))
   }

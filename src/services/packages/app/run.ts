@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Client, Clock, Logger, ObjectKey, ReconcileContext } from '../../../index.js'
+import type { Client, Clock, Logger, ReconcileContext } from '../../../index.js'
 import type { ReadConfig } from '../config.js'
-import { ownerFor } from '../deploy/ownership.js'
-import { connectRemote, kubeconfigRef, readKubeconfig, RemoteCluster } from '../deploy/remote.js'
+import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
 import { PackageError } from '../errors.js'
 import type { App } from '../kinds.js'
@@ -19,7 +18,6 @@ export interface AppService {
   readonly clock: Clock
   readonly log: Logger
   readonly discovery: Pick<Client, 'resources' | 'request'>
-  readonly trigger: (app: ObjectKey) => void
 }
 
 /** One reconcile of one App. */
@@ -40,14 +38,10 @@ export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promis
 
 /** The App's own identity. There is no falling back on the controller's. */
 export async function openTarget({ app, ctx, memory, service }: AppRun): Promise<Target> {
-  const { namespace, name } = app.metadata
+  const { namespace } = app.metadata
   const secretRef = kubeconfigRef(app.spec)
-  const disconnect = (): undefined => {
-    memory.remote?.close()
-    memory.remote = undefined
-  }
   if (!secretRef) {
-    disconnect()
+    memory.kubeconfigDigest = undefined
     if (!app.spec.serviceAccountName) {
       throw new PackageError('set spec.serviceAccountName or spec.cluster.kubeconfigSecretRef to say who deploys')
     }
@@ -57,18 +51,9 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
     return { ...requestsAs(actor, ctx.signal), account, discovery: service.discovery }
   }
 
-  const kubeconfig = await readKubeconfig(ctx, namespace, secretRef).catch((error: unknown) => {
-    disconnect()
-    throw error
-  })
-  if (memory.remote?.kubeconfig !== kubeconfig) {
-    disconnect()
-    // It may be another cluster, of which nothing is known.
-    memory.phase = PENDING
-    const client = await connectRemote(kubeconfig, service.settings.checkAddress)
-    const log = service.log.child({ app: `${namespace}/${name}` })
-    const trigger = service.trigger.bind(undefined, { namespace, name })
-    memory.remote = new RemoteCluster(kubeconfig, client, ownerFor({ namespace, name }), log, trigger)
-  }
-  return memory.remote.target(ctx.signal)
+  const { cluster, digest } = await openRemote(ctx, namespace, secretRef, service.settings.checkAddress)
+  // It may be another cluster, of which nothing is known.
+  if (memory.kubeconfigDigest !== digest) memory.phase = PENDING
+  memory.kubeconfigDigest = digest
+  return { ...requestsAs(cluster, ctx.signal), account: undefined, discovery: cluster }
 }

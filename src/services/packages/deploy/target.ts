@@ -48,7 +48,7 @@ export function differs(previous: KubeObject, current: KubeObject): boolean {
 const matters: RerunIf = (previous, current) =>
   differs(previous, current) || !jsonEqual(readinessOf(previous), readinessOf(current))
 
-/** The requests of a target. A plain client serves as the actor too; it ignores `live` and `rerunIf`. */
+/** The requests of a target. */
 export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
   const signed = { fieldManager: FIELD_MANAGER, signal }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Client, Informer, ReconcileContext, RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
 import type { ReadConfig } from '../config.js'
-import { connectRemote, kubeconfigRef, readKubeconfig } from '../deploy/remote.js'
+import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
 import { messageOf, PackageError } from '../errors.js'
 import { App, type Package, type PackageInstall } from '../kinds.js'
@@ -110,10 +110,8 @@ async function kubernetesVersion(
 ): Promise<string> {
   const secretRef = kubeconfigRef(spec)
   if (!secretRef) return factsOf(service.discovery, ctx.signal).version()
-  const client = await connectRemote(await readKubeconfig(ctx, metadata.namespace, secretRef), service.checkAddress)
-  return factsOf(client, ctx.signal)
-    .version()
-    .finally(() => client.close())
+  const { cluster } = await openRemote(ctx, metadata.namespace, secretRef, service.checkAddress)
+  return factsOf(cluster, ctx.signal).version()
 }
 
 async function writeApp(
