@@ -24,8 +24,15 @@ const REASONS_SHOWN = 5
  * await settled(manager)
  * expect((await client.get(StatefulSet, key))?.spec?.replicas).toBe(3)
  */
-export async function settled(manager: Manager, { timeoutMs = 30_000, signal }: SettledOptions = {}): Promise<void> {
+export async function settled(manager: Manager, options: SettledOptions = {}): Promise<void> {
   const activity = activityOf(manager)
+  return awaitRest(activity, activity, options)
+}
+
+/** What keeps a manager from being at rest. The checker has a view of its own. */
+type Pending = Pick<Activity, 'busy' | 'lagging'>
+
+export async function awaitRest(activity: Activity, pending: Pending, { timeoutMs = 30_000, signal }: SettledOptions): Promise<void> {
   const over = new AbortController()
   const counts = new Map<string, number>()
   let runs = 0
@@ -50,7 +57,7 @@ export async function settled(manager: Manager, { timeoutMs = 30_000, signal }: 
   try {
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
       const before = runs
-      waitingFor = await abortable(unsettled(activity, over.signal), over.signal)
+      waitingFor = await abortable(unsettled(activity, pending, over.signal), over.signal)
       // A run during the comparison may have written what a cache has yet to show.
       if (waitingFor.length === 0 && runs === before) return
       await sleep(systemClock, pauseMs, over.signal)
@@ -61,18 +68,18 @@ export async function settled(manager: Manager, { timeoutMs = 30_000, signal }: 
   }
 }
 
-async function unsettled(activity: Activity, signal: AbortSignal): Promise<string[]> {
+async function unsettled(activity: Activity, pending: Pending, signal: AbortSignal): Promise<string[]> {
   const obstacle = activity.notWorking()
   if (obstacle === 'stopped') throw new ConfigError('settled needs a manager that has been started, and not stopped')
   if (obstacle) return [obstacle]
   const [fight] = activity.fighting()
   if (fight) throw new DeputyError(`the manager does not settle: ${fight}`)
-  const busy = activity.busy()
+  const busy = pending.busy()
   if (busy.length) return busy
-  const lagging = await activity.lagging(signal)
+  const lagging = await pending.lagging(signal)
   return [
     ...lagging.map((kind) => `the cache of ${kind} is behind the server`),
-    ...activity.busy(),
+    ...pending.busy(),
     ...activity.fighting(),
   ]
 }

@@ -15,9 +15,13 @@ async function merge(bundle: Bundle, ctx: ReconcileContext<Bundle>): Promise<voi
   await ctx.patchStatus({ keys: Object.keys(data).length })
 }
 
-export function createController(options: Omit<ManagerOptions, 'name'> = {}): Manager {
-  const manager = createManager({ ...options, name: NAME })
+export function addControllers(manager: Manager): void {
   // A failure sets the Ready condition to False with its cause, and leaves the rest of the status as it is.
   manager.controller(Bundle, merge, { reportErrors: 'Ready' })
+}
+
+export function createController(options: Omit<ManagerOptions, 'name'> = {}): Manager {
+  const manager = createManager({ ...options, name: NAME })
+  addControllers(manager)
   return manager
 }

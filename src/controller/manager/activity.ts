@@ -22,18 +22,35 @@ export class Activity {
     return () => void this.host.observer.listeners.delete(listener)
   }
 
-  /** What is running or queued. On the system's clock, so is a key whose timer is about to fire. */
-  busy(): string[] {
+  /** What is running or queued. On a clock that runs by itself, so is a key whose timer is about to fire. */
+  busy(clockRuns = this.host.cluster.clock === systemClock): string[] {
     const { clock, accounts } = this.host.cluster
-    const soon = clock === systemClock ? clock.now() + SCHEDULE_MS : -Infinity
+    const soon = clockRuns ? clock.now() + SCHEDULE_MS : -Infinity
     const keys = this.eachKey((runner, item) => {
       const { state, nextRunAt } = runner.stateOf(item)
       if (item.run) return `is running, ${item.run.doing}, for: ${item.run.causes.map(causeText).join('; ')}`
       // A change that only awaits the end of a cooldown is queued, however long that is.
-      const isDue = nextRunAt && (nextRunAt.getTime() <= soon || (clock === systemClock && runner.isQueued(item)))
+      const isDue = nextRunAt && (nextRunAt.getTime() <= soon || (clockRuns && runner.isQueued(item)))
       return state === 'queued' || isDue ? 'is queued' : undefined
     })
-    return clock === systemClock && accounts.isRecheckDue ? [...keys, 'rights have just changed'] : keys
+    return clockRuns && accounts.isRecheckDue ? [...keys, 'rights have just changed'] : keys
+  }
+
+  /** When keys will run without any change, on the monotonic clock. A resync's key is its controller's name. */
+  timers(): { readonly key: string; readonly dueAt: number; readonly isCooldown: boolean }[] {
+    const { clock } = this.host.cluster
+    const ofKeys = this.group.runners.flatMap((runner) =>
+      [...runner.items.values()].flatMap((item) => {
+        const { nextRunAt } = runner.stateOf(item)
+        if (!nextRunAt) return []
+        const dueAt = clock.monotonic() + nextRunAt.getTime() - clock.now()
+        return { key: `${runner.name} ${item.key}`, dueAt, isCooldown: runner.isQueued(item) }
+      }),
+    )
+    const resyncs = this.group.controllers.flatMap(({ runner, resyncAt }) =>
+      resyncAt === undefined ? [] : { key: runner.name, dueAt: resyncAt, isCooldown: false },
+    )
+    return [...ofKeys, ...resyncs]
   }
 
   /** The keys whose next repair is held back, because something keeps overwriting what they write. */

@@ -19,6 +19,8 @@ export class KindController implements Controller {
   readonly informer: DeclaredInformer
   private readonly options: ControllerOptions<KubeObject>
   private readonly strays: Strays | undefined
+  /** On the monotonic clock. */
+  resyncAt: number | undefined
   private unsubscribe: (() => void) | undefined
   /** The keys for which the filter throws, so that each is logged once. */
   private readonly unfilterable = new Set<string>()
@@ -125,7 +127,10 @@ export class KindController implements Controller {
     const { resyncMs } = this.options
     this.cancelResync?.()
     if (!resyncMs) return
-    this.cancelResync = this.host.cluster.clock.after(jitter(resyncMs, 0.9, 1.1), () => {
+    const { clock } = this.host.cluster
+    const waitMs = jitter(resyncMs, 0.9, 1.1)
+    this.resyncAt = clock.monotonic() + waitMs
+    this.cancelResync = clock.after(waitMs, () => {
       this.enqueue(this.informer.peekAll(), 'resync')
       this.scheduleResync()
     })

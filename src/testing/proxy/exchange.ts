@@ -4,7 +4,7 @@ import { type Agent, request as httpsRequest } from 'node:https'
 import type { Readable, Writable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
 import { sleep, systemClock } from '../../core/clock.js'
-import type { ActiveFault, Effect, Stage } from './faults.js'
+import type { ActiveFault, Effect, Intercept, Stage } from './faults.js'
 import type { Relay } from './relay.js'
 import type { ProxyRequest } from './request.js'
 
@@ -52,20 +52,27 @@ export class Exchange {
   }
 
   async run(incoming: Incoming, upstream: Upstream): Promise<void> {
+    let onAnswer: ReturnType<Intercept> = undefined
     try {
       const body = await buffer(incoming)
       for (const fault of this.faults) {
+        if (fault.effect.type === 'intercept') onAnswer = fault.effect.intercept(this.request, body)
         if (fault.effect.type === 'blackHole' && fault.claim(this.request)) this.relay.silence(fault.undone)
       }
       await this.#stall(['request'], performance.now())
       if (this.#intercept()) return
       const response = await this.#send(upstream, endToEnd(incoming.headers), body)
+      const verdict = onAnswer?.(response.statusCode)
+      onAnswer = undefined
+      if (verdict === 'lose') return void this.outgoing.destroy()
       await this.#stall(['response'], performance.now())
       if (this.#claim((effect) => effect.type === 'reset' && effect.stage === 'response')) return this.relay.reset()
       await this.#forward(response)
     } catch {
       // The server is down or broke off, and the client should see just that.
       if (this.isOpen) this.relay.reset()
+    } finally {
+      onAnswer?.(undefined)
     }
   }
 

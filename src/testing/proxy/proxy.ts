@@ -10,13 +10,20 @@ import { ConfigError } from '../../core/errors.js'
 import type { ControlPlane } from '../control-plane/control-plane.js'
 import { listen, LOOPBACK } from '../control-plane/loopback.js'
 import { Exchange, type Incoming, type Outgoing } from './exchange.js'
-import { type ActiveFault, createFault, type Effect } from './faults.js'
+import { type ActiveFault, createFault, type Effect, type Intercept } from './faults.js'
 import { createRelay, type Relay } from './relay.js'
 import { describeRequest, matches, type ProxyRequest, userOf } from './request.js'
 import type { FaultOptions, FaultProxy, ProxyOptions } from './types.js'
 
 // The API server's own limit, so that clients pool connections as they do without the proxy.
 const STREAMS_PER_CONNECTION = 100
+
+const adders = new WeakMap<FaultProxy, (effect: Effect, options: FaultOptions) => unknown>()
+
+/** For the checker. A proxy takes one. */
+export function intercept(proxy: FaultProxy, hook: Intercept): void {
+  adders.get(proxy)?.({ type: 'intercept', intercept: hook }, {})
+}
 
 export async function startProxy({ admin, files }: ControlPlane, { http1Only }: ProxyOptions): Promise<FaultProxy> {
   const faults = new Set<ActiveFault>()
@@ -136,6 +143,7 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
     stop: () => (stopped ??= stop()),
     [Symbol.asyncDispose]: () => proxy.stop(),
   }
+  adders.set(proxy, add)
   return proxy
 }
 
