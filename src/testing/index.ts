@@ -9,7 +9,13 @@
 export type { AccountOptions, TestAccount } from './accounts.js'
 export type { AuditEntry } from './audit.js'
 export { ensureHelm } from './binaries/ensure.js'
-export { type CheckFailure, type CheckOptions, type CheckProgress, type CheckReport, checkController } from './checker/index.js'
+export {
+  type CheckFailure,
+  type CheckOptions,
+  type CheckProgress,
+  type CheckReport,
+  checkController,
+} from './checker/index.js'
 export { startCluster, type TestCluster } from './cluster.js'
 export { checkConversion, type ConversionCheckOptions } from './conversion/check.js'
 export type { ClusterOptions } from './control-plane/flags.js'

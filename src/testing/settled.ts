@@ -32,7 +32,11 @@ export async function settled(manager: Manager, options: SettledOptions = {}): P
 /** What keeps a manager from being at rest. The checker has a view of its own. */
 type Pending = Pick<Activity, 'busy' | 'lagging'>
 
-export async function awaitRest(activity: Activity, pending: Pending, { timeoutMs = 30_000, signal }: SettledOptions): Promise<void> {
+export async function awaitRest(
+  activity: Activity,
+  pending: Pending,
+  { timeoutMs = 30_000, signal }: SettledOptions,
+): Promise<void> {
   const over = new AbortController()
   const counts = new Map<string, number>()
   let runs = 0

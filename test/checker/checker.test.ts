@@ -24,13 +24,18 @@ const check = (reconcile, options: Partial<CheckOptions> = {}, controllerOptions
     ...options,
   })
 const keyOf = ({ metadata: { namespace, name } }) => ({ namespace, name })
-const copySize = (db, ctx) => ctx.apply(ConfigMap, { metadata: keyOf(db), data: { size: `${db.spec.size}` } }, { owner: db }).then(() => {})
+const copySize = (db, ctx) =>
+  ctx.apply(ConfigMap, { metadata: keyOf(db), data: { size: `${db.spec.size}` } }, { owner: db }).then(() => {})
 
 describe('checkController', { timeout }, () => {
   test('a failure says what happened, can be replayed, and leaves no timer or socket', async () => {
     const resources = () => process.getActiveResourcesInfo().filter((type) => /Timeout|Server/.test(type)).length
     const before = resources()
-    const { failures } = await checkController({ cluster: world.cluster, ...SPECIMENS[0].build(false, new Cloud()), steps: [create()] })
+    const { failures } = await checkController({
+      cluster: world.cluster,
+      ...SPECIMENS[0].build(false, new Cloud()),
+      steps: [create()],
+    })
     expect(resources()).toBeLessThanOrEqual(before)
     const failure = failures.find(({ fault }) => fault.startsWith('crash'))!
     expect(failure).toMatchObject({ writes: ['patch ConfigMap a'], difference: 'after step 1, Secret a is missing' })
@@ -51,7 +56,10 @@ describe('checkController', { timeout }, () => {
       const id = cloud.create(metadata.namespace, metadata.name)
       await ctx.patchStatus({ id }).catch(() => cloud.remove(id))
     }
-    const { failures } = await check(reconcile, { snapshot: cloud.of, replay: 'crash-before patch Database/status 1.1' })
+    const { failures } = await check(reconcile, {
+      snapshot: cloud.of,
+      replay: 'crash-before patch Database/status 1.1',
+    })
     expect(failures).toMatchObject([{ difference: expect.stringMatching(/the snapshot \/i-\w+ is extra/) }])
   })
 
@@ -60,9 +68,14 @@ describe('checkController', { timeout }, () => {
     const reconcile = async (db, ctx) => {
       const { namespace, uid } = db.metadata
       ctx.event({ reason: 'Seen', message: randomUUID() })
-      await ctx.ensure(Secret, keyOf(db), () => ({ stringData: { key: randomUUID(), at: `${Date.now()}` } }), { owner: db })
+      await ctx.ensure(Secret, keyOf(db), () => ({ stringData: { key: randomUUID(), at: `${Date.now()}` } }), {
+        owner: db,
+      })
       if ((await ctx.list(ConfigMap, { namespace, live: true })).length === 0)
-        await ctx.create(ConfigMap, { metadata: { namespace, generateName: 'c-' }, data: { uid, at: new Date().toISOString() } })
+        await ctx.create(ConfigMap, {
+          metadata: { namespace, generateName: 'c-' },
+          data: { uid, at: new Date().toISOString() },
+        })
       polls.set(uid, (polls.get(uid) ?? 0) + 1)
       if (polls.get(uid)! > 4) await ctx.patchStatus({ phase: 'Ready' })
       return { requeueAfterMs: 60_000 }
@@ -81,7 +94,7 @@ describe('checkController', { timeout }, () => {
     const replay = 'crash-before create Secret 1.1'
     const { failures } = await check(reconcile, { replay })
     expect(failures[0].difference).toBe('after step 1, Secret a /data/key is (hidden), and without faults (hidden)')
-    expectNoFailure(await check(reconcile, { replay, transform: ({ data: _, ...rest }) => rest }))
+    expectNoFailure(await check(reconcile, { replay, transform: (object) => ({ ...object, data: undefined }) }))
   })
 
   test('a step that relies on the controller is left out of the schedules that hold it up', async () => {
@@ -118,11 +131,16 @@ describe('checkController', { timeout }, () => {
   test.each([
     ['is in a loop', (db, ctx) => ctx.patchStatus({ id: randomUUID() }).then(() => ({ requeueAfterMs: 0 }))],
     ['keeps failing: no quota', () => Promise.reject(new Error('no quota'))],
-    ['keep changing the outcome', (db, ctx) => ctx.patchStatus({ size: (db.status?.size ?? 0) + 1 }).then(() => ({ requeueAfterMs: 1000 }))],
+    [
+      'keep changing the outcome',
+      (db, ctx) => ctx.patchStatus({ size: (db.status?.size ?? 0) + 1 }).then(() => ({ requeueAfterMs: 1000 })),
+    ],
     ['is running', (db, ctx) => new Promise((resolve) => ctx.signal.addEventListener('abort', resolve))],
   ])('a controller that never settles without faults is an error: %s', async (cause, reconcile) => {
     const settleTimeoutMs = cause === 'is running' ? 1000 : undefined
-    await expect(check(reconcile, { settleTimeoutMs })).rejects.toThrow(new RegExp(`^the controller never settles, even without faults: .*${cause}`))
+    await expect(check(reconcile, { settleTimeoutMs })).rejects.toThrow(
+      new RegExp(`^the controller never settles, even without faults: .*${cause}`),
+    )
   })
 
   test('mistakes in the test itself are named', async () => {

@@ -40,16 +40,30 @@ export interface Specimen {
 }
 
 const key = (namespace: string, name = 'a') => ({ namespace, name })
-export const create = (spec = {}) => (client, namespace) => client.create(Database, { metadata: key(namespace), spec })
+export const create =
+  (spec = {}) =>
+  (client, namespace) =>
+    client.create(Database, { metadata: key(namespace), spec })
 export const edit = (spec: object) => (client, namespace) => client.patch(Database, key(namespace), { spec })
 export const remove = (client, namespace) => client.delete(Database, key(namespace))
-const put = (name: string, data = {}) => (client, namespace) => client.apply(ConfigMap, { metadata: key(namespace, name), data })
-const both = (...steps) => async (client, namespace) => {
-  for (const step of steps) await step(client, namespace)
-}
+const put =
+  (name: string, data = {}) =>
+  (client, namespace) =>
+    client.apply(ConfigMap, { metadata: key(namespace, name), data })
+const both =
+  (...steps) =>
+  async (client, namespace) => {
+    for (const step of steps) await step(client, namespace)
+  }
 const child = ({ metadata }, suffix = '') => key(metadata.namespace, metadata.name + suffix)
-const claim = (metadata) => ({ metadata, spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } })
-const run = (reconcile, options = {}) => (manager) => manager.controller(Database, reconcile, options)
+const claim = (metadata) => ({
+  metadata,
+  spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+})
+const run =
+  (reconcile, options = {}) =>
+  (manager) =>
+    manager.controller(Database, reconcile, options)
 
 export const SPECIMENS: Specimen[] = [
   {
@@ -121,7 +135,8 @@ export const SPECIMENS: Specimen[] = [
     schedule: 'crash-before patch Database/status 1.1',
     build: (fixed, cloud) => ({
       setUp: run(async ({ metadata: { namespace, name }, status }, ctx) => {
-        if (!status?.id) await ctx.patchStatus({ id: fixed ? cloud.ensure(namespace, name) : cloud.create(namespace, name) })
+        if (!status?.id)
+          await ctx.patchStatus({ id: fixed ? cloud.ensure(namespace, name) : cloud.create(namespace, name) })
       }),
       steps: [create()],
       snapshot: cloud.of,
@@ -181,7 +196,8 @@ export const SPECIMENS: Specimen[] = [
     build: (fixed) => ({
       setUp: run(async (db, ctx) => {
         const { namespace } = db.metadata
-        const has = async (live) => (await ctx.list(ConfigMap, { namespace, live })).some(({ metadata }) => metadata.name === db.spec.source)
+        const has = async (live) =>
+          (await ctx.list(ConfigMap, { namespace, live })).some(({ metadata }) => metadata.name === db.spec.source)
         if ((await has(false)) || (fixed && (await has(true)))) await ctx.apply(PersistentVolumeClaim, claim(child(db)))
         else await ctx.delete(PersistentVolumeClaim, child(db))
       }),
@@ -251,7 +267,8 @@ export const SPECIMENS: Specimen[] = [
         const isOurs = existing?.metadata.ownerReferences?.[0].uid === db.metadata.uid
         if (existing && !isOurs && fixed) await ctx.delete(ConfigMap, child(db))
         const ownerReferences = [{ apiVersion: Database.apiVersion, kind: 'Database', name: 'a', uid: db.metadata.uid }]
-        if (!existing || (fixed && !isOurs)) await ctx.create(ConfigMap, { metadata: { ...child(db), ownerReferences }, data })
+        if (!existing || (fixed && !isOurs))
+          await ctx.create(ConfigMap, { metadata: { ...child(db), ownerReferences }, data })
         else if (!isOurs) await ctx.patch(ConfigMap, child(db), { metadata: { ownerReferences } })
       }),
       steps: [create({ size: 1 }), remove, create({ size: 2 })],

@@ -4,7 +4,14 @@ import { afterAll, describe, test } from 'vitest'
 import { Mirror, addMirrorController } from '../../examples/mirror/mirror.js'
 import { Package, PackageInstall } from '../../src/services/packages/kinds.js'
 import { addPackages } from '../../src/services/packages/service.js'
-import { CLUSTER_GROUP, PLACEMENT_LABEL, Placement, PlacementBinding, PlacementDecision, Policy } from '../../src/services/policies/api.js'
+import {
+  CLUSTER_GROUP,
+  PLACEMENT_LABEL,
+  Placement,
+  PlacementBinding,
+  PlacementDecision,
+  Policy,
+} from '../../src/services/policies/api.js'
 import { AnsibleJob, PolicyAutomation } from '../../src/services/policies/automation/api.js'
 import { addPolicies } from '../../src/services/policies/service.js'
 import { buildCrd } from '../../src/support/crd.js'
@@ -16,8 +23,10 @@ const world = await startHub({ audit: false })
 const { cluster } = world
 afterAll(() => cluster.stop())
 
-const account = (name: string) => (_, namespace) => cluster.createAccount({ namespace, name, rules: [rule('', ['configmaps'])] })
-const put = (name: string, data: object) => (client, namespace) => client.apply(ConfigMap, { metadata: { namespace, name }, data })
+const account = (name: string) => (_, namespace) =>
+  cluster.createAccount({ namespace, name, rules: [rule('', ['configmaps'])] })
+const put = (name: string, data: object) => (client, namespace) =>
+  client.apply(ConfigMap, { metadata: { namespace, name }, data })
 
 describe('the checker finds nothing in', { timeout }, () => {
   test('the mirror example', async () => {
@@ -45,9 +54,19 @@ describe('the checker finds nothing in', { timeout }, () => {
     await cluster.install(buildCrd({ ...AnsibleJob, names: { plural: 'ansiblejobs', singular: 'ansiblejob' }, schema }))
     const named = (namespace) => ({ namespace, name: 'p' })
     const place = (clusters: string[]) => (client, namespace) =>
-      client.patch(PlacementDecision, named(namespace), { status: { decisions: clusters.map((clusterName) => ({ clusterName })) } }, { subresource: 'status' })
+      client.patch(
+        PlacementDecision,
+        named(namespace),
+        { status: { decisions: clusters.map((clusterName) => ({ clusterName })) } },
+        { subresource: 'status' },
+      )
     const report = (compliant) => (client, namespace) =>
-      client.patch(Policy, { namespace: 'east', name: `${namespace}.p` }, { status: { compliant } }, { subresource: 'status' })
+      client.patch(
+        Policy,
+        { namespace: 'east', name: `${namespace}.p` },
+        { status: { compliant } },
+        { subresource: 'status' },
+      )
     const checked = await checkController({
       cluster,
       kubeconfig: world.account.kubeconfig,
@@ -60,12 +79,19 @@ describe('the checker finds nothing in', { timeout }, () => {
         await client.create(PlacementDecision, { metadata: { ...metadata, labels: { [PLACEMENT_LABEL]: 'p' } } })
         await place(['east', 'west'])(client, namespace)
         const placementRef = { apiGroup: CLUSTER_GROUP, kind: 'Placement', name: 'p' }
-        await client.create(PlacementBinding, { metadata, placementRef, subjects: [{ apiGroup: P, kind: 'Policy', name: 'p' }] })
+        await client.create(PlacementBinding, {
+          metadata,
+          placementRef,
+          subjects: [{ apiGroup: P, kind: 'Policy', name: 'p' }],
+        })
       },
       steps: [
         async (client, namespace) => {
           const templates = [{ objectDefinition: definition({ size: hub('fromConfigMap "" "settings" "size"') }) }]
-          await client.create(Policy, { metadata: named(namespace), spec: { disabled: false, 'policy-templates': templates } })
+          await client.create(Policy, {
+            metadata: named(namespace),
+            spec: { disabled: false, 'policy-templates': templates },
+          })
           const spec = { policyRef: 'p', mode, automationDef: { name: 'Page', secret: 'tower' } }
           await client.create(PolicyAutomation, { metadata: named(namespace), spec })
         },
@@ -92,7 +118,8 @@ describe('the checker finds nothing in', { timeout }, () => {
       cluster,
       kubeconfig: controller.kubeconfig,
       manager: { name: 'deputy-packages' },
-      setUp: (manager, namespace, clock) => addPackages(manager, { globalNamespace: '', systemNamespace: namespace, clock }),
+      setUp: (manager, namespace, clock) =>
+        addPackages(manager, { globalNamespace: '', systemNamespace: namespace, clock }),
       async prepare(client, namespace) {
         await account('installer')(client, namespace)
         for (const version of ['1.0.0', '2.0.0']) {
@@ -101,7 +128,11 @@ describe('the checker finds nothing in', { timeout }, () => {
           await client.create(Package, { metadata: { namespace, name: `${refName}.${version}` }, spec })
         }
       },
-      steps: [install('1.0.0'), install('2.0.0'), (client, namespace) => client.delete(PackageInstall, { namespace, name: 'shop' })],
+      steps: [
+        install('1.0.0'),
+        install('2.0.0'),
+        (client, namespace) => client.delete(PackageInstall, { namespace, name: 'shop' }),
+      ],
       ...bounded(4),
     })
     expectNoFailure(report)

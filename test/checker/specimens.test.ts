@@ -19,13 +19,24 @@ describe.each(SPECIMENS)('$bug', { timeout }, (specimen) => {
     setUp(manager, namespace, undefined as never)
     await manager.start()
     const read = async () =>
-      (await Promise.all([Database, ConfigMap, Secret, PersistentVolumeClaim].map((kind) => world.admin.list<any>(kind, { namespace })))).flat()
+      (
+        await Promise.all(
+          [Database, ConfigMap, Secret, PersistentVolumeClaim].map((kind) =>
+            world.admin.list<any>(kind, { namespace }),
+          ),
+        )
+      ).flat()
     const outcome = []
     for (const step of steps) {
       await step(world.admin, namespace)
       do await settled(manager)
       while (await collectGarbage(world.admin, await read()))
-      const objects = (await read()).map(({ kind, data, status }) => [kind, kind === 'ConfigMap' && data, status?.size, status?.phase])
+      const objects = (await read()).map(({ kind, data, status }) => [
+        kind,
+        kind === 'ConfigMap' && data,
+        status?.size,
+        status?.phase,
+      ])
       outcome.push({ objects, sizes: [...cloud.of(namespace).values()].map(({ size }) => size) })
     }
     await manager.stop()
@@ -34,7 +45,11 @@ describe.each(SPECIMENS)('$bug', { timeout }, (specimen) => {
   }
 
   const check = (fixed: boolean) =>
-    checkController({ cluster: world.cluster, ...specimen.build(fixed, new Cloud()), replay: ALL ? undefined : specimen.schedule })
+    checkController({
+      cluster: world.cluster,
+      ...specimen.build(fixed, new Cloud()),
+      replay: ALL ? undefined : specimen.schedule,
+    })
 
   test('an ordinary test cannot tell it from its twin', async () => {
     const outcome = await ordinaryOutcome(true)
@@ -43,7 +58,9 @@ describe.each(SPECIMENS)('$bug', { timeout }, (specimen) => {
   })
 
   test('the checker flags it', async () => {
-    expect((await check(false)).failures.map(({ fault }) => fault)).toContainEqual(expect.stringMatching(specimen.fault))
+    expect((await check(false)).failures.map(({ fault }) => fault)).toContainEqual(
+      expect.stringMatching(specimen.fault),
+    )
   })
 
   test('the checker passes its twin', async () => expectNoFailure(await check(true)))

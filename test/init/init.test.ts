@@ -41,7 +41,7 @@ test('with --webhook, the project passes under the RBAC that it prints', async (
   expect(stdout).toContain('"my-operator"')
   expect(read('My Operator/src/controller.ts')).toContain("NAME = 'my-operator'")
   expect(read('My Operator/src/main.ts')).not.toContain('// webhook')
-  expect(await npm('test')).toMatch(/pass 4\n.*fail 0\n/)
+  expect(await npm('test')).toMatch(/pass 5\n.*fail 0\n/)
   const wanted = ['Deployment', 'PodDisruptionBudget', 'Service', 'ValidatingWebhookConfiguration']
   expect(await printedKinds()).toEqual(expect.arrayContaining(wanted))
 }, 240_000)
@@ -55,7 +55,7 @@ test('without it, the tests catch a right too many and one too few, and npm run 
   const spare = { apiGroups: [''], resources: ['nodes'], verbs: ['get'] }
   writeFileSync(join(scratch, 'plain/rbac.json'), JSON.stringify({ clusterRules: [spare, ...others], rules }))
   const output = await npm('test')
-  expect(output).toMatch(/pass 2\n.*fail 1\n/)
+  expect(output).toMatch(/pass 3\n.*fail 1\n/)
   expect(output).toMatch(/\+ +'nodes'[^]*- +'events'/)
   await npm('run', 'rbac')
   expect(read('plain/rbac.json')).toBe(generated)

@@ -39,6 +39,7 @@ describe('memory', () => {
     ['arguments', `{{ list ${large.concat(' ').repeat(200)} | len }}`],
     ['callers', `{{ define "a" }}{{ template "a" ${large} }}{{ end }}{{ template "a" }}`],
     ['ranges', `{{ define "a" }}{{ range list 1 ${large} }}{{ template "a" }}{{ end }}{{ end }}{{ template "a" }}`],
+    ['matches', '{{ regexFindAll "." (repeat 20000 "a") -1 | len }}'],
     ['one call', '{{ until 999999 | len }}'],
     ['one parse', '{{ printf "[%s{}]" (repeat 100000 "{},") | fromJson | len }}'],
   ])('counts what is kept in %s', async (_, text) => {

@@ -149,17 +149,17 @@ const cases: Case<Stage>[] = [
   }),
   policyCase('hoarded ends of long strings', LIMIT, { policies: 4, data: hoard('repeat 2000000 "a" | trunc 20') }),
   policyCase('hoarded parts of a split', LIMIT, { policies: 4, data: hoard('repeat 999999 "a" | split ""') }),
-  policyCase('hoarded lookups', /./, {
+  policyCase('hoarded lookups', LIMIT, {
     policies: 2,
     prepare: (client, namespace) =>
       inParallel(2000, (index) => client.create(ConfigMap, { metadata: { namespace, name: `m${index}` } })),
     data: hoard('lookup "v1" "ConfigMap" "" ""'),
   }),
-  policyCase('large regular expressions', /./, {
+  policyCase('large regular expressions', RENDERED, {
     policies: 2,
     data: one('range 70', 'regexMatch (printf "%s%d" (repeat 6 "a{999}") .) "a"', 'end'),
   }),
-  policyCase('a million matches', /./, { policies: 2, data: one('regexFindAll "." (repeat 999999 "a") -1 | len') }),
+  policyCase('a million matches', LIMIT, { policies: 2, data: one('regexFindAll "." (repeat 999999 "a") -1 | len') }),
   policyCase('dense YAML through fromYaml', LIMIT, {
     policies: 4,
     data: one('printf "[%s1]" (repeat 999999 "1,") | fromYaml | len'),

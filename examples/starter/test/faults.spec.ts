@@ -22,7 +22,8 @@ void test('no crash, lost reply or late watch changes the outcome', async (t) =>
         const spec = { serviceAccountName: 'tenant', sources: [{ namespace, name: 'first' }] }
         return client.create(Bundle, { metadata: { namespace, name: 'all' }, spec })
       },
-      (client, namespace) => client.create(ConfigMap, { metadata: { namespace, name: 'first' }, data: { sky: 'blue' } }),
+      (client, namespace) =>
+        client.create(ConfigMap, { metadata: { namespace, name: 'first' }, data: { sky: 'blue' } }),
     ],
   })
   assert.equal(failures.length, 0, failures.map(({ message }) => message).join('\n\n'))

@@ -1,6 +1,6 @@
 // Finds a pattern's matches as Go's regexp does: here when that is sure to be brief, and otherwise off the thread.
 import type { RE2JS } from 're2js'
-import { activeBudget, checkItems, spend } from '../budget.js'
+import { activeBudget, allocate, checkItems, spend } from '../budget.js'
 import { type Result, type Value } from '../values/value.js'
 import { loadLibrary, offThread } from './worker.js'
 
@@ -62,6 +62,8 @@ function sizeOf(pattern: string): number {
   return (pattern.length + 1) * Math.min(repeats, 1000) + classes * (pattern.length + 200)
 }
 
+/** It exists in the worker, in transit and here. */
+const bytesPerSpan = 256
 const inlineSize = 50_000
 const inlineWork = 4_000_000
 const inlinePatienceMs = 25
@@ -82,10 +84,12 @@ export function withMatches(
   use: (matches: Matches) => Value,
 ): Result {
   const { pattern, text } = wanted
-  const search = { ...wanted, mostSpans: activeBudget().limits.items, patienceMs: inlinePatienceMs }
+  const { items, memory } = activeBudget().limits
+  const search = { ...wanted, mostSpans: Math.min(items, memory / bytesPerSpan), patienceMs: inlinePatienceMs }
   const finish = (matches: Matches): Value => {
     const count = (matches.spans.length * (matches.spans[0]?.length ?? 0)) / 2
     checkItems(count)
+    allocate(count * bytesPerSpan)
     spend(count * 2)
     return use(matches)
   }

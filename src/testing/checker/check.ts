@@ -86,7 +86,8 @@ class Check {
         if (!signal.aborted && !(error instanceof Inconclusive)) throw error
         leaveOut(fault, signal.aborted ? 'the signal ended the check' : (error as Error).message)
       }
-      if (!signal.aborted) onProgress({ done: at + 1, total: runnable.length, failures: failures.length, fault: faultText(fault) })
+      if (!signal.aborted)
+        onProgress({ done: at + 1, total: runnable.length, failures: failures.length, fault: faultText(fault) })
     }
     return { schedules, failures, leftOut, varying: this.expectation.varying }
   }
@@ -96,7 +97,9 @@ class Check {
     if (replay === undefined) return faults
     const fault = faults.find((each) => idOf(each) === String(replay))
     if (fault) return [fault]
-    throw new ConfigError(`there is no schedule "${String(replay)}" to replay: the controller's writes or the steps have changed`)
+    throw new ConfigError(
+      `there is no schedule "${String(replay)}" to replay: the controller's writes or the steps have changed`,
+    )
   }
 
   /** The first run finds out which kinds to read and how long to wait, so its states are not compared. */
@@ -149,6 +152,8 @@ class Check {
     if (struckAt === undefined) throw new Inconclusive(trouble ?? 'the controller did not send that write this time')
     if (this.expectation.differenceOf(states)) await this.sample(SAMPLES.confirming)
     const difference = [this.expectation.differenceOf(states), trouble].filter(Boolean).join('; and ')
-    return difference ? { fault, before: writes.slice(0, struckAt), after: writes.slice(struckAt), difference } : undefined
+    return difference
+      ? { fault, before: writes.slice(0, struckAt), after: writes.slice(struckAt), difference }
+      : undefined
   }
 }

@@ -22,7 +22,10 @@ function section(title: string, writes: readonly Write[], shown: readonly Write[
   return [`  ${title}${count}:`, ...shown.map((write) => `    step ${write.step + 1}: ${textOf(write)}`)]
 }
 
-export function failureOf({ fault, before, after, difference }: Finding, rerun: (id: string) => Promise<CheckReport>): CheckFailure {
+export function failureOf(
+  { fault, before, after, difference }: Finding,
+  rerun: (id: string) => Promise<CheckReport>,
+): CheckFailure {
   const id = idOf(fault)
   const replay = Object.assign(() => rerun(id), { toString: () => id, toJSON: () => id })
   // Test runners print a function by its name.

@@ -1,7 +1,15 @@
 import { expect, test } from 'vitest'
 import { type Survey, idOf, planSchedules } from './schedules.js'
 
-const write = (step: number, shape: string, more = {}) => ({ step, kind: 'A', shape, nth: 1, text: shape, code: 200, ...more })
+const write = (step: number, shape: string, more = {}) => ({
+  step,
+  kind: 'A',
+  shape,
+  nth: 1,
+  text: shape,
+  code: 200,
+  ...more,
+})
 const survey: Survey = {
   writes: [write(0, 'first'), write(0, 'last'), write(1, 'refused', { code: 409 }), write(1, 'idle', { isIdle: true })],
   steps: [
@@ -32,5 +40,11 @@ test('schedules that cannot matter are skipped', () => {
 })
 
 test('the first few cover every kind of fault', () => {
-  expect(new Set(planSchedules(survey).slice(0, 6).map(({ type }) => type)).size).toBe(6)
+  expect(
+    new Set(
+      planSchedules(survey)
+        .slice(0, 6)
+        .map(({ type }) => type),
+    ).size,
+  ).toBe(6)
 })

@@ -32,9 +32,7 @@ export interface WriteFault {
 
 /** Lasts from before the step `first` until after the step `last`. */
 export type WindowFault = { readonly first: number; readonly last: number } & (
-  | { readonly type: 'late-watch'; readonly kind: string }
-  | { readonly type: 'unseen' }
-  | { readonly type: 'down' }
+  { readonly type: 'late-watch'; readonly kind: string } | { readonly type: 'unseen' } | { readonly type: 'down' }
 )
 
 export type Fault = WriteFault | WindowFault

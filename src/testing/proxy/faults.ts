@@ -8,7 +8,10 @@ export type Stage = 'request' | 'response' | 'events'
  * Sees each request before any fault does. What it returns is called once the server has answered, or failed to, and
  * may have that one answer lost while the connection lives on.
  */
-export type Intercept = (request: ProxyRequest, body: Buffer) => ((code: number | undefined) => 'lose' | undefined) | void
+export type Intercept = (
+  request: ProxyRequest,
+  body: Buffer,
+) => ((code: number | undefined) => 'lose' | undefined) | void
 
 export type Effect =
   | { readonly type: 'intercept'; readonly intercept: Intercept }

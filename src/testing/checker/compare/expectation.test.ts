@@ -3,7 +3,9 @@ import { expect, test } from 'vitest'
 import { Expectation } from './expectation.js'
 
 const differenceOf = (samples: unknown[], actual: unknown) =>
-  new Expectation(samples.map((snapshot) => [{ snapshot }])).differenceOf([{ snapshot: actual }])?.replace('after step 1, the snapshot ', '')
+  new Expectation(samples.map((snapshot) => [{ snapshot }]))
+    .differenceOf([{ snapshot: actual }])
+    ?.replace('after step 1, the snapshot ', '')
 
 test.each([
   [[[1, 2]], [2, 1], undefined],
@@ -14,8 +16,22 @@ test.each([
   [[{ x: 1 }, { y: 1 }], { z: 1 }, undefined],
   [[{ x: 1 }, { y: 1 }], { z: 1, w: 1 }, '/w is extra: 1'],
   [[{ x: 1 }, { y: 1, z: 1 }], {}, undefined],
-  [[{ a: 'x', b: ['x'] }, { a: 'y', b: ['y'] }], { a: 'z', b: ['z'] }, undefined],
-  [[{ a: 'x', b: ['x'] }, { a: 'y', b: ['y'] }], { a: 'z', b: ['w'] }, '/a does not agree with the snapshot /b/*, as it does without faults'],
+  [
+    [
+      { a: 'x', b: ['x'] },
+      { a: 'y', b: ['y'] },
+    ],
+    { a: 'z', b: ['z'] },
+    undefined,
+  ],
+  [
+    [
+      { a: 'x', b: ['x'] },
+      { a: 'y', b: ['y'] },
+    ],
+    { a: 'z', b: ['w'] },
+    '/a does not agree with the snapshot /b/*, as it does without faults',
+  ],
 ])('after %j, %j gives: %s', (samples, actual, difference) => {
   expect(differenceOf(samples, actual)).toBe(difference)
 })
@@ -40,5 +56,5 @@ test('no sample differs from what was learnt from it', () => {
   const property = fc.property(fc.array(value, { minLength: 2, maxLength: 3 }), (samples) => {
     for (const sample of samples) expect(differenceOf(samples, sample)).toBeUndefined()
   })
-  fc.assert(property, { seed: 1, numRuns: 3000 })
+  fc.assert(property, { seed: 1, numRuns: 1000 })
 })

@@ -13,7 +13,8 @@ const DIFFERENCES_SHOWN = 8
 const VALUE_SHOWN = 200
 
 function placeOf([kind = '', ...rest]: Path): string {
-  const [subject, fields] = kind === 'snapshot' ? [['the snapshot'], rest] : [[kind, ...rest.slice(0, 1)], rest.slice(1)]
+  const [subject, fields] =
+    kind === 'snapshot' ? [['the snapshot'], rest] : [[kind, ...rest.slice(0, 1)], rest.slice(1)]
   return [...subject, ...(fields.length > 0 ? [`/${fields.join('/')}`] : [])].join(' ')
 }
 
@@ -78,7 +79,8 @@ export class Expectation {
       const lines = matched?.differences.flatMap(describe) ?? []
       if (now && lines.length === 0) lines.push(...this.brokenRelations(step, now, before))
       const more = lines.length > DIFFERENCES_SHOWN ? [`and ${lines.length - DIFFERENCES_SHOWN} more`] : []
-      if (lines.length > 0) return `after step ${step + 1}, ${[...lines.slice(0, DIFFERENCES_SHOWN), ...more].join('; ')}`
+      if (lines.length > 0)
+        return `after step ${step + 1}, ${[...lines.slice(0, DIFFERENCES_SHOWN), ...more].join('; ')}`
       before = now
     }
     return undefined

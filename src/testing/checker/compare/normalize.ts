@@ -31,19 +31,30 @@ function withoutBookkeeping(object: JsonObject, { kind, metadata }: KubeObject):
   relateGenerations(object.status, metadata.generation)
   const { apiVersion: _version, kind: _kind, ...rest } = object
   if (isRecord(rest.metadata)) {
-    for (const field of ['name', 'namespace', 'uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'])
+    for (const field of [
+      'name',
+      'namespace',
+      'uid',
+      'resourceVersion',
+      'generation',
+      'creationTimestamp',
+      'managedFields',
+    ])
       delete rest.metadata[field]
   }
   // Decoded, so that a password is recognised where the outside world has it too.
   if (kind === 'Secret' && isRecord(rest.data)) {
-    for (const [key, value] of Object.entries(rest.data)) rest.data[key] = Buffer.from(String(value), 'base64').toString()
+    for (const [key, value] of Object.entries(rest.data))
+      rest.data[key] = Buffer.from(String(value), 'base64').toString()
   }
   return rest
 }
 
 export function normalize(objects: readonly KubeObject[], snapshot: unknown, around: Surroundings): State {
   const { namespace, now, transform = (object): object => object } = around
-  const names = new Map(objects.map(({ kind, metadata }) => [metadata.uid, `${kind} ${nameWithin(namespace, metadata)}`]))
+  const names = new Map(
+    objects.map(({ kind, metadata }) => [metadata.uid, `${kind} ${nameWithin(namespace, metadata)}`]),
+  )
   const isTime = (number: number): boolean => Math.min(Math.abs(number - now), Math.abs(number * 1000 - now)) < NEAR_MS
 
   function plainText(text: string): string {

@@ -51,7 +51,9 @@ function patternOf(samples: readonly unknown[]): Pattern {
   }
   const items = samples.every(Array.isArray) ? learnItems(samples) : undefined
   if (items) return { type: 'list', items }
-  return samples.every((each) => jsonEqual(each, samples[0])) ? { type: 'value', value: samples[0] } : { type: 'varies' }
+  return samples.every((each) => jsonEqual(each, samples[0]))
+    ? { type: 'value', value: samples[0] }
+    : { type: 'varies' }
 }
 
 function otherEntries(record: JsonObject, fields: ReadonlyMap<string, unknown>): Entry[] {
@@ -75,7 +77,10 @@ function pair(examples: readonly Example[], items: readonly unknown[]): number[]
     }),
   )
   // A strict pattern chooses first, or one that matches anything could take its item.
-  candidates.sort((a, b) => a.distance - b.distance || a.looseness - b.looseness || Math.abs(a.left - a.right) - Math.abs(b.left - b.right))
+  candidates.sort(
+    (a, b) =>
+      a.distance - b.distance || a.looseness - b.looseness || Math.abs(a.left - a.right) - Math.abs(b.left - b.right),
+  )
   const chosen = examples.map(() => -1)
   const taken = new Set<number>()
   for (const { left, right } of candidates) {
@@ -107,14 +112,20 @@ function matchInto(result: Match, { pattern, sample }: Example, actual: unknown,
 }
 
 function matchItems(result: Match, examples: readonly Example[], items: readonly unknown[], path: Path): void {
-  const inOrder = examples.length === items.length && examples.every((each, at) => match(each, items[at]).differences.length === 0)
+  const inOrder =
+    examples.length === items.length && examples.every((each, at) => match(each, items[at]).differences.length === 0)
   const chosen = inOrder ? examples.map((_, at) => at) : pair(examples, items)
   for (const [at, example] of examples.entries()) matchInto(result, example, items[chosen[at] ?? -1], path)
   for (const [at, actual] of items.entries())
     if (!chosen.includes(at)) result.differences.push({ path, expected: undefined, actual })
 }
 
-function matchEntries(result: Match, examples: readonly Example[] | undefined, entries: readonly Entry[], path: Path): void {
+function matchEntries(
+  result: Match,
+  examples: readonly Example[] | undefined,
+  entries: readonly Entry[],
+  path: Path,
+): void {
   if (!examples) return void result.variables.push({ path: [...path, '*'], value: undefined })
   const chosen = pair(examples, entries)
   for (const [at, { pattern, sample }] of examples.entries()) {

@@ -56,7 +56,8 @@ export async function collectGarbage(client: Client, objects: readonly KubeObjec
 
   function isAwaited({ metadata: { uid } }: KubeObject, finalizer: string): boolean {
     const blocks = (reference: OwnerReference): boolean =>
-      reference.uid === uid && (finalizer === 'orphan' || (finalizer === 'foregroundDeletion' && !!reference.blockOwnerDeletion))
+      reference.uid === uid &&
+      (finalizer === 'orphan' || (finalizer === 'foregroundDeletion' && !!reference.blockOwnerDeletion))
     return objects.some(({ metadata }) => metadata.ownerReferences?.some(blocks))
   }
 
@@ -68,8 +69,10 @@ export async function collectGarbage(client: Client, objects: readonly KubeObjec
     const left = finalizers.filter((name) => !BUILT_IN_FINALIZERS.has(name) || isAwaited(object, name))
     const isGarbage = owners.length > 0 && owners.every(isGone)
     if (deletionTimestamp && left.length < finalizers.length) await setMetadata(client, object, { finalizers: left })
-    else if (isGarbage && !deletionTimestamp) await unlessOvertaken(client.delete(object, object.metadata, { uid, propagationPolicy: 'Background' }))
-    else if (!isGarbage && kept.length < ownerReferences.length) await setMetadata(client, object, { ownerReferences: kept })
+    else if (isGarbage && !deletionTimestamp)
+      await unlessOvertaken(client.delete(object, object.metadata, { uid, propagationPolicy: 'Background' }))
+    else if (!isGarbage && kept.length < ownerReferences.length)
+      await setMetadata(client, object, { ownerReferences: kept })
     else return false
     return true
   }
@@ -82,24 +85,30 @@ export async function purge(client: Client, objects: readonly KubeObject[]): Pro
   const remove = async (object: KubeObject): Promise<void> => {
     const { metadata } = object
     await client.delete(object, metadata, { gracePeriodSeconds: 0, propagationPolicy: 'Background' })
-    if (metadata.finalizers?.length) await unlessOvertaken(client.patch(object, metadata, { metadata: { finalizers: null } }))
+    if (metadata.finalizers?.length)
+      await unlessOvertaken(client.patch(object, metadata, { metadata: { finalizers: null } }))
   }
   await Promise.all(objects.filter(({ kind }) => kind !== Namespace.kind).map(remove))
 }
 
 /** Does what the namespace controller would, for all that carries one of these names. */
-export async function removeNamespaces(client: Client, kinds: readonly ApiResource[], names: readonly string[]): Promise<void> {
+export async function removeNamespaces(
+  client: Client,
+  kinds: readonly ApiResource[],
+  names: readonly string[],
+): Promise<void> {
   const ours = async (kind: ApiResource | typeof Namespace): Promise<KubeObject[]> => {
     // An aggregated API that is down holds nothing that could be deleted.
-    const all = await client.list<KubeObject>(kind, { metadataOnly: true }).catch((error: unknown) => (hasCode(error, 404, 503) ? [] : Promise.reject(error)))
+    const all = await client
+      .list<KubeObject>(kind, { metadataOnly: true })
+      .catch((error: unknown) => (hasCode(error, 404, 503) ? [] : Promise.reject(error)))
     return all.filter((object) => names.some((name) => belongsTo(name, object)))
   }
   const deletable = kinds.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'))
   const namespaces = await ours(Namespace)
   await Promise.all(namespaces.map(({ metadata }) => client.delete(Namespace, metadata)))
   await purge(client, (await Promise.all(deletable.map(ours))).flat())
-  const finalize = ({ metadata: { name } }: KubeObject): Promise<void> =>
-    unlessOvertaken(finish(client, name))
+  const finalize = ({ metadata: { name } }: KubeObject): Promise<void> => unlessOvertaken(finish(client, name))
   await Promise.all(namespaces.map(finalize))
 }
 

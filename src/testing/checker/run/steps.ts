@@ -56,7 +56,11 @@ export class Steps {
     const name = `step ${step + 1}`
     let lifted: Promise<void> | undefined
     // Lifting the fault lets the step end, where abandoning it would leave its timers behind.
-    const cancel = systemClock.after(Math.max(LEAST_WAIT_MS, WAIT_FACTOR * tookMs), () => (lifted = lift()).catch(() => {}))
+    const cancel = systemClock.after(Math.max(LEAST_WAIT_MS, WAIT_FACTOR * tookMs), () => {
+      lifted = lift()
+      // It is awaited below.
+      lifted.catch(() => {})
+    })
     try {
       await this.perform(name, this.options.steps[step], namespace)
     } catch (error) {
@@ -92,6 +96,8 @@ export class Steps {
   }
 
   private answers(): string[] {
-    return this.proxy.requests.flatMap(({ code, verb, resource }) => (resource ? `${code} for ${verb} ${resource}` : []))
+    return this.proxy.requests.flatMap(({ code, verb, resource }) =>
+      resource ? `${code} for ${verb} ${resource}` : [],
+    )
   }
 }

@@ -122,7 +122,13 @@ export class Trial {
     written.set(kind, written.get(kind) || request.namespace !== this.namespace)
     const shape = `${request.verb} ${kind.kind}${request.subresource ? `/${request.subresource}` : ''}`
     const nth = this.writes.filter((each) => each.step === this.step && each.shape === shape).length + 1
-    const write: Write = { step: this.step, kind: kind.kind, shape, nth, text: writeText(request, body, kind.kind, this.namespace) }
+    const write: Write = {
+      step: this.step,
+      kind: kind.kind,
+      shape,
+      nth,
+      text: writeText(request, body, kind.kind, this.namespace),
+    }
     const type = this.faultAt(write)
     if (type) this.struckAt = this.writes.length + Number(type !== 'crash-before')
     if (type === 'crash-before') return this.crashAndRestart()
@@ -141,7 +147,9 @@ export class Trial {
   private faultAt({ step, shape, nth }: Write): WriteFault['type'] | undefined {
     const { fault } = this
     if (!fault || !('write' in fault) || this.struckAt !== undefined) return undefined
-    return jsonEqual([step, shape, nth], [fault.write.step, fault.write.shape, fault.write.nth]) ? fault.type : undefined
+    return jsonEqual([step, shape, nth], [fault.write.step, fault.write.shape, fault.write.nth])
+      ? fault.type
+      : undefined
   }
 
   /** Leaves `step` at the window's last. */
@@ -164,7 +172,10 @@ export class Trial {
       return () => this.start()
     }
     const isLate = window.type === 'late-watch'
-    const held = proxy.hold({ stage: 'events', match: (request) => !isLate || this.bench.kinds.of(request)?.kind === window.kind })
+    const held = proxy.hold({
+      stage: 'events',
+      match: (request) => !isLate || this.bench.kinds.of(request)?.kind === window.kind,
+    })
     return async () => {
       // An expired watch lists again, and so never hears of the states in between.
       if (!isLate) proxy.expire().undo()
@@ -227,7 +238,9 @@ export class Trial {
       if (lull >= this.bench.patience || !life.skipAhead(horizonMs)) return state
     }
     const last = this.writes.at(-1)?.text
-    throw new Unsettled(`its timers, or the garbage that it leaves, keep changing the outcome${last ? `, last by ${last}` : ''}`)
+    throw new Unsettled(
+      `its timers, or the garbage that it leaves, keep changing the outcome${last ? `, last by ${last}` : ''}`,
+    )
   }
 }
 
