@@ -30,10 +30,17 @@ export const scenario: Scenario = async (bench) => {
             const { namespace, name } = site.metadata
             outside.add(namespace)
             await ctx.apply(ConfigMap, { metadata: { namespace, name }, data: site.spec }, { owner: site })
-            await ctx.ensure(Secret, { namespace, name }, () => ({ stringData: { key: crypto.randomUUID() } }), { owner: site })
+            await ctx.ensure(Secret, { namespace, name }, () => ({ stringData: { key: crypto.randomUUID() } }), {
+              owner: site,
+            })
             await ctx.patchStatus({ ready: true })
           },
-          { finalizer: { name: 'example.com/site', cleanup: ({ metadata }) => void outside.delete(metadata.namespace) } },
+          {
+            finalizer: {
+              name: 'example.com/site',
+              cleanup: ({ metadata }) => void outside.delete(metadata.namespace),
+            },
+          },
         ),
       steps: [
         (client, namespace) => client.create(Site, { metadata: { namespace, name: 'a' }, spec: { text: 'hello' } }),
@@ -48,7 +55,12 @@ export const scenario: Scenario = async (bench) => {
 
   const { ours } = await bench.interleave({ ours: check })
   return [
-    { title: 'Time to check a controller with five writes', unit: 's', ours: ours.map(({ seconds }) => seconds), target: { atMost: 60 } },
+    {
+      title: 'Time to check a controller with five writes',
+      unit: 's',
+      ours: ours.map(({ seconds }) => seconds),
+      target: { atMost: 60 },
+    },
     { title: 'Schedules in that check', unit: 'count', ours: ours.map(({ schedules }) => schedules) },
   ]
 }

@@ -8,7 +8,17 @@ import { REPOSITORY, type Settings, runScenario } from './harness/session.js'
 import type { Scenario } from './harness/types.js'
 
 /** Each is a file beside this one that exports `scenario`. */
-const SCENARIOS = ['webhook', 'cache', 'cache-different', 'propagator', 'reconcile', 'mirror', 'shards', 'checker', 'import']
+const SCENARIOS = [
+  'webhook',
+  'cache',
+  'cache-different',
+  'propagator',
+  'reconcile',
+  'mirror',
+  'shards',
+  'checker',
+  'import',
+]
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('It must be a number above 0.')

@@ -1,6 +1,12 @@
-import { ConfigMap } from 'kube-deputy/kinds'
+import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { ConfigMap, StatefulSet } from 'kube-deputy/kinds'
 import { checkController } from 'kube-deputy/testing'
-import { afterAll, describe, test } from 'vitest'
+import { afterAll, describe, onTestFinished, test } from 'vitest'
+import { Buckets } from '../../examples/database/buckets.js'
+import { addDatabaseController } from '../../examples/database/controller.js'
+import { Database } from '../../examples/database/database.js'
 import { Mirror, addMirrorController } from '../../examples/mirror/mirror.js'
 import { Package, PackageInstall } from '../../src/services/packages/kinds.js'
 import { addPackages } from '../../src/services/packages/service.js'
@@ -45,6 +51,30 @@ describe('the checker finds nothing in', { timeout }, () => {
         (client, namespace) => client.delete(Mirror, { namespace, name: 'copy' }),
       ],
       ...bounded(6),
+    })
+    expectNoFailure(report)
+  })
+
+  test('the database example', async () => {
+    await cluster.install(Database)
+    const root = mkdtempSync(join(tmpdir(), 'buckets-'))
+    onTestFinished(() => rmSync(root, { recursive: true }))
+    const shop = (namespace) => ({ namespace, name: 'shop' })
+    const create = (client, namespace) =>
+      client.create(Database, { metadata: shop(namespace), spec: { storage: '1Gi', configMapName: 'settings' } })
+    const report = await checkController({
+      cluster,
+      prepare: put('settings', { TZ: 'UTC' }),
+      setUp: (manager, namespace) => addDatabaseController(manager, new Buckets(join(root, namespace))),
+      steps: [
+        create,
+        (_, namespace) => cluster.markReady(StatefulSet, shop(namespace)),
+        put('settings', { TZ: 'CET' }),
+        (client, namespace) => client.delete(Database, shop(namespace)),
+        create,
+      ],
+      snapshot: (namespace) => (existsSync(join(root, namespace)) ? readdirSync(join(root, namespace)) : []),
+      ...bounded(4),
     })
     expectNoFailure(report)
   })
