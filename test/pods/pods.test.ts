@@ -53,6 +53,12 @@ test('an exec whose connection breaks before the answer is not sent again', asyn
   expect(requests).toBe(1)
 })
 
+test('a server that cannot end the input is not taken for a lack of rights', async () => {
+  const { address } = await serve(createHttpServer((_, response) => response.writeHead(403).end()))
+  const client = connect({ kubeconfig: world.cluster.kubeconfig, server: `http://${address}` })
+  await expect(client.exec(pair, ['cat'], { stdin: '' })).rejects.toThrow('with stdin, which needs Kubernetes 1.30')
+})
+
 describe('logs', () => {
   const gather = async (lines, into = []) => {
     for await (const line of lines) into.push(line)

@@ -98,5 +98,5 @@ export function withChannels<T>(
   use: (channels: Channels) => Promise<T>,
 ): Promise<T> {
   const { liveness } = requester.options.transport
-  return requester.session(request, undefined, ({ webSocket }) => use(new Channels(webSocket!, liveness)))
+  return requester.session(request, undefined, ({ webSocket }) => use(new Channels(webSocket as WebSocket, liveness)))
 }

@@ -1,4 +1,4 @@
-import { ConfigError, DeputyError, ExecError } from '../../core/errors.js'
+import { ConfigError, DeputyError, ExecError, hasCode } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
 import type { Requester } from '../transport/requester.js'
@@ -56,7 +56,11 @@ export async function exec(
 
   const { status, message, details } = await withEither(failing.signal, options.signal, (signal) =>
     withChannels(requester, { ...request, signal }, converse),
-  )
+  ).catch((cause: unknown) => {
+    // A refusal of the protocol is a bare 403, where one by RBAC has a reason.
+    if (!hasInput || !hasCode(cause, 403) || cause.reason) throw cause
+    throw new DeputyError(`cannot run ${what} with stdin, which needs Kubernetes 1.30: ${cause.message}`, { cause })
+  })
   const code = status === 'Success' ? '0' : details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message
   if (code === undefined) throw new DeputyError(`cannot run ${what}: ${message}`)
   const result = { stdout: textOf(STDOUT), stderr: textOf(STDERR), exitCode: Number(code) }

@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
-import type { WebSocket } from 'ws'
 
 /** One HTTP request, whatever the protocol. */
 export interface HttpRequest {
@@ -22,7 +21,8 @@ export interface HttpResponse {
   readonly status: number
   readonly headers: IncomingHttpHeaders
   readonly body: Readable
-  readonly webSocket?: WebSocket
+  /** From `ws`, whose types are not named here because users' compilers read this file and lack them. */
+  readonly webSocket?: object
 }
 
 export interface Liveness {
