@@ -1,3 +1,10 @@
+/**
+ * The main entry point, `kube-deputy`.
+ *
+ * - Whatever is exported here is supported for good, and `test/surface` fails if any of it goes.
+ * - Importing it opens no port, installs no signal handler and loads nothing heavy. Libraries load on first use.
+ * - Waits take an `AbortSignal`, and durations are milliseconds, named `...Ms`.
+ */
 export { createAdmissionServer, jsonPointer, requireAccountAccess } from './webhook/index.js'
 export type {
   AccountAccessOptions,

@@ -1,4 +1,5 @@
 // The mirror controller, for the benchmarks that drive it. It answers each line of its input with a number.
+import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
@@ -22,11 +23,15 @@ async function reconcile(mirror, ctx) {
 /** The samples in the observer of runs and in all that it calls but the metrics, over those in all else but idling. */
 function observersShare({ nodes }) {
   const byId = new Map(nodes.map((node) => [node.id, node]))
+  // The build joins the modules into one, with a comment that names each.
+  const lines = readFileSync(new URL('dist/support/joined.js', import.meta.url), 'utf8').split('\n')
+  const moduleAt = (line) => lines.slice(0, line).findLast((text) => /^\/\/ \S+\.js$/.test(text)) ?? ''
   const totals = { observer: 0, rest: 0 }
-  const visit = ({ callFrame: { url, functionName }, hitCount = 0, children = [] }, within) => {
+  const visit = ({ callFrame: { url, lineNumber, functionName }, hitCount = 0, children = [] }, within) => {
+    const source = url.endsWith('joined.js') ? moduleAt(lineNumber) : url
     // `during` only calls the run itself.
-    const isObserver = url.includes('/controller/observe/') && functionName !== 'during'
-    const side = url.includes('metrics.js') ? 'rest' : isObserver ? 'observer' : within
+    const isObserver = source.includes('controller/observe/') && functionName !== 'during'
+    const side = source.includes('metrics.js') ? 'rest' : isObserver ? 'observer' : within
     if (functionName !== '(idle)') totals[side] += hitCount
     for (const id of children) visit(byId.get(id), side)
   }

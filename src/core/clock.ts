@@ -11,6 +11,12 @@ export interface Clock {
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
+/**
+ * Real time, which is the default of every `clock` option.
+ *
+ * @example
+ * const cancel = systemClock.after(1000, () => console.log('a second later'))
+ */
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),

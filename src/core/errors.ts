@@ -128,7 +128,12 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code)
 }
 
-/** Whether the identity behind a request is missing, unknown or lacks the right. */
+/**
+ * Whether the identity behind a request is missing, unknown or lacks the right.
+ *
+ * @example
+ * const secret = await tenant.get(Secret, key).catch((error) => (isRefusal(error) ? undefined : Promise.reject(error)))
+ */
 export function isRefusal(error: unknown): boolean {
   if (error instanceof CredentialsError) return isRefusal(error.cause)
   return error instanceof AccountNotFoundError || hasCode(error, 401, 403)

@@ -84,7 +84,12 @@ export type DeepPartial<T> = T extends readonly (infer Item)[]
 /** An object on its way to the server, which fills in or validates whatever is left out. */
 export type Draft<T extends KubeObject> = DeepPartial<T>
 
-/** `namespace/name`, or the bare name of a cluster-scoped object. */
+/**
+ * `namespace/name`, or the bare name of a cluster-scoped object.
+ *
+ * @example
+ * keyText({ namespace: 'team-a', name: 'main' }) // 'team-a/main'
+ */
 export function keyText({ namespace, name }: ObjectKey): string {
   return namespace ? `${namespace}/${name}` : name
 }

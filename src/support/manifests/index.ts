@@ -1,3 +1,9 @@
+/**
+ * Kubernetes objects from the files that people give to a command.
+ *
+ * - A file means what it means to kubectl, whatever its encoding and line ends.
+ * - An error names the file and the line. Past a limit of size or nesting, the file is refused before it is expanded.
+ */
 import type { Readable } from 'node:stream'
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from 'yaml'
 import { ConfigError } from '../../core/errors.js'
