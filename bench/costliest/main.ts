@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util'
 import { startCluster, type TestCluster } from 'kube-deputy/testing'
 import { Program } from '../harness/program.js'
 import { REPOSITORY } from '../harness/session.js'
+import { packages } from './cases/packages.js'
 import { policies } from './cases/policies.js'
 import { appLabels, podIdentity } from './cases/webhooks.js'
 import type { Case, Suite } from './types.js'
@@ -12,6 +13,7 @@ const SUITES: Readonly<Record<string, Suite<unknown>>> = {
   'pod-identity': podIdentity,
   'app-labels': appLabels,
   policies,
+  packages,
 }
 
 const USAGE = `Usage: npm run costliest -- [TEXT...]

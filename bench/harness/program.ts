@@ -35,6 +35,10 @@ export class Program {
     })
   }
 
+  get pid(): number | undefined {
+    return this.child.pid
+  }
+
   /** User and system time of all its threads so far. */
   cpuSeconds(): number {
     const stat = this.read('stat')

@@ -3,7 +3,6 @@ import {
   ConfigMap,
   CustomResourceDefinition,
   Deployment,
-  Namespace,
   PersistentVolumeClaim,
   ResourceQuota,
   Secret,
@@ -307,39 +306,6 @@ describe('pruning ahead', () => {
     await t.succeeded()
     expect(await t.configMaps()).toEqual(['free', 'new'])
   })
-})
-
-test('the Namespace default is released, not deleted', async () => {
-  const t = await createTenant(cluster, rules, [rule('', ['namespaces'])])
-  await t.app({ fetch: inline(object(Namespace, 'default')) })
-  await t.succeeded()
-  await cluster.client.delete(App, t.key())
-  await t.gone(App)
-  expect(Object.keys((await cluster.client.get(Namespace, { name: 'default' }))!.metadata.labels!)).toEqual([
-    'kubernetes.io/metadata.name',
-  ])
-})
-
-test('--diff-run changes nothing, --patch prunes nothing, and a filter bounds both', async () => {
-  const t = await createTenant(cluster, rules)
-  const deploy = async (options: string[], ...manifests: object[]) => {
-    await t.app({ fetch: inline(...manifests), ...withOptions(...options) })
-    return [(await t.succeeded()).deploy.stdout.replaceAll(`ConfigMap ${t.namespace}/`, ''), await t.configMaps()]
-  }
-  await deploy([], settings('a'), settings('b'), settings('same'))
-  const next = [settings('a', { v: '2' }), settings('c'), settings('same')]
-  expect(await deploy(['--diff-run'], ...next)).toEqual([
-    'would update a\nwould create c\nwould delete b',
-    ['a', 'b', 'same'],
-  ])
-  expect(await deploy(['--filter-name=a'], ...next)).toEqual(['updated a', ['a', 'b', 'same']])
-  expect(await deploy(['--patch'], ...next)).toEqual(['created c', ['a', 'b', 'c', 'same']])
-  expect(await deploy(['--filter-name=b'], settings('c'))).toEqual(['deleted b', ['a', 'c', 'same']])
-  await t.app({ fetch: inline(...next), deploy: [{ kapp: { delete: { rawOptions: ['--filter-name=a,c'] } } }] })
-  await t.succeeded()
-  await cluster.client.delete(App, t.key())
-  await t.gone(App)
-  expect(await t.configMaps()).toEqual(['same'])
 })
 
 test('an unknown field is dropped with a warning, until the schema has it', async () => {

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { ConfigMap, Event } from 'kube-deputy/kinds'
+import { ConfigMap, Event, Namespace } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { App } from '../../src/services/packages/kinds.js'
-import { createTenant, inline, installService, startService } from './harness.js'
+import { createTenant, inline, installService, rule, startService, withOptions } from './harness.js'
+import { annotated, object } from './kapp.js'
 import { chartYaml, configMapYaml as cm, filesHandler, serve } from './sources.js'
 
 let cluster: TestCluster
@@ -115,6 +116,50 @@ describe('staying deployed', () => {
   })
 })
 
+test('an object that becomes noop outlives the App', async () => {
+  const t = await createTenant(cluster)
+  for (const metadata of [{}, annotated({ noop: '' })]) {
+    await t.app({ fetch: inline(cm('a', {}, metadata), cm('b')) })
+    await t.succeeded()
+  }
+  await cluster.client.delete(App, t.key())
+  await t.gone(App)
+  expect(await t.configMaps()).toEqual(['a'])
+})
+
+test('the Namespace default is released, not deleted', async () => {
+  const t = await createTenant(cluster, undefined, [rule('', ['namespaces'])])
+  await t.app({ fetch: inline(object(Namespace, 'default')) })
+  await t.succeeded()
+  await cluster.client.delete(App, t.key())
+  await t.gone(App)
+  expect(Object.keys((await cluster.client.get(Namespace, { name: 'default' }))!.metadata.labels!)).toEqual([
+    'kubernetes.io/metadata.name',
+  ])
+})
+
+test('--diff-run changes nothing, --patch prunes nothing, and a filter bounds both', async () => {
+  const t = await createTenant(cluster)
+  const deploy = async (options: string[], ...manifests: string[]) => {
+    await t.app({ fetch: inline(...manifests), ...withOptions(...options) })
+    return [(await t.succeeded()).deploy.stdout.replaceAll(`ConfigMap ${t.namespace}/`, ''), await t.configMaps()]
+  }
+  await deploy([], cm('a'), cm('b'), cm('same'))
+  const next = [cm('a', { v: '2' }), cm('c'), cm('same')]
+  expect(await deploy(['--diff-run'], ...next)).toEqual([
+    'would update a\nwould create c\nwould delete b',
+    ['a', 'b', 'same'],
+  ])
+  expect(await deploy(['--filter-name=a'], ...next)).toEqual(['updated a', ['a', 'b', 'same']])
+  expect(await deploy(['--patch'], ...next)).toEqual(['created c', ['a', 'b', 'c', 'same']])
+  expect(await deploy(['--filter-name=b'], cm('c'))).toEqual(['deleted b', ['a', 'c', 'same']])
+  await t.app({ fetch: inline(...next), deploy: [{ kapp: { delete: { rawOptions: ['--filter-name=a,c'] } } }] })
+  await t.succeeded()
+  await cluster.client.delete(App, t.key())
+  await t.gone(App)
+  expect(await t.configMaps()).toEqual(['same'])
+})
+
 describe('a kubeconfig Secret', () => {
   const remote = (namespace: string) => ({
     serviceAccountName: undefined,
@@ -130,6 +175,9 @@ describe('a kubeconfig Secret', () => {
     await t.succeeded()
     await cluster.client.patch(ConfigMap, there.key('a'), { data: { x: 'drifted' } })
     await eventually(async () => expect(await there.data('a')).toEqual({ x: '1' }))
+    // The next repair comes after a rest.
+    await cluster.client.patch(ConfigMap, there.key('a'), { data: { x: 'again' } })
+    await eventually(async () => (service.clock.skip(10_000), expect(await there.data('a')).toEqual({ x: '1' })))
     await cluster.client.delete(App, t.key())
     await t.gone(App)
     expect(await there.configMaps()).toEqual([])

@@ -7,6 +7,8 @@
  * - Fetching (`source/`) and templating (`render/`) write nothing to a cluster, so a failure there changes nothing.
  * - An object is in the inventory before it is applied, and stays there until it has gone.
  * - Every connection that a tenant can cause passes the address rule, and every input has a limit in `limits.ts`.
+ *   `budget.ts` bounds all syncs together.
+ * - `kapp/` decides what kapp's rules and annotations mean, and `deploy/` carries that out through the library's `apply`.
  * - A tenant's error may quote their values, so it goes to the status and never to the log.
  * - No reconcile waits for readiness. What is kept between reconciles is a `Phase`, and losing it costs one sync.
  */

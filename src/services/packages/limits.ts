@@ -21,6 +21,14 @@ export const LIMITS = {
   programMemoryBytes: 1024 * MIB,
   outputBytes: 32 * MIB,
   documentBytes: 8 * MIB,
+  /** Keys, values, punctuation and runs of white space. */
+  documentTokens: 500_000,
+  outputValues: 2_000_000,
+  /** In a registry's reply, and in a chart index that is JSON. */
+  replyValues: 100_000,
+  indexValues: 3_000_000,
+  /** The Secrets and ConfigMaps that one App names. */
+  inputBytes: 32 * MIB,
   nesting: 200,
   symbolicLinks: 256,
   /** How many batches change rules may split a deploy into. */
@@ -32,6 +40,15 @@ export const LIMITS = {
   objects: 5000,
   /** The inventory shares its App's 1.5 MiB in etcd. */
   inventoryBytes: MIB / 2,
+} as const
+
+/** A sync that goes past one of these is a large one, and waits for its turn. */
+export const LARGE = {
+  downloadBytes: 16 * MIB,
+  unpackedBytes: 16 * MIB,
+  programMemoryBytes: 128 * MIB,
+  outputBytes: 2 * MIB,
+  outputValues: 250_000,
 } as const
 
 export function sizeText(bytes: number): string {

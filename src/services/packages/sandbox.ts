@@ -3,9 +3,10 @@ import { mkdir, mkdtemp, readdir, readFile, rm, stat, writeFile } from 'node:fs/
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { PackageError } from './errors.js'
-import { LIMITS, sizeText } from './limits.js'
+import { LARGE, LIMITS, sizeText } from './limits.js'
 import type { StepContext } from './settings.js'
 import { cleanPath } from './source/tree.js'
+import { roomFor } from './step.js'
 
 export class ProgramError extends PackageError {
   readonly exitCode: number
@@ -42,7 +43,8 @@ export interface Sandbox {
 }
 
 const STDERR_CHARACTERS = 16_384
-const MEASURE_EVERY_MS = 200
+const MEASURE_EVERY_MS = 50
+const ROUNDS_PER_DISK_CHECK = 4
 
 export async function withSandbox<T>(context: StepContext, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
   const root = await mkdtemp(join(tmpdir(), 'deputy-packages-'))
@@ -70,8 +72,9 @@ function run(
   args: readonly string[],
   { env, cwd = '', input, outputBytes = LIMITS.outputBytes, diskBytes }: RunOptions,
   root: string,
-  { signal, searchPath }: StepContext,
+  context: StepContext,
 ): Promise<Output> {
+  const { signal, searchPath } = context
   return new Promise((resolve, reject) => {
     signal.throwIfAborted()
     const child = spawn(program, args, {
@@ -86,21 +89,35 @@ function run(
     let failure: unknown
     let ended = false
 
-    const stop = (reason: unknown): void => {
-      if (ended || child.pid === undefined) return
-      failure ??= reason
+    const send = (name: NodeJS.Signals): void => {
       try {
-        process.kill(-child.pid, 'SIGKILL')
+        if (!ended && child.pid !== undefined) process.kill(-child.pid, name)
       } catch {
         // The group has ended already.
       }
     }
+    const stop = (reason: unknown): void => {
+      if (!ended) failure ??= reason
+      send('SIGKILL')
+    }
+    let isLarge = false
+    /** Suspends the program until its sync may use the whole of its limits. */
+    const awaitRoom = async (what: keyof typeof LARGE, amount: number): Promise<void> => {
+      if (isLarge || amount <= LARGE[what]) return
+      isLarge = true
+      send('SIGSTOP')
+      await roomFor(context, what, amount).then(() => send('SIGCONT'), stop)
+    }
     const exceeds = (limit: number, what: string): void =>
       stop(new PackageError(`${program} went past the limit of ${sizeText(limit)} of ${what}`))
     const abort = (): void => stop(signal.reason)
+    let rounds = 0
     const measure = async (): Promise<void> => {
-      if ((await residentBytes(child.pid)) > LIMITS.programMemoryBytes) exceeds(LIMITS.programMemoryBytes, 'memory')
-      if (diskBytes !== undefined && (await directoryBytes(root)) > diskBytes) exceeds(diskBytes, 'disk')
+      const resident = await residentBytes(child.pid)
+      if (resident > LIMITS.programMemoryBytes) exceeds(LIMITS.programMemoryBytes, 'memory')
+      await awaitRoom('programMemoryBytes', resident)
+      if (diskBytes !== undefined && ++rounds % ROUNDS_PER_DISK_CHECK === 0 && (await directoryBytes(root)) > diskBytes)
+        exceeds(diskBytes, 'disk')
       if (!ended) watchdog.refresh()
     }
     const watchdog = setTimeout(() => void measure(), MEASURE_EVERY_MS)
@@ -110,6 +127,7 @@ function run(
       size += chunk.length
       if (size > outputBytes) exceeds(outputBytes, 'output')
       else chunks.push(chunk)
+      void awaitRoom('downloadBytes', size)
     })
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       if (stderr.length < STDERR_CHARACTERS) stderr += text

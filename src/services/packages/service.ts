@@ -1,8 +1,16 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type Clock, type Informer, type KubeObject, type Manager, systemClock } from '../../index.js'
+import {
+  type Clock,
+  type ControllerOptions,
+  type Informer,
+  type KubeObject,
+  type Manager,
+  systemClock,
+} from '../../index.js'
 import { Memories } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
+import { SyncBudget } from './budget.js'
 import { type ReadConfig, watchConfig } from './config.js'
 import { factsOf } from './deploy/target.js'
 import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/reconcile.js'
@@ -45,6 +53,7 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
     extraCa: options.extraCa,
     searchPath: options.searchPath ?? process.env.PATH ?? '',
     stepTimeoutMs: options.stepTimeoutMs ?? 120_000,
+    budget: new SyncBudget(options.clock ?? systemClock),
   }
   const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
   const watched = manager.cache.namespaces()
@@ -70,13 +79,16 @@ interface Parts {
 }
 
 /** How Apps and repositories, which fetch, are queued. */
-const SYNCING = {
-  // One tenant's slow sources must not occupy every worker.
-  groupBy: (key: string): string => key.slice(0, key.indexOf('/')),
-  cooldownMs: COOLDOWN_MS,
-  timeoutMs: RECONCILE_TIMEOUT_MS,
-  backoff: { initialMs: 2000, maxMs: 30_000 },
-  rerunIf: isEdited,
+function syncing(concurrency: number): ControllerOptions<KubeObject> {
+  return {
+    concurrency,
+    // One tenant's slow sources must not occupy every worker.
+    maxPerNamespace: Math.max(concurrency - 1, 1),
+    cooldownMs: COOLDOWN_MS,
+    timeoutMs: RECONCILE_TIMEOUT_MS,
+    backoff: { initialMs: 2000, maxMs: 30_000 },
+    rerunIf: isEdited,
+  }
 }
 
 /** Any update but one of the status or the finalizers. */
@@ -86,7 +98,7 @@ function isEdited({ metadata: before }: KubeObject, { metadata: after }: KubeObj
 }
 
 function addApps(manager: Manager, { settings, readConfig, concurrency, clock }: Parts): void {
-  const memories = new Memories()
+  const memories = new Memories((uid) => settings.budget?.release(uid))
   const apps = manager.cache.informer(App)
   apps.on(({ type, object }) => type === 'delete' && memories.forget(object.metadata.uid))
   registerMetrics(manager.registry, apps)
@@ -102,16 +114,17 @@ function addApps(manager: Manager, { settings, readConfig, concurrency, clock }:
   manager.controller(
     App,
     async (app, ctx) => {
+      const memory = memories.of(app)
       try {
-        return await reconcileApp({ app, ctx, memory: memories.of(app), service })
+        return await reconcileApp({ app, ctx, memory, service })
       } finally {
+        if (!memory.render) settings.budget?.release(app.metadata.uid)
         // It may have gone while this ran.
         if (apps.peek(app.metadata)?.metadata.uid !== app.metadata.uid) memories.forget(app.metadata.uid)
       }
     },
     {
-      concurrency,
-      ...SYNCING,
+      ...syncing(concurrency),
       abortIf: (before, after) =>
         !before.metadata.deletionTimestamp &&
         (after.metadata.deletionTimestamp !== undefined || (after.spec.canceled === true && !before.spec.canceled)),
@@ -129,22 +142,30 @@ function addInstalls(manager: Manager, { settings, concurrency, ...parts }: Part
   })
 }
 
-function addRepositories(manager: Manager, { readConfig, packages, concurrency, clock }: Parts): void {
+function addRepositories(manager: Manager, { settings, readConfig, packages, concurrency, clock }: Parts): void {
   const memories = new Map<string, RepositoryMemory>()
   const repositories = manager.cache.informer(PackageRepository)
-  repositories.on(({ type, object }) => type === 'delete' && memories.delete(object.metadata.uid))
+  const forget = (uid: string): void => {
+    memories.delete(uid)
+    settings.budget?.release(uid)
+  }
+  repositories.on(({ type, object }) => type === 'delete' && forget(object.metadata.uid))
   manager.controller(
     PackageRepository,
-    (repository, ctx) => {
+    async (repository, ctx) => {
       const { uid } = repository.metadata
       const memory = recall(memories.get(uid), repository)
-      if (repositories.peek(repository.metadata)?.metadata.uid === uid) memories.set(uid, memory)
+      memories.set(uid, memory)
       const cluster = factsOf(manager.client, ctx.signal)
-      return reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
+      try {
+        return await reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
+      } finally {
+        if (!memory.render) settings.budget?.release(uid)
+        if (repositories.peek(repository.metadata)?.metadata.uid !== uid) forget(uid)
+      }
     },
     {
-      ...SYNCING,
-      concurrency,
+      ...syncing(concurrency),
       abortIf: (before, after) => !before.metadata.deletionTimestamp && after.metadata.deletionTimestamp !== undefined,
     },
   )

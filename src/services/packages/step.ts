@@ -1,4 +1,5 @@
 import { about, PackageError, unsupported } from './errors.js'
+import { LARGE } from './limits.js'
 import type { StepContext } from './settings.js'
 
 /** The one kind that a fetch entry, template step or deploy entry names. */
@@ -9,6 +10,24 @@ export function kindOfStep<Kind extends string>(keys: readonly string[], support
   const kind = supported.find((candidate) => candidate === keys[0])
   if (!kind) throw unsupported(`"${keys[0]}"`, choices)
   return kind
+}
+
+/** Runs the steps of one sync, which can then wait for `roomFor` more. */
+export function withinBudget<T>(context: StepContext, work: (context: StepContext) => Promise<T>): Promise<T> {
+  const { budget, signal, stepTimeoutMs } = context
+  return (
+    budget?.run(signal, stepTimeoutMs, (own, enterLane) => work({ ...context, signal: own, enterLane })) ??
+    work(context)
+  )
+}
+
+/** What it takes to wait for `roomFor` something. */
+export type Room = Pick<StepContext, 'signal' | 'enterLane'>
+
+/** Waits for the sync's turn if it is about to use more than a small one does. */
+export async function roomFor(room: Room | undefined, what: keyof typeof LARGE, amount: number): Promise<void> {
+  if (amount <= LARGE[what]) return
+  await room?.enterLane?.(room.signal)
 }
 
 /** Runs one step under the time limit, and names it in any error. */

@@ -6,6 +6,7 @@
 // - An error has a line, and never quotes a value, since that may be a secret.
 import { setImmediate } from 'node:timers/promises'
 import type { Document } from 'yaml'
+import { createLimiter } from '../../core/limiter.js'
 import { plainLines } from '../text.js'
 import { composeDocuments, lexemes, Positions, TOKENS_PER_TURN } from './syntax.js'
 import { createConverter, type ConvertOptions, type Limits } from './values.js'
@@ -34,42 +35,79 @@ export interface YamlFile {
 const DEFAULT_LIMITS: Limits = {
   depth: 200,
   documentBytes: Infinity,
+  documentTokens: Infinity,
   aliases: 10_000,
   aliasedNodes: Infinity,
   aliasedBytes: 16 * 2 ** 20,
 }
 
-/** Yields now and then, for a caller that wants to let other work run. */
-function* read(text: string, options: YamlOptions): Generator<void, YamlFile> {
+type Parsed = YamlFile['documents'][number]
+
+/** Yields now and then, for a caller that wants to let other work run, with the tokens of the current document. */
+function* read(
+  text: string,
+  options: YamlOptions,
+  onDocument: (parsed: Parsed) => void,
+): Generator<number, Omit<YamlFile, 'documents'>> {
   const source = plainLines(text)
   const limits = { ...DEFAULT_LIMITS, ...options.limits }
   const positions = new Positions()
   const convert = createConverter(options, limits, positions)
-  const documents: YamlFile['documents'][number][] = []
   for (const document of composeDocuments(source, limits, positions, options)) {
-    if (document) documents.push({ document, value: convert(document.contents) })
-    else yield
+    if (typeof document === 'number') yield document
+    else onDocument({ document, value: convert(document.contents) })
   }
-  return { documents, source, lineAt: (offset) => positions.lineAt(offset) }
+  return { source, lineAt: (offset) => positions.lineAt(offset) }
 }
 
 /** Throws `YamlError`. */
 export function parseYaml(text: string, options: YamlOptions): YamlFile {
-  const reading = read(text, options)
+  const documents: Parsed[] = []
+  const reading = read(text, options, (parsed) => documents.push(parsed))
   for (;;) {
     const step = reading.next()
-    if (step.done) return step.value
+    if (step.done) return { ...step.value, documents }
   }
+}
+
+const LARGE_DOCUMENT_TOKENS = 2 * TOKENS_PER_TURN
+/** They share one thread anyway, so this costs no time, and the process needs the memory of only one. */
+const oneLargeDocument = createLimiter(1)
+
+async function readWithPauses<T>(reading: Generator<number, T>, signal: AbortSignal | undefined): Promise<T> {
+  let step = reading.next()
+  const isLarge = (): boolean => !step.done && step.value > LARGE_DOCUMENT_TOKENS
+  const advance = async (): Promise<void> => {
+    await setImmediate(undefined, { signal })
+    step = reading.next()
+  }
+  const finishDocument = async (): Promise<void> => {
+    while (isLarge()) await advance()
+  }
+  while (!step.done) await (isLarge() ? oneLargeDocument(finishDocument) : advance())
+  return step.value
 }
 
 /** The same, with pauses, so that a large input does not hold up the event loop and with it a Lease. */
 export async function parseYamlAsync(text: string, options: YamlOptions, signal?: AbortSignal): Promise<YamlFile> {
-  const reading = read(text, options)
-  for (;;) {
-    const step = reading.next()
-    if (step.done) return step.value
-    await setImmediate(undefined, { signal })
+  const documents: Parsed[] = []
+  return {
+    ...(await readWithPauses(
+      read(text, options, (parsed) => documents.push(parsed)),
+      signal,
+    )),
+    documents,
   }
+}
+
+/** The same, but it lets go of each document's syntax tree, which is many times the size of its value. */
+export async function parseYamlValues(text: string, options: YamlOptions, signal?: AbortSignal): Promise<unknown[]> {
+  const values: unknown[] = []
+  await readWithPauses(
+    read(text, options, ({ value }) => values.push(value)),
+    signal,
+  )
+  return values
 }
 
 /** Whether a comment starts with `prefix`, as opposed to those characters standing within a string. */

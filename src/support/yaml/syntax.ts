@@ -73,19 +73,20 @@ function explain({ message, pos: [offset] }: Yaml.YAMLError, text: string): stri
   return ACCIDENTS.find(([sign]) => sign.test(line))?.[1] ?? unquoted
 }
 
-/** Yields each document with all its scalars as text, and `undefined` after every turn's worth of tokens. */
+/** Yields each document with all its scalars as text, and after every turn the tokens of the current one so far. */
 export function* composeDocuments(
   text: string,
-  limits: { readonly depth: number; readonly documentBytes: number },
+  limits: { readonly depth: number; readonly documentBytes: number; readonly documentTokens: number },
   positions: Positions,
   { firstOnly, onToken }: { readonly firstOnly?: boolean; readonly onToken?: () => void },
-): Generator<Yaml.Document.Parsed | undefined> {
+): Generator<Yaml.Document.Parsed | number> {
   const { Composer, Parser } = yaml()
   const parser = new Parser(positions.lines.addNewLine)
   // The parser's own check for repeated keys takes quadratic time.
   const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false })
   let documentStart = 0
   let tokens = 0
+  let tokensBefore = 0
 
   function* checked(documents: Iterable<Yaml.Document.Parsed>): Generator<Yaml.Document.Parsed> {
     for (const document of documents) {
@@ -100,6 +101,7 @@ export function* composeDocuments(
     onToken?.()
     for (const token of parser.next(lexeme)) {
       documentStart = parser.offset
+      if (token.type === 'document') tokensBefore = tokens
       yield* checked(composer.next(token))
       if (firstOnly && token.type === 'document') return yield* checked(composer.end())
     }
@@ -109,7 +111,10 @@ export function* composeDocuments(
     if (parser.offset - documentStart > limits.documentBytes) {
       positions.fail(documentStart, `the document is larger than the limit of ${sizeText(limits.documentBytes)}`)
     }
-    if (++tokens % TOKENS_PER_TURN === 0) yield undefined
+    if (++tokens - tokensBefore > limits.documentTokens) {
+      positions.fail(documentStart, `the document has more than the limit of ${limits.documentTokens} tokens; split it`)
+    }
+    if (tokens % TOKENS_PER_TURN === 0) yield tokens - tokensBefore
   }
   for (const token of parser.end()) yield* checked(composer.next(token))
   yield* checked(composer.end())

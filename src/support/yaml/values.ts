@@ -9,6 +9,8 @@ import { type Positions, sizeText, yaml } from './syntax.js'
 export interface Limits {
   readonly depth: number
   readonly documentBytes: number
+  /** The parser takes some hundred bytes for each token, until the document ends. */
+  readonly documentTokens: number
   /** These three count over the whole text, and bound a "billion laughs" document. */
   readonly aliases: number
   readonly aliasedNodes: number
@@ -19,6 +21,8 @@ export interface Limits {
 export interface Budget {
   readonly bytes: number
   spent: number
+  /** The same for scalars, lists and maps, since a small one takes far more memory than text. */
+  readonly values?: { readonly most: number; spent: number }
 }
 
 export interface ConvertOptions {
@@ -57,6 +61,9 @@ export function createConverter(
   function spend(node: Yaml.Node, count: number, bytes: number): void {
     nodes += count
     budget.spent += bytes
+    if (budget.values && (budget.values.spent += count) > budget.values.most) {
+      fail(node, `the data has more than the limit of ${budget.values.most} values`)
+    }
     if (budget.spent > budget.bytes) fail(node, `the data is larger than the limit of ${sizeText(budget.bytes)}`)
   }
 

@@ -86,7 +86,10 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
     sync.recorded = true
   }
   if (waiting.length === 0 && !sync.pruned) {
-    await ledger.drop(plan.items.filter(({ directives }) => directives.mode !== 'apply').map(({ ref }) => ref))
+    // An object that is now only awaited or ignored is no longer the App's.
+    const disowned = new Set(plan.items.filter(({ directives }) => directives.mode !== 'apply').map(({ id }) => id))
+    const released = (await ledger.read()).filter((ref) => disowned.has(idOf(ref)))
+    await removeObjects(released, { ...removal, keepsAll: true })
     waiting = await removeObjects(stale, removal)
     sync.pruned = waiting.length === 0
   }
@@ -118,7 +121,7 @@ async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync):
   })
   if (!sync.planned) {
     const places = output.manifests.filter(output.isServed).map(refOf)
-    await sweepPlaces(run, target, ledger, places, (object) => isMember(object, claim.owner))
+    await sweepPlaces(run, target, ledger, places, (object) => isMember(object, claim.owner, now))
   }
   const plan = planDeployment(output, {
     histories: await readHistories(target, output, await ledger.read()),

@@ -96,7 +96,7 @@ async function takeStock(
   }
   const { owner, record } = claim
   const goes = (object: KubeObject): boolean =>
-    isMember(object, owner) ||
+    isMember(object, owner, run.service.clock.now()) ||
     (isOwnedBy(object, owner) && (options.deleteChildren || OWNED_FOR_DELETION in (object.metadata.annotations ?? {})))
   // A StatefulSet's claims are of a kind that the App itself need never have deployed.
   const usedGKs = record?.spec.usedGKs && [...record.spec.usedGKs, { Group: '', Kind: CLAIMS.kind }]

@@ -66,6 +66,11 @@ export function stopSyncing(memory: AppMemory): void {
 
 export class Memories {
   readonly #byUid = new Map<string, AppMemory>()
+  readonly #onForget: (uid: string) => void
+
+  constructor(onForget: (uid: string) => void) {
+    this.#onForget = onForget
+  }
 
   of({ metadata, status }: App): AppMemory {
     const { inventory: _inventory, ...rest } = status ?? {}
@@ -84,6 +89,7 @@ export class Memories {
 
   forget(uid: string): void {
     this.#byUid.delete(uid)
+    this.#onForget(uid)
   }
 
   forgetAll(): void {

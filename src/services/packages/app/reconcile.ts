@@ -1,4 +1,5 @@
 import type { RunResult } from '../../../index.js'
+import { retryMsAfter } from '../budget.js'
 import { refusalBehind } from '../errors.js'
 import { stateOf, statusFor } from '../status.js'
 import { readInputs } from '../sync/inputs.js'
@@ -51,6 +52,11 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
     return { requeueAfterMs: Math.min(progress.lookAgainMs ?? Infinity, untilSyncMs(next, moment())) }
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason
+    const requeueAfterMs = retryMsAfter(error)
+    if (requeueAfterMs) {
+      ctx.log.info({}, 'the sync is put off, as other large ones are under way')
+      return { requeueAfterMs }
+    }
     const failures = memory.status.consecutiveReconcileFailures ?? 0
     const next = settle(memory.phase, { type: 'failed', failures }, moment())
     // The message may quote the tenant's values, so only the status has it.

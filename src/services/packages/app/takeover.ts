@@ -51,7 +51,7 @@ export async function takeOver(
   target: Target,
   ledger: Ledger,
   { owner, record }: Claim,
-  wanted = (object: KubeObject): boolean => isMember(object, owner),
+  wanted = (object: KubeObject): boolean => isMember(object, owner, run.service.clock.now()),
 ): Promise<void> {
   const { app, memory } = run
   const spec = record?.spec ?? recordInStatus(app)

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { decodeInventory, encodeInventory } from './inventory.js'
-import { FIELD_MANAGER, marked, ownerFor } from './ownership.js'
+import { FIELD_MANAGER, isMember, marked, ownerFor } from './ownership.js'
 
 // These literals are in users' clusters. Add to them; never edit them.
 const VERSION_1 =
@@ -44,4 +44,16 @@ test('what cannot be read is never taken for empty', () => {
 test('an inventory that would not fit in its App is refused', () => {
   const many = Array.from({ length: 3000 }, (_, i) => ({ ...refs[0]!, name: String(i).padEnd(200, 'x') }))
   expect(() => encodeInventory(many)).toThrow('limit of 512 KiB')
+})
+
+test('what the first release let go of long ago is not swept up, and its late write is', () => {
+  const owner = ownerFor({ namespace: 'retail', name: 'shop' })
+  const { metadata, ...type } = marked(
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } },
+    'retail',
+    owner,
+  )
+  const stored = { creationTimestamp: '1970-01-01T00:00:00Z', managedFields: [{ manager: FIELD_MANAGER }] }
+  const object: any = { ...type, metadata: { ...metadata, ...stored } }
+  expect([60_000, 3_600_000].map((now) => isMember(object, owner, now))).toEqual([true, false])
 })

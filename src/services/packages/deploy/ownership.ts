@@ -47,14 +47,23 @@ export function identityOf(ref: ObjectRef): string {
   return `v1;${kappKeyOf(ref)};${ref.apiVersion}`
 }
 
-/** Whether the App deployed this very object. The first release wrote no identity, so there its apply is the proof. */
-export function isMember(object: KubeObject, owner: Owner): boolean {
+const LATE_WRITE_MS = 10 * 60_000
+
+/**
+ * Whether the App deployed this very object. The first release wrote no identity, and also left its label on objects
+ * that it had let go of. So one of those counts only if it is new enough to be a late write. `now` is the time of day.
+ */
+export function isMember(object: KubeObject, owner: Owner, now: number): boolean {
   if (!isOwnedBy(object, owner)) return false
-  const { annotations = {}, ownerReferences = [] } = object.metadata
+  const { annotations = {}, ownerReferences = [], creationTimestamp = '' } = object.metadata
   const identity = annotations[IDENTITY_ANNOTATION]
   if (identity !== undefined) return identity.split(';')[1] === kappKeyOf(refOf(object))
-  const wasApplied = managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER)
-  return wasApplied && annotations[OWNER_ANNOTATION] === owner.name && ownerReferences.length === 0
+  return (
+    managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER) &&
+    annotations[OWNER_ANNOTATION] === owner.name &&
+    ownerReferences.length === 0 &&
+    now - Date.parse(creationTimestamp) < LATE_WRITE_MS
+  )
 }
 
 /** Throws if an existing object is another app's. One that is nobody's can be adopted. */

@@ -21,6 +21,8 @@ export interface Removal {
   readonly config: KappConfig | undefined
   /** Objects that it refuses stay, in the cluster and in the inventory. */
   readonly includes: (object: KubeObject) => boolean
+  /** Whether the objects only lose the App's label, whatever their annotations say. */
+  readonly keepsAll?: boolean
   /** Whether an object counts as removed only once it has gone. */
   readonly wait: boolean
   readonly onChange: (change: 'deleted' | 'released', ref: ObjectRef) => void
@@ -99,7 +101,7 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
 
   async function remove(item: Doomed & Ordered): Promise<void> {
     const { ref, metadata } = item
-    if (item.isKept) {
+    if (item.isKept || removal.keepsAll) {
       await release(item, removal)
     } else {
       if (!metadata.deletionTimestamp)

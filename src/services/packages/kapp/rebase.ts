@@ -58,6 +58,16 @@ function keptByDefault(manifest: Manifest, live: KubeObject | undefined): Steps[
     )
 }
 
+/** OpenShift adds a pull Secret to every account, in a list that an apply replaces whole. */
+function withOpenShiftPullSecret(manifest: Manifest, live: KubeObject | undefined): Manifest {
+  const [own, present] = [manifest.imagePullSecrets, live && fieldAt(live, 'imagePullSecrets')]
+  if (groupKind(manifest) !== 'ServiceAccount' || !Array.isArray(own) || !Array.isArray(present)) return manifest
+  const nameOf = (item: unknown): string => String(valueAt(item, ['name']))
+  const isAdded = (name: string): boolean =>
+    name.startsWith(`${manifest.metadata.name}-dockercfg-`) && !own.some((item) => nameOf(item) === name)
+  return withValueAt(manifest, ['imagePullSecrets'], [...own, ...present.filter((item) => isAdded(nameOf(item)))])
+}
+
 const startsWith = (steps: Steps, prefix: Steps): boolean => prefix.every((step, at) => steps[at] === step)
 
 /** The kept fields less one. A map around it is replaced by its other keys. */
@@ -78,7 +88,7 @@ export async function rebase(
   rules: readonly RebaseRule[],
   overlay: Overlay,
 ): Promise<Rebased> {
-  let draft = manifest
+  let draft = withOpenShiftPullSecret(manifest, live)
   let kept = keptByDefault(manifest, live)
   let removed: Steps[] = []
   for (const { resourceMatchers, path, paths, type, sources, ytt } of live ? rules : []) {

@@ -58,6 +58,13 @@ describe('rebase rules', () => {
     })
   })
 
+  test("an account keeps OpenShift's pull Secret, and no other that was added", async () => {
+    const account = (...names: string[]) =>
+      object('ServiceAccount', 'a', {}, { imagePullSecrets: names.map((name) => ({ name })) })
+    const { draft } = await rebase(account('new'), account('old', 'a-dockercfg-x7k2p'), [], never)
+    expect(draft).toEqual(account('new', 'a-dockercfg-x7k2p'))
+  })
+
   test('list items are paired by name', async () => {
     const rules = [copy(['hooks', { allIndexes: true }, 'ca'], 'existing')]
     const { draft } = await run(

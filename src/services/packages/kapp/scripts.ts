@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { createLimiter } from '../../../core/limiter.js'
 import { withValueAt } from '../../../core/pointer.js'
 import type { KubeObject } from '../../../index.js'
 import { PackageError, parseAs } from '../errors.js'
@@ -6,7 +7,7 @@ import { type Manifest, readDocuments } from '../render/manifests.js'
 import { toYaml } from '../render/yaml.js'
 import { withSandbox } from '../sandbox.js'
 import type { StepContext } from '../settings.js'
-import { runStep } from '../step.js'
+import { runStep, withinBudget } from '../step.js'
 import type { Overlay } from './rebase.js'
 import type { Starlark } from './wait-rules.js'
 
@@ -26,18 +27,24 @@ const answer = z.object({
 
 const plain = (object: KubeObject): KubeObject => withValueAt(object, ['metadata', 'managedFields'], undefined)
 
+type Files = Readonly<Record<string, string>>
+
+function evaluate(files: Files, values: unknown, context: StepContext): Promise<Record<string, unknown>> {
+  return withSandbox(context, async (sandbox) => {
+    await sandbox.write('', Object.entries({ ...files, 'values.yml': toYaml(values) }))
+    const args = [...Object.keys(files).map((file) => `--file=${file}`), '--data-values-file=values.yml']
+    const { stdout } = await sandbox.run('ytt', args)
+    const [only, ...others] = await readDocuments([['its output', stdout]], context)
+    if (!only || others.length > 0) throw new PackageError('it must put out exactly one document')
+    return only.document
+  })
+}
+
 export function createScripts(context: StepContext): Scripts {
-  const run = (name: string, files: Record<string, string>, values: unknown): Promise<Record<string, unknown>> =>
-    runStep(name, context, (limited) =>
-      withSandbox(limited, async (sandbox) => {
-        await sandbox.write('', Object.entries({ ...files, 'values.yml': toYaml(values) }))
-        const args = [...Object.keys(files).map((file) => `--file=${file}`), '--data-values-file=values.yml']
-        const { stdout } = await sandbox.run('ytt', args)
-        const [only, ...others] = await readDocuments([['its output', stdout]], limited.signal)
-        if (!only || others.length > 0) throw new PackageError('it must put out exactly one document')
-        return only.document
-      }),
-    )
+  // The objects of one batch are written side by side, and each program may take the memory of a whole sync.
+  const inTurn = createLimiter(1)
+  const run = (name: string, files: Files, values: unknown): Promise<Record<string, unknown>> =>
+    inTurn(() => withinBudget(context, (own) => runStep(name, own, (step) => evaluate(files, values, step))))
   return {
     overlay: (manifest, live) => async (overlay, draft) => {
       const values = { new: manifest, existing: live && plain(live), _current: draft }

@@ -1,6 +1,8 @@
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { PackageError } from '../errors.js'
 import { loginFor } from './login.js'
-import { parseReference } from './reference.js'
+import { parseReference, referenceText } from './reference.js'
 
 const digest = `sha256:${'a'.repeat(64)}`
 
@@ -56,4 +58,26 @@ test('a plain Secret holds a password or a token, for any host or for its hostna
   expect(of({ token: 't\n', hostname: 'example.com\n' })).toBe('Bearer t')
   expect(of({ token: 't', hostname: 'other.example.com' })).toBeUndefined()
   expect(() => of({ user: 'ann' })).toThrow('needs the keys "username" and "password", or "token"')
+})
+
+test('any text is refused, or is a reference that reads back the same and stays within its repository', () => {
+  const part = fc.constantFrom(
+    ...'/ / : @ . .. - _ a a b.io 0 5000 localhost docker.io [::1] % ? # \\ é'.split(' '),
+    digest,
+  )
+  fc.assert(
+    fc.property(fc.oneof(fc.string({ unit: part, maxLength: 8 }), fc.string({ unit: 'binary' })), (text) => {
+      let reference
+      try {
+        reference = parseReference(text)
+      } catch (error) {
+        expect(error).toBeInstanceOf(PackageError)
+        return
+      }
+      const { host, path } = reference
+      expect(parseReference(referenceText(reference))).toMatchObject({ host, path })
+      expect(new URL(`https://${host}/v2/${path}/`).pathname).toBe(`/v2/${path}/`)
+    }),
+    { seed: 1, numRuns: 5000 },
+  )
 })

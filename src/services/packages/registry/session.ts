@@ -2,6 +2,7 @@ import { BlockList, isIPv4 } from 'node:net'
 import { z } from 'zod'
 import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
+import { parseJson } from '../render/yaml.js'
 import type { StepContext } from '../settings.js'
 import { type DownloadOptions, HttpStatusError, parseUrl, type Reply, send, urlText } from '../source/download.js'
 import { isUnverified } from '../source/network.js'
@@ -14,9 +15,10 @@ const tokenReply = z.object({ token: z.string().nullish(), access_token: z.strin
 
 export function parseReply<T>(schema: z.ZodType<T>, body: Buffer, what: string): T {
   try {
-    return schema.parse(JSON.parse(body.toString()))
-  } catch {
-    throw new PackageError(`the registry did not answer with ${what}`)
+    return schema.parse(parseJson(body.toString(), LIMITS.replyValues))
+  } catch (error) {
+    const why = error instanceof PackageError ? `: ${error.message}` : ''
+    throw new PackageError(`the registry did not answer with ${what}${why}`)
   }
 }
 

@@ -5,7 +5,8 @@ import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import type { Sandbox } from '../sandbox.js'
 import { unpack } from '../source/archive.js'
-import { parentsOf, subtree, type Tree, TreeBuilder } from '../source/tree.js'
+import { checkSize, parentsOf, subtree, type Tree, TreeBuilder } from '../source/tree.js'
+import { type Room, roomFor } from '../step.js'
 import { decodeText } from './yaml.js'
 
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
@@ -13,8 +14,9 @@ const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
 const directoryOf = (archive: string): string => archive.replace(/\.tgz$/, '')
 
 /** Unpacks the packaged charts within a chart, so that the size limits and the schema check see all that Helm will. */
-export async function expandSubcharts(chart: Tree): Promise<Tree> {
+export async function expandSubcharts(chart: Tree, room: Room): Promise<Tree> {
   const builder = new TreeBuilder()
+  let unpackedBytes = 0
   async function add(prefix: string, files: Tree, depth: number): Promise<void> {
     if (depth > LIMITS.indirections) throw new PackageError(`charts are nested more than ${LIMITS.indirections} deep`)
     for (const [path, content] of files) {
@@ -22,8 +24,10 @@ export async function expandSubcharts(chart: Tree): Promise<Tree> {
         builder.add(prefix + path, content)
         continue
       }
-      const packed = await unpack(content)
+      const packed = await unpack(content, '', room)
       if (!packed) throw new PackageError(`"${prefix}${path}" is not a packaged chart`)
+      for (const { length } of packed.values()) checkSize((unpackedBytes += length), 0)
+      await roomFor(room, 'unpackedBytes', unpackedBytes)
       const inner = new Map([...packed].map(([file, bytes]) => [file.slice(file.indexOf('/') + 1), bytes]))
       await add(`${prefix}${directoryOf(path)}/`, inner, depth + 1)
     }

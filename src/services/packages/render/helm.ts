@@ -11,7 +11,7 @@ import { type RenderInput, valuesFiles } from './values.js'
 export async function runHelm(step: HelmStep, input: RenderInput, context: StepContext): Promise<Rendered> {
   const { app } = input
   const original = subtree(input.files, cleanPath(step.path ?? ''))
-  const chart = await expandSubcharts(original)
+  const chart = await expandSubcharts(original, context)
   if (!chart.has('Chart.yaml')) {
     const found = [...input.files.keys()].find((path) => /(^|\/)Chart\.yaml$/.test(path))
     throw new PackageError(`there is no Chart.yaml in "${step.path ?? '.'}"${found ? `, but there is ${found}` : ''}`)

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { render } from '../../../../test/packages/render.js'
-import { parseManifests } from './manifests.js'
+import { readDocuments, toManifests } from './manifests.js'
 import { hasYttAnnotations, parseDocuments, toYaml } from './yaml.js'
 
-const parse = (text: string | Buffer) => parseManifests([['a.yaml', Buffer.from(text)]])
+const parse = async (text: string | Buffer) => toManifests(await readDocuments([['a.yaml', Buffer.from(text)]]))
 const object = (name: string, rest = '') => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n${rest}`
 
 describe('YAML', () => {
@@ -36,10 +36,12 @@ describe('YAML', () => {
 
   const doubling = Array.from({ length: 40 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}]`).join('\n')
   test.each([
-    ['aliases that multiply', `a0: &a0 x\n${doubling}`, 'larger than the limit of 32 MiB'],
+    ['aliases that multiply', `a0: &a0 x\n${doubling}`, 'limit of 2000000 values'],
+    ['aliases of long text', `a0: &a0 ${'x'.repeat(1000)}\n${doubling}`, 'larger than the limit of 32 MiB'],
     ['an alias within its anchor', 'a: &a [*a]', 'an alias must follow the whole of its anchor'],
     ['deep nesting', '['.repeat(100_000), 'nested more than 200'],
     ['a huge document', `a: ${'x'.repeat(9 << 20)}`, 'limit of 8 MiB'],
+    ['a megabyte of small values', `x: [${'1,'.repeat(500_000)}]`, 'limit of 500000 tokens'],
     ['infinity', '\na: .inf', 'line 2: .inf is not a JSON number'],
     ['an unrendered template', 'a: {{ .Values.a }}', 'unrendered template'],
     ['tabs', 'a:\n\tb: 1', 'line 2: not valid YAML or JSON: Tabs'],

@@ -3,6 +3,7 @@ import { isRecord } from '../../../core/json.js'
 import { isSecret, withSecretData } from '../../../core/secret-data.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
+import { type Room, roomFor } from '../step.js'
 import { decodeText, outputBudget, parseDocuments } from './yaml.js'
 
 /** One rendered object. */
@@ -27,14 +28,19 @@ export interface Located {
 }
 
 /** The objects in some files, with lists taken apart and empty documents left out. */
-export async function readDocuments(files: readonly NamedFile[], signal?: AbortSignal): Promise<Located[]> {
-  if (files.reduce((sum, [, content]) => sum + content.length, 0) > LIMITS.outputBytes) {
+export async function readDocuments(files: readonly NamedFile[], room?: Room): Promise<Located[]> {
+  const bytes = files.reduce((sum, [, content]) => sum + content.length, 0)
+  if (bytes > LIMITS.outputBytes) {
     throw new PackageError(`the output is larger than the limit of ${sizeText(LIMITS.outputBytes)}`)
   }
+  await roomFor(room, 'outputBytes', bytes)
   const budget = outputBudget()
   const found: Located[] = []
   for (const [name, content] of files) {
-    const documents = await about(name, () => parseDocuments(decodeText(content), budget, signal))
+    const documents = await about(name, () => parseDocuments(decodeText(content), budget, room?.signal))
+    // Aliases cost nothing until a later step copies them.
+    await roomFor(room, 'outputValues', budget.values?.spent ?? 0)
+    await roomFor(room, 'outputBytes', budget.spent)
     for (const [index, document] of documents.entries()) collect(document, `${name}, document ${index + 1}`, found)
   }
   return found
@@ -51,9 +57,9 @@ function collect(document: unknown, where: string, found: Located[]): void {
   }
 }
 
-export async function parseManifests(files: readonly NamedFile[], signal?: AbortSignal): Promise<Manifest[]> {
+export async function toManifests(documents: readonly Located[]): Promise<Manifest[]> {
   const manifests: Manifest[] = []
-  for (const { where, document } of await readDocuments(files, signal)) {
+  for (const { where, document } of documents) {
     manifests.push(await about(where, () => toManifest(document)))
   }
   return manifests

@@ -5,7 +5,7 @@ import { kindOfStep, runStep } from '../step.js'
 import { runCue } from './cue.js'
 import { runHelm } from './helm.js'
 import { runKbld } from './kbld/index.js'
-import { type Manifest, type NamedFile, parseManifests } from './manifests.js'
+import { type Manifest, type NamedFile, readDocuments, toManifests } from './manifests.js'
 import { runSops } from './sops/index.js'
 import { pathsOf, PREVIOUS, type Rendered } from './step.js'
 import type { RenderInput } from './values.js'
@@ -27,8 +27,9 @@ export async function renderAll(
 ): Promise<Rendering> {
   const notes: string[] = []
   let input = fetched
-  let output: readonly NamedFile[] | undefined
+  let last: Rendered | undefined
   for (const [index, step] of steps.entries()) {
+    const output = last?.files
     const name = `template[${index}].${await about(`template[${index}]`, () => kindOfStep(Object.keys(step), KINDS))}`
     const { sops, ytt, kbld } = step
     if (sops) {
@@ -45,12 +46,14 @@ export async function renderAll(
       notes.push(`${name}: the output of the step before is not used`)
     }
     notes.push(...rendered.notes.map((note) => `${name}: ${note}`))
-    output = rendered.files
+    last = rendered
   }
-  const files = output
-  if (!files)
+  const final = last
+  if (!final)
     throw new PackageError('spec.template needs at least one step with output; for plain YAML write "ytt: {}"')
-  return { manifests: await runStep('output', context, ({ signal }) => parseManifests(files, signal)), notes }
+  const read = async (step: StepContext): Promise<Manifest[]> =>
+    toManifests(final.documents ?? (await readDocuments(final.files, step)))
+  return { manifests: await runStep('output', context, read), notes }
 }
 
 function runOne(

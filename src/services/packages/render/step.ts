@@ -1,10 +1,12 @@
 import { decodeText, plainLines } from '../../../support/text.js'
 import { PackageError } from '../errors.js'
-import type { NamedFile } from './manifests.js'
+import type { Located, NamedFile } from './manifests.js'
 
 /** What one template step puts out. */
 export interface Rendered {
   readonly files: readonly NamedFile[]
+  /** The objects in those files, if the step has them already. */
+  readonly documents?: readonly Located[]
   /** Warnings, for the status. */
   readonly notes: readonly string[]
 }

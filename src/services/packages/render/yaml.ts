@@ -7,6 +7,7 @@ import {
   KUBECTL,
   parseYaml,
   parseYamlAsync,
+  parseYamlValues,
   YamlError,
   type YamlFile,
 } from '../../../support/yaml/index.js'
@@ -19,22 +20,47 @@ export function decodeText(bytes: Buffer): string {
   return plainLines(text)
 }
 
-export const outputBudget = (): Budget => ({ bytes: LIMITS.outputBytes, spent: 0 })
+export const outputBudget = (): Budget => ({
+  bytes: LIMITS.outputBytes,
+  spent: 0,
+  values: { most: LIMITS.outputValues, spent: 0 },
+})
 
 // The budget bounds what aliases add.
-const limits = { depth: LIMITS.nesting, documentBytes: LIMITS.documentBytes, aliases: Infinity, aliasedBytes: Infinity }
-
-/** Reads YAML as kubectl does, within an App's limits. */
-export async function parseFile(text: string, signal?: AbortSignal, budget = outputBudget()): Promise<YamlFile> {
-  try {
-    return await parseYamlAsync(text, { dialect: KUBECTL, limits, budget }, signal)
-  } catch (error) {
-    throw error instanceof YamlError ? new PackageError(error.message) : error
-  }
+const limits = {
+  depth: LIMITS.nesting,
+  documentBytes: LIMITS.documentBytes,
+  documentTokens: LIMITS.documentTokens,
+  aliases: Infinity,
+  aliasedBytes: Infinity,
 }
 
-export async function parseDocuments(text: string, budget?: Budget, signal?: AbortSignal): Promise<unknown[]> {
-  return (await parseFile(text, signal, budget)).documents.map(({ value }) => value)
+function refuse(error: unknown): never {
+  throw error instanceof YamlError ? new PackageError(error.message) : error
+}
+
+/** With its syntax trees, which are all kept at once. So the limit on one document's tokens holds for the whole file. */
+export function parseFile(text: string, signal?: AbortSignal): Promise<YamlFile> {
+  let tokens = 0
+  const onToken = (): void => {
+    if (++tokens <= LIMITS.documentTokens) return
+    throw new PackageError(`the file has more than the limit of ${LIMITS.documentTokens} tokens; split it`)
+  }
+  return parseYamlAsync(text, { dialect: KUBECTL, limits, budget: outputBudget(), onToken }, signal).catch(refuse)
+}
+
+/** Reads YAML as kubectl does, within an App's limits. */
+export function parseDocuments(text: string, budget = outputBudget(), signal?: AbortSignal): Promise<unknown[]> {
+  return parseYamlValues(text, { dialect: KUBECTL, limits, budget }, signal).catch(refuse)
+}
+
+/** `JSON.parse`, for text with no more than about so many values. */
+export function parseJson(text: string, mostValues: number): unknown {
+  const separators = /[,[{]/g
+  for (let count = 0; separators.test(text);) {
+    if (++count > mostValues) throw new PackageError(`it has more than the limit of ${mostValues} values`)
+  }
+  return JSON.parse(text)
 }
 
 /** The first document of the YAML in an annotation or a kapp Config's ConfigMap. */

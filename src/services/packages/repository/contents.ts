@@ -23,7 +23,7 @@ export async function renderContents(input: RenderInput, context: StepContext): 
     runYtt({ paths: [DIRECTORY], ignoreUnknownComments: true }, undefined, input, step),
   )
   return runStep(DIRECTORY, context, async (step) => {
-    const documents = await readDocuments(files, step.signal)
+    const documents = await readDocuments(files, step)
     const kept = documents.filter(({ document }) => isPackaging(document))
     const ignored = new Set(
       documents
@@ -34,7 +34,7 @@ export async function renderContents(input: RenderInput, context: StepContext): 
     for (const { where, document } of kept)
       located.push({ where, document: await about(where, () => toEntry(document)) })
     if (input.fetch[0]?.imgpkgBundle) {
-      const lock = await readDocuments(filesAt(input.files, LOCK_PATH), step.signal)
+      const lock = await readDocuments(filesAt(input.files, LOCK_PATH), step)
       located = await pinImages([...lock, ...located], input, step)
     }
     if (located.length === 0) throw new PackageError('there is no Package or PackageMetadata, so nothing is pruned')

@@ -1,5 +1,6 @@
 import { hasCode } from '../../../core/errors.js'
 import { type Clock, type Informer, isRefusal, keyText, type ReconcileContext, type RunResult } from '../../../index.js'
+import { retryMsAfter } from '../budget.js'
 import type { ReadConfig } from '../config.js'
 import { messageOf, PackageError, refusalBehind } from '../errors.js'
 import type { ClusterFacts } from '../facts.js'
@@ -56,6 +57,11 @@ export async function reconcileRepository(run: RepositoryRun): Promise<RunResult
     memory.phase = next
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason
+    const requeueAfterMs = retryMsAfter(error)
+    if (requeueAfterMs) {
+      ctx.log.info({}, 'the sync is put off, as other large ones are under way')
+      return { requeueAfterMs }
+    }
     // Another repository was quicker. The plan is made again from what it wrote.
     if (error instanceof PackageError && hasCode(error.cause, 409)) throw error.cause
     const failures = memory.status.consecutiveReconcileFailures ?? 0

@@ -1,7 +1,10 @@
 import { crc32, gzipSync } from 'node:zlib'
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { tarOf, textsOf, tgzOf } from '../../../../test/packages/sources.js'
+import { PackageError } from '../errors.js'
 import { unpack } from './archive.js'
+import { Layers } from './layers.js'
 
 const link = (linkpath: string) => ({ type: 'SymbolicLink' as const, linkpath })
 const files = async (archive: Buffer, subPath?: string) => textsOf((await unpack(archive, subPath))!)
@@ -87,4 +90,42 @@ test('stops at the limits on size and number', async () => {
   await expect(unpack(tarOf({ a: Buffer.alloc(1 << 20), ...copies }))).rejects.toThrow('limit of 128 MiB')
   const many = Buffer.concat(Array(20_001).fill(tarOf({ a: '' }).subarray(0, 512)))
   await expect(unpack(many)).rejects.toThrow('limit of 20000 files')
+})
+
+test('stops at the limit on directories, also at those that paths only imply', async () => {
+  const deep = tarOf(Object.fromEntries(Array.from({ length: 500 }, (_, i) => [`${i}/${'d/'.repeat(45)}a`, ''])))
+  await expect(unpack(deep)).rejects.toThrow('limit of 20000 directories')
+  await expect(new Layers().add(deep)).rejects.toThrow('limit of 20000 directories')
+})
+
+test('a damaged archive is unpacked or refused, and never leads outside its root', async () => {
+  const entries = { 'a/b.yaml': 'b', 'a/c': link('b.yaml'), '.wh.d': '', 'e/': { type: 'Directory' as const } }
+  const edits = fc.array(fc.tuple(fc.nat(), fc.oneof(fc.nat(255), fc.constantFrom(0, 46, 47, 55))), { maxLength: 4 })
+  const originals = fc.constantFrom(tarOf(entries), tgzOf(entries), zipOf('a/b.yaml', 'b'))
+  const refused = (error: unknown): undefined => {
+    expect(error).toBeInstanceOf(PackageError)
+  }
+  await fc.assert(
+    fc.asyncProperty(originals, edits, fc.option(fc.nat(), { freq: 2 }), async (original, changes, cut) => {
+      const bytes = Buffer.from(original.subarray(0, cut === null ? undefined : cut % original.length))
+      for (const [at, value] of changes) bytes[at % Math.min(bytes.length, 1600)] = value
+      // With its checksums mended, a tar's damaged headers are read instead of refused.
+      for (let at = 0; bytes.includes('ustar') && at + 512 <= bytes.length; at += 512) {
+        const header = bytes.subarray(at, at + 512)
+        if (header.includes('ustar'))
+          header.write(
+            `${header
+              .fill(' ', 148, 156)
+              .reduce((sum, byte) => sum + byte, 0)
+              .toString(8)
+              .padStart(6, '0')}\0`,
+            148,
+          )
+      }
+      for (const path of (await unpack(bytes).catch(refused))?.keys() ?? [])
+        expect(path).not.toMatch(/^\/|(^|\/)\.\.(\/|$)/)
+      await new Layers().add(bytes).catch(refused)
+    }),
+    { seed: 1, numRuns: 1000 },
+  )
 })

@@ -1,43 +1,54 @@
 import { posix } from 'node:path'
 import { buffer } from 'node:stream/consumers'
-import { promisify } from 'node:util'
-import { gunzip } from 'node:zlib'
+import { createGunzip } from 'node:zlib'
 import { Parser, type ReadEntry } from 'tar'
 import yauzl from 'yauzl'
 import { messageOf, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
-import { below, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
+import { type Room, roomFor } from '../step.js'
+import { below, checkDirectories, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
 
 export type Entry =
   | { readonly type: 'file'; readonly path: string; readonly content: Buffer }
   | { readonly type: 'symlink' | 'hardlink'; readonly path: string; readonly target: string }
   | { readonly type: 'special'; readonly path: string; readonly what: string }
 
+const CHUNK_BYTES = 256 * 1024
+
 const has = (magic: string, data: Buffer, at = 0): boolean => data.toString('latin1', at, at + magic.length) === magic
 const isGzip = (data: Buffer): boolean => has('\x1f\x8b', data)
 const isEmptyTar = (data: Buffer): boolean => has('\0'.repeat(1024), data)
 
 /** Unpacks a tar, tgz or zip, whatever its name. Resolves to `undefined` for anything else. */
-export async function unpack(bytes: Buffer, subPath = ''): Promise<Tree | undefined> {
-  if (has('PK\x03\x04', bytes)) return toTree(await readZip(bytes), subPath)
-  const tar = await tarIn(bytes)
+export async function unpack(bytes: Buffer, subPath = '', room?: Room): Promise<Tree | undefined> {
+  if (has('PK\x03\x04', bytes)) return toTree(await readZip(bytes, room), subPath)
+  const tar = await tarIn(bytes, room)
   return tar && toTree(await readTar(tar), subPath)
 }
 
 /** The plain tar that these bytes are, or that they hold gzipped. */
-export async function tarIn(bytes: Buffer): Promise<Buffer | undefined> {
-  const plain = isGzip(bytes) ? await decompress(bytes) : bytes
+export async function tarIn(bytes: Buffer, room?: Room): Promise<Buffer | undefined> {
+  const plain = isGzip(bytes) ? await decompress(bytes, room) : bytes
   // The parser would undo a second gzip itself, without a limit.
   return isEmptyTar(plain) || (has('ustar', plain, 257) && !isGzip(plain)) ? plain : undefined
 }
 
-async function decompress(bytes: Buffer): Promise<Buffer> {
+async function decompress(bytes: Buffer, room: Room | undefined): Promise<Buffer> {
+  const chunks: Buffer[] = []
+  let size = 0
+  const stream = createGunzip({ chunkSize: CHUNK_BYTES }).end(bytes)
   try {
-    return await promisify(gunzip)(bytes, { maxOutputLength: LIMITS.unpackedBytes })
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > LIMITS.unpackedBytes) {
+        throw new PackageError(`the archive unpacks to more than the limit of ${sizeText(LIMITS.unpackedBytes)}`)
+      }
+      await roomFor(room, 'unpackedBytes', size)
+      chunks.push(chunk)
+    }
   } catch (error) {
-    if (!(error instanceof RangeError)) throw damaged(error)
-    throw new PackageError(`the archive unpacks to more than the limit of ${sizeText(LIMITS.unpackedBytes)}`)
+    throw damaged(error)
   }
+  return Buffer.concat(chunks)
 }
 
 function damaged(error: unknown): PackageError {
@@ -49,10 +60,11 @@ export function readTar(bytes: Buffer): Promise<Entry[]> {
     // The parser takes an archive without entries, such as an empty layer, for a damaged one.
     if (isEmptyTar(bytes)) return resolve([])
     const entries: Entry[] = []
-    let count = 0
+    let [count, directories] = [0, 0]
     const onReadEntry = (entry: ReadEntry): void => {
       const { path, type, linkpath: target = '' } = entry
-      if (type !== 'Directory') checkSize(entry.size, ++count)
+      if (type === 'Directory') checkDirectories(++directories)
+      else checkSize(entry.size, ++count)
       if (type === 'SymbolicLink') entries.push({ type: 'symlink', path, target })
       else if (type === 'Link') entries.push({ type: 'hardlink', path, target })
       else if (type === 'File' || type === 'OldFile' || type === 'ContiguousFile') {
@@ -72,19 +84,20 @@ export function readTar(bytes: Buffer): Promise<Entry[]> {
 const FILE_TYPE_BITS = 0o170000
 const SYMLINK_TYPE = 0o120000
 
-function readZip(bytes: Buffer): Promise<Entry[]> {
+function readZip(bytes: Buffer, room: Room | undefined): Promise<Entry[]> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => reject(damaged(error))
     yauzl.fromBuffer(bytes, { lazyEntries: true }, (error, zip) => {
       if (error) return fail(error)
       const entries: Entry[] = []
-      let size = 0
+      let [size, directories] = [0, 0]
       const read = async (entry: yauzl.Entry): Promise<void> => {
         const path = entry.fileName
-        if (path.endsWith('/')) return
+        if (path.endsWith('/')) return checkDirectories(++directories)
         // yauzl fails an entry that is larger than it says.
         size += entry.uncompressedSize
         checkSize(size, entries.length + 1)
+        await roomFor(room, 'unpackedBytes', size)
         const content = await buffer(await zip.openReadStreamPromise(entry))
         const isLink = ((entry.externalFileAttributes >>> 16) & FILE_TYPE_BITS) === SYMLINK_TYPE
         entries.push(isLink ? { type: 'symlink', path, target: content.toString() } : { type: 'file', path, content })

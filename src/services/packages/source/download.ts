@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
+import { roomFor } from '../step.js'
 import { openRequest } from './network.js'
 
 export class HttpStatusError extends PackageError {
@@ -61,7 +62,11 @@ export async function send(start: URL, context: StepContext, options: DownloadOp
     const authorization = url.origin === start.origin ? options.authorization : undefined
     const response = await about(urlText(url), () => get(url, context, { ...options, authorization }))
     if (response.statusCode === 200) {
-      return { url, headers: response.headers, body: await about(urlText(url), () => readBody(response, options)) }
+      return {
+        url,
+        headers: response.headers,
+        body: await about(urlText(url), () => readBody(response, options, context)),
+      }
     }
     response.destroy()
     const { location } = response.headers
@@ -89,6 +94,7 @@ async function get(url: URL, context: StepContext, options: DownloadOptions): Pr
 async function readBody(
   response: IncomingMessage,
   { maxBytes = LIMITS.downloadBytes }: DownloadOptions,
+  context: StepContext,
 ): Promise<Buffer> {
   const chunks: Buffer[] = []
   let size = 0
@@ -96,6 +102,7 @@ async function readBody(
   for await (const chunk of response as AsyncIterable<Buffer>) {
     size += chunk.length
     if (size > maxBytes) throw tooLarge(maxBytes)
+    await roomFor(context, 'downloadBytes', size)
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)

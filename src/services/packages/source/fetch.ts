@@ -2,7 +2,7 @@ import { about, PackageError } from '../errors.js'
 import { credentialsOf, type Lookup } from '../references.js'
 import type { FetchEntry } from '../schemas.js'
 import type { StepContext } from '../settings.js'
-import { kindOfStep, runStep } from '../step.js'
+import { kindOfStep, roomFor, runStep } from '../step.js'
 import { sha256 } from './download.js'
 import { fetchGit } from './git.js'
 import { fetchHelmChart } from './helm-chart.js'
@@ -29,18 +29,19 @@ export async function resolveAll(
   for (const [index, entry] of entries.entries()) {
     const keys = Object.keys(entry).filter((key) => key !== 'path')
     const name = `fetch[${index}].${await about(`fetch[${index}]`, () => kindOfStep(keys, KINDS))}`
-    const place = (fetched: Fetched): Fetched => {
+    const place = async (fetched: Fetched, step: StepContext): Promise<Fetched> => {
       builder.addTree(entry.path || (entries.length > 1 ? String(index) : ''), fetched.tree)
+      await roomFor(step, 'unpackedBytes', builder.bytes)
       return fetched
     }
     await runStep(name, context, async (step) => {
       const found = await resolveOne(entry, lookup, step)
       if ('load' in found) {
         digests.push(found.digest)
-        loaders.push(() => runStep(name, context, (later) => found.load(later).then(place)))
+        loaders.push(() => runStep(name, context, async (later) => place(await found.load(later), later)))
       } else {
         // Placed at once, so that the size limit holds over all entries.
-        place(found)
+        await place(found, step)
         digests.push(found.origin, ...[...found.tree].map(([path, content]) => `${sha256(content)} ${path}`))
         loaders.push(async () => found)
       }

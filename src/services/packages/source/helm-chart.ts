@@ -1,13 +1,15 @@
 import semver from 'semver'
 import { z } from 'zod'
 import { about, PackageError } from '../errors.js'
+import { LIMITS } from '../limits.js'
 import { basicAuthorization, type Data } from '../references.js'
 import { loginFor } from '../registry/login.js'
 import { canonicalHost } from '../registry/reference.js'
 import { Repository } from '../registry/repository.js'
-import { decodeText, parseDocuments } from '../render/yaml.js'
+import { decodeText, parseDocuments, parseJson } from '../render/yaml.js'
 import type { HelmChartSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
+import { roomFor } from '../step.js'
 import { unpack } from './archive.js'
 import { download, parseUrl, urlText, verifySha256 } from './download.js'
 import { type Fetched, subtree } from './tree.js'
@@ -28,7 +30,7 @@ export async function fetchHelmChart(
   const url = parseUrl(source.repository.url)
   const from = url.protocol === 'oci:' ? fromRegistry : fromIndex
   const { version, archive } = await from(url, source, secret, context)
-  const files = (await unpack(archive)) ?? new Map<string, Buffer>()
+  const files = (await unpack(archive, '', context)) ?? new Map<string, Buffer>()
   const manifest = [...files.keys()].find((path) => /^[^/]+\/Chart\.yaml$/.test(path))
   if (!manifest) throw new PackageError(`what was downloaded for ${source.name} ${version} is not a packaged chart`)
   const tree = new Map(subtree(files, manifest.slice(0, manifest.indexOf('/'))))
@@ -53,6 +55,8 @@ export function chooseChartVersion(versions: readonly string[], { name, version:
 const releaseList = z.array(
   z.object({ version: z.coerce.string(), urls: z.array(z.string()).default([]), digest: z.string().nullish() }),
 )
+/** An index that is JSON is parsed whole, and so takes more room. */
+const JSON_START = '{'.charCodeAt(0)
 const chartIndex = z.object({ entries: z.record(z.string(), z.unknown()).nullable() })
 
 /**
@@ -73,9 +77,11 @@ export async function releasesIn(index: Buffer, chart: string): Promise<z.infer<
   const text = decodeText(index)
   const section = sectionOf(text, chart)
   const isJson = text.startsWith('{')
-  const [document]: unknown[] = isJson ? [JSON.parse(text)] : await parseDocuments(section ?? text)
+  const [document]: unknown[] = isJson ? [parseJson(text, LIMITS.indexValues)] : await parseDocuments(section ?? text)
   const entries = chartIndex.safeParse(document).data?.entries
-  const releases = releaseList.safeParse(entries && Object.hasOwn(entries, chart) ? entries[chart] : []).data
+  const listed = entries && Object.hasOwn(entries, chart) ? entries[chart] : []
+  // The schema's report on a long list of faults is many times the size of the list.
+  const releases = releaseList.safeParse(parseJson(JSON.stringify(listed), LIMITS.documentTokens)).data
   if (entries === undefined || !releases) throw new PackageError('this is not the index of a Helm repository')
   return releases
 }
@@ -90,6 +96,7 @@ async function fromIndex(
   const indexUrl = new URL(repository)
   indexUrl.pathname = `${repository.pathname.replace(/\/$/, '')}/index.yaml`
   const index = await download(indexUrl, context, { authorization })
+  await roomFor(context, 'unpackedBytes', index.length * (index[0] === JSON_START ? 4 : 1))
   const releases = await about(`looking for "${source.name}" in ${urlText(indexUrl)}`, () =>
     releasesIn(index, source.name),
   )

@@ -11,7 +11,7 @@ export async function fetchHttp(source: HttpSource, secret: Data | undefined, co
   const bytes = await download(url, context, { authorization: secret && basicAuthorization(secret) })
   if (source.sha256) verifySha256(bytes, source.sha256)
   const origin = `${urlText(url)} (sha256 ${sha256(bytes)})`
-  const tree = await unpack(bytes, source.subPath)
+  const tree = await unpack(bytes, source.subPath, context)
   if (tree) return { tree, origin }
   if (source.subPath) throw new PackageError(`subPath is set, but ${urlText(url)} is not a tar, tgz or zip archive`)
   return { tree: new Map([[fileName(url), bytes]]), origin }

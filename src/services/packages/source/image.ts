@@ -56,7 +56,7 @@ export async function resolveImage(
     digest: text,
     async load(step) {
       const repository = new Repository(name, login, step)
-      const tree = await unpackLayers(repository, await repository.manifest(digest), source.subPath)
+      const tree = await unpackLayers(repository, await repository.manifest(digest), step, source.subPath)
       return { tree, origin: `image ${text}` }
     },
   }
@@ -72,7 +72,12 @@ export async function resolveBundle(
   return { digest: bundle.text, load: (step) => loadBundle(bundle, step) }
 }
 
-async function unpackLayers(repository: Repository, { layers }: ImageManifest, subPath = ''): Promise<Tree> {
+async function unpackLayers(
+  repository: Repository,
+  { layers }: ImageManifest,
+  context: StepContext,
+  subPath = '',
+): Promise<Tree> {
   if (layers.length > LIMITS.layers) throw new PackageError(`there are more than the limit of ${LIMITS.layers} layers`)
   if (layers.reduce((sum, { size = 0 }) => sum + size, 0) > LIMITS.downloadBytes) throw tooLarge()
   const stack = new Layers()
@@ -81,7 +86,7 @@ async function unpackLayers(repository: Repository, { layers }: ImageManifest, s
     const bytes = await repository.blob(layer)
     // The manifest's sizes are only a claim.
     if ((downloaded += bytes.length) > LIMITS.downloadBytes) throw tooLarge()
-    await about(`the layer ${layer.digest} (${layer.mediaType})`, () => stack.add(bytes))
+    await about(`the layer ${layer.digest} (${layer.mediaType})`, () => stack.add(bytes, context))
   }
   return toTree(stack.entries, subPath)
 }
@@ -99,7 +104,7 @@ async function loadBundle(bundle: Pinned, context: StepContext): Promise<Fetched
   if (!(await isBundle(repository, manifest))) {
     throw new PackageError(`${text} is not a bundle, as it lacks the label ${BUNDLE_LABEL}; fetch it with "image"`)
   }
-  const tree = await unpackLayers(repository, manifest)
+  const tree = await unpackLayers(repository, manifest, context)
   const file = tree.get(LOCK_PATH)
   if (!file) throw new PackageError(`the bundle ${text} has no ${LOCK_PATH}`)
   const lock = await about(`${LOCK_PATH} of the bundle ${text}`, async () => {

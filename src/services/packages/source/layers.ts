@@ -1,11 +1,15 @@
 import { posix } from 'node:path'
+import { ensure } from '../../../core/maps.js'
 import { PackageError } from '../errors.js'
+import { type Room, roomFor } from '../step.js'
 import { type Entry, readTar, tarIn } from './archive.js'
-import { checkSize, cleanPath, parentsOf } from './tree.js'
+import { checkDirectories, checkSize, cleanPath } from './tree.js'
 
 const TAR_BLOCK = 512
 const WHITEOUT = '.wh.'
 const OPAQUE = '.wh..wh..opq'
+
+const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf('/'), 0))
 
 /** Lays an image's layers over one another. Links and devices are left out, but still hide what they replace. */
 export class Layers {
@@ -17,11 +21,14 @@ export class Layers {
     return [...this.#files].map(([path, content]) => ({ type: 'file', path, content }))
   }
 
-  async add(layer: Buffer): Promise<void> {
-    const tar = await tarIn(layer)
+  async add(layer: Buffer, room?: Room): Promise<void> {
+    const tar = await tarIn(layer, room)
     if (!tar) throw new PackageError('it is not a tar or a gzipped tar')
+    await roomFor(room, 'unpackedBytes', this.#bytes + tar.length)
     // umoci leaves the last block of a layer unfilled, which container runtimes accept.
-    const entries = await readTar(Buffer.concat([tar], Math.ceil(tar.length / TAR_BLOCK) * TAR_BLOCK))
+    const entries = await readTar(
+      tar.length % TAR_BLOCK ? Buffer.concat([tar], Math.ceil(tar.length / TAR_BLOCK) * TAR_BLOCK) : tar,
+    )
     // Over all layers, so that replacing files again and again does not escape the limits.
     checkSize((this.#bytes += tar.length), (this.#entries += entries.length))
 
@@ -36,12 +43,19 @@ export class Layers {
       else if (name.startsWith(WHITEOUT)) replaced.add(posix.join(directory, name.slice(WHITEOUT.length)))
       else replaced.add(path)
       if (entry.type === 'file' && !name.startsWith(WHITEOUT)) added.set(path, entry.content)
-      for (const parent of parentsOf(path)) directories.add(parent)
+      for (let parent = parentOf(path); !directories.has(parent); parent = parentOf(parent)) {
+        checkDirectories(directories.add(parent).size - 1)
+      }
     }
-    const isHidden = (path: string): boolean =>
-      replaced.has(path) ||
-      directories.has(path) ||
-      parentsOf(path).some((parent) => replaced.has(parent) || emptied.has(parent))
+    const hiding = new Map<string, boolean>()
+    const hides = (directory: string): boolean =>
+      ensure(
+        hiding,
+        directory,
+        () => replaced.has(directory) || emptied.has(directory) || (directory !== '' && hides(parentOf(directory))),
+      )
+    const isHidden = (path: string): boolean => replaced.has(path) || directories.has(path) || hides(parentOf(path))
     this.#files = new Map([...[...this.#files].filter(([path]) => !isHidden(path)), ...added])
+    checkDirectories(hiding.size - 1)
   }
 }

@@ -28,8 +28,7 @@ export function below(directory: string, path: string): string | undefined {
 
 /** The directories that hold a path, from the root down. */
 export function parentsOf(path: string): string[] {
-  const segments = path.split('/')
-  return segments.map((_, depth) => segments.slice(0, depth).join('/'))
+  return ['', ...[...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index))]
 }
 
 export function subtree(tree: Tree, directory: string): Tree {
@@ -55,6 +54,10 @@ export class TreeBuilder {
   readonly #directories = new Set<string>([''])
   #bytes = 0
 
+  get bytes(): number {
+    return this.#bytes
+  }
+
   get tree(): Tree {
     return this.#files
   }
@@ -65,7 +68,7 @@ export class TreeBuilder {
     for (let parent = posix.dirname(clean); parent !== '.'; parent = posix.dirname(parent)) {
       if (this.#directories.has(parent)) break
       if (this.#files.has(parent)) throw clash(parent)
-      this.#directories.add(parent)
+      checkDirectories(this.#directories.add(parent).size - 1)
     }
     this.#files.set(clean, content)
     this.#bytes += content.length
@@ -86,6 +89,10 @@ export function checkSize(bytes: number, files: number): void {
     throw new PackageError(`the files are larger than the limit of ${sizeText(LIMITS.unpackedBytes)}`)
   }
   if (files > LIMITS.files) throw new PackageError(`there are more than the limit of ${LIMITS.files} files`)
+}
+
+export function checkDirectories(count: number): void {
+  if (count > LIMITS.files) throw new PackageError(`there are more than the limit of ${LIMITS.files} directories`)
 }
 
 export interface Fetched {

@@ -1,6 +1,7 @@
 import type { ObjectMeta, Reader } from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
 import { PackageError } from '../errors.js'
+import { LIMITS, sizeText } from '../limits.js'
 import { type Data, type Lookup, type Reference, referencesOf, toData } from '../references.js'
 import type { AppSpec } from '../schemas.js'
 import { sha256 } from '../source/download.js'
@@ -31,8 +32,15 @@ export async function readInputs(
 ): Promise<Inputs> {
   const textOf = ({ kind, name }: Reference): string => `${kind} ${metadata.namespace}/${name}`
   const contents = new Map<string, Data | undefined>()
+  let bytes = 0
   for (const reference of referencesOf(spec)) {
-    contents.set(textOf(reference), await readData(controller, metadata.namespace, reference))
+    if (contents.has(textOf(reference))) continue
+    const data = await readData(controller, metadata.namespace, reference)
+    contents.set(textOf(reference), data)
+    for (const value of data?.values() ?? []) bytes += value.length
+    if (bytes > LIMITS.inputBytes) {
+      throw new PackageError(`the Secrets and ConfigMaps are larger than the limit of ${sizeText(LIMITS.inputBytes)}`)
+    }
   }
   const hashes = [...contents.values()].map((data) => data && [...data].map(([key, value]) => [key, sha256(value)]))
   const readsMetadata = spec.template?.some(({ ytt, helmTemplate, cue }) =>

@@ -1,4 +1,5 @@
 import type { Clock, ObjectMeta } from '../../../index.js'
+import { weightOf } from '../budget.js'
 import type { Check, ClusterFacts, World } from '../facts.js'
 import type { Rendering } from '../render/render.js'
 import type { RenderInput } from '../render/values.js'
@@ -7,6 +8,7 @@ import type { StepContext } from '../settings.js'
 import { resolveAll } from '../source/fetch.js'
 import type { Fetched } from '../source/tree.js'
 import { clipped } from '../status.js'
+import { withinBudget } from '../step.js'
 import type { Inputs } from './inputs.js'
 import { recordStep, type Steps } from './steps.js'
 
@@ -35,7 +37,11 @@ export interface RenderRequest {
  * Fetches and templates, without touching any cluster. It gives `previous` back, with no layer downloaded and no
  * template run, if nothing that went into it has changed. So a template with random output does not restart pods.
  */
-export async function fetchAndRender(request: RenderRequest, previous: Render | undefined): Promise<Render> {
+export function fetchAndRender(request: RenderRequest, previous: Render | undefined): Promise<Render> {
+  return withinBudget(request.context, (context) => runSteps({ ...request, context }, previous))
+}
+
+async function runSteps(request: RenderRequest, previous: Render | undefined): Promise<Render> {
   const { owner, fetch, template, inputs, cluster, context } = request
   const { lookup } = inputs
 
@@ -51,6 +57,7 @@ export async function fetchAndRender(request: RenderRequest, previous: Render | 
     const { tree, key, origin } = fetched
     const checks = [...(fetched.checks ?? [])]
     const rendering = await template({ app: owner, files: tree, fetch, lookup, cluster, checks }, context)
+    context.budget?.keep(owner, weightOf(rendering.manifests))
     return { ...rendering, key, origin, checks }
   }
 

@@ -30,9 +30,14 @@ export async function runKbld(
     if (path === PREVIOUS) return previous ?? []
     return filesAt(input.files, path).filter(([file]) => file === cleanPath(path) || /\.(ya?ml|json)$/.test(file))
   })
-  const objects = await pinImages(await readDocuments(files, context.signal), input, context)
-  const output = objects.map(({ document }) => `---\n${toYaml(document)}`).join('')
-  return { files: [['kbld-output.yaml', Buffer.from(output)]], notes: [] }
+  const objects = await pinImages(await readDocuments(files, context), input, context)
+  return {
+    documents: objects,
+    get files(): NamedFile[] {
+      return [['kbld-output.yaml', Buffer.from(objects.map(({ document }) => `---\n${toYaml(document)}`).join(''))]]
+    },
+    notes: [],
+  }
 }
 
 /** Takes kbld's own documents out, and pins the images in the rest as those say. */

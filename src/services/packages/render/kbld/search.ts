@@ -33,22 +33,42 @@ function matches({ keyMatcher, valueMatcher }: SearchRule, path: Path, value: st
   )
 }
 
-/** A copy of a document in which each string that a rule finds has been replaced. The first rule that matches decides. */
-export async function replaceImages(
-  value: unknown,
-  rules: readonly SearchRule[],
-  search: Search,
-  path: Path = [],
-): Promise<unknown> {
-  if (Array.isArray(value) || isRecord(value)) {
-    const entries: [string | number, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value)
-    for (const entry of entries) entry[1] = await replaceImages(entry[1], rules, search, [...path, entry[0]])
-    return withDigitsOf(value, Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries))
+/** A value with other texts in it. Parts in which none differs are shared with the original. */
+function mapTexts(value: unknown, map: (text: string, path: Path) => string, path: (string | number)[] = []): unknown {
+  if (typeof value === 'string') return map(value, path)
+  if (!Array.isArray(value) && !isRecord(value)) return value
+  const entries: [string | number, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value)
+  let changed = false
+  for (const entry of entries) {
+    path.push(entry[0])
+    const mapped = mapTexts(entry[1], map, path)
+    path.pop()
+    changed ||= mapped !== entry[1]
+    entry[1] = mapped
   }
-  if (typeof value !== 'string' || value === '') return value
-  const rule = rules.find((candidate) => matches(candidate, path, value))
-  const { none, json, yaml } = rule?.updateStrategy ?? {}
-  if (!rule || none) return value
+  if (!changed) return value
+  return withDigitsOf(value, Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries))
+}
+
+/** A document in which each string that a rule finds has been replaced. The first rule that matches decides. */
+export async function replaceImages(document: unknown, rules: readonly SearchRule[], search: Search): Promise<unknown> {
+  // By their place among the document's strings.
+  const found = new Map<number, { text: string; rule: SearchRule }>()
+  let place = 0
+  mapTexts(document, (text, path) => {
+    const rule = text === '' ? undefined : rules.find((candidate) => matches(candidate, path, text))
+    if (rule && !rule.updateStrategy?.none) found.set(place, { text, rule })
+    place++
+    return text
+  })
+  if (found.size === 0) return document
+  for (const each of found.values()) each.text = await replaceText(each.text, each.rule, search)
+  place = 0
+  return mapTexts(document, (text) => found.get(place++)?.text ?? text)
+}
+
+async function replaceText(value: string, rule: SearchRule, search: Search): Promise<string> {
+  const { json, yaml } = rule.updateStrategy ?? {}
   const embedded = json ?? yaml
   if (embedded) return replaceEmbedded(value, Boolean(yaml), embedded.searchRules ?? [], search)
   const replaced = await search.replace(value)

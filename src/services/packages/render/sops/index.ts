@@ -9,10 +9,13 @@ import { withSandbox } from '../../sandbox.js'
 import type { SopsStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'
 import { filesAt, type Tree } from '../../source/tree.js'
+import { roomFor } from '../../step.js'
 import { decodeText, parseFile } from '../yaml.js'
 import { decryptFile, metadataOf } from './file.js'
 import { ageKeys, pgpKeys, type Unwrap } from './keys.js'
 
+/** A file's syntax tree is kept while it is decrypted, and takes this many times the memory of its data. */
+const SYNTAX_OVERHEAD = 10
 const SOPS_FILE = /\.sops(\.ya?ml)$/
 
 /** The files, with each `*.sops.yml` or `*.sops.yaml` under the step's paths replaced by its plain form. */
@@ -24,6 +27,7 @@ export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, conte
   const secret = lookup({ kind: 'Secret', name })
 
   async function decrypt(content: Buffer, unwrap: Unwrap): Promise<Buffer> {
+    await roomFor(context, 'outputBytes', content.length * SYNTAX_OVERHEAD)
     const file = await parseFile(decodeText(content), context.signal)
     const metadata = metadataOf(file)
     const recipients = metadata[method] ?? []

@@ -1,0 +1,221 @@
+import { createHash, randomBytes } from 'node:crypto'
+import { gzipSync } from 'node:zlib'
+import { Header, Pax } from 'tar'
+import { LIMITS } from '../../../src/services/packages/limits.js'
+
+/** Serves a body on loopback under a path, and gives its URL. */
+export type Publish = (path: string, body: Buffer | string) => string
+
+export interface Input {
+  readonly spec: (publish: Publish) => object
+  /** What its status must say. Default: success. */
+  readonly expected?: RegExp
+  /** One for each namespace. Default: as many as the service has workers. */
+  readonly apps?: number
+}
+
+const MIB = 2 ** 20
+const times = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index))
+const configMap = (name: string, rest = ''): string =>
+  `---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n${rest}\n`
+const inline = (text: string): object => ({ fetch: [{ inline: { paths: { 'a.yaml': text } } }] })
+const http = (publish: Publish, path: string, body: Buffer | string): object => ({
+  fetch: [{ http: { url: publish(path, body) } }],
+})
+const withKbld = { template: [{ ytt: {} }, { kbld: {} }] }
+/** The output is rendered, planned and kept, and nothing is sent to the server, which would refuse it. */
+const undeployed = { deploy: [{ kapp: { rawOptions: ['--diff-run'] } }] }
+const KEPT_OR_REFUSED = /succeeded|outputs of .* would take more than/
+
+/** Makes something large only when its case runs, and only once. */
+function lazily<T>(make: () => T): () => T {
+  let made: T | undefined
+  return () => (made ??= make())
+}
+
+function tarOf(files: readonly (readonly [string, Buffer | string])[]): Buffer {
+  const blocks = files.flatMap(([path, text]) => {
+    const content = Buffer.from(text)
+    const header = new Header({ path, type: 'File', mode: 0o644, size: content.length })
+    const longName = header.encode() ? [new Pax({ path }).encode()] : []
+    return [...longName, header.block ?? Buffer.alloc(0), content, Buffer.alloc(-content.length & 511)]
+  })
+  return Buffer.concat([...blocks, Buffer.alloc(1024)])
+}
+
+function image(publish: Publish, name: string, layers: readonly Buffer[]): object {
+  const digestOf = (body: Buffer | string): string => `sha256:${createHash('sha256').update(body).digest('hex')}`
+  for (const layer of layers) publish(`v2/${name}/blobs/${digestOf(layer)}`, layer)
+  const manifest = JSON.stringify({ layers: layers.map((layer) => ({ mediaType: 'tar', digest: digestOf(layer) })) })
+  const { host } = new URL(publish(`v2/${name}/manifests/${digestOf(manifest)}`, manifest))
+  return { fetch: [{ image: { url: `${host}/${name}@${digestOf(manifest)}` } }] }
+}
+
+const fullArchive = lazily(() =>
+  gzipSync(
+    tarOf([
+      ['a.yaml', configMap('a')],
+      ['noise', randomBytes(63 * MIB)],
+      ['zeros', Buffer.alloc(64 * MIB)],
+    ]),
+    { level: 1 },
+  ),
+)
+const deepLayers = lazily(() => [
+  gzipSync(
+    tarOf([
+      ['a.yaml', configMap('a')],
+      ...times(LIMITS.files - LIMITS.layers, (i) => [`${'d/'.repeat(500)}${i}`, ''] as const),
+    ]),
+  ),
+  ...times(LIMITS.layers - 1, (i) => tarOf([[`layer-${i}`, '']])),
+])
+const denseDocuments = (item: string, perDocument: number, documents: number): string =>
+  times(documents, (i) => configMap(`c${i}`, `x: [${`${item},`.repeat(perDocument)}]`)).join('')
+
+/** About 800 kB of YAML in 13,000 lines, like the largest of the Prometheus operator. */
+function largeDefinition(plural: string): string {
+  const field = (name: string, indent: string): string =>
+    `${indent}${name}:\n${indent}  description: |-\n${indent}    ${'It says what this field means. '.repeat(4)}\n${indent}  type: string\n`
+  const part = (i: number): string =>
+    `          part${i}:\n            type: object\n            properties:\n${times(32, (n) => field(`field${n}`, ' '.repeat(14))).join('')}`
+  return `---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: ${plural}.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: ${plural}, kind: K${plural}}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+${times(100, part).join('')}`
+}
+
+const kappConfig = (fields: object): string =>
+  `---\n${JSON.stringify({ apiVersion: 'kapp.k14s.io/v1alpha1', kind: 'Config', ...fields })}\n`
+const mostObjects = (): string => times(LIMITS.objects - 1, (i) => configMap(`c${i}`)).join('')
+const everything = [{ allMatcher: {} }]
+
+export const INPUTS: Readonly<Record<string, Input>> = {
+  'an ordinary App of 2,000 objects': {
+    apps: 1,
+    spec: (publish) => ({
+      ...http(publish, 'many.yaml', times(2000, (i) => configMap(`c${i}`, `data: {a: ${'x'.repeat(1000)}}`)).join('')),
+      ...withKbld,
+    }),
+  },
+  'ten ordinary CRDs of 800 kB': {
+    apps: 1,
+    spec: (publish) => ({
+      ...http(publish, 'crds.yaml', times(10, (i) => largeDefinition(`large${i}s`)).join('')),
+      ...withKbld,
+    }),
+  },
+  'an inline megabyte of [1,1,1]': {
+    spec: () => inline(denseDocuments('1', 500_000, 1)),
+    expected: /limit of 500000 tokens/,
+  },
+  'documents with the most tokens and values': {
+    apps: 2,
+    spec: (publish) => ({
+      ...http(publish, 'dense.yaml', denseDocuments('{}', 166_000, 12)),
+      ...withKbld,
+      ...undeployed,
+    }),
+    expected: KEPT_OR_REFUSED,
+  },
+  'the most values by aliases': {
+    spec: () => ({
+      ...inline(configMap('a', `x: [&a0 {}, ${times(18, (i) => `&a${i + 1} [*a${i}, *a${i}]`).join()}]`)),
+      ...withKbld,
+      ...undeployed,
+    }),
+  },
+  '32 MiB of output in 16 namespaces': {
+    apps: 16,
+    spec: (publish) => ({
+      ...http(
+        publish,
+        'long.yaml',
+        times(4, (i) => configMap(`c${i}`, `data: {a: ${'x'.repeat(7.9 * MIB)}}`)).join(''),
+      ),
+      ...withKbld,
+      ...undeployed,
+    }),
+    expected: KEPT_OR_REFUSED,
+  },
+  'a download of 64 MiB that unpacks to 128 MiB': { spec: (publish) => http(publish, 'full.tgz', fullArchive()) },
+  'an image of 64 MiB that unpacks to 128 MiB': { spec: (publish) => image(publish, 'full', [fullArchive()]) },
+  '128 layers over 20,000 files with the longest paths': { spec: (publish) => image(publish, 'deep', deepLayers()) },
+  'a registry reply of 4 MiB of faults': {
+    spec(publish) {
+      const { host } = new URL(publish('v2/faults/manifests/latest', `{"layers":[${'{},'.repeat(1.3 * MIB)}{}]}`))
+      return { fetch: [{ image: { url: `${host}/faults` } }] }
+    },
+    expected: /limit of 100000 values/,
+  },
+  'a chart index with the most values': {
+    spec(publish) {
+      const index = `{"entries":{"other":[${'{"a":"0123456789012345678901234567890"},'.repeat(LIMITS.indexValues / 2 - 10)}{}]}}`
+      const url = publish('charts/index.yaml', index).replace('/index.yaml', '')
+      return { fetch: [{ helmChart: { name: 'shop', repository: { url } } }] }
+    },
+    expected: /has no chart "shop"/,
+  },
+  'a chart that takes all of its memory': {
+    spec: () => ({
+      fetch: [
+        {
+          inline: {
+            paths: {
+              'Chart.yaml': '{apiVersion: v2, name: a, version: 1.0.0}',
+              'templates/a.yaml': '{{ $l := list }}{{ range until 9999 }}{{ $l = append $l (until 999999) }}{{ end }}',
+            },
+          },
+        },
+      ],
+      template: [{ helmTemplate: {} }],
+    }),
+    expected: /limit of 1024 MiB of memory/,
+  },
+  '5,000 objects with the most change rules, all in cycles': {
+    spec: (publish) => ({
+      ...http(
+        publish,
+        'rules.yaml',
+        mostObjects() +
+          kappConfig({
+            changeGroupBindings: ['all', '{name}'].map((name) => ({ name, resourceMatchers: everything })),
+            changeRuleBindings: [
+              {
+                rules: times(12, (i) => `upsert ${i % 2 ? 'after' : 'before'} upserting ${i < 2 ? 'all' : '{name}'}`),
+                ignoreIfCyclical: true,
+                resourceMatchers: everything,
+              },
+            ],
+          }),
+      ),
+      ...undeployed,
+    }),
+  },
+  '5,000 objects under the largest kapp Config': {
+    spec: (publish) => ({
+      ...http(
+        publish,
+        'config.yaml',
+        mostObjects() +
+          kappConfig({
+            waitRules: [{ resourceMatchers: times(3400, () => ({ emptyFieldMatcher: { path: ['kind'] } })) }],
+          }),
+      ),
+      ...undeployed,
+    }),
+  },
+}
