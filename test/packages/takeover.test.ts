@@ -10,7 +10,7 @@ import {
 import { eventually, startCluster, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { marked, ownerFor } from '../../src/services/packages/deploy/ownership.js'
-import { App } from '../../src/services/packages/kinds.js'
+import { App, PackageInstall } from '../../src/services/packages/kinds.js'
 import { createTenant, inline, installService, plain, rule, startService, withOptions } from './harness.js'
 import { annotated, claimSpec, deployAsKapp, KAPP_LABEL, object, workload } from './kapp.js'
 
@@ -134,6 +134,22 @@ test('without its account, an App from kapp waits instead of abandoning its obje
   await t.grant()
   await t.gone(App)
   expect(await all(t.namespace)).toEqual([])
+})
+
+test("kapp-controller's last error does not outlast a success", async () => {
+  const t = await createTenant(cluster, rules)
+  await t.publish('1.0.0', { fetch: inline(settings('a')) })
+  await t.install('1.0.0', { paused: true })
+  await eventually(
+    async () => (await cluster.client.get(App, t.key()))?.status?.friendlyDescription === 'Canceled/paused',
+  )
+  const theirs = { subresource: 'status', fieldManager: 'kapp-controller' }
+  const status = { usefulErrorMessage: 'old', consecutiveReconcileFailures: 3, fetch: { error: 'old', exitCode: 1 } }
+  await cluster.client.patch(App, t.key(), { status }, theirs)
+  await cluster.client.patch(PackageInstall, t.key(), { status: { usefulErrorMessage: 'older' } }, theirs)
+  await t.install('1.0.0')
+  const statuses = [await t.reaches(PackageInstall, 'ReconcileSucceeded'), await t.succeeded()]
+  expect(JSON.stringify(statuses)).not.toMatch(/"old|Failures/)
 })
 
 test("versioned objects go on from kapp's numbers", async () => {

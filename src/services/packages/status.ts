@@ -1,3 +1,5 @@
+import { isRecord } from '../../core/json.js'
+import { childOf } from '../../core/pointer.js'
 import type { CommonStatus } from './schemas.js'
 
 export type State = 'Reconciling' | 'ReconcileSucceeded' | 'ReconcileFailed' | 'Deleting' | 'DeleteFailed'
@@ -43,4 +45,22 @@ export function stateOf(status: CommonStatus | undefined): string | undefined {
 /** Kubernetes' form, in whole seconds. */
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z')
+}
+
+interface StatusWrites {
+  applyStatus(status: object): Promise<void>
+  patchStatus(fields: object): Promise<void>
+}
+
+function dropsField(before: unknown, after: unknown): boolean {
+  if (!isRecord(before)) return false
+  return Object.entries(before).some(
+    ([key, value]) => childOf(after, key) === undefined || dropsField(value, childOf(after, key)),
+  )
+}
+
+/** An apply cannot remove a field that kapp-controller wrote, such as its last error, so removals go by patch. */
+export function replaceStatus(ctx: StatusWrites, before: object | undefined, status: object): Promise<void> {
+  if (!dropsField(before, status)) return ctx.applyStatus(status)
+  return ctx.patchStatus({ ...Object.fromEntries(Object.keys(before ?? {}).map((key) => [key, null])), ...status })
 }

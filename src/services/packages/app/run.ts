@@ -7,6 +7,7 @@ import { PackageError } from '../errors.js'
 import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
 import type { Settings } from '../settings.js'
+import { replaceStatus } from '../status.js'
 import { PENDING } from '../sync/phase.js'
 import type { AppMemory } from './memory.js'
 
@@ -32,7 +33,7 @@ export interface AppRun {
 export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promise<void> {
   const status = JSON.parse(JSON.stringify({ ...memory.status, ...fields })) as AppStatus
   if (isDeepStrictEqual(status, memory.status)) return
-  await ctx.applyStatus(status)
+  await replaceStatus(ctx, memory.status, status)
   memory.status = status
 }
 

@@ -9,7 +9,7 @@ import { App, type Package, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
 import type { AppSpec, CommonStatus } from '../schemas.js'
 import type { AddressCheck } from '../source/addresses.js'
-import { stateOf, statusFor } from '../status.js'
+import { replaceStatus, stateOf, statusFor } from '../status.js'
 import { appAnnotations, desiredSpec, MANUALLY_CONTROLLED, REF_NAME } from './desired-app.js'
 import { mergePackages, selectPackage } from './select.js'
 
@@ -188,6 +188,6 @@ async function report(
   fields: NonNullable<PackageInstall['status']>,
 ): Promise<void> {
   const { version, lastAttemptedVersion } = install.status ?? {}
-  const status = { version, lastAttemptedVersion, ...fields }
-  if (!isDeepStrictEqual(JSON.parse(JSON.stringify(status)), install.status)) await ctx.applyStatus(status)
+  const status = JSON.parse(JSON.stringify({ version, lastAttemptedVersion, ...fields })) as object
+  if (!isDeepStrictEqual(status, install.status)) await replaceStatus(ctx, install.status, status)
 }

@@ -3,6 +3,7 @@ import { ApiError, type ReconcileContext } from '../../../index.js'
 import type { PackageRepository } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
 import { commonStatus } from '../schemas.js'
+import { replaceStatus } from '../status.js'
 import { PENDING, type Phase } from '../sync/phase.js'
 import type { Render } from '../sync/render.js'
 
@@ -39,7 +40,7 @@ export async function report(
   const status = JSON.parse(JSON.stringify({ ...memory.status, ...fields })) as Status
   if (isDeepStrictEqual(status, memory.status)) return
   try {
-    await ctx.applyStatus(status)
+    await replaceStatus(ctx, memory.status, status)
     if (status.fetch) memory.hasOldCrd = false
   } catch (error) {
     if (!(error instanceof ApiError && error.message.includes('not declared in schema'))) throw error
