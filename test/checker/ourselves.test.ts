@@ -163,6 +163,8 @@ describe('the checker finds nothing in', { timeout }, () => {
         install('2.0.0'),
         (client, namespace) => client.delete(PackageInstall, { namespace, name: 'shop' }),
       ],
+      // It counts syncs, and each start of the service makes one.
+      transform: (object: any) => ({ ...object, status: { ...object.status, consecutiveReconcileSuccesses: undefined } }),
       ...bounded(4),
     })
     expectNoFailure(report)

@@ -77,17 +77,18 @@ class Check {
     const rerun = (replay: string): Promise<CheckReport> => checkController({ ...options, replay, signal: undefined })
     let schedules = 0
     for (const [at, fault] of runnable.entries()) {
+      let failure: CheckFailure | undefined
       try {
         signal.throwIfAborted()
         const finding = await this.attempt(fault)
-        if (finding) failures.push(failureOf(finding, rerun))
+        if (finding) failures.push((failure = failureOf(finding, rerun)))
         schedules++
       } catch (error) {
         if (!signal.aborted && !(error instanceof Inconclusive)) throw error
         leaveOut(fault, signal.aborted ? 'the signal ended the check' : (error as Error).message)
       }
       if (!signal.aborted)
-        onProgress({ done: at + 1, total: runnable.length, failures: failures.length, fault: faultText(fault) })
+        onProgress({ done: at + 1, total: runnable.length, failures: failures.length, fault: faultText(fault), failure })
     }
     return { schedules, failures, leftOut, varying: this.expectation.varying }
   }

@@ -41,8 +41,11 @@ export function failureOf(
 
 /** Says nothing of a check that is quick. */
 export function progressPrinter(): (progress: CheckProgress) => void {
-  let printedAt = systemClock.monotonic()
-  return ({ done, total, failures }) => {
+  const startedAt = systemClock.monotonic()
+  let printedAt = startedAt
+  return ({ done, total, failures, failure }) => {
+    if (failure && systemClock.monotonic() - startedAt >= PROGRESS_MS)
+      process.stderr.write(`checkController: ${failure.fault}: ${failure.difference}\n`)
     if (systemClock.monotonic() - printedAt < PROGRESS_MS) return
     printedAt = systemClock.monotonic()
     process.stderr.write(`checkController: ${done} of ${total} schedules, ${failures} failed\n`)

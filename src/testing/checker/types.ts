@@ -35,7 +35,7 @@ export interface CheckOptions {
   readonly replay?: string | CheckFailure['replay'] | undefined
   /** Ends the check early, with a report of what was run. Before the first schedule it rejects instead. */
   readonly signal?: AbortSignal | undefined
-  /** Called after each schedule. Default: a line on standard error every 10 s. */
+  /** Called after each schedule. Default: once a check has taken 10 s, it reports on standard error. */
   readonly onProgress?: ((progress: CheckProgress) => void) | undefined
 }
 
@@ -45,6 +45,8 @@ export interface CheckProgress {
   readonly failures: number
   /** That of the schedule that has just ended. */
   readonly fault: string
+  /** Present if that schedule failed. */
+  readonly failure: CheckFailure | undefined
 }
 
 export interface CheckFailure {
