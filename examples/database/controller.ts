@@ -44,7 +44,9 @@ export function addDatabaseController(manager: Manager, buckets: Buckets): void 
     if (due > now) return { requeueAt: due }
 
     const pod = { namespace: metadata.namespace, name: `${metadata.name}-0` }
-    await buckets.upload(bucketOf(db), `${now.getTime()}.sql`, (onStdout) =>
+    // Named after the start of its period, so that a second try replaces the first.
+    const name = `${Date.parse(status?.lastBackup ?? metadata.creationTimestamp ?? '')}.sql`
+    await buckets.upload(bucketOf(db), name, (onStdout) =>
       ctx.exec(pod, ['pg_dumpall', '--username', 'postgres'], { container: 'db', onStdout }),
     )
     await ctx.patchStatus({ lastBackup: now.toISOString() })

@@ -22,10 +22,11 @@ import { AnsibleJob, PolicyAutomation } from '../../src/services/policies/automa
 import { addPolicies } from '../../src/services/policies/service.js'
 import { buildCrd } from '../../src/support/crd.js'
 import { inline, installService, plain, rule } from '../packages/harness.js'
+import { PASS_WEBSOCKETS, placePod, startKubelet } from '../pods/kubelet.js'
 import { P, definition, hub, startHub } from '../policies/hub.js'
 import { bounded, expectNoFailure, timeout } from './support.js'
 
-const world = await startHub({ audit: false })
+const world = await startHub({ audit: false, ...PASS_WEBSOCKETS })
 const { cluster } = world
 afterAll(() => cluster.stop())
 
@@ -55,26 +56,35 @@ describe('the checker finds nothing in', { timeout }, () => {
     expectNoFailure(report)
   })
 
-  test('the database example', async () => {
+  // The second is the schedule that the guide to the checker describes.
+  test.each([
+    ['', bounded(3)],
+    [' when it crashes after a backup', { replay: 'crash-before patch Database/status 2.2' }],
+  ])('the database example%s', async (_, chosen) => {
     await cluster.install(Database)
     const root = mkdtempSync(join(tmpdir(), 'buckets-'))
-    onTestFinished(() => rmSync(root, { recursive: true }))
+    const kubelet = await startKubelet({ commandOf: () => ['echo', 'rows'] })
+    onTestFinished(() => (kubelet.stop(), rmSync(root, { recursive: true })))
     const shop = (namespace) => ({ namespace, name: 'shop' })
-    const create = (client, namespace) =>
-      client.create(Database, { metadata: shop(namespace), spec: { storage: '1Gi', configMapName: 'settings' } })
+    const spec = { storage: '1Gi', backup: { everyHours: 6 } }
+    function backupsOf(namespace) {
+      const home = join(root, namespace)
+      const buckets = existsSync(home) ? readdirSync(home) : []
+      return buckets.map((bucket) => ({
+        backups: readdirSync(join(home, bucket)).filter((name) => name.endsWith('.sql')).length,
+      }))
+    }
     const report = await checkController({
       cluster,
-      prepare: put('settings', { TZ: 'UTC' }),
+      prepare: (client, namespace) => placePod(client, { namespace, name: 'shop-0' }, kubelet.port, ['db']),
       setUp: (manager, namespace) => addDatabaseController(manager, new Buckets(join(root, namespace))),
       steps: [
-        create,
+        (client, namespace) => client.create(Database, { metadata: shop(namespace), spec }),
         (_, namespace) => cluster.markReady(StatefulSet, shop(namespace)),
-        put('settings', { TZ: 'CET' }),
         (client, namespace) => client.delete(Database, shop(namespace)),
-        create,
       ],
-      snapshot: (namespace) => (existsSync(join(root, namespace)) ? readdirSync(join(root, namespace)) : []),
-      ...bounded(4),
+      snapshot: backupsOf,
+      ...chosen,
     })
     expectNoFailure(report)
   })
@@ -163,8 +173,12 @@ describe('the checker finds nothing in', { timeout }, () => {
         install('2.0.0'),
         (client, namespace) => client.delete(PackageInstall, { namespace, name: 'shop' }),
       ],
-      // It counts syncs, and each start of the service makes one.
-      transform: (object: any) => ({ ...object, status: { ...object.status, consecutiveReconcileSuccesses: undefined } }),
+      // These two record history: every start of the service syncs again, and says what that sync changed.
+      transform(object: any) {
+        delete object.status?.consecutiveReconcileSuccesses
+        delete object.status?.deploy?.stdout
+        return object
+      },
       ...bounded(4),
     })
     expectNoFailure(report)

@@ -88,7 +88,13 @@ class Check {
         leaveOut(fault, signal.aborted ? 'the signal ended the check' : (error as Error).message)
       }
       if (!signal.aborted)
-        onProgress({ done: at + 1, total: runnable.length, failures: failures.length, fault: faultText(fault), failure })
+        onProgress({
+          done: at + 1,
+          total: runnable.length,
+          failures: failures.length,
+          fault: faultText(fault),
+          failure,
+        })
     }
     return { schedules, failures, leftOut, varying: this.expectation.varying }
   }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
+import type { IncomingMessage } from 'node:http'
 import { createSecureServer } from 'node:http2'
 import { Agent, createServer as createHttpsServer } from 'node:https'
 import { createServer, type Socket } from 'node:net'
@@ -13,6 +14,7 @@ import { Exchange, type Incoming, type Outgoing } from './exchange.js'
 import { type ActiveFault, createFault, type Effect, type Intercept } from './faults.js'
 import { createRelay, type Relay } from './relay.js'
 import { describeRequest, matches, type ProxyRequest, userOf } from './request.js'
+import { passUpgrade } from './upgrade.js'
 import type { FaultOptions, FaultProxy, ProxyOptions } from './types.js'
 
 // The API server's own limit, so that clients pool connections as they do without the proxy.
@@ -64,6 +66,12 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
         },
         handle,
       )
+  server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    requests.push(
+      describeRequest(request.method ?? '', request.url ?? '', userOf(request.headers.authorization, admin.token)),
+    )
+    passUpgrade(request, socket, head, admin.url, secureContext)
+  })
   const serverPort = await listen(server)
   const front = createServer({ noDelay: true }, (socket) => {
     const relay = createRelay(socket, serverPort)
