@@ -36,19 +36,27 @@ function lazily<T>(make: () => T): () => T {
 function tarOf(files: readonly (readonly [string, Buffer | string])[]): Buffer {
   const blocks = files.flatMap(([path, text]) => {
     const content = Buffer.from(text)
-    const header = new Header({ path, type: 'File', mode: 0o644, size: content.length })
-    const longName = header.encode() ? [new Pax({ path }).encode()] : []
-    return [...longName, header.block ?? Buffer.alloc(0), content, Buffer.alloc(-content.length & 511)]
+    const header = new Header({ path: 'named-above', type: 'File', mode: 0o644, size: content.length })
+    header.encode()
+    return [new Pax({ path }).encode(), header.block ?? Buffer.alloc(0), content, Buffer.alloc(-content.length & 511)]
   })
   return Buffer.concat([...blocks, Buffer.alloc(1024)])
 }
 
-function image(publish: Publish, name: string, layers: readonly Buffer[]): object {
-  const digestOf = (body: Buffer | string): string => `sha256:${createHash('sha256').update(body).digest('hex')}`
-  for (const layer of layers) publish(`v2/${name}/blobs/${digestOf(layer)}`, layer)
-  const manifest = JSON.stringify({ layers: layers.map((layer) => ({ mediaType: 'tar', digest: digestOf(layer) })) })
+const digestOf = (body: Buffer | string): string => `sha256:${createHash('sha256').update(body).digest('hex')}`
+
+function manifestOf(publish: Publish, name: string, manifest: string): object {
   const { host } = new URL(publish(`v2/${name}/manifests/${digestOf(manifest)}`, manifest))
   return { fetch: [{ image: { url: `${host}/${name}@${digestOf(manifest)}` } }] }
+}
+
+function image(publish: Publish, name: string, layers: readonly Buffer[]): object {
+  for (const layer of layers) publish(`v2/${name}/blobs/${digestOf(layer)}`, layer)
+  return manifestOf(
+    publish,
+    name,
+    JSON.stringify({ layers: layers.map((layer) => ({ mediaType: 'tar', digest: digestOf(layer) })) }),
+  )
 }
 
 const fullArchive = lazily(() =>
@@ -123,7 +131,8 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     expected: /limit of 500000 tokens/,
   },
   'documents with the most tokens and values': {
-    apps: 2,
+    // They take turns, and this one's is long.
+    apps: 1,
     spec: (publish) => ({
       ...http(publish, 'dense.yaml', denseDocuments('{}', 166_000, 12)),
       ...withKbld,
@@ -155,10 +164,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   'an image of 64 MiB that unpacks to 128 MiB': { spec: (publish) => image(publish, 'full', [fullArchive()]) },
   '128 layers over 20,000 files with the longest paths': { spec: (publish) => image(publish, 'deep', deepLayers()) },
   'a registry reply of 4 MiB of faults': {
-    spec(publish) {
-      const { host } = new URL(publish('v2/faults/manifests/latest', `{"layers":[${'{},'.repeat(1.3 * MIB)}{}]}`))
-      return { fetch: [{ image: { url: `${host}/faults` } }] }
-    },
+    spec: (publish) => manifestOf(publish, 'faults', `{"layers":[${'{},'.repeat(1.3 * MIB)}{}]}`),
     expected: /limit of 100000 values/,
   },
   'a chart index with the most values': {

@@ -128,7 +128,7 @@ export const packages: Suite<Stage> = {
     await program.until(
       "another tenant's edit was deployed",
       async () => (await client.get(ConfigMap, key))?.data?.mark === mark,
-      180_000,
+      60_000,
     )
   },
   cases: Object.entries(INPUTS).map(packageCase),

@@ -30,6 +30,7 @@ test('large syncs take turns, and small ones pass them', async () => {
   const first = start('first', 100 * MIB)
   start('second', 100 * MIB)
   start('small', MIB)
+  expect(retryMsAfter(await start('third', 100 * MIB).outcome)).toBeDefined()
   await setImmediate()
   expect(running.toSorted()).toEqual(['first', 'small'])
   first.finish()

@@ -11,7 +11,7 @@ const HEAP_PER_LARGE_SYNC = 1024 * MIB
 /** What a namespace may keep even when others have used the budget up. */
 const KEPT_IN_ANY_CASE = 4 * MIB
 
-/** A sync that waits occupies a worker, so it soon gives up and starts again later. */
+/** A sync that waits occupies a worker, so only one does, and not for long. The rest start again later. */
 const LONGEST_WAIT_MS = 3000
 const RETRY_MS = 10_000
 
@@ -32,11 +32,15 @@ export class SyncBudget {
   readonly #lane: ReturnType<typeof createLimiter>
   readonly #keptLimit: number
   readonly #kept = new Map<string, { readonly namespace: string | undefined; readonly bytes: number }>()
+  readonly #width: number
+  /** The syncs that have a turn, and one that waits for the next. */
+  readonly #inLane = new Set<object>()
   #turnedAway = 0
 
   constructor(clock: Clock, heapBytes = getHeapStatistics().heap_size_limit) {
     this.#clock = clock
-    this.#lane = createLimiter(Math.max(Math.floor(heapBytes / HEAP_PER_LARGE_SYNC), 1))
+    this.#width = Math.max(Math.floor(heapBytes / HEAP_PER_LARGE_SYNC), 1)
+    this.#lane = createLimiter(this.#width)
     this.#keptLimit = Math.floor(heapBytes / 4 / MIB) * MIB
   }
 
@@ -49,7 +53,7 @@ export class SyncBudget {
     const [ended, expelled] = [deferred(), new AbortController()]
     let turn: Promise<void> | undefined
     let cancel: (() => void) | undefined
-    let isOver = false
+    const leave = (): void => void this.#inLane.delete(ended)
     const watchTurn = (): void => {
       const turnedAway = this.#turnedAway
       cancel = this.#clock.after(turnMs, () => {
@@ -59,13 +63,16 @@ export class SyncBudget {
     }
     const enterLane: EnterLane = (stepSignal) => {
       turn ??= new Promise((entered, refused) => {
-        cancel = this.#clock.after(LONGEST_WAIT_MS, () => {
+        const turnAway = (): void => {
           this.#turnedAway++
-          isOver = true
+          leave()
           refused(new NoTurnError('other large syncs are under way'))
-        })
+        }
+        if (this.#inLane.size > this.#width) return turnAway()
+        this.#inLane.add(ended)
+        cancel = this.#clock.after(LONGEST_WAIT_MS, turnAway)
         void this.#lane(async () => {
-          if (isOver) return
+          if (!this.#inLane.has(ended)) return
           cancel?.()
           watchTurn()
           entered()
@@ -77,7 +84,7 @@ export class SyncBudget {
     try {
       return await withEither(signal, expelled.signal, (either) => work(either, enterLane))
     } finally {
-      isOver = true
+      leave()
       cancel?.()
       ended.resolve()
     }

@@ -1,6 +1,7 @@
+import type { KubeObject } from '../../../index.js'
 import { listed, PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
-import { CRD, groupKind, groupOf, type ObjectRef, refText } from './objects.js'
+import { CRD, groupKind, groupOf, type ObjectRef, refOf, refText } from './objects.js'
 
 /** An object takes its turn once all objects that provide something it needs have finished. */
 export interface Ordering {
@@ -52,10 +53,13 @@ export function rankOf(ref: ObjectRef): number {
 
 /**
  * The reverse, except that CRDs go right after custom resources. The server then deletes their remaining objects while
- * the operator that handles their finalizers and conversions still runs.
+ * the operator that handles their finalizers and conversions still runs. An aggregated role goes before its parts,
+ * because the controller that reacts to their deletion would otherwise create it again.
  */
-export function deletionRankOf(ref: ObjectRef): number {
-  return -(groupKind(ref) === CRD ? STAGES.length + 1.5 : rankOf(ref))
+export function deletionRankOf(object: KubeObject): number {
+  const ref = refOf(object)
+  if (groupKind(ref) === CRD) return -(STAGES.length + 1.5)
+  return -rankOf(ref) - (groupKind(ref) === `ClusterRole.${RBAC}` && 'aggregationRule' in object ? 0.5 : 0)
 }
 
 /** Those of `candidates` that go next, while `unfinished` objects still hold others back. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { deployOptions } from './options.js'
-import { nextBatch } from './order.js'
+import { deletionRankOf, nextBatch } from './order.js'
 import { placeOutput, planDeployment } from './plan.js'
 
 const object = (apiVersion: string, kind: string, name: string, metadata = {}, rest = {}) => ({
@@ -53,6 +53,13 @@ describe('order', () => {
 
   test('definitions and namespaces go first, and custom resources last', () => {
     expect(batches(all)).toEqual(['space widgets.example.com', 'role', 'binding', 'settings', 'web', 'hook', 'widget'])
+  })
+
+  test('deletion takes definitions before their operator, and an aggregated role before its parts', () => {
+    const role = (name: string, rest = {}) => object('rbac.authorization.k8s.io/v1', 'ClusterRole', name, {}, rest)
+    const objects: any[] = [role('part'), role('whole', { aggregationRule: {} }), ...all.slice(0, 3), crd]
+    const names = objects.sort((a, b) => deletionRankOf(a) - deletionRankOf(b)).map(({ metadata }) => metadata.name)
+    expect(names).toEqual(['widget', 'widgets.example.com', 'hook', 'web', 'whole', 'part'])
   })
 
   test('only what depends on an object waits for it', () => {

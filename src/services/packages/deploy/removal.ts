@@ -70,7 +70,7 @@ export async function findDoomed(
       ref,
       metadata: { uid, deletionTimestamp },
       isKept: isKept(ref, annotations),
-      rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(ref),
+      rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(object),
       rules,
       exclusives: exclusivesOf(object),
     }
