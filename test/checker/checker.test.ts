@@ -116,6 +116,24 @@ describe('checkController', { timeout }, () => {
     ])
   })
 
+  test.each([
+    ['Background', 0],
+    ['Foreground', 0],
+    ['Orphan', 1],
+  ])('it plays the garbage collector for a %s deletion', async (propagationPolicy, children) => {
+    const steps = [
+      create(),
+      (client, namespace) => client.delete(Database, { namespace, name: 'a' }, { propagationPolicy }),
+      async (client, namespace) => {
+        expect(await client.list(Database, { namespace })).toEqual([])
+        const left = await client.list(ConfigMap, { namespace })
+        expect(left.map(({ metadata }) => metadata.ownerReferences)).toEqual(Array(children).fill(undefined))
+      },
+    ]
+    const reconcile = (db, ctx) => (db.metadata.deletionTimestamp ? undefined : copySize(db, ctx))
+    expectNoFailure(await check(reconcile, { steps, replay: 'late-watch Database 2-2' }))
+  })
+
   test('a limit or a signal ends it early, and it says what it left out', async () => {
     const steps = [create(), remove]
     const limited = await check(copySize, { steps, maxSchedules: 2 })

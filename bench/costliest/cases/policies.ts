@@ -182,6 +182,10 @@ const cases: Case<Stage>[] = [
     policies: 20,
     data: () => times(10, () => ({ value: hub(`list ${'(list) '.repeat(12_000)}| len`) })),
   }),
+  policyCase('three policies of 1 MB of empty objects', RENDERED, {
+    policies: 3,
+    data: (policy) => [{ [`list${policy}`]: times(333_000, () => ({})) }],
+  }),
   policyCase('40 endless policies in one namespace', LIMIT, { policies: 40, data: one('range 9000000000', 'end') }),
   policyCase('three 1 MB ConfigMaps under 100 selectors', RENDERED, {
     policies: 1,
