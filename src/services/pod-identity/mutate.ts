@@ -158,9 +158,10 @@ export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settin
     identity: identityVariables(pod, identity, settings, layout),
     sessionName: sessionVariable(own.roleSessionName ?? identity.roleSessionName, identity, warnings),
   }
+  const [skipped, included] = [own.skip && new Set(own.skip), own.include && new Set(own.include)]
   for (const field of ['initContainers', 'containers'] as const) {
     spec[field]?.forEach((container, index) => {
-      if (own.skip?.includes(container.name) || own.include?.includes(container.name) === false) return
+      if (skipped?.has(container.name) || included?.has(container.name) === false) return
       const path = `/spec/${field}/${index}`
       append(operations, `${path}/env`, container.env, missingVariables(container, wanted, warnings))
       const mounts = missingMounts(container, layout, token.name, warnings)

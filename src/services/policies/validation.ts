@@ -1,9 +1,13 @@
-import { isRecord } from '../../core/json.js'
+import { isRecord, jsonEqual } from '../../core/json.js'
+import { heapBytes, mebibytes } from '../../core/memory.js'
 import type { Reviewed } from '../../index.js'
 import { ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
 
 /** `<namespace>.<name>` becomes a label value, which holds 63 characters. */
 const LONGEST_NAMES = 62
+/** No ordinary policy that etcd can store takes more than both of these. */
+const ALWAYS_ALLOWED = 4 * 2 ** 20
+const MOST_GROWTH = 10
 
 export function policyProblem(
   { metadata, spec }: Reviewed<Policy>,
@@ -24,12 +28,22 @@ export function policyProblem(
   return undefined
 }
 
+/** Roots are cached whole, and `[{},{},...]` takes far more memory than the manifests that a quota is meant for. */
+export function densityProblem({ spec }: Reviewed<Policy>, before: Reviewed<Policy> | undefined): string | undefined {
+  const bytes = heapBytes(spec)
+  if (bytes <= ALWAYS_ALLOWED || bytes <= MOST_GROWTH * JSON.stringify(spec).length) return undefined
+  // What is stored already must stay editable, or it could not shed a finalizer.
+  if (jsonEqual(spec, before?.spec)) return undefined
+  return `the policy has too many values for its size: it would take ${mebibytes(bytes)} of memory; split it`
+}
+
 export function policySetProblem({ policies = [], exclusions = [] }: PolicySetSpec): string | undefined {
   const names = exclusions.map(({ policyName }) => policyName)
   const problem = (text: string, found: string[]): string[] =>
     found.length > 0 ? [`policy in spec.exclusions ${text}: ${[...new Set(found)].join(', ')}`] : []
-  const repeated = names.filter((name, i) => names.indexOf(name) < i)
-  const unlisted = names.filter((name) => !policies.includes(name))
+  const [seen, listed] = [new Set<string>(), new Set(policies)]
+  const repeated = names.filter((name) => seen.size === seen.add(name).size)
+  const unlisted = names.filter((name) => !listed.has(name))
   const problems = [
     ...problem('has a duplicate entry', repeated),
     ...problem('is not listed in spec.policies', unlisted),

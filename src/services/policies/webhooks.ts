@@ -2,7 +2,7 @@ import type { AdmissionServer, Client, WebhookDefinition } from '../../index.js'
 import { Policy, POLICY_GROUP, PolicySet } from './api.js'
 import { authorGuard } from './guard.js'
 import { createCompiler } from './templates/compiler.js'
-import { policyProblem, policySetProblem } from './validation.js'
+import { densityProblem, policyProblem, policySetProblem } from './validation.js'
 
 const POLICY_PATH = '/validate-policy-open-cluster-management-io-v1-policy'
 const SET_PATH = '/validate-policy-open-cluster-management-io-v1beta1-policyset'
@@ -15,8 +15,10 @@ export interface PolicyWebhookOptions {
 export function addPolicyWebhooks(server: AdmissionServer, { checkAuthorsWith }: PolicyWebhookOptions = {}): void {
   const guard = checkAuthorsWith && authorGuard(checkAuthorsWith, createCompiler())
   server.validate({ path: POLICY_PATH, kind: Policy }, (request, ctx) => {
-    const { object, namespace = '', operation } = request
-    const problem = object && policyProblem(object, namespace, operation === 'CREATE')
+    const { object, oldObject, namespace = '', operation } = request
+    const problem =
+      object &&
+      (policyProblem(object, namespace, operation === 'CREATE') ?? densityProblem(object, oldObject ?? undefined))
     return problem ? ctx.deny(problem) : guard?.(request, ctx)
   })
   server.validate({ path: SET_PATH, kind: PolicySet }, ({ object }, ctx) => {
