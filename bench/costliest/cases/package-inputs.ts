@@ -218,7 +218,9 @@ export const INPUTS: Readonly<Record<string, Input>> = {
         'config.yaml',
         mostObjects() +
           kappConfig({
-            waitRules: [{ resourceMatchers: times(3400, () => ({ emptyFieldMatcher: { path: ['kind'] } })) }],
+            waitRules: [
+              { resourceMatchers: times(LIMITS.matchers, () => ({ emptyFieldMatcher: { path: ['kind'] } })) },
+            ],
           }),
       ),
       ...undeployed,

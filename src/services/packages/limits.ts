@@ -36,6 +36,7 @@ export const LIMITS = {
   /** The change groups and rules of all objects together, the built-in ones included. */
   changeRules: 100_000,
   kappConfigBytes: MIB / 8,
+  matchers: 500,
   regexes: 64,
   objects: 5000,
   /** The inventory shares its App's 1.5 MiB in etcd. */

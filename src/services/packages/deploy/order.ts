@@ -86,7 +86,7 @@ export function countOf({ needs, provides, optional }: Rules): number {
 }
 
 const SIDES = ['needs', 'provides'] as const
-const MOST_VISITS = 20_000_000
+const MOST_VISITS = 1_000_000
 
 /** Gives each item its required ordering, and as much of the optional one as makes no cycle. */
 export function ordered<T extends { readonly rules: Rules; readonly rank: number }>(
@@ -115,7 +115,8 @@ export function ordered<T extends { readonly rules: Rules; readonly rank: number
       const reached = new Set(opposite.get(moment))
       const moments = new Set([moment])
       for (const node of reached) {
-        if ((visits += node[side].length + 1) > MOST_VISITS) throw new PackageError('the change rules are too tangled')
+        if ((visits += node[side].length + 1) > MOST_VISITS)
+          throw new PackageError('too many of the ignoreIfCyclical rules make cycles')
         for (const next of node[side]) {
           if (!moments.has(next)) for (const other of opposite.get(next) ?? []) reached.add(other)
           moments.add(next)

@@ -146,6 +146,10 @@ test.each([
     'Config number 1: rebaseRules[0]: set type with path',
   ],
   [[configMap('a'), config({ waitRules: [{ resourceMatchers: [{ odd: {} }] }] })], 'resourceMatchers[0]: use one of'],
+  [
+    [configMap('a'), config({ waitRules: [{ resourceMatchers: Array(501).fill({ allMatcher: {} }) }] })],
+    'limit of 500 matchers',
+  ],
   [[configMap('a'), config({ additionalLabels: { a: 'x'.repeat(200_000) } })], 'limit of 128 KiB'],
   [[object('v1', 'ConfigMap', 'a', { labels: { 'kapp.k14s.io/config': '' } })], 'with the key "config.yml"'],
 ])('refuses the output %j', (manifests, message) => {

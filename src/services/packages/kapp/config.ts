@@ -70,9 +70,13 @@ export type WaitRule = z.infer<typeof waitRule>
 export function configOf(objects: readonly Manifest[]): KappConfig {
   let bytes = 0
   let regexes = 0
+  let matchers = 0
   const spend = (json: string): void => {
     if ((bytes += json.length) > LIMITS.kappConfigBytes) {
       throw new PackageError(`the Configs are larger than the limit of ${sizeText(LIMITS.kappConfigBytes)}`)
+    }
+    if ((matchers += json.split('Matcher":').length - 1) > LIMITS.matchers) {
+      throw new PackageError(`the Configs have more than the limit of ${LIMITS.matchers} matchers`)
     }
     if ((regexes += json.split('"regex":').length - 1) > LIMITS.regexes) {
       throw new PackageError(`the Configs have more than the limit of ${LIMITS.regexes} regular expressions`)
