@@ -5,7 +5,7 @@ import type { Program } from './harness/program.js'
 import type { Bench, Row, Scenario } from './harness/types.js'
 import { counted } from './harness/work.js'
 import { compileExample, reconciled, startSubject } from './mirror/subject.js'
-import { MIRRORS_PER_TENANT, checkTenants, createTenants } from './mirror/tenants.js'
+import { MIRRORS_PER_TENANT, changeSources, checkTenants, createTenants } from './mirror/tenants.js'
 
 interface Stage {
   readonly cluster: TestCluster
@@ -54,22 +54,24 @@ async function observerRows(bench: Bench, stage: Stage): Promise<Row[]> {
   await stage.reset()
   const program = startSubject(bench, stage.cluster.kubeconfig, {})
   let runs = 0
-  const again = async (command: string, times: number): Promise<void> => {
+  const again = async (cause: () => Promise<unknown>, times: number): Promise<void> => {
     for (let time = 0; time < times; time++) {
-      await program.ask(command)
+      await cause()
       runs += stage.mirrors
       await program.until(`${runs} runs`, async () => (await program.ask('runs')) >= runs)
     }
   }
-  const share = async (command: string, times: number): Promise<number> => {
+  const share = async (cause: () => Promise<unknown>, times: number): Promise<number> => {
     await program.ask('profile')
-    await again(command, times)
+    await again(cause, times)
     return 1 + (await program.ask('observer'))
   }
-  const rollout = await share('mirror', 1)
-  const idle = await share('trigger', RERUNS)
+  const trigger = (): Promise<unknown> => program.ask('trigger')
+  const rollout = await share(() => program.ask('mirror'), 1)
+  const changed = await share(() => changeSources(stage.cluster, stage.namespaces), 1)
+  const idle = await share(trigger, RERUNS)
   const before = await heapMiB(program)
-  await again('trigger', RERUNS)
+  await again(trigger, RERUNS)
   const growth = (await heapMiB(program)) / before
   await program.stop()
   return [
@@ -79,6 +81,7 @@ async function observerRows(bench: Bench, stage: Stage): Promise<Row[]> {
       ours: [rollout],
       target: { atMost: 1.03 },
     },
+    { title: 'The same when every source changes', unit: '×', ours: [changed], target: { atMost: 1.03 } },
     { title: 'The same for runs that send nothing', unit: '×', ours: [idle], target: { atMost: 1.03 } },
     {
       title: `Heap growth over ${counted(RERUNS * stage.mirrors)} more runs`,

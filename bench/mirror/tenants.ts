@@ -45,6 +45,12 @@ export async function createTenants(cluster: TestCluster, namespaces: readonly s
   })
 }
 
+export async function changeSources({ client }: TestCluster, namespaces: readonly string[]): Promise<void> {
+  for (const namespace of namespaces)
+    for (let index = 0; index < SOURCES_PER_TENANT; index++)
+      await client.patch(ConfigMap, { namespace, name: sourceOf(index) }, { data: { level: 'debug' } })
+}
+
 export async function checkTenants({ client }: TestCluster, namespaces: readonly string[]): Promise<void> {
   for (const namespace of namespaces) {
     const copies = new Map((await client.list(ConfigMap, { namespace })).map((map) => [map.metadata.name, map.data]))

@@ -83,8 +83,10 @@ export class Observer {
     const outcome = outcomeOf(end, run.abortReason)
     const thrown = end.outcome.type === 'threw' ? end.outcome.error : undefined
     const error = thrown ?? run.firstRefusal?.error
-    this.overdue.get(run)?.()
-    this.overdue.delete(run)
+    if (run.abortReason) {
+      this.overdue.get(run)?.()
+      this.overdue.delete(run)
+    }
 
     metrics.timed(turn.waitedMs, durationMs)
     if (outcome !== 'interrupted') talliesOf(end, next).forEach((tally) => metrics.count(tally))
@@ -96,12 +98,13 @@ export class Observer {
     this.recordRefusal(run, thrown)
 
     const past: PastRun = {
-      why: { reasons: turn.reasons },
-      startedAt: clock.now() - durationMs,
+      reasons: turn.reasons,
+      causes: undefined,
+      endedAt: clock.now(),
       durationMs,
       writes: writesOf(run.writes),
       outcome,
-      ...(error && { error: shorten(error.message, ERROR_BYTES) }),
+      error: error && shorten(error.message, ERROR_BYTES),
     }
     this.history.add(historyKey(name, item.key), past)
     for (const listener of this.listeners) listener(name, item.key, recordOf(past))
@@ -112,7 +115,8 @@ export class Observer {
 
     this.checkLoop(run, next)
     this.warnings.checkRights(item)
-    if (!run.abortReason) for (const type of ['timeout', 'ignores_signal'] as const) this.warnings.end(item, type)
+    if (item.episodes && !run.abortReason)
+      for (const type of ['timeout', 'ignores_signal'] as const) this.warnings.end(item, type)
   }
 
   filterThrew(item: Item, option: 'rerunIf' | 'abortIf', err: unknown): void {

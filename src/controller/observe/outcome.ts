@@ -14,6 +14,7 @@ import { plainKey } from './causes.js'
 import type { RunRecord, RunWrite } from './types.js'
 
 const MAX_WRITES = 20
+const NONE: readonly RunWrite[] = Object.freeze([])
 
 /** `aborted` is the reason for which the run's signal was aborted, if it was. */
 export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
@@ -43,7 +44,8 @@ export function errorFields(error: Error): object {
 }
 
 /** Leaves out what was sent, which may be a Secret's data. */
-export function writesOf(writes: readonly Write[]): RunWrite[] {
+export function writesOf(writes: readonly Write[]): readonly RunWrite[] {
+  if (writes.length === 0) return NONE
   return writes
     .slice(0, MAX_WRITES)
     .map(({ verb, kind: { kind }, key, subresource }) =>

@@ -17,6 +17,10 @@ export interface Warned {
 /** Where nothing tells that a trouble has ended, it has once it stays away for this long. */
 const QUIET_MS = 600_000
 
+function isTroubled({ subject }: Dependency): boolean {
+  return subject?.type === 'read' && (subject.watch.missingVerb !== undefined || subject.watch.state.type === 'failed')
+}
+
 /** Says each trouble of a key once, when its episode begins, and counts it. */
 export class Warnings {
   constructor(private readonly environment: { readonly clock: Clock; readonly pollIntervalMs: number }) {}
@@ -42,6 +46,7 @@ export class Warnings {
 
   checkRights(item: Warned): void {
     const { dependencies, appliedCount } = item.holds
+    if (!item.episodes && !dependencies.some(isTroubled)) return
     // By kind, or an installer that applies a thousand objects without the right would log a thousand lines.
     const missing = new Map<string, string>()
     dependencies.forEach(({ subject }: Dependency, at) => {
