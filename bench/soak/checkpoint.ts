@@ -86,7 +86,8 @@ export async function windUp(stage: Stage): Promise<void> {
   const { journal, replicas } = stage
   await eachWorkload(stage, (workload) => workload.tearDown())
   const isTenants = ({ user }: ProxyRequest): boolean => !user?.startsWith(`system:serviceaccount:${SYSTEM_NAMESPACE}:`)
-  const isOnTenantsObject = ({ namespace, name }: ProxyRequest): boolean => Boolean(namespace && name)
+  const isOnTenantsObject = ({ namespace, name }: ProxyRequest): boolean =>
+    Boolean(namespace && name) && namespace !== SYSTEM_NAMESPACE
   await settle(stage, 'after everything was deleted', () =>
     strayWatches(stage, (watch) => isTenants(watch) || isOnTenantsObject(watch)),
   )
