@@ -7,7 +7,7 @@ export interface Change {
   readonly current: KubeObject | undefined
 }
 
-const BOOKKEEPING = new Set<unknown>(['resourceVersion', 'generation', 'managedFields'])
+const BOOKKEEPING = { resourceVersion: '', generation: 0, managedFields: 0 }
 
 export function objectOf({ previous, current }: Change): KubeObject {
   return (current ?? previous) as KubeObject
@@ -16,5 +16,9 @@ export function objectOf({ previous, current }: Change): KubeObject {
 /** What an update changed, without the fields that the server moves on every write. */
 export function changedFields({ previous, current }: Change): Steps[] {
   if (!previous || !current) return []
-  return differences(previous, current).filter(([first, second]) => first !== 'metadata' || !BOOKKEEPING.has(second))
+  const [before, after] = [
+    { ...previous.metadata, ...BOOKKEEPING },
+    { ...current.metadata, ...BOOKKEEPING },
+  ]
+  return differences({ ...previous, metadata: before }, { ...current, metadata: after })
 }

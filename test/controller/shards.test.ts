@@ -11,6 +11,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { deferred } from '../../src/core/signals.js'
 import { shardOf } from '../../src/controller/leadership/assignment.js'
 import { rule, useCluster } from '../support/cluster.js'
+import type { ApiClient } from '../../src/client/api/api-client.js'
 
 const world = useCluster()
 const NAMES = Array.from({ length: 16 }, (_, n) => `key-${n}`)
@@ -181,7 +182,7 @@ test.each([{}, { shards: 1 }])(
     await world.put(namespace, 'a')
     manager.controller(ConfigMap, async ({ metadata }, ctx) => {
       if (pausedMs) return
-      Object.assign((client as any).parts.requester.options, { throttle: () => (pausedMs ? 0 : 1) })
+      Object.assign((client as ApiClient).parts.requester.options, { throttle: () => (pausedMs ? 0 : 1) })
       await ctx.patch(ConfigMap, metadata, { data: { late: 'write' } })
     })
     await manager.start()

@@ -89,7 +89,7 @@ describe('causes', () => {
     expect(created).toEqual([{ type: 'account', kind: 'ServiceAccount', key: tenant }])
     expect(t.inspect().runs[0]).toMatchObject({ outcome: 'refused', error: expect.stringContaining('is forbidden') })
     expect(t.inspect().holds).toContainEqual(expect.objectContaining({ name: 'in', account: tenant, how: 'refused' }))
-    const question = { what: 'account', ...tenant, kubeconfig: world.cluster.kubeconfig, flags: [] } as any
+    const question = { what: 'account', ...tenant, kubeconfig: world.cluster.kubeconfig, flags: [] } as never
     expect((await explain(question)).findings).toContainEqual(
       expect.objectContaining({ status: 'problem', message: expect.stringContaining('may not list configmaps "in"') }),
     )
@@ -177,7 +177,7 @@ describe('inspect', () => {
     const manager = scene.manager({ namespaces: [scene.namespace, refused] })
     const Strict = {
       ...Site,
-      parse: (site: Site) => (site.spec.size ? Site.parse({ ...site, spec: { size: 'x' } } as any) : site),
+      parse: (site: Site) => (site.spec.size ? Site.parse({ ...site, spec: { size: 'x' } } as never) : site),
     }
     manager.controller(Strict, () => {}, { filter: ({ metadata }) => metadata.name !== 'filtered' })
     await Promise.all([scene.site('filtered'), scene.site('invalid', { size: 1 })])

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node'
 import { connect, createAdmissionServer, createManager } from 'kube-deputy'
@@ -82,7 +83,7 @@ test('a review continues the trace of its caller, and passes it on to the next s
     untrustedKubeconfig: JSON.stringify({
       'current-context': 'a',
       contexts: [{ name: 'a', context: { cluster: 'a' } }],
-      clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${(api.address() as any).port}` } }],
+      clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${(api.address() as AddressInfo).port}` } }],
     }),
   })
   const [certificate, logger] = [await localCertificate(), recordingLogger()]
@@ -181,7 +182,7 @@ test('a service exports its spans when it stops, and follows DEPUTY_LOG_LEVEL', 
     '--health-probe-bind-address=0',
   ]
   const service = deputy(['policies', `--kubeconfig=${world.cluster.kubeconfig}`, ...flags], {
-    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as any).port}`,
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}`,
     OTEL_SERVICE_NAME: 'named-by-hand',
     DEPUTY_LOG_LEVEL: 'debug',
   })

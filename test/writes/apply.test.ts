@@ -199,7 +199,7 @@ describe('a write that would change nothing', () => {
     const state = { runs: 0, data: { a: '1', b: '2' } as object }
     const { trigger } = manager.controller(Site, async (owner, ctx) => {
       const metadata = scene.key('child')
-      await ctx.apply(ConfigMap, { metadata, data: state.data as any }, { owner })
+      await ctx.apply(ConfigMap, { metadata, data: state.data as never }, { owner })
       await ctx.apply(Secret, { metadata, stringData: { a: '1' } }, { owner })
       await ctx.apply(
         Deployment,

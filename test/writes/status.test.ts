@@ -36,7 +36,7 @@ describe('the status', () => {
     const sent = writes().length
     await ctx.patchStatus({ failing: null, id: 'x' })
     expect([await statusOf(key('owner')), writes().length]).toEqual([{ id: 'x', count: 1 }, sent])
-    await expect(ctx.patchStatus({ count: 'many' as any })).rejects.toMatchObject({ code: 422 })
+    await expect(ctx.patchStatus({ count: 'many' as never })).rejects.toMatchObject({ code: 422 })
 
     await world.admin.delete(Site, key('owner'))
     await site('owner')
@@ -212,7 +212,7 @@ describe('a fight', () => {
         })
       }
       await manager.start()
-      const [{ message }] = (await events('WriteConflict')) as any
+      const message = (await events('WriteConflict'))[0]?.message
       const before = await settled(() => runs, 500)
       expect(before).toBeLessThan(10)
       expect(message).toMatch(

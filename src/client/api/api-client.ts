@@ -23,8 +23,8 @@ import {
   type ParseOptions,
   pageRequest,
   parserFor,
-  selectors,
   stamp,
+  watchRequest,
 } from './list-requests.js'
 import { PodClient } from '../pods/pod-client.js'
 import type { Requester, RequesterOptions } from '../transport/requester.js'
@@ -162,8 +162,8 @@ export class ApiClient extends PodClient implements Api.Client {
     options: Api.WatchOptions & ParseOptions,
     visit: Visit<Api.WatchEvent<T>>,
   ): Promise<boolean> {
-    const { resourceVersion, sendInitialEvents, metadataOnly, signal, onOpen } = options
-    const path = collectionPath(await this.resource(kind, options), options.namespace)
+    const { metadataOnly, onOpen } = options
+    const resource = await this.resource(kind, options)
     const { requester } = this.#parts
     const { canPing, liveness } = requester.options.transport
     // HTTP/1.1 has no ping, so a short watch that fails to end is the only sign of a lost server.
@@ -171,16 +171,6 @@ export class ApiClient extends PodClient implements Api.Client {
       ? options.timeoutMs
       : options.timeoutMs && Math.min(options.timeoutMs, liveness.pingAfterMs)
     const timeoutSeconds = timeoutMs && Math.ceil(timeoutMs / 1000)
-    const query = {
-      ...selectors(options),
-      watch: true,
-      resourceVersion,
-      timeoutSeconds,
-      // With an old etcd, asking for bookmarks from no version fails.
-      allowWatchBookmarks: sendInitialEvents || (resourceVersion && resourceVersion !== '0') ? true : undefined,
-      ...(sendInitialEvents && { sendInitialEvents, resourceVersionMatch: 'NotOlderThan' }),
-    }
-    const request = { path, query, signal, headers: metadataOnly ? ONE_METADATA : undefined }
     const parse = parserFor(options, true)
     const visitLine: Visit<string> = (line) => {
       const event = parse(line) as Api.WatchEvent<T> | { type: 'ERROR'; object: ApiStatus }
@@ -191,7 +181,7 @@ export class ApiClient extends PodClient implements Api.Client {
     const deadlineMs = timeoutSeconds && timeoutSeconds * 1000 + liveness.pingTimeoutMs
     const startedAt = performance.now()
     await requester
-      .stream(request, { deadlineMs, onOpen, visit: visitLine })
+      .stream(watchRequest(resource, options, timeoutSeconds), { deadlineMs, onOpen, visit: visitLine })
       .catch((error: unknown) => this.rethrow(kind, error))
     return performance.now() - startedAt >= (timeoutMs ?? Infinity) * FULL_TERM
   }

@@ -31,7 +31,7 @@ export function stamp<T extends KubeObject>({ apiVersion, kind }: Kind<T>, objec
   return Object.assign(object as T, { apiVersion, kind })
 }
 
-export function selectors({ labels, fields }: Api.Query): Api.RawRequest['query'] {
+function selectors({ labels, fields }: Api.Query): Api.RawRequest['query'] {
   return {
     labelSelector: selectorText(parseLabels(labels)) || undefined,
     fieldSelector: selectorText(parseFields(fields)) || undefined,
@@ -49,4 +49,22 @@ export function pageRequest(
     headers: { 'accept-encoding': 'gzip', ...(options.metadataOnly && LIST_METADATA) },
     signal: options.signal,
   }
+}
+
+export function watchRequest(
+  resource: Api.ApiResource,
+  options: Api.WatchOptions,
+  timeoutSeconds: number | undefined,
+): Api.RawRequest {
+  const { namespace, resourceVersion, sendInitialEvents, metadataOnly, signal } = options
+  const query = {
+    ...selectors(options),
+    watch: true,
+    resourceVersion,
+    timeoutSeconds,
+    // With an old etcd, asking for bookmarks from no version fails.
+    allowWatchBookmarks: sendInitialEvents || (resourceVersion && resourceVersion !== '0') ? true : undefined,
+    ...(sendInitialEvents && { sendInitialEvents, resourceVersionMatch: 'NotOlderThan' }),
+  }
+  return { path: collectionPath(resource, namespace), query, signal, headers: metadataOnly ? ONE_METADATA : undefined }
 }

@@ -12,19 +12,28 @@ export function plainKey({ namespace, name }: ObjectKey): ObjectKey {
   return namespace ? { namespace, name } : { name }
 }
 
+/** One change is often the cause of many runs. */
+const pointersByChange = new WeakMap<Change, readonly string[]>()
+
+function pointersOf(change: Change): readonly string[] {
+  let pointers = pointersByChange.get(change)
+  if (!pointers) {
+    const fields = changedFields(change).slice(0, MAX_FIELDS)
+    pointersByChange.set(change, (pointers = Object.freeze(fields.map((steps) => jsonPointer(...steps)))))
+  }
+  return pointers
+}
+
 function ofChange(change: Change): Cause {
   const { kind, metadata } = objectOf(change)
   const key = plainKey(metadata)
   if (!change.previous || !change.current) return { type: change.current ? 'added' : 'deleted', kind, key }
-  let fields: string[] | undefined
   return {
     type: 'changed',
     kind,
     key,
     get fields() {
-      return (fields ??= changedFields(change)
-        .slice(0, MAX_FIELDS)
-        .map((steps) => jsonPointer(...steps)))
+      return pointersOf(change)
     },
   }
 }
@@ -50,6 +59,8 @@ function ofSubject(subject: Subject | undefined): Cause {
 
 /** What a program is told of the reasons for which a key was queued. */
 export function causesOf(reasons: readonly Reason[]): Cause[] {
+  const [first] = reasons
+  if (reasons.length === 1 && typeof first === 'object' && first.change) return [ofChange(first.change)]
   const subjects = reasons.map((reason) => (typeof reason === 'string' ? undefined : reason.dependency?.subject))
   const replaced = new Set(subjects.flatMap((subject) => (subject?.type === 'account' ? keyText(subject.account) : [])))
   const seen = new Set<string>()

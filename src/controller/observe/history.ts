@@ -17,7 +17,7 @@ const CONDENSE_AFTER_MS = 1000
 const holdsObjects = (reason: Reason): boolean => typeof reason !== 'string'
 
 function condense(run: PastRun): readonly Cause[] {
-  run.causes ??= causesOf(run.reasons).map((cause) => ({ ...cause }))
+  run.causes ??= causesOf(run.reasons).map((cause) => Object.assign({}, cause))
   run.reasons = []
   return run.causes
 }
