@@ -148,10 +148,7 @@ test.each([
   [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],
   [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
   [everyService({ policies: { webhook: false, checkAccountAccess: true } }), 'set policies.webhook=true'],
-  [
-    everyService({ monitoring: { serviceMonitor: { enabled: true }, alerts: { enabled: true } } }),
-    'set monitoring.serviceMonitor.enabled=true',
-  ],
+  [everyService({ monitoring: { alerts: { enabled: true } } }), 'set monitoring.serviceMonitor.enabled=true'],
 ])('refuses wrong values and names the cause (%#)', async (values, cause) => {
   await expect(render(values)).rejects.toThrow(cause)
 })
