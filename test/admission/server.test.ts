@@ -242,7 +242,7 @@ it('keeps the digits of integers past 2^53 that an edit copies or moves', async 
   const target = await serve((server) =>
     server.mutate({ path: '/m', kind: Pod }, (request, { edit }) => {
       const { spec }: any = edit()
-      spec.copied = (request.object as any).spec.id
+      spec.copied = (request.object!.spec as { id?: number }).id
       spec.moved = spec.list
       delete spec.list
     }),
