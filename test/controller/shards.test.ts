@@ -10,7 +10,8 @@ import { eventually, settled } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { deferred } from '../../src/core/signals.js'
 import { shardOf } from '../../src/controller/leadership/assignment.js'
-import { rule, useCluster } from '../support/cluster.js'
+import { LOST } from '../../src/controller/leadership/lease.js'
+import { pause, rule, useCluster } from '../support/cluster.js'
 import type { ApiClient } from '../../src/client/api/api-client.js'
 
 const world = useCluster()
@@ -191,6 +192,69 @@ test.each([{}, { shards: 1 }])(
     throttle.resolve()
     await eventually(() => manager.inspect(ConfigMap, { namespace, name: 'a' }).runs.at(-1)?.outcome === 'interrupted')
     expect((await world.admin.get(ConfigMap, { namespace, name: 'a' }))?.data).toBeUndefined()
+  },
+)
+
+test.each([
+  ['before its run starts', {}],
+  ['before its run starts', { shards: 1 }],
+  ['in the first step of its run', {}],
+  ['in the first step of its run', { shards: 1 }],
+])('a key writes nothing if the process pauses %s: %j', async (when, election) => {
+  const { namespace, replica } = await setUp()
+  let pausedMs = 0
+  // No timer notices this pause, so the run's own check is the first to find that the Lease has run out.
+  const clock = { ...systemClock, monotonic: () => systemClock.monotonic() + pausedMs }
+  const manager = await replica({ ...election, retryMs: 8000 }, { clock })
+  const key = { namespace, name: 'a' }
+  await world.put(namespace, key.name)
+  const controller = manager.controller(ConfigMap, async (_object, ctx) => {
+    if (!ctx.causes.some(({ type }) => type === 'trigger')) return
+    pausedMs = 20_000
+    await ctx.patch(ConfigMap, key, { data: { late: 'write' } })
+  })
+  const outcomes = () =>
+    manager.inspect(ConfigMap, key).runs.flatMap(({ outcome }) => (outcome === 'running' ? [] : outcome))
+  await manager.start()
+  await eventually(() => outcomes().length === 1)
+  controller.trigger(key)
+  if (when === 'before its run starts') pausedMs = 20_000
+  await eventually(() => outcomes().length > 1)
+  expect([(await world.admin.get(ConfigMap, key))?.data, outcomes()[0]]).toEqual([undefined, 'interrupted'])
+})
+
+test.each(['stops', 'loses the Lease'])(
+  'a write that outlasts its run is still awaited or aborted when the replica %s',
+  async (how) => {
+    const { namespace, replica } = await setUp()
+    let pausedMs = 0
+    const clock = { ...systemClock, monotonic: () => systemClock.monotonic() + pausedMs }
+    const manager = await replica({ shards: 1, retryMs: 8000 }, { clock })
+    const key = { namespace, name: 'a' }
+    await world.put(namespace, key.name)
+    const held = manager.proxy.hold({ stage: 'request', match: ({ verb }) => verb === 'patch' })
+    const order: string[] = []
+    const controller = manager.controller(ConfigMap, async (_object, ctx) => {
+      if (held.hits) return
+      const write = ctx.patch(ConfigMap, key, { data: { late: 'write' } }).then(
+        () => order.push('written'),
+        (error) => order.push(error.message),
+      )
+      await Promise.all([write, eventually(() => held.hits > 0).then(() => Promise.reject(new Error('a sibling')))])
+    })
+    await manager.start()
+    await eventually(() => manager.inspect(ConfigMap, key).runs.some(({ outcome }) => outcome === 'error'))
+    if (how === 'stops') {
+      const stopping = manager.stop().then(() => order.push('stopped'))
+      await pause(300)
+      held.undo()
+      await stopping
+      expect(order).toEqual(['written', 'stopped'])
+    } else {
+      pausedMs = 20_000
+      controller.trigger(key)
+      await eventually(() => expect(order).toEqual([LOST]), { timeoutMs: 5000 })
+    }
   },
 )
 

@@ -192,7 +192,9 @@ export class CachingActor implements AccountActor {
   #send<T>(call: Call, options: Api.Abortable, send: Work<T>): Promise<T> {
     return this.act(call, options, false, (signal) => {
       this.#scope.assertActive()
-      return send(signal)
+      const request = send(signal)
+      this.#scope.sent?.(request)
+      return request
     })
   }
 

@@ -49,6 +49,8 @@ export interface ActorScope extends Tracker {
   catchUp?(cache: ScopedCache, kind: Kind<KubeObject>, signal: AbortSignal): Promise<void> | undefined
   /** Notes the latest call, for when the run hangs. */
   calling?(call: Call): void
+  /** Notes a request that may change something, so that a handover waits for it or aborts it. */
+  sent?(request: Promise<unknown>): void
   wrote?(write: Write): void
   /** `watched` says that a watch will tell when the refusal ends. */
   refused?(error: Error, account: Account | undefined, watched: boolean): void

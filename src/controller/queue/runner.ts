@@ -1,6 +1,7 @@
 import { ConfigError, TimeoutError, toError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
 import type { KubeObject } from '../../core/object.js'
+import { deferred } from '../../core/signals.js'
 import { type Author, serverOf } from '../cluster/scope.js'
 import type { RunnerMetrics } from '../manager/metrics.js'
 import { holdsOf } from '../observe/holds.js'
@@ -28,7 +29,7 @@ export class Runner<Input> implements WorkItemOwner<Input> {
   readonly items = new Map<string, WorkItem<Input>>()
   readonly metrics: RunnerMetrics
   readonly timeoutMs: number
-  /** The runs in progress, each with its end. */
+  /** The runs that can still change something, each with the end of that. */
   readonly runs = new Map<Run, Promise<unknown>>()
   private readonly queue: WorkQueue<WorkItem<Input>, Reason>
   private readonly author: Author
@@ -143,10 +144,14 @@ export class Runner<Input> implements WorkItemOwner<Input> {
       run.abort(new TimeoutError(`the run took longer than ${this.timeoutMs} ms`))
       turn.freeWorker()
     })
-    const attempt = observer.during(run, () => this.attempt(item, run))
-    this.runs.set(run, attempt)
-    const outcome = await attempt
-    this.runs.delete(run)
+    // Listed before its first step, which may itself find that the Lease has run out and abort the listed runs.
+    const ended = deferred()
+    this.runs.set(run, ended.promise)
+    const outcome = await observer.during(run, () => this.attempt(item, run))
+    run.onceAnswered(() => {
+      this.runs.delete(run)
+      ended.resolve()
+    })
     cancelTimeout()
     // A run that failed early never reached its `keep` calls, which says nothing against them.
     if (outcome.type === 'threw')

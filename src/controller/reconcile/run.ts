@@ -74,6 +74,8 @@ export class Run implements ActorScope {
   /** What has changed under the run. `undefined` stands for a notification without a change of an object. */
   private readonly changes = new Map<Dependency, (Change | undefined)[]>()
   private ended = false
+  private unanswered = 0
+  private onAnswered: (() => void) | undefined
 
   constructor(
     readonly host: RunHost,
@@ -121,12 +123,26 @@ export class Run implements ActorScope {
     this.lastCall = call
   }
 
+  sent(request: Promise<unknown>): void {
+    this.unanswered++
+    const answered = (): void => {
+      if (--this.unanswered === 0) this.onAnswered?.()
+    }
+    request.then(answered, answered)
+  }
+
+  /** A write can outlast its run, as the rest of a `Promise.all` does after the first failure. */
+  onceAnswered(callback: () => void): void {
+    if (this.unanswered === 0) callback()
+    else this.onAnswered = callback
+  }
+
   setObject(object: KubeObject): void {
     this.sources.push((this.object = object))
   }
 
   abort(reason: Error): void {
-    if (this.ended) return
+    if (this.ended) return this.unanswered ? this.aborting.abort(reason) : undefined
     this.abortReason ??= reason
     this.host.observer.aborted(this, reason)
     this.aborting.abort(reason)

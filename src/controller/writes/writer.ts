@@ -322,7 +322,7 @@ export class Writer {
     const kind = { apiVersion, kind: kindName }
     // As late as possible, since the steps before may have waited.
     scope.assertActive()
-    return cache.write(kind, key, send, (outcome) => {
+    const request = cache.write(kind, key, send, (outcome) => {
       const seenBy = new Set([cache])
       if (outcome.type === 'stored') {
         const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
@@ -331,5 +331,7 @@ export class Writer {
         scope.wrote?.({ verb, kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, cache, seenBy })
       }
     })
+    scope.sent?.(request)
+    return request
   }
 }

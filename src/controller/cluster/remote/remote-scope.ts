@@ -52,6 +52,10 @@ export class RemoteScope implements ActorScope {
     this.run.calling(call)
   }
 
+  sent(request: Promise<unknown>): void {
+    this.run.sent(request)
+  }
+
   wrote(write: Write): void {
     this.run.wrote({ ...write, server: this.server })
   }
