@@ -81,6 +81,7 @@ async function use(directory: string, { name, version, exports }: Manifest): Pro
   await run(directory, process.execPath, join(TOOLS, 'typescript/bin/tsc'))
   expectText(await run(directory, process.execPath, 'program.js'), 'CONFIGMAP 42')
   expectText(await readFile(join(directory, 'node_modules', name, 'charts', name, 'Chart.yaml'), 'utf8'), version)
+  expectText(await readFile(join(directory, 'node_modules', name, 'docs/README.md'), 'utf8'), 'The manual')
   expectText(await npx(directory, 'deputy', 'dev', '--once'), 'Every result is right.')
 }
 
