@@ -54,6 +54,21 @@ const stamps = async (namespace) =>
   Object.keys((await admin.create(ConfigMap, { metadata: { namespace, name: 'x' } }, { dryRun: true })).data ?? {})
 
 describe('a self-issued certificate', () => {
+  it('says once that a registration is missing', async () => {
+    const context = await setUp()
+    const clock = createManualClock()
+    const { lines } = await replica(context, { type: 'validating', name: context.name }, { clock })
+    const stored = () => lines.filter(({ message }) => message === 'stored new certificates')
+    await admin.delete(Secret, context.secret)
+    await eventually(async () => {
+      await clock.advance(60_000)
+      expect(stored()).toHaveLength(2)
+    })
+    expect(lines.filter(({ message }) => message.includes('does not exist'))).toMatchObject([
+      { kind: 'ValidatingWebhookConfiguration', name: context.name },
+    ])
+  })
+
   it('registers itself, mends its registration, and leaves it behind on stopping', async () => {
     const context = await setUp()
     const { name, webhook } = context

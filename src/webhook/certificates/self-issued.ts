@@ -29,6 +29,7 @@ class Keeper {
   readonly #hosts: readonly string[]
   /** Definitions are applied once, so that two versions in a rolling update do not undo each other in a loop. */
   readonly #applied = new Set<WebhookRegistration>()
+  readonly #missing = new Set<WebhookRegistration>()
 
   constructor(source: SelfIssuedCertificate, ctx: ProviderContext) {
     this.#source = source
@@ -72,14 +73,24 @@ class Keeper {
     const material = await this.renew((caBundle) =>
       found.every((read) => read.status === 'fulfilled' && !outdatedWebhooks(read.value, this.#hosts, caBundle).length),
     )
-    const writes = registrations.map(async (each, index) =>
-      each.type === 'conversion'
-        ? this.#publishConversion(each, await reads[index], material, port)
-        : this.#publish(each, await reads[index], material, port),
-    )
+    const writes = registrations.map(async (each, index) => {
+      const stored = await reads[index]
+      this.#noteAbsence(each, stored)
+      if (each.type === 'conversion') return this.#publishConversion(each, stored, material, port)
+      return this.#publish(each, stored, material, port)
+    })
     await Promise.allSettled(writes)
     present(material)
     await Promise.all(writes)
+  }
+
+  /** A misspelt name looks like an object that is yet to be installed, so each absence is logged once. */
+  #noteAbsence(registration: WebhookRegistration, found: Configuration | undefined): void {
+    if (found || registration.webhooks) return void this.#missing.delete(registration)
+    if (this.#missing.has(registration)) return
+    this.#missing.add(registration)
+    const fields = { kind: kindOf(registration).kind, name: registration.name }
+    this.#ctx.log.info(fields, 'the registration does not exist, and gets its caBundle when it appears')
   }
 
   async #publish(
