@@ -23,6 +23,10 @@ it(
     expect(run.output.stdout).toContain('app.kubernetes.io/created-by=wordpress')
     expect(run.output.stdout).toContain("✓ a bundle's image, pinned by its lock")
 
+    const explain = deputy(/\$ deputy (.*)/.exec(run.output.stdout)[1].split(' '))
+    expect([await explain.exited, explain.output.stderr]).toEqual([0, ''])
+    expect(explain.output.stdout).toContain('Policy platform/site-settings (controller root-policy)')
+
     const kubeconfig = /KUBECONFIG=(\S+)/.exec(run.output.stdout)[1]
     const client = connect({ kubeconfig })
     onTestFinished(() => client.close())

@@ -1,4 +1,4 @@
-import { ConfigMap } from 'kube-deputy/kinds'
+import { ConfigMap, Secret } from 'kube-deputy/kinds'
 import { eventually, settled } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { explainRun } from '../../src/tools/explain/index.js'
@@ -44,4 +44,20 @@ test('deputy explain run finds the manager by its Lease, and forwards a port to 
   expect(output.stdout).toMatch(
     /^ConfigMap \S+ \(controller configmap, shard \d, pod \S+\/pod-b\): idle.*cause +added/s,
   )
+})
+
+test('deputy explain run says how to ask a manager that runs in no pod', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const leaderElection = { namespace, identity: 'laptop_1' }
+  const manager = world.manager({ namespaces: [namespace], leaderElection, debug: { port: 0 } })
+  manager.controller(Secret, () => {})
+  await manager.start()
+  await eventually(() => manager.stats().leading)
+
+  const url = `http://127.0.0.1:${manager.stats().debugPort}`
+  const question = { target: 'secret/a', namespace, kubeconfig: world.cluster.kubeconfig }
+  await expect(explainRun(question)).rejects.toThrow(
+    `the pod ${namespace}/laptop, which does not exist; if the manager runs on this machine, give --url ${url}`,
+  )
+  expect(await explainRun({ ...question, url })).toMatchObject({ state: 'skipped' })
 })

@@ -45,7 +45,7 @@ export const demo: Demo = {
     const decisions = CLUSTERS.map((clusterName) => ({ clusterName, reason: '' }))
     await client.patch(PlacementDecision, decision, { status: { decisions } }, { subresource: 'status' })
 
-    const manager = createManager({ ...MANAGER_SETTINGS, client, logger: ctx.log })
+    const manager = createManager({ ...MANAGER_SETTINGS, client, logger: ctx.log, debug: { port: 0 } })
     ctx.onStop(() => manager.stop())
     await addPolicies(manager)
     await manager.start()
@@ -62,9 +62,9 @@ export const demo: Demo = {
       const { state, runs } = inspect()
       return state === 'idle' ? runs[0]?.causes[0]?.fields?.join() : state
     })
-    ctx.show(
-      `\n$ deputy explain run policy/${root.name} -n ${root.namespace}\n${runText({ kind: 'Policy', key: root, ...inspect() })}`,
-    )
+    const url = `http://127.0.0.1:${manager.stats().debugPort}`
+    const command = `deputy explain run Policy/${root.name} -n ${root.namespace} --url ${url}`
+    ctx.show(`\n$ ${command}\n${runText({ kind: 'Policy', key: root, ...inspect() })}`)
     await client.delete(RoleBinding, { namespace: 'inventory', name: 'read-sites' })
     await ctx.check("after the account's right is revoked", REFUSED, site('chicago'))
     await ctx.applyExample('policies/2-account.yaml')

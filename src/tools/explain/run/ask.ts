@@ -41,7 +41,7 @@ export async function explainRun(question: RunQuestion): Promise<RunAnswer> {
   const query = { kind: task ? undefined : kind, task, name, controller }
   if (url) {
     if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-      throw new ConfigError('--url must be like http://127.0.0.1:8082')
+      throw new ConfigError('--url must be like http://127.0.0.1:6060')
     const { namespace = 'default' } = question
     return { kind, key: task ? { name } : { namespace, name }, ...(await ask(url, { ...query, namespace })) }
   }

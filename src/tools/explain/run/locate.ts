@@ -1,6 +1,6 @@
 import type { Client } from '../../../client/index.js'
 import { DEBUG_ANNOTATION, type DebugNote, type Inspection, holdersOf } from '../../../controller/index.js'
-import { ConfigError, DeputyError, isRefusal } from '../../../core/errors.js'
+import { ConfigError, DeputyError, hasCode, isRefusal } from '../../../core/errors.js'
 import { keyText } from '../../../core/object.js'
 import { Lease } from '../../../kinds/index.js'
 
@@ -52,7 +52,13 @@ export async function askOwner(
     )
   const askPod = async (identity: string): Promise<Inspection & { pod: string }> => {
     const pod = { namespace: lease.metadata.namespace, name: podOf(identity) }
-    const tunnel = await client.portForward(pod, noteOf(lease)?.port ?? 0)
+    const port = noteOf(lease)?.port ?? 0
+    const tunnel = await client.portForward(pod, port).catch((cause: unknown) => {
+      if (!hasCode(cause, 404)) throw cause
+      const problem = `the Lease ${keyText(lease.metadata)} leads to the pod ${keyText(pod)}, which does not exist`
+      const advice = `if the manager runs on this machine, give --url http://127.0.0.1:${port}`
+      throw new DeputyError(`${problem}; ${advice}`, { cause })
+    })
     try {
       return { ...(await ask(`http://127.0.0.1:${tunnel.port}`)), pod: keyText(pod) }
     } finally {
