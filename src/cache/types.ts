@@ -55,16 +55,42 @@ export interface WatchStatus {
  * `manager.controller` selects exactly its contents, with its selectors, transform and indexes.
  */
 export interface Informer<T extends KubeObject = UntypedObject> extends Kind<T> {
-  /** Adds a handler, which first hears of the present objects. Returns the function that removes it. */
+  /**
+   * Adds a handler, which first hears of the present objects. Returns the function that removes it.
+   *
+   * @example
+   * const remove = pods.on(({ type, object }) => console.log(type, object.metadata.name))
+   */
   on(handler: (event: InformerEvent<T>) => unknown): () => void
-  /** Resolves once every namespace has synced, however many tries that takes. */
+  /**
+   * Resolves once every namespace has synced, however many tries that takes.
+   *
+   * @example
+   * await pods.synced({ signal: AbortSignal.timeout(30_000) })
+   */
   synced(options?: Abortable): Promise<void>
+  /** The state of each of its watches, with the error of one that has failed. */
   status(): WatchStatus[]
-  /** What is cached right now. Unlike `get`, it cannot tell absent from not yet known. */
+  /**
+   * What is cached right now. Unlike `get`, it cannot tell absent from not yet known.
+   *
+   * @example
+   * const phase = pods.peek({ namespace, name })?.status?.phase
+   */
   peek(key: ObjectKey): T | undefined
-  /** Likewise for everything, or for what one index value finds. In no particular order. */
+  /**
+   * Likewise for everything, or for what one index value finds. In no particular order.
+   *
+   * @example
+   * const onNode = pods.peekAll({ node: 'worker-1' })
+   */
   peekAll(index?: Readonly<Record<string, string>>): T[]
-  /** Reads one object from the server and folds it in, unless the cache has moved past it meanwhile. */
+  /**
+   * Reads one object from the server and folds it in, unless the cache has moved past it meanwhile.
+   *
+   * @example
+   * const current = await pods.refresh({ namespace, name })
+   */
   refresh(key: ObjectKey, options?: Abortable): Promise<T | undefined>
   /** Closes its watches. Reads of the kind go back to narrowed watches. */
   stop(): void
@@ -87,15 +113,38 @@ export interface CacheOptions extends WatchSettings<KubeObject> {
 
 /** Frozen objects from watches. Lists are sorted by namespace and name. */
 export interface Cache extends Reader {
+  /**
+   * The matching objects, by namespace and name. To use an index, pass its informer as the kind.
+   *
+   * @example
+   * const onNode = await cache.list(pods, { index: { node: 'worker-1' } })
+   */
   list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: CacheQuery & Abortable): Promise<T[]>
-  /** Declares an informer, which starts at once. Calls without options share one. */
+  /**
+   * Declares an informer, which starts at once. Calls without options share one.
+   *
+   * @example
+   * const pods = cache.informer(Pod, { labels: 'app=web', indexes: { node: (pod) => pod.spec.nodeName } })
+   */
   informer<T extends KubeObject = UntypedObject, U extends object = T>(
     kind: Kind<T>,
     options?: InformerOptions<NoInfer<T>, U>,
   ): Informer<U & KubeObject>
   /** The namespaces covered now, or `undefined` for all. */
   namespaces(): string[] | undefined
+  /**
+   * Covers one more namespace from now on.
+   *
+   * @example
+   * cache.addNamespace('team-c')
+   */
   addNamespace(namespace: string, settings?: WatchSettings<KubeObject>): void
+  /**
+   * Stops covering a namespace. Handlers hear of its objects as `delete` with `unwatched: true`.
+   *
+   * @example
+   * cache.removeNamespace('team-c')
+   */
   removeNamespace(namespace: string): void
   /** Closes every watch and timer. The client stays open. */
   stop(): void

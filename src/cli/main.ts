@@ -1,4 +1,11 @@
 #!/usr/bin/env node
+/**
+ * The `deputy` command. Code here parses flags, calls a tool or a service, and prints.
+ *
+ * - A command loads only its own code, and refuses a bad flag before it does anything.
+ * - Results go to standard output, and everything else to standard error.
+ * - A `DeputyError` is printed as one line. Any other error is a bug, and keeps its stack trace.
+ */
 import { ConfigError, DeputyError } from '../core/errors.js'
 import { ownManifest } from '../support/own-package.js'
 

@@ -97,37 +97,75 @@ export interface DeleteOptions extends Abortable {
 
 /** The reads shared by the client, the cache, `ctx` and `ctx.as(...)`. */
 export interface Reader {
-  /** Resolves to `undefined` when the object does not exist, and throws for everything else. */
+  /**
+   * Resolves to `undefined` when the object does not exist, and throws for everything else.
+   *
+   * @example
+   * const settings = await cache.get(ConfigMap, { namespace: 'shop', name: 'settings' })
+   */
   get<T extends KubeObject = UntypedObject>(kind: Kind<T>, key: ObjectKey, options?: Abortable): Promise<T | undefined>
+  /**
+   * The objects that match the query, or all of them.
+   *
+   * @example
+   * const pods = await cache.list(Pod, { namespace: 'shop', labels: { app: 'web' } })
+   */
   list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: Query & Abortable): Promise<T[]>
 }
 
 /** The writes shared by the client, `ctx` and `ctx.as(...)`. */
 export interface Writer {
+  /**
+   * Resolves to the stored object. Fails with 409 when one of that name exists.
+   *
+   * @example
+   * await client.create(ConfigMap, { metadata: { namespace, name }, data: { colour: 'red' } })
+   */
   create<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     object: Draft<NoInfer<T>>,
     options?: WriteOptions,
   ): Promise<T>
-  /** Replaces the object. Fails with 409 when its `resourceVersion` is no longer current. */
+  /**
+   * Replaces the object. Fails with 409 when its `resourceVersion` is no longer current.
+   *
+   * @example
+   * await client.update(ConfigMap, { ...settings, data: { colour: 'blue' } })
+   */
   update<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     object: Draft<NoInfer<T>>,
     options?: WriteOptions,
   ): Promise<T>
-  /** Server-side apply: fields that this manager set before and now leaves out are removed. */
+  /**
+   * Server-side apply: fields that this manager set before and now leaves out are removed.
+   *
+   * @example
+   * await client.apply(ConfigMap, { metadata: { namespace, name }, data: { colour: 'red' } })
+   */
   apply<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     object: Draft<NoInfer<T>>,
     options?: ApplyOptions,
   ): Promise<T>
+  /**
+   * Sends a merge patch, or a JSON patch if `patch` is an array.
+   *
+   * @example
+   * await client.patch(Deployment, key, { spec: { replicas: 3 } })
+   */
   patch<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     key: ObjectKey,
     patch: object,
     options?: PatchOptions,
   ): Promise<T>
-  /** Resolves to false when the object did not exist. */
+  /**
+   * Resolves to false when the object did not exist.
+   *
+   * @example
+   * await client.delete(Pod, key, { uid: pod.metadata.uid })
+   */
   delete(kind: Kind<KubeObject>, key: ObjectKey, options?: DeleteOptions): Promise<boolean>
 }
 
@@ -164,18 +202,44 @@ export interface Client extends Reader, Writer, PodAccess {
   readonly server: string
   /** The namespace of the kubeconfig's context or of the pod, else `default`. No request falls back on it. */
   readonly namespace: string
+  /**
+   * Reads from the server. Resolves to `undefined` when the object does not exist.
+   *
+   * @example
+   * const settings = await client.get(ConfigMap, { namespace: 'shop', name: 'settings' })
+   */
   get<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     key: ObjectKey,
     options?: ClientGetOptions,
   ): Promise<T | undefined>
-  /** A consistent list, fetched in pages. It starts again if the server compacts its history meanwhile. */
+  /**
+   * A consistent list, fetched in pages. It starts again if the server compacts its history meanwhile.
+   *
+   * @example
+   * const pods = await client.list(Pod, { namespace: 'shop', labels: { app: 'web' } })
+   */
   list<T extends KubeObject = UntypedObject>(kind: Kind<T>, options?: ClientListOptions): Promise<T[]>
-  /** The same, page by page. Throws a 410 `ApiError` if the server compacts its history meanwhile. */
+  /**
+   * The same, page by page. Throws a 410 `ApiError` if the server compacts its history meanwhile.
+   *
+   * @example
+   * for await (const { items } of client.pages(Pod, { pageSize: 100 })) console.log(items.length)
+   */
   pages<T extends KubeObject = UntypedObject>(kind: Kind<T>, options?: ClientListOptions): AsyncIterable<Page<T>>
-  /** One watch request. It ends when the server ends it; an informer resumes by itself. */
+  /**
+   * One watch request. It ends when the server ends it; an informer resumes by itself.
+   *
+   * @example
+   * for await (const { type, object } of client.watch(Pod, { namespace })) console.log(type, object.metadata.name)
+   */
   watch<T extends KubeObject = UntypedObject>(kind: Kind<T>, options?: WatchOptions): AsyncIterable<WatchEvent<T>>
-  /** Posts to a subresource that takes another kind, such as `token` or `eviction`. */
+  /**
+   * Posts to a subresource that takes another kind, such as `token` or `eviction`.
+   *
+   * @example
+   * await client.createSubresource(Pod, key, 'eviction', { apiVersion: 'policy/v1', kind: 'Eviction', metadata: key })
+   */
   createSubresource<T extends KubeObject = UntypedObject>(
     kind: Kind<KubeObject>,
     key: ObjectKey,
@@ -183,13 +247,33 @@ export interface Client extends Reader, Writer, PodAccess {
     body: Kind<T> & Draft<NoInfer<T>>,
     options?: Pick<WriteOptions, 'dryRun' | 'signal'>,
   ): Promise<T>
-  /** Throws `UnknownKindError` when the server does not serve the kind. */
+  /**
+   * Throws `UnknownKindError` when the server does not serve the kind.
+   *
+   * @example
+   * const { namespaced } = await client.resource(Deployment)
+   */
   resource(kind: Kind<KubeObject>, options?: Abortable): Promise<ApiResource>
-  /** Every kind that the server serves now; within a group, the preferred version comes first. */
+  /**
+   * Every kind that the server serves now; within a group, the preferred version comes first.
+   *
+   * @example
+   * const kinds = (await client.resources()).map(({ kind }) => kind)
+   */
   resources(options?: Abortable): Promise<ApiResource[]>
-  /** Asks the server whether this identity may do something. */
+  /**
+   * Asks the server whether this identity may do something.
+   *
+   * @example
+   * const mayWatch = await client.can({ verb: 'watch', kind: Secret, namespace })
+   */
   can(query: AccessQuery): Promise<boolean>
-  /** Any other request. Resolves to the parsed JSON, or to the text of any other reply. */
+  /**
+   * Any other request. Resolves to the parsed JSON, or to the text of any other reply.
+   *
+   * @example
+   * const version = await client.request({ path: '/version' })
+   */
   request(request: RawRequest): Promise<unknown>
   /** Ends every request, watch and connection. An idle client does not keep the process alive. */
   close(): void

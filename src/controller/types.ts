@@ -33,21 +33,44 @@ export interface EnsureOptions<T>
 
 /** Reads and writes as one identity. In a reconcile, what is read or applied is held: a change runs it again. */
 export interface Actor extends Reader, Writer {
+  /**
+   * Reads from the cache. The run holds the object, even if it does not exist, unless the read is `live`.
+   *
+   * @example
+   * const login = await ctx.get(Secret, { namespace, name: 'login' })
+   */
   get<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     key: ObjectKey,
     options?: TrackedReadOptions<NoInfer<T>>,
   ): Promise<T | undefined>
+  /**
+   * Reads from the cache. The run holds the query, unless the read is `live`.
+   *
+   * @example
+   * const pods = await ctx.list(Pod, { namespace, labels: { app: name } })
+   */
   list<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     query?: CacheQuery & TrackedReadOptions<NoInfer<T>>,
   ): Promise<T[]>
+  /**
+   * Makes the stored object match the draft, and holds it. Nothing is sent if nothing would change.
+   *
+   * @example
+   * await ctx.apply(ConfigMap, { metadata: { namespace, name }, data }, { owner: mirror })
+   */
   apply<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     object: Draft<NoInfer<T>>,
     options?: ApplyOptions & HoldOptions<NoInfer<T>>,
   ): Promise<T>
-  /** What discovery says of a kind. If the kind is unknown, a reconcile runs again when it appears. */
+  /**
+   * What discovery says of a kind. If the kind is unknown, a reconcile runs again when it appears.
+   *
+   * @example
+   * const { namespaced } = await ctx.resource({ apiVersion: 'example.com/v1', kind: 'Widget' })
+   */
   resource(kind: Kind<KubeObject>): Promise<ApiResource>
 }
 
@@ -89,12 +112,18 @@ export interface AccountActor extends Actor, Ensurer, DirectVerbs {
 
 /** Another cluster, as the identity of its kubeconfig or client. */
 export interface ClusterActor extends Actor, Ensurer, DirectVerbs {
-  /** Acts as a service account of that cluster. */
+  /**
+   * Acts as a service account of that cluster.
+   *
+   * @example
+   * await spoke.as({ namespace, name: 'deployer' }).apply(ConfigMap, { metadata: { namespace, name }, data })
+   */
   as(account: AccountKey): AccountActor
 }
 
 /** An account held outside a reconcile, until it is released. */
 export interface AccountHandle extends AccountActor, Disposable {
+  /** Lets go of the account, as leaving the scope of `using` also does. */
   release(): void
 }
 
@@ -116,7 +145,12 @@ export interface RunContext extends Actor, Ensurer, DirectVerbs {
   readonly causes: readonly Cause[]
   /** The time on the manager's clock, which a test can set. */
   now(): Date
-  /** Acts as a service account, bound by its RBAC alone. The run holds the account. */
+  /**
+   * Acts as a service account, bound by its RBAC alone. The run holds the account.
+   *
+   * @example
+   * const login = await ctx.as({ namespace, name: 'reader' }).get(Secret, { namespace, name: 'login' })
+   */
   as(account: AccountKey): AccountActor
   /**
    * Acts in another cluster. The run holds the connection, the Secret, and what it reads or applies there.
@@ -129,20 +163,43 @@ export interface RunContext extends Actor, Ensurer, DirectVerbs {
   /**
    * Holds one key of a task. The task runs for that key now, whenever `input` differs from the last one, and whenever
    * something that it holds changes. It is forgotten once a run succeeds without keeping it.
+   *
+   * @example
+   * ctx.keep(copy, `${namespace}/${name}`, draft)
    */
   keep<Input>(task: Task<Input>, key: string, input: Input): void
-  /** Records an Event on an object, in the background. Repeats raise the count of the first. */
+  /**
+   * Records an Event on an object, in the background. Repeats raise the count of the first.
+   *
+   * @example
+   * ctx.event({ reason: 'Copied', message: 'the copy is up to date' }, mirror)
+   */
   event(event: EventInput, object: KubeObject): void
 }
 
 type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
 
 export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext, Pruner {
-  /** A bare name means an account in the object's namespace. */
+  /**
+   * A bare name means an account in the object's namespace.
+   *
+   * @example
+   * const source = await ctx.as(mirror.spec.serviceAccountName).get(ConfigMap, mirror.spec.from)
+   */
   as(account: string | AccountKey): AccountActor & Pruner
-  /** The object defaults to the one being reconciled. */
+  /**
+   * The object defaults to the one being reconciled.
+   *
+   * @example
+   * ctx.event({ type: 'Warning', reason: 'NoSource', message: 'the source does not exist' })
+   */
   event(event: EventInput, object?: KubeObject): void
-  /** Applies the whole status: fields that an earlier call set and this one leaves out are removed. */
+  /**
+   * Applies the whole status: fields that an earlier call set and this one leaves out are removed.
+   *
+   * @example
+   * await ctx.applyStatus({ keys: 3 })
+   */
   applyStatus(status: StatusOf<T>): Promise<void>
   /**
    * Writes some fields of the status at once. Each replaces the stored one, `null` removes it, and the rest stay.
@@ -158,9 +215,27 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
    * ctx.setCondition({ type: 'BackedUp', status: 'True', reason: 'Done' })
    */
   setCondition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): void
-  /** Completes a condition with `observedGeneration`, and a transition time that moves only when its status does. */
+  /**
+   * Completes a condition with `observedGeneration`, and a transition time that moves only when its status does.
+   *
+   * @example
+   * const ready = ctx.condition({ type: 'Ready', status: 'True', reason: 'Copied' })
+   * await ctx.applyStatus({ keys: 3, conditions: [ready] })
+   */
   condition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): Condition
+  /**
+   * Adds a finalizer to the reconciled object, without undoing another's edit of the list.
+   *
+   * @example
+   * await ctx.addFinalizer('example.com/bucket')
+   */
   addFinalizer(name: string): Promise<void>
+  /**
+   * Removes a finalizer from the reconciled object, and leaves the others.
+   *
+   * @example
+   * await ctx.removeFinalizer('example.com/bucket')
+   */
   removeFinalizer(name: string): Promise<void>
 }
 
@@ -219,7 +294,12 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
 }
 
 export interface Controller {
-  /** Reconciles one object, or all of them, because of something outside the cluster. False if none will run here. */
+  /**
+   * Reconciles one object, or all of them, because of something outside the cluster. False if none will run here.
+   *
+   * @example
+   * controller.trigger({ namespace: 'team-a', name: 'main' })
+   */
   trigger(key?: ObjectKey): boolean
 }
 

@@ -4,7 +4,12 @@ export interface Clock {
   now(): number
   /** Milliseconds from an arbitrary start, for measuring. It never jumps. */
   monotonic(): number
-  /** Calls back once after `ms`, and returns the function that cancels the call. */
+  /**
+   * Calls back once after `ms`, and returns the function that cancels the call.
+   *
+   * @example
+   * const cancel = clock.after(1000, () => console.log('a second later'))
+   */
   after(ms: number, callback: () => void): () => void
 }
 

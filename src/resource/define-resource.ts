@@ -1,3 +1,10 @@
+/**
+ * Custom kinds: from zod schemas to a type, a check and a CRD, and between a kind's versions (`versions/`).
+ *
+ * - A check that the CRD cannot express is refused at once, unless it has a CEL rule or is `parseOnly`.
+ * - Defining a kind sends no request. Only `install.ts` and `versions/migrate.ts` talk to a server.
+ * - A field that one version lacks survives a round trip through it, in an annotation.
+ */
 import { ConfigError, InvalidObjectError } from '../core/errors.js'
 import { shareAndFreeze } from '../core/json.js'
 import { keyText, type KubeObject } from '../core/object.js'

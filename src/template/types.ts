@@ -24,8 +24,11 @@ export interface TypedFunction<Context = unknown> {
    */
   readonly sensitive?: boolean
   /**
-   * May be async. The result is read as data is, and is never changed. What it throws fails the render as
-   * `error calling NAME: MESSAGE`, and is kept as that error's `cause`.
+   * May be async. The result is read as data is, and is never changed. What it throws fails the render as `error
+   * calling NAME: MESSAGE`, and is kept as that error's `cause`.
+   *
+   * @example
+   * const shout: TypedFunction = { params: ['string'], call: (_context, text: string) => text.toUpperCase() }
    */
   call(context: Context, ...args: never[]): unknown
 }
@@ -123,6 +126,11 @@ export interface RenderOptions<Context = unknown> {
 export interface Template<Context = unknown> {
   /** In source order, including those inside `define` and `block`. */
   readonly actions: readonly TemplateAction[]
-  /** Resolves to the output, in which each byte that is not UTF-8 becomes U+FFFD. `data` is never changed. */
+  /**
+   * Resolves to the output, in which each byte that is not UTF-8 becomes U+FFFD. `data` is never changed.
+   *
+   * @example
+   * await template.render({ name: 'ada' }, { signal: AbortSignal.timeout(5000) })
+   */
   render(data?: unknown, options?: RenderOptions<Context>): Promise<string>
 }

@@ -27,11 +27,27 @@ export interface TestCluster extends AsyncDisposable {
   /** Acts as `admin`, who may do anything. */
   readonly client: Client
   readonly binaries: Binaries
-  /** Creates a namespace and resolves to its name. Default: a name that no other has. */
+  /**
+   * Creates a namespace and resolves to its name. Default: a name that no other has.
+   *
+   * @example
+   * const namespace = await cluster.createNamespace()
+   */
   createNamespace(name?: string): Promise<string>
-  /** Creates a service account with just these rights, and resolves once the server honours them. */
+  /**
+   * Creates a service account with just these rights, and resolves once the server honours them.
+   *
+   * @example
+   * const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['list', 'watch'] }]
+   * const { client } = await cluster.createAccount({ namespace, name: 'reader', rules })
+   */
   createAccount(options: AccountOptions): Promise<TestAccount>
-  /** Applies manifests and the CRDs of `defineResource` kinds, and resolves once the new kinds are served. */
+  /**
+   * Applies manifests and the CRDs of `defineResource` kinds, and resolves once the new kinds are served.
+   *
+   * @example
+   * await cluster.install(Mirror, { ...Namespace, metadata: { name: 'team-a' } })
+   */
   install(...items: Installable[]): Promise<void>
   /** The requests so far, oldest first, without the server's own. Needs `audit: true`. */
   auditLog(): Promise<AuditEntry[]>
@@ -49,9 +65,19 @@ export interface TestCluster extends AsyncDisposable {
    * await cluster.markReady(StatefulSet, { namespace, name: 'db' })
    */
   markReady<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): Promise<T>
-  /** Starts a fault proxy, which stops with the cluster. */
+  /**
+   * Starts a fault proxy, which stops with the cluster.
+   *
+   * @example
+   * const client = connect({ kubeconfig: (await cluster.startProxy()).kubeconfig })
+   */
   startProxy(options?: ProxyOptions): Promise<FaultProxy>
-  /** Kills kube-apiserver, awaits `whileDown`, and starts it again with the same address and data. */
+  /**
+   * Kills kube-apiserver, awaits `whileDown`, and starts it again with the same address and data.
+   *
+   * @example
+   * await cluster.restartApiServer(() => assert.rejects(client.list(Pod)))
+   */
   restartApiServer(whileDown?: () => unknown): Promise<void>
   /** Discards history, restarting kube-apiserver: every earlier continue token and resource version then gets 410. */
   compact(): Promise<void>

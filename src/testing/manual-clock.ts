@@ -3,9 +3,19 @@ import type { Clock } from '../core/clock.js'
 import { ConfigError } from '../core/errors.js'
 
 export interface ManualClock extends Clock {
-  /** Moves time on, firing timers in order. Promise callbacks run between timers; real I/O is not awaited. */
+  /**
+   * Moves time on, firing timers in order. Promise callbacks run between timers; real I/O is not awaited.
+   *
+   * @example
+   * await clock.advance(60_000)
+   */
   advance(ms: number): Promise<void>
-  /** Sets the date alone, as a time correction does. No timer fires. */
+  /**
+   * Sets the date alone, as a time correction does. No timer fires.
+   *
+   * @example
+   * clock.setNow(Date.parse('2030-01-01'))
+   */
   setNow(epochMs: number): void
   /** The timers that have neither fired nor been cancelled. */
   readonly pending: number

@@ -1,3 +1,11 @@
+/**
+ * What a run holds. Each query, watch, account or cluster is a `Dependency`, and each key has a `DependencySet`.
+ *
+ * - A hold counts from the moment that it is taken, and the last round's holds count until `commit`. So no change is
+ *   missed between two runs.
+ * - A dependency is closed when its last dependent lets go.
+ * - A filter that throws never drops a change.
+ */
 import type { AccountKey, Kind, KubeObject } from '../core/object.js'
 import type { Change } from './change.js'
 

@@ -1,7 +1,7 @@
 // Whatever these files list is supported for good, so a line may be added but never removed.
 // After adding to the surface, run: npx vitest run test/surface --update
 import { expect, test } from 'vitest'
-import { chartValues, commandLines, entryPoints, exportedNames } from './surface.js'
+import { chartValues, commandLines, entryPoints, exportedNames, withoutExample } from './surface.js'
 
 const listing = (lines: string[]) => `${[...new Set(lines)].sort().join('\n')}\n`
 
@@ -12,6 +12,10 @@ test('the exports are those on record, and each value is there at run time', asy
     const values = Object.keys(await import(file)).map((name) => `${entry} value ${name}`)
     expect(listing(values)).toBe(listing(lines.filter((line) => new RegExp(`^${entry} value \\w+$`).test(line))))
   }
+})
+
+test('every function, and every method that takes arguments, has an example in its comment', () => {
+  expect(withoutExample()).toEqual([])
 })
 
 test('the commands and their flags are those on record', async () => {

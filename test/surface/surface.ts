@@ -48,8 +48,7 @@ function inner(checker, symbol, named, prefix, depth) {
   return isNamed(type, named) ? [] : membersOf(checker, type, named, prefix, depth + 1)
 }
 
-/** One line for each exported value and type, and for each of their members and parameters. */
-export function exportedNames() {
+function withExports(use) {
   const api = new API({ cwd: fromRoot('') })
   try {
     const entries = entryPoints()
@@ -66,6 +65,15 @@ export function exportedNames() {
         symbol: symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol,
       })),
     )
+    return use(checker, exported)
+  } finally {
+    api.close()
+  }
+}
+
+/** One line for each exported value and type, and for each of their members and parameters. */
+export function exportedNames() {
+  return withExports((checker, exported) => {
     const named = new Set(exported.map(({ symbol }) => symbol.id))
     return exported.flatMap(({ entry, name, symbol }) => {
       const types = [
@@ -78,9 +86,23 @@ export function exportedNames() {
         return /\/(kinds|schemas)$/.test(entry) ? [line] : [line, ...membersOf(checker, type, named, line, 1)]
       })
     })
-  } finally {
-    api.close()
-  }
+  })
+}
+
+/** The exported functions, and the methods with parameters of exported types, whose comments have no example. */
+export function withoutExample() {
+  return withExports((checker, exported) =>
+    exported.flatMap(({ name, symbol }) => {
+      const members =
+        symbol.flags & SymbolFlags.Type ? checker.getPropertiesOfType(checker.getDeclaredTypeOfSymbol(symbol)) : []
+      return [symbol, ...members].flatMap(({ name: member, flags, declarations }) => {
+        if (!(flags & (SymbolFlags.Function | SymbolFlags.Method))) return []
+        const nodes = declarations.filter(isOurs).map((declaration) => declaration.resolve())
+        const needsOne = nodes.some(({ parameters }) => flags & SymbolFlags.Function || parameters.length > 0)
+        return needsOne && !nodes.some((node) => node.getFullText().includes('@example')) ? `${name}: ${member}` : []
+      })
+    }),
+  )
 }
 
 /** One line for each command, argument, flag and choice, hidden flags included. */

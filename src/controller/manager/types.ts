@@ -115,18 +115,34 @@ export interface Manager {
   readonly log: Logger
   /** Register your own metrics here. */
   readonly registry: Registry
-  /** Reconciles each object of a kind, or of an informer passed in its place. */
+  /**
+   * Reconciles each object of a kind, or of an informer passed in its place.
+   *
+   * @example
+   * manager.controller(ConfigMap, (configMap, ctx) => ctx.log.info({}, 'seen'), { concurrency: 4 })
+   */
   controller<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     reconcile: Reconcile<NoInfer<T>>,
     options?: ControllerOptions<NoInfer<T>>,
   ): Controller
+  /**
+   * Declares a part of a controller's work that has its own keys, holds and retries. `ctx.keep` gives it keys.
+   *
+   * @example
+   * const copy = manager.task('copy', async (draft: ConfigMap, ctx) => void (await ctx.apply(ConfigMap, draft)))
+   */
   task<Input>(
     name: string,
     run: (input: Input, ctx: RunContext) => RunResult | Promise<RunResult>,
     options?: QueueOptions,
   ): Task<Input>
-  /** Starts in the order added, on every replica and before any controller; stops in reverse, after them. */
+  /**
+   * Starts in the order added, on every replica and before any controller; stops in reverse, after them.
+   *
+   * @example
+   * manager.add(server)
+   */
   add(runnable: Runnable, options?: RunnableOptions): void
   /**
    * Adds a condition to a probe. It fails if it throws, rejects, gives `false` or takes more than 5 s.
@@ -143,8 +159,15 @@ export interface Manager {
    */
   inspect(kind: Kind<KubeObject>, key: ObjectKey, options?: InspectOptions): Inspection
   inspect(task: Task<never>, key: string): Inspection
-  /** Holds an account outside a reconcile. The manager need not be started. */
+  /**
+   * Holds an account outside a reconcile. The manager need not be started.
+   *
+   * @example
+   * using tenant = manager.as({ namespace: 'team-a', name: 'reader' })
+   * const secrets = await tenant.list(Secret, { namespace: 'team-a' })
+   */
   as(account: AccountKey): AccountHandle
+  /** Whether this replica leads, and its shards, accounts, watches and ports. */
   stats(): ManagerStats
   /** Resolves once every informer has synced or reported why not. */
   start(): Promise<void>

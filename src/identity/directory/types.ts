@@ -39,21 +39,41 @@ export interface AccountDirectoryOptions<Value> extends Omit<AccountLookupOption
 
 /** Service accounts by name and by UID, each reduced to one value. `undefined` means that there is no such account. */
 export interface AccountDirectory<Value> {
-  /** Throws when the read that it needs fails; `peek` then still tells what was last known. */
+  /**
+   * Throws when the read that it needs fails; `peek` then still tells what was last known.
+   *
+   * @example
+   * const team = (await teams.get({ namespace: 'shop', name: 'cart' }))?.value
+   */
   get(key: AccountKey, options?: AccountLookupOptions): Promise<AccountEntry<Value> | undefined>
   /**
    * Only a name can be read from the server, so pass a request's `userInfo.username` to find an account that the watch
    * has yet to deliver. A username that is not a service account's gives `undefined` at once.
+   *
+   * @example
+   * const author = await teams.getByUid(userInfo.uid ?? '', { username: userInfo.username })
    */
   getByUid(
     uid: string,
     options?: AccountLookupOptions & { readonly username?: string | undefined },
   ): Promise<AccountEntry<Value> | undefined>
-  /** What is cached right now. It cannot tell absent from not yet known. */
+  /**
+   * What is cached right now. It cannot tell absent from not yet known.
+   *
+   * @example
+   * const account = await teams.get(key).catch(() => teams.peek(key))
+   */
   peek(key: AccountKey): AccountEntry<Value> | undefined
+  /** Every account that is cached right now. */
   peekAll(): AccountEntry<Value>[]
   /** Whether the first list of every namespace has arrived. Lookups work before that, by direct reads. */
   isSynced(): boolean
+  /**
+   * Resolves once `isSynced` is true.
+   *
+   * @example
+   * await teams.synced({ signal: AbortSignal.timeout(30_000) })
+   */
   synced(options?: Abortable): Promise<void>
   /** Closes its watches, and fails the lookups in progress. */
   stop(): void

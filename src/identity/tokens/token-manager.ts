@@ -23,9 +23,19 @@ export interface TokenManagerOptions extends TokenOptions {
 }
 
 export interface TokenManager {
-  /** A valid token for the account that has this name now. Throws `AccountNotFoundError` or `CredentialsError`. */
+  /**
+   * A valid token for the account that has this name now. Throws `AccountNotFoundError` or `CredentialsError`.
+   *
+   * @example
+   * const granted = await tokens.get({ namespace: 'team-a', name: 'deployer' }, { audiences: ['vault'] })
+   */
   get(account: AccountKey, options?: TokenOptions & Abortable): Promise<AccountToken>
-  /** Reports that a token was refused, so that the next `get` mints afresh. */
+  /**
+   * Reports that a token was refused, so that the next `get` mints afresh.
+   *
+   * @example
+   * if (reply.status === 401) tokens.invalidate(granted)
+   */
   invalidate(token: AccountToken): void
   /** Forgets every token, and closes every watch and timer. */
   stop(): void

@@ -1,3 +1,10 @@
+/**
+ * `deputy app-labels`: labels what an application creates through its service account.
+ *
+ * - A request's author is matched by UID, so a deleted account's token is never taken for a new account of that name.
+ * - Only a create sets the label. An application's update cannot change it, and other users' writes are left alone.
+ * - Only the object's own labels change, never those of a template within it.
+ */
 import { Counter, Registry } from 'prom-client'
 import {
   type AccountKey,

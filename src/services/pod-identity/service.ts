@@ -1,3 +1,12 @@
+/**
+ * `deputy pod-identity`: gives each new pod the AWS identity that its service account has at that moment.
+ *
+ * - With strict consistency, an answer reflects every write to the account that was completed before the review. An
+ *   answer from the cache after a failed read carries a warning.
+ * - The patch only adds. What a container sets itself is never changed.
+ * - `choose.ts` and `mutate.ts` are pure, so `deputy explain` reaches the same answers by the same code.
+ * - An invalid edit of the ConfigMap or the credentials file leaves the previous entries in force.
+ */
 import { Registry } from 'prom-client'
 import {
   type AccountDirectory,

@@ -53,25 +53,75 @@ export interface FaultProxy extends AsyncDisposable {
   readonly url: string
   /** The path of the administrator's kubeconfig for the way through the proxy. */
   readonly kubeconfig: string
-  /** Copies a kubeconfig, pointed at the proxy, and returns the copy's path. Client certificates cannot pass. */
+  /**
+   * Copies a kubeconfig, pointed at the proxy, and returns the copy's path. Client certificates cannot pass.
+   *
+   * @example
+   * const client = connect({ kubeconfig: proxy.kubeconfigFor(account.kubeconfig) })
+   */
   kubeconfigFor(kubeconfig: string): string
-  /** Makes traffic late, in order. */
+  /**
+   * Makes traffic late, in order.
+   *
+   * @example
+   * const lag = proxy.delay(300, { stage: 'events', match: { resource: 'serviceaccounts' } })
+   */
   delay(ms: number, options?: StallOptions): Fault
-  /** Keeps traffic back until the fault is undone. */
+  /**
+   * Keeps traffic back until the fault is undone.
+   *
+   * @example
+   * const held = proxy.hold({ stage: 'events' })
+   */
   hold(options?: StallOptions): Fault
-  /** Resets the connections of open and later requests. */
+  /**
+   * Resets the connections of open and later requests.
+   *
+   * @example
+   * proxy.reset({ stage: 'response', match: { verb: 'create' }, times: 1 })
+   */
   reset(options?: ResetOptions): Fault
-  /** Passes no bytes, not even pings, and leaves sockets open. With `match`, on the connections of those requests. */
+  /**
+   * Passes no bytes, not even pings, and leaves sockets open. With `match`, on the connections of those requests.
+   *
+   * @example
+   * const silence = proxy.blackHole({ existingOnly: true })
+   */
   blackHole(options?: BlackHoleOptions): Fault
-  /** Ends open watches with 410, and answers later watches so. */
+  /**
+   * Ends open watches with 410, and answers later watches so.
+   *
+   * @example
+   * proxy.expire().undo()
+   */
   expire(options?: ExpireOptions): Fault
-  /** Answers later requests with 429 and `Retry-After`. */
+  /**
+   * Answers later requests with 429 and `Retry-After`.
+   *
+   * @example
+   * proxy.throttle({ retryAfterMs: 2000, times: 3 })
+   */
   throttle(options?: ThrottleOptions): Fault
-  /** Answers later requests with a `Status` of this code. */
+  /**
+   * Answers later requests with a `Status` of this code.
+   *
+   * @example
+   * const outage = proxy.fail(503, { match: { resource: 'secrets' } })
+   */
   fail(code: number, options?: FaultOptions): Fault
-  /** Resets, once, every connection, or those with a matching open request. */
+  /**
+   * Resets, once, every connection, or those with a matching open request.
+   *
+   * @example
+   * proxy.disconnect({ verb: 'watch' })
+   */
   disconnect(match?: RequestMatcher): void
-  /** Ends open watches cleanly, once, as the server does at their time-out. */
+  /**
+   * Ends open watches cleanly, once, as the server does at their time-out.
+   *
+   * @example
+   * proxy.endWatches({ resource: 'pods' })
+   */
   endWatches(match?: RequestMatcher): void
   /** Undoes every fault. */
   clear(): void

@@ -44,9 +44,19 @@ export interface AdmissionContext {
   readonly log: Logger
   /** Until the deadline, which lies a little before the API server's own `timeout`. */
   readonly timeLeftMs: () => number
-  /** Shows a line to the client, as kubectl's `Warning:`, whether or not the request is admitted. */
+  /**
+   * Shows a line to the client, as kubectl's `Warning:`, whether or not the request is admitted.
+   *
+   * @example
+   * ctx.warn('spec.size is deprecated')
+   */
   readonly warn: (message: string) => void
-  /** Refuses the request, whatever the handler does afterwards. The code defaults to 403. */
+  /**
+   * Refuses the request, whatever the handler does afterwards. The code defaults to 403.
+   *
+   * @example
+   * if (replicas > 50) return ctx.deny('ask for at most 50 replicas')
+   */
   readonly deny: (message: string, options?: { readonly code?: number; readonly reason?: string }) => undefined
 }
 
@@ -130,7 +140,24 @@ export interface AdmissionServerOptions {
  * its deadline 504, so that the webhook's `failurePolicy` decides.
  */
 export interface AdmissionServer {
+  /**
+   * Serves a mutating webhook. What the handler changes in `ctx.edit()` becomes the patch.
+   *
+   * @example
+   * server.mutate({ path: '/mutate', kind: Deployment }, (request, ctx) => {
+   *   const { metadata } = ctx.edit()
+   *   metadata.labels = { team: 'none', ...metadata.labels }
+   * })
+   */
   mutate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: MutatingHandler<NoInfer<T>>): void
+  /**
+   * Serves a validating webhook, which admits a request unless the handler calls `ctx.deny`.
+   *
+   * @example
+   * server.validate({ path: '/validate', kind: Deployment }, ({ object }, ctx) => {
+   *   if (!object?.metadata.labels?.team) ctx.deny('name a team')
+   * })
+   */
   validate<T extends KubeObject = UntypedObject>(route: AdmissionRoute<T>, handler: ValidatingHandler<NoInfer<T>>): void
   /**
    * Converts a kind between the versions of its `olderVersions`. A `conversion` registration points its CRD here.
