@@ -16,6 +16,7 @@ const SCENARIOS = [
   'reconcile',
   'mirror',
   'shards',
+  'packages',
   'checker',
   'import',
 ]

@@ -14,6 +14,8 @@ export interface Sources {
   http(name: string, text: string): Promise<object>
   git(name: string, text: string): Promise<object>
   bundle(name: string, text: string): Promise<object>
+  /** Summed over the bundles that are served now. */
+  registryCounts(): BundleRegistry['counts']
   stop(): void
 }
 
@@ -60,6 +62,11 @@ export async function startSources(): Promise<Sources> {
       registries.set(name, registry)
       return { imgpkgBundle: { image: registry.image } }
     },
+    registryCounts: () =>
+      [...registries.values()].reduce(
+        (sum, { counts }) => ({ requests: sum.requests + counts.requests, layers: sum.layers + counts.layers }),
+        { requests: 0, layers: 0 },
+      ),
     stop() {
       for (const registry of registries.values()) registry.stop()
       server.close().closeAllConnections()

@@ -7,6 +7,8 @@ import { create } from 'tar'
 export interface BundleRegistry {
   /** The bundle's reference. */
   readonly image: string
+  /** How many requests it has had, and how many of them were for the layer. */
+  readonly counts: { requests: number; layers: number }
   stop(): void
 }
 
@@ -36,12 +38,19 @@ export async function serveBundle(directory: string, name: string, tag: string):
   add('manifests', MANIFEST, manifest)
   served.set(`/v2/${name}/manifests/${tag}`, manifest)
 
+  const counts = { requests: 0, layers: 0 }
   const server = createServer(({ url = '' }, response) => {
     const body = served.get(url)
+    counts.requests++
+    if (body === layer) counts.layers++
     if (!body) return void response.writeHead(404).end()
     const type = body === manifest ? MANIFEST : 'application/octet-stream'
     response.writeHead(200, { 'content-type': type, 'docker-content-digest': digestOf(body) }).end(body)
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
-  return { image: `127.0.0.1:${(server.address() as AddressInfo).port}/${name}:${tag}`, stop: () => server.close() }
+  return {
+    image: `127.0.0.1:${(server.address() as AddressInfo).port}/${name}:${tag}`,
+    counts,
+    stop: () => server.close(),
+  }
 }
