@@ -49,7 +49,7 @@ export async function installService(cluster: TestCluster): Promise<TestAccount>
 }
 
 /** Real time, which a test can also move on. */
-function createSkippingClock(): Clock & { skip(ms: number): void } {
+export function createSkippingClock(): Clock & { skip(ms: number): void } {
   let skipped = 0
   const timers = new Set<{ due: number; fire(): void }>()
   const monotonic = () => systemClock.monotonic() + skipped

@@ -12,7 +12,10 @@ let service: Awaited<ReturnType<typeof startService>>
 beforeAll(async () => {
   cluster = await startCluster({ audit: true })
   controller = await installService(cluster)
-  service = await startService(controller, { systemNamespace: await cluster.createNamespace('system') })
+  service = await startService(controller, {
+    systemNamespace: await cluster.createNamespace('system'),
+    maxObjectBytes: 2 ** 20,
+  })
 })
 afterAll(async () => {
   await service?.manager.stop()
@@ -218,6 +221,30 @@ test('settings apply as they change, a Secret before a ConfigMap, and a bad edit
 test('the documented rights were enough for all of that', async () => {
   const own = (await cluster.auditLog()).filter(({ user }) => user === controller.username)
   expect(own.filter(({ code }) => code === 403)).toEqual([])
+})
+
+test('past the limit of memory, objects say so, nothing deployed goes, and they can still be deleted', async () => {
+  const t = await tenant()
+  const bulk = [{ kapp: { intoNs: 'a'.repeat(800_000) } }]
+  const full = 'is refused: the objects of this namespace would take more than the limit of 0.8 MiB'
+  await t.offer('store', [release('1.0.0')])
+  await t.install('1.x')
+  await t.reaches(PackageInstall, 'ReconcileSucceeded')
+
+  // The install neither takes a lower version nor gives up its App.
+  await t.publish('1.1.0', { fetch: inline(cm('shop', { version: '1.1.0' })), deploy: bulk })
+  await t.reaches(PackageInstall, 'ReconcileFailed', `the Package ${t.namespace}/shop.example.com.1.1.0 ${full}`)
+  await t.offer('store', [release('1.0.0'), release('0.9.0')])
+  await t.synced('store')
+
+  await t.app({ fetch: inline(cm('own', { a: 'b' })) }, 'own')
+  await t.succeeded('own')
+  await t.app({ fetch: inline(), deploy: bulk }, 'own')
+  await t.failed(`the App ${t.namespace}/own ${full}`, 'own')
+  expect([await t.data('shop'), await t.data('own')]).toEqual([{ version: '1.0.0' }, { a: 'b' }])
+  await cluster.client.delete(App, t.key('own'))
+  await t.gone(App, 'own')
+  expect(await t.data('own')).toBeUndefined()
 })
 
 test("with the first release's rights and CRD it starts, installs, and says what it lacks", async () => {

@@ -1,9 +1,13 @@
 import { afterAll, expect, test } from 'vitest'
 import { eventually } from 'kube-deputy/testing'
-import { hub, settles, startHub } from './hub.js'
+import { PlacementBinding, Policy, PolicySet } from '../../src/services/policies/api.js'
+import { createSkippingClock } from '../packages/harness.js'
+import { definition, hub, P, settles, startHub, type Team } from './hub.js'
 
 const world = await startHub()
-const service = await world.serve({}, undefined, { maxCachedBytes: 2 ** 20 })
+const clock = createSkippingClock()
+const limits = { maxObjectBytes: 16 * 2 ** 20, maxReplicas: 200 }
+const service = await world.serve(limits, undefined, { maxCachedBytes: 2 ** 20, clock })
 afterAll(() => service.stop().finally(() => world.cluster.stop()))
 
 const actions = (...pipelines: string[]) => ({ value: pipelines.map(hub).join('') })
@@ -46,4 +50,72 @@ test("a lookup that does not fit in the cache fails its own policy, and not anot
   await greedy.templated('p', [actions('len (lookup "v1" "ConfigMap" "" "").items')])
   await eventually(async () => expect(await greedy.error('p')).toContain('the cache is at its limit of 1 MiB'))
   await settles(() => modest.data('p'), { value: 'small' })
+})
+
+const refusal = (team: Team, name: string, text: string) =>
+  eventually(async () => expect((await team.status(name))?.details?.[0]?.history?.[0]?.message).toContain(text))
+
+async function placedTeam() {
+  const team = await world.team()
+  await team.templated('p', [{ value: 'first' }])
+  await settles(() => team.data('p'), { value: 'first' })
+  return team
+}
+
+test('a policy that becomes too dense keeps its replica, says why, and recovers', async () => {
+  const team = await placedTeam()
+  await team.policy('p', {}, {}, [definition({ list: many(60_000, {}) })])
+  await refusal(team, 'p', `the Policy ${team.namespace}/p is refused: its spec has too many values for its size`)
+  expect(await team.writes('p')).toEqual(['create east'])
+  await team.policy('p', {}, {}, [definition({ value: 'second' })])
+  await settles(() => team.data('p'), { value: 'second' })
+  await settles(async () => (await team.status('p'))?.details, undefined)
+})
+
+test('in a full namespace the newcomers are refused, and get in once there is room', async () => {
+  const [team, other] = await Promise.all([placedTeam(), world.team()])
+  const large = (name: string) => team.policy(name, {}, {}, [definition({ list: many(48_000, {}) })])
+  for (const name of ['a', 'b', 'c', 'd']) await large(name)
+  await refusal(team, 'd', 'the objects of this namespace would take more than the limit of 12 MiB')
+  await other.templated('p', [{ value: 'other' }])
+  await settles(() => other.data('p'), { value: 'other' })
+
+  // A binding that is refused must not pass for one that has gone.
+  const subjects = ['p', ...Array(12_000).keys()].map((name) => ({ apiGroup: P, kind: 'Policy', name: `${name}` }))
+  await world.client.patch(PlacementBinding, { namespace: team.namespace, name: 'p' }, { subjects })
+  await refusal(team, 'p', `the PlacementBinding ${team.namespace}/p is refused`)
+
+  for (const name of ['a', 'b', 'c']) await world.client.delete(Policy, { namespace: team.namespace, name })
+  await eventually(async () => {
+    clock.skip(30_000)
+    expect([(await team.status('d'))?.details, (await team.status('p'))?.status?.length]).toEqual([undefined, 1])
+  })
+  expect(await team.writes('p')).toEqual(['create east'])
+  await world.client.delete(PlacementBinding, { namespace: team.namespace, name: 'p' })
+  await world.client.delete(Policy, { namespace: team.namespace, name: 'd' })
+})
+
+const names = (length: number) => Array.from({ length }, (_, index) => `n${index}`)
+
+test.each<[string, (team: Team) => Promise<unknown>]>([
+  ['more than the limit of 150 replicas', (team) => team.select('p', names(200))],
+  [
+    'more than 10000 dependencies',
+    async (team) => {
+      await team.set('s', { policies: names(500) })
+      await team.policy('p', { dependencies: many(21, { ...PolicySet, name: 's', compliance: 'Compliant' }) })
+    },
+  ],
+  [
+    'is refused: it has more than 2000 policies',
+    async (team) => {
+      await team.set('s', { policies: names(2001) })
+      await eventually(async () => expect((await team.setStatus('s'))?.statusMessage).toContain('more than 2000'))
+    },
+  ],
+])('a policy keeps its replica and is told: %s', async (message, change) => {
+  const team = await placedTeam()
+  await change(team)
+  await refusal(team, 'p', message)
+  expect(await team.placedOn('p')).toEqual(['east'])
 })

@@ -132,8 +132,8 @@ export abstract class SyncedStore implements ReflectorTarget {
     if (!this.reaches(metadata) || isAtMost(version, this.position) || this.overlay.hides(metadata, version)) return
     if (isAtMost(version, this.entry(metadata)?.metadata.resourceVersion)) return
     // The caller keeps the original, and a transform may edit what it is given.
-    const copy = this.options.transform && !this.options.metadataOnly ? cloneExactly(raw) : raw
-    const entry = this.selects(raw) ? this.toEntry(copy) : undefined
+    const mustCopy = this.options.transform && !this.options.metadataOnly
+    const entry = this.selects(raw) ? this.toEntry(mustCopy ? cloneExactly(raw) : raw) : undefined
     this.overlay.noteResult(metadata, version, entry)
     // Nothing would keep it current, so it waits in the overlay for a list that succeeds.
     if (this.state.type !== 'failed') this.put(metadata, entry)

@@ -1,6 +1,7 @@
 import type { DeclaredInformer } from '../../cache/index.js'
 import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
 import type { KubeObject } from '../../core/object.js'
+import { parseForRun } from '../../core/parse-stored.js'
 import { Interrupted, checkedWishes } from '../queue/next-run.js'
 import type { ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../types.js'
 import { StatusWriter } from '../writes/status.js'
@@ -62,20 +63,6 @@ async function callProgram(
   const wishes = await finalizer.cleanup(object, ctx)
   if ((wishes?.requeueAfterMs ?? wishes?.requeueAt) !== undefined) return wishes
   return ctx.removeFinalizer(finalizer.name)
-}
-
-/** The object as its reconcile function gets it. Throws if its spec does not fit the schema. */
-export function parseForRun(informer: DeclaredInformer, stored: KubeObject & { status?: unknown }): KubeObject {
-  try {
-    return informer.parse?.(stored) ?? stored
-  } catch (error) {
-    // It must still be possible to delete it, so its cleanup gets it as it is stored.
-    if (stored.metadata.deletionTimestamp && stored.metadata.finalizers?.length) return stored
-    const { status, ...rest } = stored
-    if (status === undefined) throw error
-    // Only a run can mend a status, so one that does not fit is passed on as it is.
-    return Object.freeze({ ...parseForRun(informer, rest), status })
-  }
 }
 
 async function report(

@@ -1,20 +1,16 @@
 import { isDeepStrictEqual } from 'node:util'
-import {
-  type Clock,
-  type ControllerOptions,
-  type Informer,
-  type KubeObject,
-  type Manager,
-  systemClock,
-} from '../../index.js'
+import { getHeapStatistics } from 'node:v8'
+import { type Clock, type ControllerOptions, type KubeObject, type Manager, systemClock } from '../../index.js'
+import { isStub } from '../shared/tenant-objects.js'
 import { Memories } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
 import { SyncBudget } from './budget.js'
+import { type Cached, declareInformers, type Informers, unlessRefused } from './cached.js'
 import { type ReadConfig, watchConfig } from './config.js'
 import { factsOf } from './deploy/target.js'
 import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/reconcile.js'
-import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
+import { App, PackageInstall, PackageRepository } from './kinds.js'
 import { registerMetrics } from './metrics.js'
 import { recall, type RepositoryMemory } from './repository/memory.js'
 import { reconcileRepository } from './repository/reconcile.js'
@@ -38,6 +34,8 @@ export interface PackagesOptions {
   readonly stepTimeoutMs?: number | undefined
   /** How many Apps are worked on at once. One that waits for readiness does not count. Default 4. */
   readonly concurrency?: number | undefined
+  /** The memory for the Apps, installs, repositories and Packages of all namespaces. Default: a sixth of the heap. */
+  readonly maxObjectBytes?: number | undefined
   /** Must be the manager's. */
   readonly clock?: Clock | undefined
 }
@@ -56,23 +54,18 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
     budget: new SyncBudget(options.clock ?? systemClock),
   }
   const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
-  const watched = manager.cache.namespaces()
-  const packages = manager.cache.informer(Package, {
-    namespaces: watched && [...new Set([...watched, globalNamespace])].filter(Boolean),
-    indexes: { refName: ({ spec }) => spec?.refName },
-  })
+  const { maxObjectBytes = getHeapStatistics().heap_size_limit / 6 } = options
+  const informers = declareInformers(manager, globalNamespace, maxObjectBytes)
   const readConfig = watchConfig(manager, options.systemNamespace || manager.client.namespace, settings)
-  const parts = { settings, readConfig, packages, globalNamespace, concurrency, clock }
+  const parts = { settings, readConfig, ...informers, globalNamespace, concurrency, clock }
   addApps(manager, parts)
   addInstalls(manager, parts)
   addRepositories(manager, parts)
 }
 
-interface Parts {
+interface Parts extends Informers {
   readonly settings: Settings
   readonly readConfig: ReadConfig
-  /** Indexed by `refName`. */
-  readonly packages: Informer<Package>
   readonly globalNamespace: string
   readonly concurrency: number
   readonly clock: Clock
@@ -92,14 +85,16 @@ function syncing(concurrency: number): ControllerOptions<KubeObject> {
 }
 
 /** Any update but one of the status or the finalizers. */
-function isEdited({ metadata: before }: KubeObject, { metadata: after }: KubeObject): boolean {
+function isEdited(previous: KubeObject, current: KubeObject): boolean {
+  if (isStub(previous) !== isStub(current)) return true
   const fields = ['generation', 'deletionTimestamp', 'labels', 'annotations'] as const
-  return fields.some((field) => !isDeepStrictEqual(before[field], after[field]))
+  return fields.some((field) => !isDeepStrictEqual(previous.metadata[field], current.metadata[field]))
 }
 
-function addApps(manager: Manager, { settings, readConfig, concurrency, clock }: Parts): void {
+const isCanceled = (app: Cached<App>): boolean => !isStub(app) && app.spec?.canceled === true
+
+function addApps(manager: Manager, { settings, readConfig, apps, concurrency, clock }: Parts): void {
   const memories = new Memories((uid) => settings.budget?.release(uid))
-  const apps = manager.cache.informer(App)
   apps.on(({ type, object }) => type === 'delete' && memories.forget(object.metadata.uid))
   registerMetrics(manager.registry, apps)
   manager.add({ start: () => {}, stop: () => memories.forgetAll() })
@@ -112,58 +107,70 @@ function addApps(manager: Manager, { settings, readConfig, concurrency, clock }:
     discovery: manager.client,
   }
   manager.controller(
-    App,
-    async (app, ctx) => {
-      const memory = memories.of(app)
-      try {
-        return await reconcileApp({ app, ctx, memory, service })
-      } finally {
-        if (!memory.render) settings.budget?.release(app.metadata.uid)
-        // It may have gone while this ran.
-        if (apps.peek(app.metadata)?.metadata.uid !== app.metadata.uid) memories.forget(app.metadata.uid)
-      }
-    },
+    apps,
+    unlessRefused(
+      App,
+      async (app, ctx) => {
+        const memory = memories.of(app)
+        try {
+          return await reconcileApp({ app, ctx, memory, service })
+        } finally {
+          if (!memory.render) settings.budget?.release(app.metadata.uid)
+          // It may have gone while this ran.
+          if (apps.peek(app.metadata)?.metadata.uid !== app.metadata.uid) memories.forget(app.metadata.uid)
+        }
+      },
+      (uid) => memories.forget(uid),
+    ),
     {
       ...syncing(concurrency),
       abortIf: (before, after) =>
         !before.metadata.deletionTimestamp &&
-        (after.metadata.deletionTimestamp !== undefined || (after.spec.canceled === true && !before.spec.canceled)),
+        (after.metadata.deletionTimestamp !== undefined || (isCanceled(after) && !isCanceled(before))),
     },
   )
 }
 
-function addInstalls(manager: Manager, { settings, concurrency, ...parts }: Parts): void {
+function addInstalls(manager: Manager, { settings, installs, concurrency, ...parts }: Parts): void {
   const service = { ...parts, checkAddress: settings.checkAddress, discovery: manager.client }
-  manager.controller(PackageInstall, (install, ctx) => reconcileInstall(install, ctx, service), {
+  const reconcile = unlessRefused(PackageInstall, (install, ctx) => reconcileInstall(install, ctx, service))
+  const cleanup = unlessRefused(PackageInstall, (install, ctx) => deleteInstall(install, ctx, service))
+  manager.controller(installs, reconcile, {
     concurrency,
     backoff: { initialMs: 100, maxMs: 30_000 },
     rerunIf: isEdited,
-    finalizer: { name: INSTALL_FINALIZER, cleanup: deleteInstall },
+    finalizer: { name: INSTALL_FINALIZER, cleanup },
   })
 }
 
-function addRepositories(manager: Manager, { settings, readConfig, packages, concurrency, clock }: Parts): void {
+function addRepositories(
+  manager: Manager,
+  { settings, readConfig, repositories, packages, concurrency, clock }: Parts,
+): void {
   const memories = new Map<string, RepositoryMemory>()
-  const repositories = manager.cache.informer(PackageRepository)
   const forget = (uid: string): void => {
     memories.delete(uid)
     settings.budget?.release(uid)
   }
   repositories.on(({ type, object }) => type === 'delete' && forget(object.metadata.uid))
   manager.controller(
-    PackageRepository,
-    async (repository, ctx) => {
-      const { uid } = repository.metadata
-      const memory = recall(memories.get(uid), repository)
-      memories.set(uid, memory)
-      const cluster = factsOf(manager.client, ctx.signal)
-      try {
-        return await reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
-      } finally {
-        if (!memory.render) settings.budget?.release(uid)
-        if (repositories.peek(repository.metadata)?.metadata.uid !== uid) forget(uid)
-      }
-    },
+    repositories,
+    unlessRefused(
+      PackageRepository,
+      async (repository, ctx) => {
+        const { uid } = repository.metadata
+        const memory = recall(memories.get(uid), repository)
+        memories.set(uid, memory)
+        const cluster = factsOf(manager.client, ctx.signal)
+        try {
+          return await reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
+        } finally {
+          if (!memory.render) settings.budget?.release(uid)
+          if (repositories.peek(repository.metadata)?.metadata.uid !== uid) forget(uid)
+        }
+      },
+      forget,
+    ),
     {
       ...syncing(concurrency),
       abortIf: (before, after) => !before.metadata.deletionTimestamp && after.metadata.deletionTimestamp !== undefined,

@@ -1,6 +1,18 @@
-import { Policy, PolicySet, replicaName, type Dependency, type PolicyKey, type PolicySpec } from './api.js'
+import { RefusedError } from '../shared/tenant-objects.js'
+import {
+  Policy,
+  PolicySet,
+  replicaName,
+  type Dependency,
+  type PolicyKey,
+  type PolicySpec,
+  type PolicyTemplate,
+} from './api.js'
 
 export type GetSet = (key: PolicyKey) => Promise<PolicySet | undefined>
+
+/** With each set replaced by its members. A replica with more could hardly be stored. */
+const MOST_DEPENDENCIES = 10_000
 
 /** Names a dependency as the managed cluster knows it: by its replica's name, and a set by its members. */
 async function canonical(dependency: Dependency, home: string, getSet: GetSet): Promise<Dependency[]> {
@@ -27,23 +39,35 @@ async function canonical(dependency: Dependency, home: string, getSet: GetSet): 
  * the original leaves out, so that taking over from it rewrites nothing.
  */
 export async function canonicalSpec(spec: PolicySpec, home: string, getSet: GetSet): Promise<PolicySpec> {
-  const expand = async (list: readonly Dependency[] = []): Promise<Dependency[]> =>
-    (await Promise.all(list.map((dependency) => canonical(dependency, home, getSet)))).flat()
+  let count = 0
+  async function expand(list: readonly Dependency[] = []): Promise<Dependency[]> {
+    const parts: Dependency[][] = []
+    for (const dependency of list) {
+      const part = await canonical(dependency, home, getSet)
+      if ((count += Math.max(part.length, 1)) > MOST_DEPENDENCIES)
+        throw new RefusedError(
+          `the policy has more than ${MOST_DEPENDENCIES} dependencies, counting each member of a set`,
+        )
+      parts.push(part)
+    }
+    return parts.flat()
+  }
 
   const { dependencies: given, 'policy-templates': templates = [], ...rest } = spec
   const dependencies = await expand(given)
-  const expanded = templates.map(async ({ extraDependencies: extra, ignorePending, ...template }) => {
+  const expanded: PolicyTemplate[] = []
+  for (const { extraDependencies: extra, ignorePending, ...template } of templates) {
     const extraDependencies = await expand(extra)
-    return {
+    expanded.push({
       ...template,
       ...(ignorePending && { ignorePending }),
       ...(extraDependencies.length > 0 && { extraDependencies }),
-    }
-  })
+    })
+  }
   return {
     ...rest,
     ...(rest.hubTemplateOptions?.serviceAccountName === '' && { hubTemplateOptions: {} }),
     ...(dependencies.length > 0 && { dependencies }),
-    'policy-templates': await Promise.all(expanded),
+    'policy-templates': expanded,
   }
 }

@@ -1,13 +1,14 @@
 import { Counter, Gauge, Histogram } from 'prom-client'
-import type { Manager, Task } from '../../index.js'
-import { keyOf, rootOf, type Compliance, type Policy, type PolicyKey } from './api.js'
+import type { KubeObject, Manager, Task } from '../../index.js'
+import { isStub } from '../shared/tenant-objects.js'
+import { keyOf, rootOf, type Compliance, type PolicyKey } from './api.js'
 import type { Hub } from './controllers/hub.js'
 
 export interface Metrics {
   /** Counts it if the work fails. */
-  countFailure<T>(policy: Policy, work: () => Promise<T>): Promise<T>
+  countFailure<T>(policy: KubeObject, work: () => Promise<T>): Promise<T>
   /** The same, and times it. */
-  measure(policy: Policy, work: () => Promise<void>): Promise<void>
+  measure<T>(policy: KubeObject, work: () => Promise<T>): Promise<T>
 }
 
 export function rootMetrics({ registry }: Manager): Metrics {
@@ -53,8 +54,9 @@ export function addComplianceMetric(manager: Manager, hub: Hub): void {
       const { leading, shards } = manager.stats()
       if (!(shards?.includes(0) ?? leading)) return
       for (const root of hub.roots.peekAll()) {
-        if (!root.spec.disabled && !isCluster(root.metadata.namespace))
-          set(keyOf(root), undefined, root.status?.compliant)
+        if (isCluster(root.metadata.namespace)) continue
+        if (isStub(root)) set(keyOf(root), undefined, undefined)
+        else if (!root.spec.disabled) set(keyOf(root), undefined, root.status?.compliant)
       }
       for (const { metadata, compliant } of hub.replicas.peekAll()) {
         const root = rootOf(metadata.name)

@@ -90,13 +90,17 @@ export interface ReplicaSummary extends KubeObject {
   readonly compliant: Compliance | undefined
 }
 
+/** A real one has 24 characters, but anyone who may write a policy can give it the label of a replica. */
+const LONGEST_IV = 64
+
 export function summarize(replica: Policy): ReplicaSummary {
   const { name, namespace, uid, resourceVersion, annotations } = replica.metadata
+  const iv = annotations?.[IV_ANNOTATION]
   return {
     apiVersion: replica.apiVersion,
     kind: replica.kind,
     metadata: { name, namespace, uid, resourceVersion },
-    spec: { digest: digestOf(replica), iv: annotations?.[IV_ANNOTATION] },
+    spec: { digest: digestOf(replica), iv: iv && (iv.length > LONGEST_IV ? '' : iv) },
     compliant: replica.status?.compliant,
   }
 }

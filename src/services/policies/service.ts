@@ -4,6 +4,7 @@ import { addAutomation } from './automation/controller.js'
 import { addOrphanCleanup, removalTask } from './controllers/cleanup.js'
 import { declareHub, type HubOptions } from './controllers/hub.js'
 import { addKeyRotation, keySource } from './controllers/keys.js'
+import { createPlanner } from './controllers/plan.js'
 import { addPropagation } from './controllers/propagate.js'
 import { replicaTask } from './controllers/replicate.js'
 import { addRootStatus } from './controllers/root-status.js'
@@ -17,12 +18,16 @@ export const DAY_MS = 24 * 60 * 60 * 1000
 export const DEFAULT_ROTATION_DAYS = 30
 export const DEFAULT_CONCURRENCY = { roots: 2, replicas: 10, status: 5, keys: 10 }
 
+const HEAP_BYTES = getHeapStatistics().heap_size_limit
+/** A replica takes about a third of this: its digest, its task and what that holds. */
+const HEAP_PER_REPLICA = 8192
+
 /** The manager settings that the service is meant to run with. */
 export const MANAGER_SETTINGS = {
   name: 'policy-propagator',
   accounts: { tokenLifetimeMs: 7_200_000 },
   // The rest is for the hub's own objects, and for renders.
-  maxCachedBytes: Math.floor(getHeapStatistics().heap_size_limit / 4),
+  maxCachedBytes: Math.floor(HEAP_BYTES / 4),
 }
 
 export interface PolicyOptions extends HubOptions {
@@ -33,6 +38,10 @@ export interface PolicyOptions extends HubOptions {
   /** Whether to serve `policy_governance_info`, which has a series for each replica. Default true. */
   readonly complianceMetric?: boolean | undefined
   readonly concurrency?: typeof DEFAULT_CONCURRENCY | undefined
+  /** The memory for the policies, sets, bindings, decisions and automations of all namespaces. Default: a quarter of the heap. */
+  readonly maxObjectBytes?: number | undefined
+  /** Of all namespaces. Default: one for each 8 KiB of heap. */
+  readonly maxReplicas?: number | undefined
   readonly clock?: Clock | undefined
 }
 
@@ -40,7 +49,8 @@ export interface PolicyOptions extends HubOptions {
 export async function addPolicies(manager: Manager, options: PolicyOptions = {}): Promise<void> {
   const { concurrency = DEFAULT_CONCURRENCY, clock = systemClock } = options
   const periodMs = options.keyRotationMs ?? DEFAULT_ROTATION_DAYS * DAY_MS
-  const hub = await declareHub(manager, options)
+  const hub = await declareHub(manager, options, options.maxObjectBytes ?? HEAP_BYTES / 4)
+  const plan = createPlanner(hub, options.maxReplicas ?? HEAP_BYTES / HEAP_PER_REPLICA)
   const compile = createCompiler(options.deniedFunctions)
   const metrics = rootMetrics(manager)
   const notice = noticeTask(manager)
@@ -48,8 +58,8 @@ export async function addPolicies(manager: Manager, options: PolicyOptions = {})
   const replicate = replicaTask(manager, hub, { compile, keyFor, clock, concurrency: concurrency.replicas })
   const remove = removalTask(manager, hub, concurrency.replicas)
 
-  addPropagation(manager, hub, { replicate, metrics, concurrency: concurrency.roots })
-  const rootStatus = addRootStatus(manager, hub, { remove, notice, metrics, concurrency: concurrency.status })
+  addPropagation(manager, hub, { replicate, plan, metrics, concurrency: concurrency.roots })
+  const rootStatus = addRootStatus(manager, hub, { remove, notice, plan, metrics, concurrency: concurrency.status })
   addOrphanCleanup(manager, hub, rootStatus, concurrency.replicas)
   addSetStatus(manager, hub, notice, concurrency.status)
   addKeyRotation(manager, hub, { periodMs, clock, concurrency: concurrency.keys })

@@ -8,6 +8,7 @@ const LONGEST_NAMES = 62
 /** No ordinary policy that etcd can store takes more than both of these. */
 const ALWAYS_ALLOWED = 4 * 2 ** 20
 const MOST_GROWTH = 10
+const MOST_MEMBERS = 2000
 
 export function policyProblem(
   { metadata, spec }: Reviewed<Policy>,
@@ -28,13 +29,22 @@ export function policyProblem(
   return undefined
 }
 
-/** Roots are cached whole, and `[{},{},...]` takes far more memory than the manifests that a quota is meant for. */
-export function densityProblem({ spec }: Reviewed<Policy>, before: Reviewed<Policy> | undefined): string | undefined {
-  const bytes = heapBytes(spec)
+/** `[{},{},...]` takes far more memory than manifests do, and again for each copy that is being written. */
+export function densityOf(spec: object, atMost = Infinity): string | undefined {
+  const bytes = atMost <= ALWAYS_ALLOWED ? atMost : heapBytes(spec)
   if (bytes <= ALWAYS_ALLOWED || bytes <= MOST_GROWTH * JSON.stringify(spec).length) return undefined
+  return `its spec has too many values for its size: it would take ${mebibytes(bytes)} of memory; split it`
+}
+
+export function densityProblem({ spec }: Reviewed<Policy>, before: Reviewed<Policy> | undefined): string | undefined {
+  const problem = densityOf(spec)
   // What is stored already must stay editable, or it could not shed a finalizer.
-  if (jsonEqual(spec, before?.spec)) return undefined
-  return `the policy has too many values for its size: it would take ${mebibytes(bytes)} of memory; split it`
+  return problem && !jsonEqual(spec, before?.spec) ? `the policy is refused: ${problem}` : undefined
+}
+
+export function setSizeProblem({ policies = [], exclusions = [] }: PolicySetSpec): string | undefined {
+  const isLarge = Math.max(policies.length, exclusions.length) > MOST_MEMBERS
+  return isLarge ? `it has more than ${MOST_MEMBERS} policies or exclusions; split it` : undefined
 }
 
 export function policySetProblem({ policies = [], exclusions = [] }: PolicySetSpec): string | undefined {

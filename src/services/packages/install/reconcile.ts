@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Client, Informer, ReconcileContext, RunResult } from '../../../index.js'
+import type { Client, ReconcileContext, RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
+import { REFUSED_RETRY_MS, RefusedError, whole, wholeForDeletion } from '../../shared/tenant-objects.js'
+import type { CachedPackage, Informers } from '../cached.js'
 import type { ReadConfig } from '../config.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
 import { messageOf, PackageError } from '../errors.js'
-import { App, type Package, type PackageInstall } from '../kinds.js'
+import { App, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
 import type { AppSpec, CommonStatus } from '../schemas.js'
 import type { AddressCheck } from '../source/addresses.js'
@@ -18,9 +20,7 @@ const EXCLUDE_GLOBAL = 'kapp-controller.carvel.dev/exclude-global-packages'
 /** Nothing announces an upgrade of the cluster. */
 const VERSION_RECHECK_MS = 600_000
 
-export interface InstallService {
-  /** Indexed by `refName`. */
-  readonly packages: Informer<Package>
+export interface InstallService extends Pick<Informers, 'apps' | 'packages'> {
   readonly globalNamespace: string | undefined
   readonly discovery: Pick<Client, 'resources' | 'request'>
   readonly checkAddress: AddressCheck
@@ -35,9 +35,11 @@ export async function reconcileInstall(
   service: InstallService,
 ): Promise<RunResult> {
   const { generation } = install.metadata
-  const app = await ctx.get(App, install.metadata)
+  const cached = await ctx.get(service.apps, install.metadata)
+  let app: App | undefined
   let version: Promise<string> | undefined
   try {
+    app = cached && (await whole(cached, ctx.signal))
     const holder = app?.metadata.ownerReferences?.find((owner) => owner.controller)
     if (app && holder && !belongsTo(app, install)) {
       throw new PackageError(`the App of this name belongs to the ${holder.kind} ${holder.name}; rename one of them`)
@@ -58,15 +60,21 @@ export async function reconcileInstall(
     // Stopping an App must work even when no Package can be chosen for it.
     if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled'], ctx)
     await report(install, ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
+    if (error instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
     if (!(error instanceof PackageError)) throw error
   }
   return version && { requeueAfterMs: VERSION_RECHECK_MS }
 }
 
 /** Deletes the App, and waits for it to go. */
-export async function deleteInstall(install: PackageInstall, ctx: Context): Promise<RunResult> {
+export async function deleteInstall(
+  install: PackageInstall,
+  ctx: Context,
+  { apps }: InstallService,
+): Promise<RunResult> {
   const { generation } = install.metadata
-  const app = await ctx.get(App, install.metadata)
+  const cached = await ctx.get(apps, install.metadata)
+  const app = cached && (await wholeForDeletion(cached, ctx.signal))
   // `--cascade=orphan` takes the owner reference away.
   const isOwned = app?.metadata.ownerReferences?.some(({ uid }) => uid === install.metadata.uid)
   if (!app || !isOwned || install.metadata.finalizers?.includes('orphan')) return
@@ -79,7 +87,7 @@ export async function deleteInstall(install: PackageInstall, ctx: Context): Prom
     ctx,
   )
   if (!app.metadata.deletionTimestamp) await ctx.delete(App, app.metadata, { uid: app.metadata.uid })
-  if (!(await ctx.get(App, install.metadata))) return
+  if (!(await ctx.get(apps, install.metadata))) return
   const isDeleting = stateOf(app.status)?.startsWith('Delet')
   await report(install, ctx, isDeleting ? copied(app, generation) : statusFor('Deleting', generation))
   return { requeueAfterMs: 60_000 }
@@ -92,7 +100,11 @@ function belongsTo({ metadata }: App, install: PackageInstall): boolean {
   return controller.kind === install.kind && controller.name === install.metadata.name
 }
 
-async function visiblePackages(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
+async function visiblePackages(
+  install: PackageInstall,
+  ctx: Context,
+  service: InstallService,
+): Promise<CachedPackage[]> {
   const { namespace } = install.metadata
   const { packages, globalNamespace } = service
   const index = { refName: install.spec.packageRef?.refName ?? '' }

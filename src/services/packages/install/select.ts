@@ -1,3 +1,5 @@
+import { isStub, whole } from '../../shared/tenant-objects.js'
+import type { CachedPackage } from '../cached.js'
 import { PackageError } from '../errors.js'
 import type { Package, PackageInstall } from '../kinds.js'
 import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, parseVersion } from '../versions.js'
@@ -5,15 +7,17 @@ import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, p
 const PREFIX = 'packaging.carvel.dev/'
 const DOWNGRADABLE = `${PREFIX}downgradable`
 
+const versionOf = (item: CachedPackage): string => (isStub(item) ? item.excerpt : item.spec)?.version ?? ''
+
 /** Local Packages hide global ones of the same version. */
-export function mergePackages(local: readonly Package[], global: readonly Package[]): Package[] {
-  return [...new Map([...global, ...local].map((item) => [item.spec.version, item])).values()]
+export function mergePackages(local: readonly CachedPackage[], global: readonly CachedPackage[]): CachedPackage[] {
+  return [...new Map([...global, ...local].map((item) => [versionOf(item), item])).values()]
 }
 
 /** The highest version that the install admits and that admits the cluster. */
 export async function selectPackage(
   install: PackageInstall,
-  packages: readonly Package[],
+  packages: readonly CachedPackage[],
   kubernetesVersion: () => Promise<string>,
 ): Promise<Package> {
   const { refName, versionSelection } = install.spec.packageRef ?? {}
@@ -21,7 +25,9 @@ export async function selectPackage(
     throw new PackageError('spec.packageRef needs a refName and a versionSelection, such as {constraints: "1.2.x"}')
   }
   const excluded: string[] = []
-  for (const candidate of admitted(packages, ({ spec }) => spec.version, versionSelection)) {
+  for (const cached of admitted(packages, versionOf, versionSelection)) {
+    // One that is refused fails the install, which must not settle for a lower version.
+    const candidate = await whole(cached)
     const objection = await objectionOf(candidate, install, kubernetesVersion)
     if (!objection) return refuseDowngrade(install, candidate)
     excluded.push(`${candidate.spec.version} ${objection}`)
@@ -30,8 +36,8 @@ export async function selectPackage(
     throw new PackageError(`there is no Package ${refName} in this namespace or the global one`)
   if (excluded.length > 0)
     throw new PackageError(`no version of ${refName} fits this cluster: ${excluded.slice(0, 5).join('; ')}`)
-  const all = admitted(packages, ({ spec }) => spec.version, { prereleases: {} }).map(({ spec }) => spec.version)
-  const wouldFit = admitted(packages, ({ spec }) => spec.version, { ...versionSelection, prereleases: {} }).length > 0
+  const all = admitted(packages, versionOf, { prereleases: {} }).map(versionOf)
+  const wouldFit = admitted(packages, versionOf, { ...versionSelection, prereleases: {} }).length > 0
   throw new PackageError(
     `no version of ${refName} satisfies "${versionSelection.constraints ?? ''}"; there are ${all.slice(0, 10).join(', ')}` +
       (wouldFit ? '; set versionSelection.prereleases to admit prereleases' : ''),

@@ -1,10 +1,11 @@
 import { hasCode } from '../../../core/errors.js'
 import { type Clock, type Informer, isRefusal, keyText, type ReconcileContext, type RunResult } from '../../../index.js'
 import { retryMsAfter } from '../budget.js'
+import type { CachedPackage } from '../cached.js'
 import type { ReadConfig } from '../config.js'
 import { messageOf, PackageError, refusalBehind } from '../errors.js'
 import type { ClusterFacts } from '../facts.js'
-import type { Package, PackageRepository } from '../kinds.js'
+import type { PackageRepository } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
 import { type FetchEntry, sourceFields } from '../schemas.js'
 import { clipped, PAUSED, stateOf, statusFor } from '../status.js'
@@ -18,7 +19,7 @@ import { renderContents } from './contents.js'
 import { ownedBy, planRepository } from './plan.js'
 import { deleteRecord, ensureRecord } from './record.js'
 import { report, type RepositoryMemory, type RepositorySync } from './memory.js'
-import { carryOut, readStored } from './store.js'
+import { carryOut, readPackages, readStored } from './store.js'
 
 const FINALIZER = 'finalizers.packagerepository.packaging.carvel.dev/delete'
 const DEFAULT_SYNC_PERIOD_MS = 600_000
@@ -27,7 +28,7 @@ export interface RepositoryRun {
   readonly repository: PackageRepository
   readonly ctx: ReconcileContext<PackageRepository>
   readonly memory: RepositoryMemory
-  readonly packages: Informer<Package>
+  readonly packages: Informer<CachedPackage>
   readonly cluster: ClusterFacts
   readonly readConfig: ReadConfig
   readonly clock: Clock
@@ -112,7 +113,7 @@ async function store(run: RepositoryRun, { entries }: RepositorySync, steps: Ste
   const lines: string[] = []
   let changes = 0
   const work = async (): Promise<void> => {
-    const stored = await readStored(namespace, run.packages, ctx)
+    const stored = await readStored(namespace, run.packages, ctx, entries)
     if (!finalizers?.includes(FINALIZER)) await ctx.addFinalizer(FINALIZER)
     const { labelKey, labelValue } = await ensureRecord(repository, ctx)
     const owner = { ref: keyText(repository.metadata), labels: { [labelKey]: labelValue } }
@@ -135,7 +136,7 @@ async function deleteRepository(run: RepositoryRun): Promise<RunResult> {
   try {
     const stored = await readStored(namespace, packages, ctx).catch(async (error: unknown) => {
       // A controller that never had the rights to sync has nothing to clean up, though kapp-controller left a finalizer.
-      if (isRefusal(error) && ours(await ctx.list(packages, { namespace })).length === 0) return []
+      if (isRefusal(error) && ours(await readPackages(namespace, packages, ctx)).length === 0) return []
       throw error
     })
     const removals = finalizers.includes('orphan') ? [] : ours(stored)

@@ -1,7 +1,10 @@
 import type { Informer, Kind, RunContext } from '../../../index.js'
+import { isStub, whole } from '../../shared/tenant-objects.js'
+import type { CachedPackage } from '../cached.js'
 import { forEachObject } from '../deploy/objects.js'
 import { Package, PackageMetadata } from '../kinds.js'
-import { nameOf, type RepositoryPlan, type Stored } from './plan.js'
+import type { Manifest } from '../render/manifests.js'
+import { nameOf, REPOSITORY_REF, type RepositoryPlan, type Stored } from './plan.js'
 
 // A repository acts as the controller, so the kind and the namespace of a write are never taken from its contents.
 
@@ -10,8 +13,36 @@ const kindFor = ({ kind }: { readonly kind: string }): Kind<Stored> => ({
   kind: kind === Package.kind ? Package.kind : PackageMetadata.kind,
 })
 
-export async function readStored(namespace: string, packages: Informer<Package>, ctx: RunContext): Promise<Stored[]> {
-  return [...(await ctx.list(packages, { namespace })), ...(await ctx.list(kindFor(PackageMetadata), { namespace }))]
+/** Of a refused Package that is not among `entries`, only the owner matters, and so it can still be removed. */
+export async function readPackages(
+  namespace: string,
+  packages: Informer<CachedPackage>,
+  ctx: RunContext,
+  entries: readonly Manifest[] = [],
+): Promise<Stored[]> {
+  const published = new Set(entries.map(nameOf))
+  const stored: Stored[] = []
+  for (const item of await ctx.list(packages, { namespace })) {
+    if (!isStub(item) || published.has(nameOf(item))) {
+      stored.push(await whole(item, ctx.signal))
+    } else {
+      const annotations = { [REPOSITORY_REF]: item.excerpt?.repository ?? '' }
+      stored.push({ ...item, metadata: { ...item.metadata, annotations } })
+    }
+  }
+  return stored
+}
+
+export async function readStored(
+  namespace: string,
+  packages: Informer<CachedPackage>,
+  ctx: RunContext,
+  entries?: readonly Manifest[],
+): Promise<Stored[]> {
+  return [
+    ...(await readPackages(namespace, packages, ctx, entries)),
+    ...(await ctx.list(kindFor(PackageMetadata), { namespace })),
+  ]
 }
 
 /** Each write names the version that the plan was made from, so two repositories cannot both take one object. */

@@ -1,7 +1,9 @@
 import { hasCode, isRefusal, toError } from '../../../core/errors.js'
 import { jsonEqual } from '../../../core/json.js'
-import { type Clock, type Manager, type ReconcileContext, type RunResult, UnknownKindError } from '../../../index.js'
+import { type Clock, type Manager, type RunContext, type RunResult, UnknownKindError } from '../../../index.js'
+import { orStub, REFUSED_RETRY_MS, RefusedError, type Stub, whole } from '../../shared/tenant-objects.js'
 import type { Hub } from '../controllers/hub.js'
+import { densityOf } from '../validation.js'
 import { PolicyAutomation } from './api.js'
 import { Evaluation } from './reconcile.js'
 
@@ -19,25 +21,31 @@ function outsideStatusChanged({ metadata: a }: PolicyAutomation, { metadata: b }
   return !jsonEqual([a.generation, a.annotations, a.ownerReferences], [b.generation, b.annotations, b.ownerReferences])
 }
 
-function addController(manager: Manager, { roots }: Hub, { namespaces, clock }: AutomationOptions): void {
-  async function evaluate(automation: PolicyAutomation, ctx: ReconcileContext<PolicyAutomation>): Promise<RunResult> {
+function addController(manager: Manager, { roots, objects }: Hub, { namespaces, clock }: AutomationOptions): void {
+  async function evaluate(cached: PolicyAutomation | Stub, ctx: RunContext): Promise<RunResult> {
     try {
+      const automation = await whole(cached, ctx.signal)
       return await new Evaluation(automation, ctx, { client: manager.client, roots, clock }).run()
     } catch (error) {
       // A conflict only means that somebody else wrote first.
       if (!hasCode(error, 409) && !ctx.signal.aborted) {
         const message = `The automation cannot run yet: ${toError(error).message}`
-        ctx.event({ type: 'Warning', reason: 'PolicyAutomation', message })
+        ctx.event({ type: 'Warning', reason: 'PolicyAutomation', message }, cached)
       }
+      if (error instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
       throw error
     }
   }
 
-  manager.controller(manager.cache.informer(PolicyAutomation, { namespaces }), evaluate, {
+  const automations = objects.informer(PolicyAutomation, {
+    namespaces,
+    problem: ({ spec }, bytes) => densityOf(spec, bytes),
+  })
+  manager.controller(automations, evaluate, {
     name: 'policy-automation',
     concurrency: CONCURRENCY,
     backoff: BACKOFF,
-    rerunIf: outsideStatusChanged,
+    rerunIf: orStub(outsideStatusChanged),
   })
 }
 

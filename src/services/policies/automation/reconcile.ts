@@ -1,7 +1,10 @@
 import { hasCode } from '../../../core/errors.js'
 import { jsonEqual } from '../../../core/json.js'
-import type { Client, Clock, Draft, Kind, ReconcileContext, RunResult } from '../../../index.js'
+import type { Client, Clock, Draft, Kind, RunContext, RunResult } from '../../../index.js'
+import { orStub, RefusedError, whole } from '../../shared/tenant-objects.js'
 import { keyOf, Policy } from '../api.js'
+import type { CachedPolicy } from '../controllers/hub.js'
+import { refusalOf } from '../status/root.js'
 import { AnsibleJob, type ClusterEvents, PolicyAutomation } from './api.js'
 import { decide, violatorsOf, withLaunched } from './decide.js'
 import { buildJob, controllerReference, isOwnedBy } from './job.js'
@@ -10,28 +13,33 @@ import { hasEarlierJob, readJobContext } from './read.js'
 
 export interface AutomationWorld {
   readonly client: Client
-  readonly roots: Kind<Policy>
+  readonly roots: Kind<CachedPolicy>
   readonly clock: Clock
 }
 
 const MATTERS = {
-  rerunIf: (a: Policy, b: Policy): boolean =>
-    a.spec.disabled !== b.spec.disabled || !jsonEqual(violatorsOf(a), violatorsOf(b)),
+  rerunIf: orStub<Policy>((a, b) => {
+    const facts = (policy: Policy): unknown => [policy.spec.disabled, refusalOf(policy.status), violatorsOf(policy)]
+    return !jsonEqual(facts(a), facts(b))
+  }),
 }
 
 /** One evaluation of one automation. Every write is conditional on the version that the last one returned. */
 export class Evaluation {
   constructor(
     private automation: PolicyAutomation,
-    private readonly ctx: ReconcileContext<PolicyAutomation>,
+    private readonly ctx: RunContext,
     private readonly world: AutomationWorld,
   ) {}
 
   async run(): Promise<RunResult> {
     const { ctx, world } = this
     const { metadata, spec } = this.automation
-    const policy = await ctx.get(world.roots, { namespace: metadata.namespace, name: spec.policyRef }, MATTERS)
-    if (!policy) return ctx.log.info({ policy: spec.policyRef }, 'waiting for the policy of this automation to exist')
+    const root = await ctx.get(world.roots, { namespace: metadata.namespace, name: spec.policyRef }, MATTERS)
+    if (!root) return ctx.log.info({ policy: spec.policyRef }, 'waiting for the policy of this automation to exist')
+    const policy = await whole(root, ctx.signal)
+    // Its status lists no cluster, which must not pass for their recovery.
+    if (refusalOf(policy.status)) throw new RefusedError('its policy is not propagated, and says why in its status')
     if (metadata.deletionTimestamp || !(await this.adopt(policy))) return
 
     await this.resume(policy)

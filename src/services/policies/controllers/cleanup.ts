@@ -1,5 +1,6 @@
 import { hasCode } from '../../../core/errors.js'
 import type { Controller, Manager, RunContext, Task } from '../../../index.js'
+import { isStub } from '../../shared/tenant-objects.js'
 import { keyOf, Policy, rootOf, type PolicyKey } from '../api.js'
 import type { ReplicaSummary } from '../replica.js'
 import { listsCluster } from '../status/root.js'
@@ -39,7 +40,7 @@ export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Control
     if (rootKey && !hub.covers(rootKey.namespace)) return
     const root = rootKey && (await ctx.get(hub.roots, rootKey, EXISTENCE))
     if (!root) await remove(hub, { ...key, uid: replica.metadata.uid }, ctx)
-    else if (!listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
+    else if (isStub(root) || !listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
   }
 
   manager.controller(hub.replicas, review, {

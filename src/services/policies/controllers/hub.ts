@@ -1,5 +1,6 @@
 import { UnknownKindError, type Informer, type KubeObject, type Manager } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
+import { type Stub, TenantObjects } from '../../shared/tenant-objects.js'
 import {
   ManagedCluster,
   Placement,
@@ -11,20 +12,31 @@ import {
   ROOT_LABEL,
 } from '../api.js'
 import { KEY_SECRET } from '../encryption.js'
-import { refsOf, type PlacementKinds } from '../placement/read.js'
+import { indexOf, refsOf, type PlacementKinds } from '../placement/read.js'
 import { summarize, type ReplicaSummary } from '../replica.js'
+import { refusalOf } from '../status/root.js'
+import { densityOf, setSizeProblem } from '../validation.js'
+
+/** A stub keeps the refusal that the status shows. */
+export type CachedPolicy = Policy | Stub<string | undefined>
+export type CachedSet = PolicySet | Stub<string[]>
+
+/** Each member is in an index, and is held by the set's run. */
+const BYTES_PER_MEMBER = 768
 
 /** The informers that all of the service's controllers share. */
 export interface Hub {
   /** Policies without the root label: roots, and strays in cluster namespaces. */
-  readonly roots: Informer<Policy>
+  readonly roots: Informer<CachedPolicy>
   /** Policies with it, indexed by `name`; `reported` is the same for those that have a state. */
   readonly replicas: Informer<ReplicaSummary>
   /** Names and labels only. */
   readonly clusters: Informer<KubeObject>
   readonly keys: Informer<Secret>
-  readonly sets: Informer<PolicySet>
+  readonly sets: Informer<CachedSet>
   readonly placement: PlacementKinds
+  /** Declares the informer of any other kind that tenants write. */
+  readonly objects: TenantObjects
   /** Whether this process looks after the roots of a namespace. */
   covers(namespace: string): boolean
 }
@@ -51,13 +63,29 @@ async function isServed({ client }: Manager, kind: typeof PlacementRule): Promis
   }
 }
 
-export async function declareHub(manager: Manager, { namespaces, placementRules = true }: HubOptions): Promise<Hub> {
+export async function declareHub(
+  manager: Manager,
+  { namespaces, placementRules = true }: HubOptions,
+  maxObjectBytes: number,
+): Promise<Hub> {
   const { cache } = manager
   // Without their CRD an informer would never sync; a plain read waits for the kind instead.
   const watchRules = placementRules && (await isServed(manager, PlacementRule))
-  const sets = cache.informer(PolicySet, { namespaces, indexes: { ref: refsOf.set } })
+  const objects = new TenantObjects(manager, maxObjectBytes)
+  const sets = objects.informer(PolicySet, {
+    namespaces,
+    ...indexOf(refsOf.set),
+    problem: ({ spec }) => setSizeProblem(spec),
+    extraBytes: ({ spec }) => (spec.policies?.length ?? 0) * BYTES_PER_MEMBER,
+  })
   return {
-    roots: cache.informer(Policy, { namespaces, labels: `!${ROOT_LABEL}` }),
+    objects,
+    roots: objects.informer(Policy, {
+      namespaces,
+      labels: `!${ROOT_LABEL}`,
+      excerpt: ({ status }) => refusalOf(status),
+      problem: ({ spec }, bytes) => densityOf(spec, bytes),
+    }),
     replicas: cache.informer(Policy, {
       labels: ROOT_LABEL,
       transform: summarize,
@@ -71,10 +99,10 @@ export async function declareHub(manager: Manager, { namespaces, placementRules 
     sets,
     placement: {
       sets,
-      bindings: cache.informer(PlacementBinding, { namespaces, indexes: { ref: refsOf.binding } }),
-      placements: cache.informer(Placement, { namespaces, metadataOnly: true }),
-      decisions: cache.informer(PlacementDecision, { namespaces, indexes: { ref: refsOf.decision } }),
-      rules: watchRules ? cache.informer(PlacementRule, { namespaces }) : placementRules ? PlacementRule : undefined,
+      bindings: objects.informer(PlacementBinding, { namespaces, ...indexOf(refsOf.binding) }),
+      placements: cache.informer(Placement, { namespaces, metadataOnly: true, transform: () => ({}) }),
+      decisions: objects.informer(PlacementDecision, { namespaces, ...indexOf(refsOf.decision) }),
+      rules: watchRules ? objects.informer(PlacementRule, { namespaces }) : placementRules ? PlacementRule : undefined,
       indexed: true,
     },
     covers: (namespace) => namespaces?.includes(namespace) ?? true,

@@ -1,6 +1,7 @@
 import { hasCode } from '../../../core/errors.js'
 import { type Clock, type Manager, type RunContext, type RunResult } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
+import { isStub } from '../../shared/tenant-objects.js'
 import { Policy, rootOf, TRIGGER_ANNOTATION } from '../api.js'
 import { decodeKey, KEY_SECRET, LAST_ROTATED, newKeySecret, planKey } from '../encryption.js'
 import type { Hub } from './hub.js'
@@ -66,7 +67,7 @@ export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, co
     for (const replica of await manager.cache.list(hub.replicas, { namespace: cluster })) {
       const root = replica.spec.iv === undefined ? undefined : rootOf(replica.metadata.name)
       const current = root && hub.roots.peek(root)
-      if (!root || !current || current.metadata.annotations?.[TRIGGER_ANNOTATION] === value) continue
+      if (!root || !current || isStub(current) || current.metadata.annotations?.[TRIGGER_ANNOTATION] === value) continue
       await ctx.patch(Policy, root, { metadata: { annotations: { [TRIGGER_ANNOTATION]: value } } })
     }
   }

@@ -1,18 +1,19 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Manager, RunContext, Task } from '../../../index.js'
-import { keyOf, PolicySet, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
-import { canonicalSpec } from '../dependencies.js'
+import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
+import { orStub, REFUSED_RETRY_MS, RefusedError } from '../../shared/tenant-objects.js'
+import { keyOf, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
 import type { Metrics } from '../metrics.js'
-import { decidePlacement } from '../placement/decide.js'
-import { PlacementReader, specChanged, unlessUnknown } from '../placement/read.js'
+import { specChanged } from '../placement/read.js'
 import type { Root } from '../replica.js'
-import type { Hub } from './hub.js'
+import type { CachedPolicy, Hub } from './hub.js'
 import { ROTATION_TRIGGER } from './keys.js'
+import type { Planner } from './plan.js'
 import type { ReplicaInput } from './replicate.js'
 import { isClusterNamespace } from './shared.js'
 
 export interface PropagateOptions {
   readonly replicate: Task<ReplicaInput>
+  readonly plan: Planner
   readonly metrics: Metrics
   readonly concurrency: number
 }
@@ -31,21 +32,20 @@ function affectsReplicas(previous: Policy, current: Policy): boolean {
 
 /** Keeps one replica task for each cluster where a root belongs. Status changes never run it. */
 export function addPropagation(manager: Manager, hub: Hub, options: PropagateOptions): void {
-  async function propagate(policy: Policy, ctx: RunContext): Promise<void> {
-    const key = keyOf(policy)
-    const { uid, labels, annotations } = policy.metadata
+  async function propagate(cached: CachedPolicy, ctx: RunContext): Promise<RunResult> {
+    const key = keyOf(cached)
+    const { uid } = cached.metadata
     if (await isClusterNamespace(ctx, hub, key.namespace)) {
       ctx.log.info({}, 'deleting a policy in a cluster namespace that is not a replica')
       await ctx.delete(hub.roots, key, { uid })
       return
     }
-    if (policy.spec.disabled) return
+    const plan = await options.plan(cached, ctx)
+    // Its tasks end, and so let go of the spec that they had. Its replicas stay.
+    if (plan instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
 
-    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key.name)
-    const { targets } = decidePlacement(key.name, policy.spec, routes)
-    const spec = await canonicalSpec(policy.spec, key.namespace, (set) =>
-      unlessUnknown(ctx.get(hub.covers(set.namespace) ? hub.sets : PolicySet, set, { rerunIf: specChanged })),
-    )
+    const { policy, spec, targets } = plan
+    const { labels, annotations } = policy.metadata
     const root: Root = { ...key, uid, labels, annotations, spec }
     const name = replicaName(key)
     for (const { cluster, override } of targets) {
@@ -56,6 +56,6 @@ export function addPropagation(manager: Manager, hub: Hub, options: PropagateOpt
   manager.controller(hub.roots, (policy, ctx) => options.metrics.measure(policy, () => propagate(policy, ctx)), {
     name: 'root-policy',
     concurrency: options.concurrency,
-    rerunIf: affectsReplicas,
+    rerunIf: orStub(affectsReplicas),
   })
 }

@@ -1,12 +1,13 @@
 import type { Controller, Manager, RunContext, RunResult, Task } from '../../../index.js'
+import { isStub, REFUSED_RETRY_MS, RefusedError } from '../../shared/tenant-objects.js'
 import { keyOf, Policy, replicaName } from '../api.js'
 import type { Metrics } from '../metrics.js'
-import { decidePlacement, type Target } from '../placement/decide.js'
-import { PlacementReader } from '../placement/read.js'
+import type { Target } from '../placement/decide.js'
 import type { ReplicaSummary } from '../replica.js'
-import { isSameStatus, rootStatus } from '../status/root.js'
+import { isSameStatus, refusalOf, refusedStatus, rootStatus } from '../status/root.js'
 import type { Removal } from './cleanup.js'
-import type { Hub } from './hub.js'
+import type { CachedPolicy, Hub } from './hub.js'
+import type { Planner } from './plan.js'
 import {
   EVENT_REASON,
   EXISTENCE,
@@ -20,6 +21,7 @@ import {
 export interface RootStatusOptions {
   readonly remove: Task<Removal>
   readonly notice: Task<Notice>
+  readonly plan: Planner
   readonly metrics: Metrics
   readonly concurrency: number
 }
@@ -30,7 +32,7 @@ const complianceChanged = (a: ReplicaSummary, b: ReplicaSummary): boolean => a.c
 export function addRootStatus(
   manager: Manager,
   hub: Hub,
-  { remove, notice, metrics, concurrency }: RootStatusOptions,
+  { remove, notice, plan, metrics, concurrency }: RootStatusOptions,
 ): Controller {
   /** Holds only the extra ones, or every replica of a rollout would cost a pass over all clusters. */
   async function dropUnplaced(policy: Policy, targets: readonly Target[], ctx: RunContext): Promise<void> {
@@ -49,11 +51,31 @@ export function addRootStatus(
     }
   }
 
-  async function review(policy: Policy, ctx: RunContext): Promise<RunResult> {
-    const key = keyOf(policy)
+  async function reportRefusal(
+    root: CachedPolicy,
+    { message: cause }: RefusedError,
+    ctx: RunContext,
+  ): Promise<RunResult> {
+    const key = keyOf(root)
+    const { uid } = root.metadata
+    const message = `The policy is not propagated, and its replicas stay as they are: ${cause}`
+    ctx.keep(notice, `refused/${uid}`, {
+      type: 'Warning',
+      reason: EVENT_REASON,
+      message,
+      on: referenceTo({ ...key, uid }),
+    })
+    if (message !== (isStub(root) ? root.excerpt : refusalOf(root.status)))
+      await writeStatus(ctx, Policy, key, refusedStatus(message))
+    return { requeueAfterMs: REFUSED_RETRY_MS }
+  }
+
+  async function review(root: CachedPolicy, ctx: RunContext): Promise<RunResult> {
+    const key = keyOf(root)
     if (await isClusterNamespace(ctx, hub, key.namespace)) return undefined
-    const routes = await new PlacementReader(ctx, hub.placement, key.namespace).routes(key.name)
-    const placement = decidePlacement(key.name, policy.spec, routes)
+    const placement = await plan(root, ctx)
+    if (placement instanceof RefusedError) return reportRefusal(root, placement, ctx)
+    const { policy } = placement
     const reported = await ctx.list(hub.replicas, { index: { reported: replicaName(key) }, rerunIf: complianceChanged })
     const status = rootStatus(
       placement,

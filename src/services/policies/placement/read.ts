@@ -1,4 +1,5 @@
 import { UnknownKindError, type Actor, type Kind, type KubeObject } from '../../../index.js'
+import { isStub, RefusedError, type Stub, whole } from '../../shared/tenant-objects.js'
 import {
   APPS_GROUP,
   CLUSTER_GROUP,
@@ -11,18 +12,24 @@ import {
   PolicySet,
   type Decisions,
 } from '../api.js'
-import type { Route } from './decide.js'
+import { excludedClusters, type Route } from './decide.js'
 
-type Reads = Pick<Actor, 'get' | 'list'>
+type Reads = Pick<Actor, 'get' | 'list'> & { readonly signal?: AbortSignal }
+/** A stub keeps its values of the index. */
+type Indexed<T> = T | Stub<string[]>
+
+/** For one policy or set. Sets, bindings and decisions multiply each other. */
+const MOST_ROUTES = 1000
+const MOST_CLUSTER_NAMES = 100_000
 
 /** The kinds that placement reads, or informers in their place. */
 export interface PlacementKinds {
-  readonly bindings: Kind<PlacementBinding>
-  readonly sets: Kind<PolicySet>
+  readonly bindings: Kind<Indexed<PlacementBinding>>
+  readonly sets: Kind<Indexed<PolicySet>>
   readonly placements: Kind<KubeObject>
-  readonly decisions: Kind<Decisions>
+  readonly decisions: Kind<Indexed<Decisions>>
   /** Absent when PlacementRules are turned off. */
-  readonly rules: Kind<Decisions> | undefined
+  readonly rules: Kind<Decisions | Stub> | undefined
   /** Whether they have the indexes below. Without them, a read takes in the whole namespace. */
   readonly indexed: boolean
 }
@@ -49,9 +56,21 @@ export const refsOf = {
   ],
 }
 
+/** The value for a stub that may refer to anything in its namespace. */
+const anyRef = (namespace: string | undefined): string => `${namespace}`
+
+/** The options that give an informer the index `ref`. */
+export function indexOf<T extends KubeObject>(
+  refs: (object: T) => string[],
+): { excerpt: typeof refs; indexes: { ref: (object: Indexed<T>) => string[] } } {
+  const ref = (object: Indexed<T>): string[] =>
+    isStub(object) ? ((object.excerpt as string[] | undefined) ?? [anyRef(object.metadata.namespace)]) : refs(object)
+  return { excerpt: refs, indexes: { ref } }
+}
+
 export const never = (): boolean => false
 export const specChanged = (previous: KubeObject, current: KubeObject): boolean =>
-  previous.metadata.generation !== current.metadata.generation
+  previous.metadata.generation !== current.metadata.generation || isStub(previous) || isStub(current)
 
 /** A kind that is not installed has no objects. In a run, its arrival starts another. */
 export async function unlessUnknown<T>(read: Promise<T>): Promise<T | undefined> {
@@ -63,8 +82,14 @@ export async function unlessUnknown<T>(read: Promise<T>): Promise<T | undefined>
   }
 }
 
-/** Reads the objects that decide placement in one namespace. In a run, it holds just those that it used. */
+/**
+ * Reads the objects that decide the placement of one policy or set. In a run, it holds just those that it used. It
+ * throws `RefusedError` past a limit, and never answers from a part of them.
+ */
 export class PlacementReader {
+  private routeCount = 0
+  private clusterNames = 0
+
   constructor(
     private readonly reads: Reads,
     private readonly kinds: PlacementKinds,
@@ -72,12 +97,13 @@ export class PlacementReader {
   ) {}
 
   async routes(name: string): Promise<Route[]> {
+    const sets = await this.find(this.kinds.sets, refsOf.set, name, specChanged)
+    if (sets.length > MOST_ROUTES) throw new RefusedError(`the policy is in more than ${MOST_ROUTES} PolicySets`)
     const routes: Route[] = []
-    for (const set of [undefined, ...(await this.find(this.kinds.sets, refsOf.set, name, specChanged))]) {
-      const subject = set ? `PolicySet/${set.metadata.name}` : `Policy/${name}`
-      for (const binding of await this.bindingsOf(subject)) {
-        routes.push({ binding, set, selected: await this.selectedBy(binding) })
-      }
+    for (const set of [undefined, ...sets]) {
+      const bindings = await this.bindingsOf(set ? `PolicySet/${set.metadata.name}` : `Policy/${name}`)
+      if (bindings.length > 0) this.countNames(bindings.length * excludedClusters(set, name).size)
+      for (const binding of bindings) routes.push({ binding, set, selected: await this.selectedBy(binding) })
     }
     return routes
   }
@@ -85,6 +111,8 @@ export class PlacementReader {
   /** The subject is `Kind/name`. */
   async bindingsOf(subject: string): Promise<PlacementBinding[]> {
     const bindings = await this.find(this.kinds.bindings, refsOf.binding, subject, specChanged)
+    if ((this.routeCount += bindings.length) > MOST_ROUTES)
+      throw new RefusedError(`it is bound more than ${MOST_ROUTES} times, directly or through PolicySets`)
     return bindings.filter(
       ({ placementRef: { apiGroup, kind } }) =>
         (kind === 'Placement' && apiGroup === CLUSTER_GROUP) || (kind === 'PlacementRule' && apiGroup === APPS_GROUP),
@@ -103,24 +131,38 @@ export class PlacementReader {
       sources = placement && (await this.find(decisions, refsOf.decision, name))
     } else {
       const rule = rules && (await unlessUnknown(this.reads.get(rules, key)))
-      sources = rule && [rule]
+      sources = rule && [await whole(rule, this.reads.signal)]
     }
     const names = sources
       ?.flatMap(({ status }) => status?.decisions ?? [])
       .flatMap(({ clusterName }) => clusterName || [])
+    this.countNames(names?.length ?? 0)
     return names && new Set(names)
   }
 
+  private countNames(count: number): void {
+    if ((this.clusterNames += count) > MOST_CLUSTER_NAMES)
+      throw new RefusedError(`its bindings select or exclude more than ${MOST_CLUSTER_NAMES} clusters between them`)
+  }
+
   private async find<T extends KubeObject>(
-    kind: Kind<T>,
+    kind: Kind<Indexed<T>>,
     refs: (object: T) => string[],
     name: string,
-    rerunIf?: (previous: T, current: T) => boolean,
+    rerunIf?: (previous: KubeObject, current: KubeObject) => boolean,
   ): Promise<T[]> {
     const { namespace } = this
     const ref = `${namespace}/${name}`
-    const index = this.kinds.indexed ? { ref } : undefined
-    const found = (await unlessUnknown(this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
-    return index ? found : found.filter((object) => refs(object).includes(ref))
+    const list = async (index?: { ref: string }): Promise<Indexed<T>[]> =>
+      (await unlessUnknown(this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
+    const listed = this.kinds.indexed
+      ? [...(await list({ ref })), ...(await list({ ref: anyRef(namespace) }))]
+      : await list()
+    const found: T[] = []
+    for (const each of listed) {
+      const object = (await whole(each, this.reads.signal)) as T
+      if ((this.kinds.indexed && object === each) || refs(object).includes(ref)) found.push(object)
+    }
+    return found
   }
 }

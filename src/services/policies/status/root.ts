@@ -31,6 +31,16 @@ export function rootStatus(
   }
 }
 
+/** A root has no other use for `details`, and the original's CRD has no other place for a message. */
+export function refusedStatus(message: string): PolicyStatus {
+  return { details: [{ history: [{ message }] }] }
+}
+
+/** Why a root is not propagated, if its status says so. */
+export function refusalOf(status: PolicyStatus | undefined): string | undefined {
+  return status?.details?.[0]?.history?.[0]?.message
+}
+
 /** A general deep comparison is several times slower on thousands of clusters. */
 export function isSameStatus(
   { status: left = [], ...a }: PolicyStatus,

@@ -6,8 +6,12 @@ import {
   type PolicySet,
   type PolicySetStatus,
 } from '../api.js'
+import { isStub, type Stub } from '../../shared/tenant-objects.js'
 import { excludedClusters } from '../placement/decide.js'
 import { worstOf } from './root.js'
+
+/** Absent if it does not exist. */
+export type Member = Policy | Stub<unknown> | undefined
 
 type MemberState = Compliance | 'disabled' | 'unknown' | 'deleted'
 
@@ -18,8 +22,9 @@ const HEADINGS = [
   ['deleted', 'Deleted policies'],
 ] as const
 
-function stateOf(set: PolicySet, policy: Policy | undefined, clusters: ReadonlySet<string>): MemberState {
+function stateOf(set: PolicySet, policy: Member, clusters: ReadonlySet<string>): MemberState {
   if (!policy) return 'deleted'
+  if (isStub(policy)) return 'unknown'
   if (policy.spec.disabled) return 'disabled'
   const excluded = excludedClusters(set, policy.metadata.name)
   const reports = policy.status?.status?.filter(
@@ -28,10 +33,11 @@ function stateOf(set: PolicySet, policy: Policy | undefined, clusters: ReadonlyS
   return worstOf(reports?.map(({ compliant }) => compliant) ?? []) ?? 'unknown'
 }
 
-function placementOf(set: PolicySet, members: Iterable<Policy | undefined>): BindingStatus[] {
+function placementOf(set: PolicySet, members: Iterable<Member>): BindingStatus[] {
   const byBinding = new Map<string, BindingStatus>()
   for (const member of members) {
-    for (const { policySet, placementBinding, placement, placementRule } of member?.status?.placement ?? []) {
+    if (!member || isStub(member)) continue
+    for (const { policySet, placementBinding, placement, placementRule } of member.status?.placement ?? []) {
       if (policySet !== set.metadata.name) continue
       byBinding.set(placementBinding, {
         placementBinding,
@@ -46,7 +52,7 @@ function placementOf(set: PolicySet, members: Iterable<Policy | undefined>): Bin
 /** `members` holds the set's policies in its order, and `clusters` those that its bindings select. */
 export function setStatus(
   set: PolicySet,
-  members: ReadonlyMap<string, Policy | undefined>,
+  members: ReadonlyMap<string, Member>,
   clusters: ReadonlySet<string>,
 ): PolicySetStatus {
   if (members.size === 0) return {}
