@@ -9,6 +9,7 @@ try {
   export KUBECONFIG='${cluster.kubeconfig}'
   ${cluster.binaries.kubectl ?? 'kubectl'} apply -f example.yaml
   ${cluster.binaries.kubectl ?? 'kubectl'} get bundles,configmaps
+  npx deputy explain run bundle/settings --url http://127.0.0.1:${manager.stats().debugPort}
 Press Ctrl-C to stop.`)
   await manager.run()
 } finally {

@@ -12,7 +12,7 @@ export async function startLocally(cluster: TestCluster, clusterRules: PolicyRul
   for (const object of objects) if (isRoute(object)) objects.delete(object) // webhook
   await cluster.install(...objects)
   const { client } = await cluster.createAccount({ namespace: NAME, name: NAME, clusterRules })
-  const manager = createController({ client, leaderElection: true })
+  const manager = createController({ client, leaderElection: true, debug: { port: 0 } })
   const server = addWebhooks(manager, { host: '127.0.0.1', port: 0 }) // webhook
   await manager.start()
   await routeLocally(cluster, server.port) // webhook
