@@ -8,7 +8,8 @@
  *   one shard there is.
  * - One `Observer` makes all logs, metrics, spans, warnings and history of runs. None of them holds an object's values.
  * - `Cluster` holds all that belongs to an API server; the manager adds controllers, leadership and ports.
- * - An object in another cluster is never taken for its namesake here, and an unreachable cluster keeps no worker.
+ * - An object in another cluster is never taken for one of the same name here.
+ * - A run that waits for an unreachable cluster gives up its worker.
  */
 export { holdersOf } from './leadership/roster.js'
 export type { Activity } from './manager/activity.js'

@@ -56,6 +56,14 @@ test("the tutorial's test passes", async () => {
   expect([failed, output]).toEqual([false, expect.stringMatching(/pass 1\n/)])
 })
 
+test("the lines that the tutorial's diffs add to are in a new project", () => {
+  const edits = [...read('docs/guides/tutorial.md').matchAll(/`(\w+\/[\w.]+\.ts)`[^`]*```diff\n([^]*?)```/g)]
+  expect(edits).toHaveLength(3)
+  for (const [, file, diff] of edits) {
+    for (const [, line] of diff!.matchAll(/^ (.*)/gm)) expect(read(`examples/starter/${file}`)).toContain(line)
+  }
+})
+
 test("the README's reconcile is the one that examples/mirror tests", () => {
   const reconcileOf = (text: string) =>
     /manager\.controller\(Mirror[^]*?patchStatus.*/.exec(text)?.[0].replace(/\s+/g, ' ')
