@@ -28,4 +28,4 @@ manager.controller(
   },
   { concurrency: 4 },
 )
-await manager.run()
+await Promise.all([manager.run(), manager.start().then(() => process.send?.('started'))])

@@ -17,6 +17,8 @@ import type { ApiClient } from '../../src/client/api/api-client.js'
 const world = useCluster()
 const NAMES = Array.from({ length: 16 }, (_, n) => `key-${n}`)
 const PATIENT = { timeoutMs: 60_000 }
+/** Another checkout, such as an earlier release, can stand in for the single leader. */
+const OTHER_RELEASE = process.env.KUBE_DEPUTY_SINGLE_LEADER
 
 async function setUp(leaseVerbs = ['get', 'list', 'watch', 'create', 'update'], count = 1) {
   const namespaces = await Promise.all(Array.from({ length: count }, () => world.cluster.createNamespace()))
@@ -272,20 +274,20 @@ test('processes join, leave, die, pause and roll to and from a single leader, an
       .map((line) => line.split(' '))
 
   function launch(identity: string, shards = '') {
-    // Another checkout, such as an earlier release, can stand in for the single leader.
-    const cwd = (!shards && process.env.KUBE_DEPUTY_SINGLE_LEADER) || fileURLToPath(new URL('../..', import.meta.url))
+    const cwd = (!shards && OTHER_RELEASE) || fileURLToPath(new URL('../..', import.meta.url))
     const child = spawn(
       process.execPath,
       ['--import', 'tsx', 'test/controller/counter.ts', identity, namespace, journal, shards],
       {
         cwd,
         env: { PATH: process.env.PATH, KUBECONFIG: account.kubeconfig },
-        stdio: 'ignore',
+        stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
       },
     )
     onTestFinished(() => void child.kill('SIGKILL'))
     const exited = once(child, 'exit')
-    return Object.assign(child, { stop: async () => expect((child.kill('SIGTERM'), await exited)[0]).toBe(0) })
+    const stop = async () => expect((child.kill('SIGTERM'), await exited)[0]).toBe(0)
+    return Object.assign(child, { started: once(child, 'message'), stop })
   }
   /** Waits until every key has run again, and just these processes were the last to run them. */
   function workedBy(...identities: string[]) {
@@ -299,10 +301,19 @@ test('processes join, leave, die, pause and roll to and from a single leader, an
       expect([last.size, new Set(last.values())]).toEqual([NAMES.length, new Set(identities)])
     }, PATIENT)
   }
+  /** Checks that new processes leave all work to the old one. Beside another release, for longer than the Lease lasts. */
+  async function standBy(newcomers: ReturnType<typeof launch>[], holder: string) {
+    const since = lines().length
+    await Promise.all(newcomers.map(({ started }) => started))
+    if (OTHER_RELEASE) await pause(8000)
+    await workedBy(holder)
+    expect(lines().filter(([identity], at) => at >= since && identity !== holder)).toEqual([])
+  }
 
   const leader = launch('leader')
   await workedBy('leader')
   const [a, b] = [launch('a', '32'), launch('b', '32')]
+  await standBy([a, b], 'leader')
   await leader.stop()
   await workedBy('a', 'b')
   a.kill('SIGSTOP')
@@ -314,7 +325,7 @@ test('processes join, leave, die, pause and roll to and from a single leader, an
   await workedBy('a')
   await a.stop()
   await workedBy('c')
-  launch('next-leader')
+  await standBy([launch('next-leader')], 'c')
   await recount.stop()
   await workedBy('next-leader')
   expect(lines().filter(([, , what]) => what !== 'raised')).toEqual([])
