@@ -174,21 +174,44 @@ test('an object created while the metadata watch is starting is found by a first
 })
 
 test('after etcd is restored, every path shows the restored objects within a minute, deleted ones too', async () => {
-  const prepared = await Promise.all(Object.values(PATHS).flatMap((path) => [prepare(path), prepare(path)]))
+  const cases = Object.entries(PATHS).flatMap(([name, path]) =>
+    ['patch', 'delete'].flatMap((verb) =>
+      (path.watches ? ['as it comes', 'hidden'] : ['as it comes']).map((outage) => ({ name, path, verb, outage })),
+    ),
+  )
+  const prepared = await Promise.all(cases.map(async (each) => ({ ...each, ...(await prepare(each.path)) })))
   await Promise.all(prepared.map(({ put }) => put('restored')))
+  const elsewhere = await world.cluster.createNamespace()
+  let writes = 0
+  const raiseVersion = async () => Number((await world.put(elsewhere, `n${writes++}`)).metadata.resourceVersion)
   const restore = await world.cluster.backUp()
+  // A server answers 410 to a version from before its start, so these keep the watches' versions later than that.
+  await Promise.all(Array.from({ length: 50 }, raiseVersion))
   const readers = await Promise.all(
-    prepared.map(async ({ key, start }, at) => {
+    prepared.map(async ({ key, start, verb }) => {
       const reader = await start()
       await reader.value()
-      if (at % 2) await reader.ctx.delete(ConfigMap, key)
+      if (verb === 'delete') await reader.ctx.delete(ConfigMap, key)
       else await reader.ctx.patch(ConfigMap, key, { data: { v: 'lost' } })
       return reader
     }),
   )
+  const lostVersion = await raiseVersion()
+  // These find no server missing: their next request is only slow, and by then the server has passed their version.
+  const unaware = prepared.filter(({ outage }) => outage === 'hidden')
+  const slow = unaware.map(({ proxy }) => proxy.hold({ stage: 'request' }))
   await restore()
-  const values = () => Promise.all(readers.map(({ value }) => value()))
-  await eventually(async () => expect(await values()).toEqual(readers.map(() => 'restored')), { timeoutMs: 60_000 })
+  while ((await raiseVersion()) <= lostVersion);
+  await Promise.all(unaware.map(({ put }) => put('an event', 'neighbour')))
+  for (const fault of slow) fault.undo()
+
+  const wrong = async () => {
+    const values = await Promise.all(readers.map(({ value }) => value()))
+    return cases.flatMap(({ name, verb, outage }, at) =>
+      values[at] === 'restored' ? [] : `${name}, ${verb}, outage ${outage}`,
+    )
+  }
+  await eventually(async () => expect(await wrong()).toEqual([]), { timeoutMs: 60_000 })
 
   // Versions have gone back, and a write must still be visible at once.
   for (const [at, { ctx, value }] of readers.entries()) {

@@ -159,11 +159,27 @@ test('a silent watch is only renewed, until a break suggests that its version ma
 
   await cutOff(proxy, informer)
   await eventually(() => expect(informer.peekAll().map(({ metadata }) => metadata.name)).toEqual(['unseen']))
-  expect(proxy.requests.filter(({ verb }) => verb === 'list').map(({ query }) => query.limit)).toEqual([
-    '500',
-    '1',
-    '500',
-  ])
+  // The first list, the audit, and the list that it called for.
+  expect(verbs().filter((verb) => verb === 'list')).toHaveLength(3)
+})
+
+test('a break costs one list of metadata, and no full list though objects change meanwhile', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const { client, proxy } = await world.proxied()
+  await Promise.all(['changed', 'same'].map((name) => world.put(namespace, name)))
+  proxy.fail(400, { match: isStreaming })
+  const scan = vi.spyOn(internals(client), 'scan')
+  const cache = new ScopedCache({ client, logger: recordingLogger(), watchTimeoutMs: () => 1000 })
+  onTestFinished(() => cache.stop())
+  const informer = cache.informer(ConfigMap, { namespaces: [namespace] })
+  await informer.synced()
+  const audit = proxy.hold({ stage: 'request', match: ({ verb }) => verb === 'list' })
+  await cutOff(proxy, informer)
+  await eventually(() => audit.hits === 1)
+  for (const name of ['changed', 'new']) await world.put(namespace, name, { v: '1' })
+  audit.undo()
+  await eventually(() => expect(informer.peekAll().filter(({ data }) => data)).toHaveLength(2))
+  expect(scan.mock.calls.map(([, { metadataOnly }]) => metadataOnly)).toEqual([undefined, true])
 })
 
 test('objects are frozen, lack managedFields, and share what is equal', async () => {

@@ -9,7 +9,7 @@ export const isStreaming = ({ query }: ProxyRequest) => 'sendInitialEvents' in q
 /** How many full lists were made, streamed or not. A streaming list that gave way to a list counts once. */
 export function snapshotsThrough({ requests }: FaultProxy) {
   const reads = requests.filter(({ resource }) => resource)
-  const isList = (request?: ProxyRequest) => request?.verb === 'list' && request.query.limit !== '1'
+  const isList = (request?: ProxyRequest) => request?.verb === 'list'
   return reads.filter((request, at) => isList(request) || (isStreaming(request) && !isList(reads[at + 1]))).length
 }
 

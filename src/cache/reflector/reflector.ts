@@ -1,13 +1,13 @@
 import type { ClientListOptions, ParseOptions, WatchEvent, WatchOptions } from '../../client/index.js'
 import { sleep } from '../../core/clock.js'
 import { hasCode, toError } from '../../core/errors.js'
-import { type KubeObject, keyText } from '../../core/object.js'
-import { isOlder } from '../../core/version.js'
+import { type KubeObject, type ObjectMeta, keyText } from '../../core/object.js'
 import { type OpenWatch, type WatchEnvironment, type WatchRequest, isWatchable } from '../environment.js'
 import { isDefinitive } from './retry.js'
 import { type Circumstances, type Phase, type ReflectorEvent, type ReflectorState } from './states.js'
-import { initialState, isSuspect, transition } from './states.js'
+import { initialState, transition } from './states.js'
 import { noteStreamingRefused, streamsLists } from './streaming-support.js'
+import { longestWatchMs } from './trust.js'
 
 /** A consistent list on its way in. Nothing shows until it is committed. */
 export interface Snapshot {
@@ -31,14 +31,14 @@ export interface ReflectorTarget {
   /** Makes reads wait for the next list. */
   outdate(): void
   differsFrom(listed: readonly KubeObject[] | Error): boolean
+  /** Whether the events after its position would bring it to this list, taken at this version. */
+  leadsTo(listed: readonly ObjectMeta[], version: string): boolean
 }
 
 type Event = WatchEvent<KubeObject>
 
 const INTERRUPTED = Symbol('interrupted')
 const SNAPSHOT_SILENCE_MS = 10_000
-/** A healthy watch gets a bookmark before it ends, so a short one soon shows whether its version is sound. */
-const SUSPECT_WATCH_MS = 10_000
 const AT_ONCE_MS = 1000
 
 /** Keeps a target equal to the server. It sends the request of each phase; `transition` decides what follows. */
@@ -150,9 +150,9 @@ export class Reflector implements OpenWatch {
         return this.get(signal)
       case 'opening':
       case 'watching':
-        return this.watch(phase.version, isSuspect(phase), signal)
-      case 'probing':
-        return this.probe(phase.version, signal)
+        return this.watch(phase.version, signal)
+      case 'auditing':
+        return this.audit(signal)
       case 'waiting':
         await sleep(this.environment.clock, phase.ms, signal)
         return { type: 'waited' }
@@ -207,39 +207,45 @@ export class Reflector implements OpenWatch {
       }
     }
     try {
-      const options = { sendInitialEvents: true, onOpen: awaitMore, timeoutMs: environment.watchTimeoutMs(), signal }
-      return { type: 'ended', when: (await this.follow(options, visit)) ? 'due' : 'early' }
+      const options = { sendInitialEvents: true, onOpen: awaitMore, timeoutMs: this.watchMs(), signal }
+      return { type: 'ended', when: (await this.follow(options, visit)) ? 'due' : 'untimely' }
     } catch (error) {
-      if (signal.aborted) return { type: 'ended', when: 'early' }
+      if (signal.aborted) return { type: 'ended', when: 'untimely' }
       throw error
     } finally {
       cancelDeadline()
     }
   }
 
-  private async watch(resourceVersion: string, suspect: boolean, signal: AbortSignal): Promise<ReflectorEvent> {
-    const { clock, watchTimeoutMs } = this.environment
+  private async watch(resourceVersion: string, signal: AbortSignal): Promise<ReflectorEvent> {
+    const { clock } = this.environment
     const startedAt = clock.monotonic()
     const onOpen = (): void => {
       signal.throwIfAborted()
       this.dispatch({ type: 'opened', version: resourceVersion })
       this.target.setError(undefined)
     }
-    const timeoutMs = Math.min(watchTimeoutMs(), suspect ? SUSPECT_WATCH_MS : Infinity)
+    const timeoutMs = this.watchMs()
     const due = await this.follow({ resourceVersion, onOpen, timeoutMs, signal }, (event) => this.deliver(event))
     const atOnce = this.latest === undefined && clock.monotonic() - startedAt < AT_ONCE_MS
-    return { type: 'ended', when: due ? 'due' : atOnce ? 'at once' : 'early' }
+    return { type: 'ended', when: due ? 'due' : atOnce ? 'at once' : 'untimely' }
   }
 
-  private async probe(version: string, signal: AbortSignal): Promise<ReflectorEvent> {
-    const { kind, namespace, fields } = this.request
-    const options = { namespace, fields, metadataOnly: true, pageSize: 1, signal }
-    let reached = true
-    for await (const page of this.environment.client.pages(kind, options)) {
-      reached = !isOlder(page.resourceVersion, version)
-      break
-    }
-    return { type: 'probed', reached }
+  private watchMs(): number {
+    const { clock, watchTimeoutMs } = this.environment
+    return Math.min(watchTimeoutMs(), longestWatchMs(this.state.history.trust, clock.monotonic()))
+  }
+
+  private async audit(signal: AbortSignal): Promise<ReflectorEvent> {
+    const { kind, namespace, labels, fields } = this.request
+    const options = { namespace, labels, fields, metadataOnly: true, skipManagedFields: true, signal }
+    const listed: ObjectMeta[] = []
+    // Labels and annotations are let go at once, since the list may be long.
+    const version = await this.environment.client.scan(kind, options, ({ metadata }) => {
+      const { name, uid, resourceVersion } = metadata
+      listed.push({ namespace: metadata.namespace, name, uid, resourceVersion })
+    })
+    return { type: 'audited', sound: this.target.leadsTo(listed, version) }
   }
 
   private follow(

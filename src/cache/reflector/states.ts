@@ -1,5 +1,6 @@
 import { ApiError, ConnectionError, hasCode, isRefusal } from '../../core/errors.js'
 import { canResume, isDefinitive, retryDelayMs } from './retry.js'
+import { FULL_TRUST, type Trust, confirmed, cutShort, doubted, isSuspect } from './trust.js'
 
 /** Gets the current objects, in one of three ways. `reconnect` is set when rights changed after the request began. */
 type Loading = { readonly reconnect?: boolean } &
@@ -18,13 +19,13 @@ export type Phase =
   | {
       readonly type: 'opening'
       readonly version: string
-      readonly after: 'list' | 'watch' | 'break'
+      readonly since: number
+      readonly after: 'list' | 'watch'
       readonly outageMs: number
     }
-  /** `suspect` from a break until the next event: after a restore of etcd, a watch from a lost version is silent. */
-  | { readonly type: 'watching'; readonly version: string; readonly suspect: boolean }
-  /** Asks whether the server has reached the version at all. */
-  | { readonly type: 'probing'; readonly version: string }
+  | { readonly type: 'watching'; readonly version: string; readonly since: number }
+  /** Compares what is stored with a list of metadata, because etcd may have been restored. */
+  | { readonly type: 'auditing'; readonly version: string }
   | { readonly type: 'waiting'; readonly ms: number; readonly next: Phase; readonly polling: boolean }
 
 /** What outlasts a phase. */
@@ -36,6 +37,7 @@ export interface History {
   readonly pollingSpells: number
   /** An identity that was ever refused lists first, since only a list tells which right it lacks. */
   readonly everRefused: boolean
+  readonly trust: Trust
 }
 
 export interface ReflectorState {
@@ -50,9 +52,9 @@ export type ReflectorEvent =
   | { readonly type: 'opened'; readonly version: string }
   /** Events or bookmarks came, up to this version. */
   | { readonly type: 'advanced'; readonly version: string }
-  /** The server ended the request: when it was due, before that, or at once and without an event. */
-  | { readonly type: 'ended'; readonly when: 'due' | 'early' | 'at once' }
-  | { readonly type: 'probed'; readonly reached: boolean }
+  /** The server ended the request: when it was due, at another time, or at once and without an event. */
+  | { readonly type: 'ended'; readonly when: 'due' | 'untimely' | 'at once' }
+  | { readonly type: 'audited'; readonly sound: boolean }
   | { readonly type: 'failed'; readonly error: Error }
   | { readonly type: 'waited' }
   | { readonly type: 'reconnect' }
@@ -97,6 +99,7 @@ const NO_HISTORY: History = {
   justExpired: false,
   pollingSpells: 0,
   everRefused: false,
+  trust: FULL_TRUST,
 }
 
 export function initialState(circumstances: Circumstances): ReflectorState {
@@ -106,53 +109,70 @@ export function initialState(circumstances: Circumstances): ReflectorState {
 /** Every decision of a reflector. An event that means nothing in a phase leaves the state as it is. */
 export function transition(state: ReflectorState, event: ReflectorEvent, circumstances: Circumstances): Transition {
   const { phase, history } = state
+  const { now } = circumstances
   switch (event.type) {
     case 'loaded':
-      return { phase: afterLoad(phase, event.version, circumstances), history }
-    case 'opened': {
-      const healthySince = Math.min(history.healthySince, circumstances.now)
-      const healthy = { ...history, pollingSpells: 0, healthySince }
-      if (phase.type === 'streaming' && phase.reconnect)
-        return { phase: opening(event.version, 'watch'), history: healthy, interrupt: true }
-      return { phase: { type: 'watching', version: event.version, suspect: isSuspect(phase) }, history: healthy }
-    }
+      return {
+        phase: afterLoad(phase, event.version, circumstances),
+        history: { ...history, trust: confirmed(history.trust, now) },
+      }
+    case 'opened':
+      return afterOpening(state, event.version, now)
     case 'advanced':
-      return phase.type === 'watching'
-        ? { phase: { type: 'watching', version: event.version, suspect: false }, history }
-        : state
-    case 'ended':
+      return phase.type === 'watching' ? { phase: { ...phase, version: event.version }, history } : state
+    case 'ended': {
       if (phase.type === 'streaming') return { phase: LISTING, history, unstreamable: true }
       if (phase.type !== 'watching') return state
       if (event.when === 'at once')
         return afterFailure(state, new ConnectionError('the watch ended at once, without an event'), circumstances)
-      if (event.when === 'due' && phase.suspect) return { phase: { type: 'probing', version: phase.version }, history }
-      return { phase: opening(phase.version, event.when === 'due' ? 'watch' : 'break'), history }
-    case 'probed':
-      if (phase.type !== 'probing') return state
-      return { phase: event.reached ? opening(phase.version, 'watch') : load(history, circumstances), history }
+      if (event.when === 'untimely') return resume(phase.version, afterBreak(state, now), now)
+      if (isSuspect(history.trust)) return { phase: { type: 'auditing', version: phase.version }, history }
+      return resume(phase.version, { ...history, trust: { ...history.trust, cutAfterMs: 0 } }, now)
+    }
+    case 'audited':
+      if (phase.type !== 'auditing') return state
+      if (!event.sound) return { phase: load(history, circumstances), history }
+      return resume(phase.version, { ...history, trust: confirmed(history.trust, now) }, now)
     case 'failed':
       return afterFailure(state, event.error, circumstances)
     case 'waited':
       return phase.type === 'waiting' ? { phase: phase.next, history } : state
     case 'reconnect':
-      return reconnect(state)
+      return reconnect(state, now)
     case 'relist':
       return { phase: load(history, circumstances), history, interrupt: true }
   }
-}
-
-/** Whether the version may lie in a history that the server has lost. */
-export function isSuspect(phase: Phase): boolean {
-  if (phase.type === 'opening') return phase.after === 'break'
-  return phase.type === 'watching' ? phase.suspect : phase.type === 'probing'
 }
 
 function load({ everRefused }: History, { streams }: Circumstances): Phase {
   return streams && !everRefused ? { type: 'streaming' } : LISTING
 }
 
-function opening(version: string, after: 'list' | 'watch' | 'break', outageMs = 0): Phase {
-  return { type: 'opening', version, after, outageMs }
+function opening(version: string, since: number, after: 'list' | 'watch', outageMs = 0): Phase {
+  return { type: 'opening', version, since, after, outageMs }
+}
+
+/** An audit that is due comes first, or watches that keep ending early would put it off for ever. */
+function resume(version: string, history: History, now: number, outageMs = 0): ReflectorState {
+  return {
+    phase: now >= history.trust.auditAt ? { type: 'auditing', version } : opening(version, now, 'watch', outageMs),
+    history,
+  }
+}
+
+function afterBreak({ phase, history }: ReflectorState, now: number): History {
+  const trust = phase.type === 'watching' ? cutShort(history.trust, now - phase.since) : history.trust
+  return { ...history, trust: doubted(trust, now) }
+}
+
+function afterOpening({ phase, history: before }: ReflectorState, version: string, now: number): Transition {
+  let { trust } = before
+  if (phase.type === 'streaming') trust = confirmed(trust, now)
+  // A server that is starting accepts requests long before it answers them, so its outage shows only as a delay.
+  if (phase.type === 'opening' && now - phase.since > BLIP_MS) trust = doubted(trust, now)
+  const history = { ...before, pollingSpells: 0, healthySince: Math.min(before.healthySince, now), trust }
+  if (phase.type === 'streaming' && phase.reconnect) return { ...resume(version, history, now), interrupt: true }
+  return { phase: { type: 'watching', version, since: now }, history }
 }
 
 function poll(next: Phase, { pollIntervalMs }: Circumstances): Phase {
@@ -166,22 +186,24 @@ function afterLoad(phase: Phase, version: string, circumstances: Circumstances):
     if (phase.reconnect) return LISTING
     return poll(pollsLeft > 0 ? { ...phase, pollsLeft: pollsLeft - 1 } : LISTING, circumstances)
   }
-  if (version && pollsLeft === 0) return opening(version, 'list')
+  if (version && pollsLeft === 0) return opening(version, circumstances.now, 'list')
   return poll({ type: 'listing', pollsLeft: Math.max(pollsLeft - 1, 0) }, circumstances)
 }
 
-function reconnect({ phase, history }: ReflectorState): Transition {
+function reconnect({ phase, history }: ReflectorState, now: number): Transition {
   switch (phase.type) {
     // A list is left to finish, or a stream of reconnections could starve it.
     case 'streaming':
     case 'listing':
     case 'getting':
       return { phase: { ...phase, reconnect: true }, history }
+    case 'auditing':
+      return { phase, history }
     case 'waiting':
       return { phase: phase.polling ? LISTING : phase.next, history, interrupt: true }
     case 'watching':
-      return { phase: opening(phase.version, phase.suspect ? 'break' : 'watch'), history, interrupt: true }
-    default:
+      return { ...resume(phase.version, history, now), interrupt: true }
+    case 'opening':
       return { phase, history, interrupt: true }
   }
 }
@@ -208,7 +230,8 @@ function afterFailure(state: ReflectorState, error: Error, circumstances: Circum
   if ('version' in phase && lacksVerb) return { phase: LISTING, history }
   // If the get is refused as well, the refusal of the list names the right that is really wanted.
   const report = phase.type === 'getting' && hasCode(error, 403) && isRefusal(phase.refusal) ? phase.refusal : error
-  return backOff({ phase, history }, report, circumstances)
+  const broken = 'version' in phase ? afterBreak({ phase, history }, circumstances.now) : history
+  return backOff({ phase, history: broken }, report, circumstances)
 }
 
 function backOff({ phase, history: before }: ReflectorState, error: Error, circumstances: Circumstances): Transition {
@@ -221,10 +244,11 @@ function backOff({ phase, history: before }: ReflectorState, error: Error, circu
   if (history.justExpired && (afresh || !before.justExpired)) return { phase: next, history }
   const ms = retryDelayMs(error, failures, pollIntervalMs, random)
   if ('version' in phase && canResume(error)) {
-    // A server that was away for longer than a blip may be back from a backup, and may already have reused the
-    // version, which no comparison would show. After an ordinary restart it would demand a list anyway.
+    // A server that was away for longer than a blip has probably restarted, and would then demand a list anyway.
     const outageMs = (phase.type === 'opening' ? phase.outageMs : 0) + (error instanceof ApiError ? 0 : ms)
-    if (outageMs <= BLIP_MS) next = opening(phase.version, 'break', outageMs)
+    if (phase.type === 'watching' && outageMs <= BLIP_MS)
+      next = resume(phase.version, history, now + ms, outageMs).phase
+    else if (outageMs <= BLIP_MS) next = opening(phase.version, now + ms, 'watch', outageMs)
   }
   const hurried = 'reconnect' in phase && phase.reconnect
   return { phase: hurried ? next : { type: 'waiting', ms, next, polling: false }, history, report: error }

@@ -3,7 +3,7 @@ import { cloneExactly } from '../../core/exact-numbers.js'
 import { managedEntries } from '../../core/managed-fields.js'
 import { toError } from '../../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
-import { isAtMost, isSameRevision } from '../../core/version.js'
+import { isAtMost, isOlder, isSameRevision } from '../../core/version.js'
 import type { Change } from '../../tracking/dependencies.js'
 import type { Charge } from '../budget/object-pool.js'
 import { type WatchEnvironment, isWatchable } from '../environment.js'
@@ -109,15 +109,16 @@ export abstract class SyncedStore implements ReflectorTarget {
   differsFrom(listed: readonly KubeObject[] | Error): boolean {
     if (listed instanceof Error) return this.state.type !== 'failed'
     if (this.state.type !== 'synced') return true
-    if (!this.versioned) return false
-    const reached = listed.filter(({ metadata }) => this.reaches(metadata))
-    const known = new Set([
-      ...this.objects.all().map(({ metadata }) => keyText(metadata)),
-      ...(this.failures?.keys() ?? []),
-    ])
-    const isKnown = ({ metadata }: KubeObject): boolean =>
-      this.entry(metadata)?.metadata.resourceVersion === metadata.resourceVersion
-    return known.size !== reached.length || !reached.every(isKnown)
+    const metadata = listed.map((object) => object.metadata)
+    return this.versioned && !this.matches(metadata, () => false)
+  }
+
+  /** A deletion whose event is still to come cannot be told from a loss, and so counts against it. */
+  leadsTo(listed: readonly ObjectMeta[], version: string): boolean {
+    const { position, overlay } = this
+    const isToCome = (metadata: ObjectMeta): boolean =>
+      isOlder(position, metadata.resourceVersion) && !overlay.hides(metadata, metadata.resourceVersion)
+    return !isOlder(version, position) && this.matches(listed, isToCome)
   }
 
   /** The newest version that is known, whether or not it could be transformed. */
@@ -203,6 +204,20 @@ export abstract class SyncedStore implements ReflectorTarget {
   protected relistAs(entries: readonly Entry[], version: string): void {
     this.state.outdated = false
     this.replace(this.overlay.beginList(), entries, version)
+  }
+
+  /** Whether it has no objects but those listed, and each at its listed version unless it is excused. */
+  private matches(listed: readonly ObjectMeta[], isExcused: (metadata: ObjectMeta) => boolean): boolean {
+    const unlisted = new Set<Entry>([...this.objects.all(), ...(this.failures?.values() ?? [])])
+    for (const metadata of listed.filter((key) => this.reaches(key))) {
+      const known = this.entry(metadata)
+      const isKnown =
+        known?.metadata.uid === metadata.uid && known?.metadata.resourceVersion === metadata.resourceVersion
+      if (!(known && isKnown) && !isExcused(metadata)) return false
+      // An object whose transform threw is there twice.
+      for (const entry of [known, this.objects.get(metadata)]) if (entry) unlisted.delete(entry)
+    }
+    return unlisted.size === 0
   }
 
   /** Swaps in a whole list before anyone hears of a part of it. */

@@ -51,6 +51,8 @@ const PATCH_TYPES = {
 const MAX_LIST_RESTARTS = 3
 // The server's clock may run a little faster than ours.
 const FULL_TERM = 0.999
+// An end that is heard of later than this may be old news, as after a pause of the process.
+const OVERDUE_MS = 2000
 
 /** A 404 about an object, rather than about its kind or subresource. */
 function isMissingObject(error: unknown): boolean {
@@ -156,7 +158,7 @@ export class ApiClient extends PodClient implements Api.Client {
     return pulled(options.signal, (push, signal) => this.follow(kind, { ...options, signal }, push))
   }
 
-  /** Watches for a cache: each event is passed on as it arrives. Resolves to whether the watch lasted its term. */
+  /** Watches for a cache: each event is passed on as it arrives. Resolves to whether it ended when it was due. */
   async follow<T extends KubeObject>(
     kind: Kind<T>,
     options: Api.WatchOptions & ParseOptions,
@@ -183,7 +185,8 @@ export class ApiClient extends PodClient implements Api.Client {
     await requester
       .stream(watchRequest(resource, options, timeoutSeconds), { deadlineMs, onOpen, visit: visitLine })
       .catch((error: unknown) => this.rethrow(kind, error))
-    return performance.now() - startedAt >= (timeoutMs ?? Infinity) * FULL_TERM
+    const lastedMs = performance.now() - startedAt
+    return lastedMs >= (timeoutMs ?? Infinity) * FULL_TERM && lastedMs <= (timeoutSeconds ?? 0) * 1000 + OVERDUE_MS
   }
 
   async create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options: Api.WriteOptions = {}): Promise<T> {
