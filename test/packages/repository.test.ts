@@ -225,7 +225,7 @@ test('the documented rights were enough for all of that', async () => {
 
 test('past the limit of memory, objects say so, nothing deployed goes, and they can still be deleted', async () => {
   const t = await tenant()
-  const bulk = [{ kapp: { intoNs: 'a'.repeat(800_000) } }]
+  const bulk = [{ kapp: { intoNs: 'a'.repeat(950_000) } }]
   const full = 'is refused: the objects of this namespace would take more than the limit of 0.8 MiB'
   await t.offer('store', [release('1.0.0')])
   await t.install('1.x')
