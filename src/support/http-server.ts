@@ -1,11 +1,16 @@
 import { once } from 'node:events'
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type RequestListener } from 'node:http'
 import { Server as HttpsServer } from 'node:https'
-import type { AddressInfo } from 'node:net'
+import type { AddressInfo, Socket } from 'node:net'
 import type { SecureContextOptions } from 'node:tls'
 import type { Registry } from 'prom-client'
 import { ConfigError, toError } from '../core/errors.js'
 import type { Logger } from '../core/logger.js'
+import { Connections } from './connections.js'
+
+const MOST_CONNECTIONS = 256
+/** Each can hold a whole page of metrics. */
+const MOST_REQUESTS = 32
 
 export interface HttpRequest {
   readonly query: URLSearchParams
@@ -72,11 +77,17 @@ async function answer({ routes, log }: HttpServerOptions, { url = '', headers }:
 /** The server behind every port that only reports: probes, metrics and debug pages. */
 export async function serveHttp(options: HttpServerOptions): Promise<HttpServer> {
   const { purpose, port, host, tls, log } = options
-  const listener: RequestListener = (request, response) =>
+  const connections = new Connections({ maxConnections: MOST_CONNECTIONS, maxWeight: MOST_REQUESTS, log })
+  const listener: RequestListener = (request, response) => {
+    const open = connections.begin(connections.find(request.socket), 1)
+    if (!open) return
+    response.on('close', () => connections.end(open))
     void answer(options, request).then(({ status, contentType, body }) =>
       response.writeHead(status, { 'content-type': contentType }).end(body),
     )
+  }
   const server = tls ? new HttpsServer(tls, listener) : createServer(listener)
+  server.on('connection', (socket: Socket) => connections.add(socket))
   try {
     await once(server.listen(port, host), 'listening')
   } catch (cause) {

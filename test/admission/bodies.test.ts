@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { connect } from 'node:http2'
 import { request } from 'node:https'
+import { createConnection } from 'node:net'
 import { createAdmissionServer } from 'kube-deputy'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { describe, expect, onTestFinished, test } from 'vitest'
@@ -20,6 +21,7 @@ describe.each([true, false])('with http2: %s', (http2) => {
     const session = http2
       ? connect(`https://127.0.0.1:${server.port}`, { ...target, maxSessionMemory: 200 })
       : undefined
+    session?.on('error', () => {})
     const opened: { destroy(): void }[] = session ? [session] : []
     onTestFinished(() => (opened.forEach((each) => each.destroy()), server.stop()))
     const codes: number[] = []
@@ -34,7 +36,7 @@ describe.each([true, false])('with http2: %s', (http2) => {
       return outgoing
     }
     const review = async (object?: object) => (await call(target, '/v', { http2, body: reviewOf({ object }) })).status
-    return { clock, codes, leaveUnfinished, review }
+    return { target, clock, codes, leaveUnfinished, review }
   }
 
   test('a body that never ends is refused at the deadline, and its stream is closed', async () => {
@@ -46,6 +48,18 @@ describe.each([true, false])('with http2: %s', (http2) => {
     await clock.advance(1000)
     await closed
     expect([codes, clock.pending]).toEqual([[408], 0])
+  })
+
+  test('idle connections make way for reviews', async () => {
+    const { target, review } = await serve()
+    const sockets = []
+    onTestFinished(() => sockets.forEach((socket) => socket.destroy()))
+    for (let count = 0; count < 1005; count++) {
+      sockets.push(createConnection(target.port, '127.0.0.1').on('error', () => {}))
+      await once(sockets.at(-1).resume(), 'connect')
+    }
+    await eventually(() => sockets.filter((socket) => socket.destroyed).length >= 5)
+    expect([await review(), sockets.at(-1).destroyed]).toEqual([200, false])
   })
 
   test('large unfinished bodies give way, and other reviews go on', async () => {

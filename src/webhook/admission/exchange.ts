@@ -17,6 +17,9 @@ export interface Exchange {
   onClose(callback: () => void): void
 }
 
+/** Hears of a reply, which stays in memory until the client has read it. */
+export type OnReply = (text: string) => void
+
 /** Uses the stream directly: Node's HTTP/1 look-alike on top of it adds two more streams to every request. */
 export class Http2Exchange implements Exchange {
   readonly method: string
@@ -25,8 +28,10 @@ export class Http2Exchange implements Exchange {
   readonly contentLength: string | undefined
   readonly traceparent: string | string[] | undefined
   readonly body: ServerHttp2Stream
+  readonly #onReply: OnReply
 
-  constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
+  constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, onReply: OnReply) {
+    this.#onReply = onReply
     this.method = headers[':method'] ?? ''
     this.url = headers[':path'] ?? ''
     this.contentType = headers['content-type']
@@ -43,6 +48,7 @@ export class Http2Exchange implements Exchange {
     // Or a client that never ends its body would keep the stream for good. The reply is sent first.
     if (!stream.readableEnded && !stream.endAfterHeaders)
       stream.once('finish', () => setImmediate(() => stream.close()))
+    this.#onReply(text)
   }
 
   onClose(callback: () => void): void {
@@ -59,8 +65,9 @@ export class Http1Exchange implements Exchange {
   readonly body: IncomingMessage
   readonly #response: ServerResponse
   readonly #isClosing: () => boolean
+  readonly #onReply: OnReply
 
-  constructor(request: IncomingMessage, response: ServerResponse, isClosing: () => boolean) {
+  constructor(request: IncomingMessage, response: ServerResponse, isClosing: () => boolean, onReply: OnReply) {
     this.method = request.method ?? ''
     this.url = request.url ?? ''
     this.contentType = request.headers['content-type']
@@ -69,12 +76,14 @@ export class Http1Exchange implements Exchange {
     this.body = request
     this.#response = response
     this.#isClosing = isClosing
+    this.#onReply = onReply
   }
 
   reply(code: number, contentType: string, text: string): void {
     const headers = ['content-type', contentType, 'content-length', String(Buffer.byteLength(text))]
     if (this.#isClosing()) headers.push('connection', 'close')
     this.#response.writeHead(code, headers).end(text)
+    this.#onReply(text)
   }
 
   onClose(callback: () => void): void {
