@@ -1,5 +1,14 @@
 import type { CacheQuery, HeldRead } from '../cache/index.js'
-import type { Abortable, ApiResource, ApplyOptions, Client, PodAccess, Reader, Writer } from '../client/index.js'
+import type {
+  Abortable,
+  ApiResource,
+  ApplyOptions,
+  Client,
+  ClientListOptions,
+  PodAccess,
+  Reader,
+  Writer,
+} from '../client/index.js'
 import type { Logger } from '../core/logger.js'
 import type {
   AccountKey,
@@ -103,7 +112,19 @@ export interface Pruner {
 }
 
 /** The client's verbs that go straight to the server. They hold no object. */
-export interface DirectVerbs extends PodAccess, Pick<Client, 'createSubresource' | 'can' | 'request' | 'resources'> {}
+export interface DirectVerbs extends PodAccess, Pick<Client, 'createSubresource' | 'can' | 'request' | 'resources'> {
+  /**
+   * A live list that is never in memory whole: `visit` gets each object as it arrives, and can throw to end the list.
+   *
+   * @example
+   * await ctx.scan(Pod, { namespace, metadataOnly: true }, ({ metadata }) => names.push(metadata.name))
+   */
+  scan<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    options: ClientListOptions,
+    visit: (object: T) => unknown,
+  ): Promise<void>
+}
 
 export interface AccountActor extends Actor, Ensurer, DirectVerbs {
   /** Resolves once the account exists and has credentials, else throws `AccountNotFoundError` or `CredentialsError`. */

@@ -133,6 +133,16 @@ export class CachingActor implements AccountActor {
     return this.act({ verb: 'resources' }, options, false, (signal) => this.#client.resources({ signal }))
   }
 
+  scan<T extends KubeObject>(
+    kind: Kind<T>,
+    options: Api.ClientListOptions,
+    visit: (object: T) => unknown,
+  ): Promise<void> {
+    return this.act({ verb: 'list', kind, key: { namespace: options.namespace } }, options, false, async (signal) => {
+      await this.#client.scan(kind as Kind<never>, { ...options, signal }, (object) => void visit(object as T))
+    })
+  }
+
   createSubresource<T extends KubeObject>(
     kind: Kind<KubeObject>,
     key: ObjectKey,

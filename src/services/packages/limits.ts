@@ -39,6 +39,11 @@ export const LIMITS = {
   matchers: 500,
   regexes: 64,
   objects: 5000,
+  /** One search by label: its requests, the objects that they return, and those of them that are the App's. */
+  searchLists: 12_000,
+  searchObjects: 100_000,
+  searchBytes: 512 * MIB,
+  searchFinds: 10_000,
   /** The inventory shares its App's 1.5 MiB in etcd. */
   inventoryBytes: MIB / 2,
 } as const

@@ -14,7 +14,8 @@ const Secret: Kind<KubeObject & { readonly data?: Record<string, string> }> = { 
 // prettier-ignore
 const VERBS = [
   'ready', 'resource', 'resources', 'get', 'list', 'create', 'update', 'apply', 'ensure', 'patch', 'delete',
-  'createSubresource', 'can', 'request', 'exec', 'logs', 'portForward',
+  'createSubresource',
+  'scan', 'can', 'request', 'exec', 'logs', 'portForward',
 ] as const satisfies readonly (keyof AccountActor)[]
 
 type Verbs = Pick<AccountActor, (typeof VERBS)[number]>

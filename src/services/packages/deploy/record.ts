@@ -1,7 +1,7 @@
 import { hasCode } from '../../../core/errors.js'
 import { jsonEqual } from '../../../core/json.js'
 import type { KubeObject, ObjectKey } from '../../../index.js'
-import { formerRecordName, IS_HISTORY, IS_RECORD, isHistoryOf, recordIn, type RecordSpec } from '../kapp/record.js'
+import { formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn, type RecordSpec } from '../kapp/record.js'
 import { groupOf, type ObjectRef, refOf } from './objects.js'
 import { OWNER_LABEL, type Owner } from './ownership.js'
 import type { Target } from './target.js'
@@ -70,7 +70,8 @@ export async function deleteRecord(target: Target, app: ObjectKey, { object }: A
     if (!hasCode(error, 403)) throw error
     return []
   }
-  const changes = await target.list({ ...CONFIG_MAP, namespace: app.namespace }, IS_HISTORY).catch(unlessForbidden)
-  const history = changes.filter((change) => recordNamesOf(app.name).some((name) => isHistoryOf(name, change)))
-  for (const each of [...history, object]) await target.delete(refOf(each), each.metadata.uid).catch(unlessForbidden)
+  const [history, visit] = historyCollector(recordNamesOf(app.name))
+  await target.scan({ ...CONFIG_MAP, namespace: app.namespace }, IS_HISTORY, visit).catch(unlessForbidden)
+  for (const { name, uid } of [...history, object.metadata])
+    await target.delete({ ...CONFIG_MAP, namespace: app.namespace, name }, uid).catch(unlessForbidden)
 }

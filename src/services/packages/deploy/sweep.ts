@@ -1,6 +1,7 @@
 import { hasCode } from '../../../core/errors.js'
 import { type KubeObject, UnknownKindError } from '../../../index.js'
 import type { RecordSpec } from '../kapp/record.js'
+import { SearchBudget } from '../search-budget.js'
 import { forEachObject, groupKind, groupOf, type ObjectRef, refOf } from './objects.js'
 import type { AppLabel } from './ownership.js'
 import type { Place, Target } from './target.js'
@@ -20,7 +21,7 @@ export function placeOf({ apiVersion, kind, namespace }: Place): Place {
 /** Where a record says that objects may be. Early releases of kapp noted no kinds, and then it may be any. */
 export async function searchesFor(
   { discovery, signal }: Target,
-  { usedGKs, lastChange }: RecordSpec,
+  { labelKey, labelValue, usedGKs, lastChange }: RecordSpec,
   { everywhere, namespaces }: { readonly everywhere: boolean; readonly namespaces: readonly string[] },
 ): Promise<Search[]> {
   const fallback = [...new Set([...namespaces, ...(lastChange?.namespaces ?? [])])].filter((name) =>
@@ -32,6 +33,7 @@ export async function searchesFor(
       kind.verbs.includes('delete') &&
       (usedGKs?.some(({ Group, Kind }) => Kind === kind.kind && Group === groupOf(kind)) ?? kind.kind !== 'Event'),
   )
+  new SearchBudget(`${labelKey}=${labelValue}`).countLists(everywhere ? 0 : served.length * fallback.length)
   // The preferred version of a kind comes first.
   return [...new Map(served.toReversed().map((kind) => [groupKind(kind), kind])).values()].flatMap(
     ({ apiVersion, kind, namespaced }) => {
@@ -43,7 +45,7 @@ export async function searchesFor(
   )
 }
 
-/** What may not be listed counts as empty. Any other failure is returned, beside what was found. */
+/** What may not be listed counts as empty. Any other failure is returned, beside what was found. Past a limit it throws. */
 export async function sweep(
   target: Target,
   searches: readonly Search[],
@@ -51,9 +53,16 @@ export async function sweep(
   wanted: (object: KubeObject) => boolean,
 ): Promise<{ found: ObjectRef[]; failure: unknown }> {
   const found: ObjectRef[] = []
+  const budget = new SearchBudget(`${key}=${value}`)
+  function visit(object: KubeObject): void {
+    const isWanted = wanted(object)
+    budget.countObject(object, isWanted)
+    if (isWanted) found.push(refOf(object))
+  }
   async function search(place: Search): Promise<void> {
+    budget.countLists(1)
     try {
-      for (const object of await target.list(place, { [key]: value })) if (wanted(object)) found.push(refOf(object))
+      await target.scan(place, { [key]: value }, visit)
     } catch (error) {
       if (error instanceof UnknownKindError || hasCode(error, 404, 405)) return
       if (!hasCode(error, 403)) throw error
@@ -65,5 +74,6 @@ export async function sweep(
     (error: unknown) => error,
   )
   target.signal.throwIfAborted()
+  budget.check()
   return { found, failure }
 }

@@ -1,5 +1,5 @@
 import { jsonEqual } from '../../../core/json.js'
-import type { AccountKey, Actor, ApplyOptions, Client, KubeObject, LabelSelector } from '../../../index.js'
+import type { AccountKey, Actor, ApplyOptions, Client, DirectVerbs, KubeObject, LabelSelector } from '../../../index.js'
 import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
 import { kindOf, type ObjectRef } from './objects.js'
@@ -19,8 +19,8 @@ export interface Target {
   follow(ref: ObjectRef, rerunIf?: RerunIf): Promise<KubeObject | undefined>
   /** Reads from the server, and follows nothing. */
   read(ref: ObjectRef): Promise<KubeObject | undefined>
-  /** From the server. A place without a namespace is the whole cluster. */
-  list(place: Place, labels: LabelSelector): Promise<KubeObject[]>
+  /** Passes on each object's metadata as it comes from the server. A place without a namespace is the whole cluster. */
+  scan(place: Place, labels: LabelSelector, visit: (object: KubeObject) => void): Promise<void>
   create(manifest: Manifest): Promise<KubeObject>
   apply(manifest: Manifest, options: ApplyOptions & { readonly rerunIf?: RerunIf | undefined }): Promise<KubeObject>
   patch(ref: ObjectRef, patch: object): Promise<KubeObject>
@@ -49,7 +49,7 @@ const matters: RerunIf = (previous, current) =>
   differs(previous, current) || !jsonEqual(readinessOf(previous), readinessOf(current))
 
 /** The requests of a target. */
-export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
+export function requestsAs(actor: Actor & DirectVerbs, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
   const signed = { fieldManager: FIELD_MANAGER, signal }
   return {
@@ -57,7 +57,8 @@ export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'acc
     isNamespaced: async (manifest) => (await actor.resource(kindOf(manifest))).namespaced,
     follow: (ref, rerunIf = matters) => actor.get(kindOf(ref), keyOf(ref), { rerunIf, signal }),
     read: (ref) => actor.get(kindOf(ref), keyOf(ref), { live: true, signal }),
-    list: (place, labels) => actor.list(kindOf(place), { namespace: place.namespace, labels, live: true, signal }),
+    scan: (place, labels, visit) =>
+      actor.scan(kindOf(place), { namespace: place.namespace, labels, metadataOnly: true, signal }, visit),
     create: (manifest) => actor.create(kindOf(manifest), manifest, signed),
     apply: (manifest, { rerunIf = matters, ...options }) =>
       actor.apply(kindOf(manifest), manifest, { ...options, ...signed, force: true, rerunIf }),

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { KubeObject } from '../../../index.js'
 import { fieldAt } from '../deploy/objects.js'
+import { SearchBudget } from '../search-budget.js'
 
 // kapp keeps what it knows of an app in a ConfigMap, its record, and finds the objects by the label that is named there.
 
@@ -31,8 +32,22 @@ export function recordIn(configMap: KubeObject | undefined): RecordSpec | undefi
 export const formerRecordName = (name: string): string => `${name}-ctrl`
 
 /** Whether a ConfigMap with the label `IS_HISTORY` belongs to a record. A long name is cut short in the history's own. */
-export function isHistoryOf(record: string, { metadata }: KubeObject): boolean {
+function isHistoryOf(record: string, { metadata }: KubeObject): boolean {
   const prefix = `${record}-change-`
   const named = metadata.labels?.['kapp.k14s.io/app-change-app']
   return named === record || (metadata.name.startsWith(prefix) && !/[.-]/.test(metadata.name.slice(prefix.length)))
+}
+
+type Found = Pick<KubeObject['metadata'], 'name' | 'uid'>
+
+/** The history of these records, and the function that fills it from a list of `IS_HISTORY`. */
+export function historyCollector(records: readonly string[]): [Found[], (change: KubeObject) => void] {
+  const history: Found[] = []
+  const budget = new SearchBudget("of kapp's history")
+  function visit(change: KubeObject): void {
+    const isOurs = records.some((record) => isHistoryOf(record, change))
+    budget.countObject(change, isOurs)
+    if (isOurs) history.push({ name: change.metadata.name, uid: change.metadata.uid })
+  }
+  return [history, visit]
 }

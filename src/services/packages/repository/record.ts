@@ -1,7 +1,7 @@
 import { hasCode } from '../../../core/errors.js'
 import { keyText, type RunContext } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
-import { formerRecordName, IS_HISTORY, IS_RECORD, isHistoryOf, recordIn } from '../kapp/record.js'
+import { formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn } from '../kapp/record.js'
 import { App, Package, PackageMetadata, type PackageRepository } from '../kinds.js'
 import { sha256 } from '../source/download.js'
 import { REPOSITORY_LABEL } from './plan.js'
@@ -55,10 +55,10 @@ export async function ensureRecord(repository: PackageRepository, ctx: RunContex
 export async function deleteRecord(repository: PackageRepository, ctx: RunContext): Promise<void> {
   const { namespace } = repository.metadata
   for (const record of await findRecords(repository, ctx)) {
-    const changes = await ctx.list(ConfigMap, { namespace, labels: IS_HISTORY, live: true })
-    const history = changes.filter((change) => isHistoryOf(record.metadata.name, change))
-    for (const { metadata } of [...history, record]) {
-      await ctx.delete(ConfigMap, metadata, { uid: metadata.uid }).catch(unlessForbidden)
+    const [history, visit] = historyCollector([record.metadata.name])
+    await ctx.scan(ConfigMap, { namespace, labels: IS_HISTORY, metadataOnly: true }, visit)
+    for (const { name, uid } of [...history, record.metadata]) {
+      await ctx.delete(ConfigMap, { namespace, name }, { uid }).catch(unlessForbidden)
     }
   }
 }
