@@ -50,7 +50,9 @@ describe('deploying', () => {
       version: 1,
       objects: [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: t.namespace, names: ['a', 'c'] }],
     })
-    expect(status.deploy.stdout).toContain(`deleted ConfigMap ${t.namespace}/b`)
+    expect(status.deploy.stdout.replaceAll(`ConfigMap ${t.namespace}/`, '')).toBe(
+      'created c\ndeleted b\nreleased kept\nupdated a',
+    )
     expect((await cluster.client.get(ConfigMap, t.key('kept')))?.metadata.labels).toBeUndefined()
 
     const requests = (await cluster.auditLog()).filter(

@@ -19,7 +19,7 @@ export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps
       ...(sync.options.inert.length > 0 ? [`without effect here: ${sync.options.inert.join(', ')}`] : []),
       ...(sync.warnings.size > 0 ? [listed([...sync.warnings].sort().map((line) => `warning: ${line}`))] : []),
       ...(finished ? [] : [`waiting for ${listed(waiting)}`]),
-      ...(sync.changes.length > 0 ? sync.changes : ['no changes']),
+      ...(sync.changes.length > 0 ? changeLines(sync) : ['no changes']),
     ].join('\n'),
   )
   const isNews = steps.deploy !== undefined || stdout !== status.deploy?.stdout
@@ -35,13 +35,18 @@ export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps
   }
 }
 
+/** Objects are written several at a time, so the order of the replies means nothing. A preview has the plan's order. */
+function changeLines({ changes, options }: Sync): readonly string[] {
+  return options.dryRun ? changes : changes.toSorted()
+}
+
 export function failedStatus({ app }: AppRun, error: unknown): AppStatus {
   return statusFor('ReconcileFailed', app.metadata.generation, messageOf(error))
 }
 
 export async function failedDeployStatus(run: AppRun, sync: Sync, steps: Steps, error: unknown): Promise<AppStatus> {
   const updatedAt = timestamp(run.service.clock.now())
-  const stdout = clipped(sync.changes.join('\n')) || undefined
+  const stdout = clipped(changeLines(sync).join('\n')) || undefined
   return {
     deploy: { ...run.memory.status.deploy, ...steps.deploy, ...failedStep(error), stdout, finished: true, updatedAt },
     inspect: await inspectInventory(run, updatedAt),

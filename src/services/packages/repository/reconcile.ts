@@ -119,7 +119,8 @@ async function store(run: RepositoryRun, { entries }: RepositorySync, steps: Ste
     const owner = { ref: keyText(repository.metadata), labels: { [labelKey]: labelValue } }
     const plan = planRepository(owner, entries, stored)
     await carryOut(plan, namespace, ctx, (line) => (changes = lines.push(line)))
-    lines.push(...plan.shared)
+    // Objects are written several at a time, so the order of the replies means nothing.
+    lines.sort().push(...plan.shared)
   }
   await recordStep({ steps, clock }, 'deploy', work, () => ({ stdout: clipped(lines.join('\n')) || 'no changes' }))
   // A run that only heard of its own writes keeps their account on show.
