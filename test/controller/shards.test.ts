@@ -225,6 +225,25 @@ test.each([
   expect([(await world.admin.get(ConfigMap, key))?.data, outcomes()[0]]).toEqual([undefined, 'interrupted'])
 })
 
+test('a request that was waiting for an HTTP/1.1 connection when the process paused is never sent', async () => {
+  const { namespace, account, replica } = await setUp()
+  let pausedMs = 0
+  const clock = { ...systemClock, monotonic: () => systemClock.monotonic() + pausedMs }
+  const { client } = await world.proxied(account.kubeconfig, { http1Only: true })
+  const manager = await replica({ retryMs: 8000 }, { client, clock })
+  const key = { namespace, name: 'a' }
+  await world.put(namespace, key.name)
+  manager.controller(ConfigMap, async (_object, ctx) => {
+    if (pausedMs) return
+    // Observers are asked in order, so the pause comes just after the manager's own check.
+    ;(client as ApiClient).observers.add({ sending: () => void (pausedMs = 20_000), answered() {} })
+    await ctx.patch(ConfigMap, key, { data: { late: 'write' } })
+  })
+  await manager.start()
+  await eventually(() => manager.inspect(ConfigMap, key).runs.some(({ outcome }) => outcome !== 'running'))
+  expect((await world.admin.get(ConfigMap, key))?.data).toBeUndefined()
+})
+
 test.each(['stops', 'loses the Lease'])(
   'a write that outlasts its run is still awaited or aborted when the replica %s',
   async (how) => {

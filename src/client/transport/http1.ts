@@ -19,11 +19,13 @@ export class Http1Pool {
     Object.assign(this.agent, { createConnection })
   }
 
-  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+  send({ method, path, headers, body, signal, onSend }: HttpRequest): Promise<HttpResponse> {
     return new Promise((resolve, reject) => {
       const { agent, url } = this
       const outgoing = startRequest({ ...addressOf(url), agent, method, path, headers: { host: url.host, ...headers } })
       outgoing
+        // Connecting takes time, and nothing has been written yet.
+        .on('socket', () => onSend?.())
         .on('response', (reply) => resolve({ status: reply.statusCode ?? 0, headers: reply.headers, body: reply }))
         .on('error', reject)
         .on(
