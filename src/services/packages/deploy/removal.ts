@@ -1,7 +1,8 @@
 import { hasCode } from '../../../core/errors.js'
+import { heapBytes } from '../../../core/memory.js'
 import type { KubeObject } from '../../../index.js'
 import { PackageError } from '../errors.js'
-import { configOf, type KappConfig } from '../kapp/config.js'
+import { carriesConfig, configOf, type KappConfig } from '../kapp/config.js'
 import { toManifest } from '../render/manifests.js'
 import { directivesOf, isKept } from './directives.js'
 import { exclusivesOf } from './exclusives.js'
@@ -39,43 +40,61 @@ export interface Doomed {
   readonly exclusives: readonly string[]
 }
 
-/** Reads recorded objects. An entry is only a hint: what does not bear the App's label is never touched. */
+/** Far more than valid Configs take. */
+const CARRIER_BYTES = 8 * 2 ** 20
+
+/**
+ * Reads recorded objects, and keeps none of them whole. An entry is only a hint: what does not bear the App's label is
+ * never touched.
+ */
 export async function findDoomed(
   refs: readonly ObjectRef[],
   { target, owner, includes, config }: Omit<Removal, 'ledger' | 'wait' | 'onChange'>,
 ): Promise<{ doomed: Doomed[]; gone: ObjectRef[] }> {
-  const found = new Map<ObjectRef, KubeObject>()
-  const gone: ObjectRef[] = []
-  if (refs.length === 0) return { doomed: [], gone }
+  const doomed: Doomed[] = []
+  const gone = new Set<ObjectRef>()
+  if (refs.length === 0) return { doomed, gone: [] }
   const locate = await createLocator(target)
-  await forEachObject(
-    refs.map((ref) => ({ ref })),
-    target.signal,
-    async ({ ref: recorded }) => {
-      const ref = await locate(recorded)
-      const object = ref && (await target.read(ref))
-      if (!ref || !object || !isOwnedBy(object, owner)) gone.push(recorded)
-      else if (includes(object)) found.set(ref, object)
-    },
-  )
-  const ordering =
-    config ?? orElse(() => configOf([...found.values()].map((object) => toManifest({ ...object }))), configOf([]))
+  const readEach = (some: readonly ObjectRef[], visit: (object: KubeObject, ref: ObjectRef) => void): Promise<void> =>
+    forEachObject(
+      some.map((ref) => ({ ref })),
+      target.signal,
+      async ({ ref: recorded }) => {
+        const ref = await locate(recorded)
+        const object = ref && (await target.read(ref))
+        gone.delete(recorded)
+        if (!ref || !object || !isOwnedBy(object, owner)) gone.add(recorded)
+        else if (includes(object)) visit(object, ref)
+      },
+    )
+
+  async function readConfig(): Promise<KappConfig> {
+    const carriers: KubeObject[] = []
+    let bytes = 0
+    await readEach(
+      refs.filter((ref) => groupKind(ref) === 'ConfigMap'),
+      (object) => carriesConfig(object) && (bytes += heapBytes(object)) <= CARRIER_BYTES && carriers.push(object),
+    )
+    return orElse(() => configOf(carriers.map((object) => toManifest({ ...object }))), configOf([]))
+  }
+
+  const ordering = config ?? (await readConfig())
   let rulesLeft: number = LIMITS.changeRules
-  const doomed = [...found].map(([ref, object]): Doomed => {
+  await readEach(refs, (object, ref) => {
     const { uid, deletionTimestamp, annotations } = object.metadata
     const rules =
       rulesLeft > 0 ? orElse(() => directivesOf(toManifest({ ...object }), ordering).deleting, NO_RULES) : NO_RULES
     rulesLeft -= countOf(rules)
-    return {
+    doomed.push({
       ref,
       metadata: { uid, deletionTimestamp },
       isKept: isKept(ref, annotations),
       rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(object),
       rules,
       exclusives: exclusivesOf(object),
-    }
+    })
   })
-  return { doomed, gone }
+  return { doomed, gone: [...gone] }
 }
 
 /** Someone may have edited into a live object what a deploy would have refused. That must not block a deletion. */

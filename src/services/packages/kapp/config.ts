@@ -83,7 +83,7 @@ export function configOf(objects: readonly Manifest[]): KappConfig {
     }
   }
   const configs = objects
-    .filter((object) => isKappConfig(object) || object.metadata.labels?.[CONFIG_LABEL] !== undefined)
+    .filter((object) => isKappConfig(object) || carriesConfig(object))
     .map((object, index) => {
       try {
         const document = isKappConfig(object) ? object : parseShortText(embeddedConfig(object))
@@ -104,6 +104,10 @@ export function configOf(objects: readonly Manifest[]): KappConfig {
     changeGroupBindings: configs.flatMap((config) => config.changeGroupBindings),
     changeRuleBindings: configs.flatMap((config) => config.changeRuleBindings),
   }
+}
+
+export function carriesConfig({ metadata }: Pick<Manifest, 'metadata'>): boolean {
+  return metadata.labels?.[CONFIG_LABEL] !== undefined
 }
 
 function embeddedConfig(object: Manifest): string {
