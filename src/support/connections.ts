@@ -98,15 +98,16 @@ export class Connections {
     this.requests.add(request)
     connection.requests.add(request)
     connection.peer.requests.add(request)
-    this.grow(request, weight)
-    return this.requests.has(request) ? request : undefined
+    return this.grow(request, weight) ? request : undefined
   }
 
-  grow(request: OpenRequest, weight: number): void {
-    if (!this.requests.has(request)) return
+  /** Returns whether the request is still open. */
+  grow(request: OpenRequest, weight: number): boolean {
+    if (!this.requests.has(request)) return false
     this.weigh(request, weight)
     while (this.weight > this.limits.maxWeight)
       this.evict(first(this.largest((peer) => peer.weight).requests)?.connection, 'too many open requests')
+    return this.requests.has(request)
   }
 
   end(request: OpenRequest): void {

@@ -17,8 +17,11 @@ export interface Exchange {
   onClose(callback: () => void): void
 }
 
-/** Hears of a reply, which stays in memory until the client has read it. */
-export type OnReply = (text: string) => void
+/** Counts a reply, which stays in memory until the client has read it. False means that the client has been cut off. */
+export type OnReply = (text: string) => boolean
+
+/** Node sets aside three bytes for each character of a text that waits to be sent. */
+const payloadOf = (text: string): string | Buffer => (text.length > 4096 ? Buffer.from(text) : text)
 
 /** Uses the stream directly: Node's HTTP/1 look-alike on top of it adds two more streams to every request. */
 export class Http2Exchange implements Exchange {
@@ -42,13 +45,12 @@ export class Http2Exchange implements Exchange {
 
   reply(code: number, contentType: string, text: string): void {
     const stream = this.body
-    if (stream.destroyed || stream.closed) return
+    if (stream.destroyed || stream.closed || !this.#onReply(text)) return
     stream.respond({ ':status': code, 'content-type': contentType })
-    if (!stream.writableEnded) stream.end(text)
+    if (!stream.writableEnded) stream.end(payloadOf(text))
     // Or a client that never ends its body would keep the stream for good. The reply is sent first.
     if (!stream.readableEnded && !stream.endAfterHeaders)
       stream.once('finish', () => setImmediate(() => stream.close()))
-    this.#onReply(text)
   }
 
   onClose(callback: () => void): void {
@@ -80,10 +82,10 @@ export class Http1Exchange implements Exchange {
   }
 
   reply(code: number, contentType: string, text: string): void {
+    if (!this.#onReply(text)) return
     const headers = ['content-type', contentType, 'content-length', String(Buffer.byteLength(text))]
     if (this.#isClosing()) headers.push('connection', 'close')
-    this.#response.writeHead(code, headers).end(text)
-    this.#onReply(text)
+    this.#response.writeHead(code, headers).end(payloadOf(text))
   }
 
   onClose(callback: () => void): void {

@@ -28,7 +28,7 @@ const HEADER_BYTES = 16 << 10
 /** For the headers and the unread replies of all open requests. Their bodies have a budget of their own. */
 const REQUESTS_BYTES = 96 << 20
 const BYTES_PER_REQUEST = 8 << 10
-/** A longer reply is to a large body, and so is counted with that. */
+/** A reply counts twice, for the text and for its bytes, up to this. A longer one answers a large body, which is counted. */
 const COUNTED_REPLY_BYTES = 8 << 20
 
 function weightOf(rawHeaders: readonly string[]): number {
@@ -70,7 +70,7 @@ export async function listen({ port, host, tls, pair, clock, log, serve }: Liste
   const countReply =
     (request: OpenRequest): OnReply =>
     (text) =>
-      connections.grow(request, Math.min(text.length, COUNTED_REPLY_BYTES))
+      connections.grow(request, Math.min(2 * text.length, COUNTED_REPLY_BYTES))
 
   const http2 = createHttp2Server({
     settings: { maxConcurrentStreams: 250, initialWindowSize: WINDOW_BYTES, maxHeaderListSize: HEADER_BYTES },
