@@ -4,7 +4,7 @@ import { App, PackageInstall } from '../src/services/packages/kinds.js'
 import { stateOf } from '../src/services/packages/status.js'
 import type { Bench, Row, Scenario, Target, Unit } from './harness/types.js'
 import { counted } from './harness/work.js'
-import { checkInstalls, createInstalls, PACKAGES } from './packages/installs.js'
+import { checkInstalls, createInstalls, PACKAGES, shortenSyncPeriods } from './packages/installs.js'
 import { type Sources, startSources } from './soak/workloads/sources.js'
 
 const COUNTERS = ['cpu', 'requests', 'writes', 'statusWrites', 'fetches', 'layers', 'syncs'] as const
@@ -66,7 +66,9 @@ async function runOnce(bench: Bench, sources: Sources, namespaces: string[]): Pr
   const versions = await checkInstalls(cluster, namespaces)
   bench.log(`installed with ${first.cpu.toFixed(1)} CPU-s`)
 
+  await shortenSyncPeriods(cluster)
   await until('every App had synced again', async () => (await syncs()).every((each) => each > 1))
+  await until('every install had succeeded again', allSucceeded)
   const before = await count()
   await sleep(REST_MS)
   const after = await count()

@@ -62,10 +62,16 @@ export async function createInstalls(cluster: TestCluster, sources: Sources, nam
     await cluster.createAccount({ namespace, name: 'installer', rules: RIGHTS })
     for (const name of PACKAGES) {
       const packageRef = { refName: `${name}.example.com`, versionSelection: { constraints: '1.x' } }
-      const spec = { serviceAccountName: 'installer', syncPeriod: '30s', packageRef }
+      const spec = { serviceAccountName: 'installer', packageRef }
       await client.create(PackageInstall, { metadata: { namespace, name }, spec })
     }
   })
+}
+
+/** Only after the first deploy, which would otherwise overlap with later syncs. */
+export async function shortenSyncPeriods({ client }: TestCluster): Promise<void> {
+  for (const { metadata } of await client.list(PackageInstall))
+    await client.patch(PackageInstall, metadata, { spec: { syncPeriod: '30s' } })
 }
 
 /** Throws unless exactly the bundles' objects are deployed. Resolves to their versions. */
