@@ -1,13 +1,20 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
+import type { Client, Kind, KubeObject } from 'kube-deputy'
+import { ConfigMap } from 'kube-deputy/kinds'
 import { Header, Pax } from 'tar'
+import { marked, IDENTITY_ANNOTATION, identityOf, ownerFor } from '../../../src/services/packages/deploy/ownership.js'
+import { App, Package } from '../../../src/services/packages/kinds.js'
 import { LIMITS } from '../../../src/services/packages/limits.js'
+import { inParallel } from '../../harness/work.js'
 
 /** Serves a body on loopback under a path, and gives its URL. */
 export type Publish = (path: string, body: Buffer | string) => string
 
 export interface Input {
   readonly spec: (publish: Publish) => object
+  /** Fills a namespace before its App, `costly`, is made. Resolves to the function that empties it again. */
+  readonly prepare?: (client: Client, namespace: string) => Promise<() => Promise<unknown>>
   /** What its status must say. Default: success. */
   readonly expected?: RegExp
   /** One for each namespace. Default: as many as the service has workers. */
@@ -111,6 +118,37 @@ const kappConfig = (fields: object): string =>
 const mostObjects = (): string => times(LIMITS.objects - 1, (i) => configMap(`c${i}`)).join('')
 const everything = [{ allMatcher: {} }]
 
+const stored =
+  (
+    kind: Kind<KubeObject>,
+    count: number,
+    make: (index: number, namespace: string) => { metadata: { name: string } },
+  ): Input['prepare'] =>
+  async (client, namespace) => {
+    const keys: { namespace: string; name: string }[] = []
+    await inParallel(
+      count,
+      async (index) => {
+        const object = make(index, namespace)
+        keys.push({ namespace, name: object.metadata.name })
+        await client.create(kind, { ...object, metadata: { ...object.metadata, namespace } })
+      },
+      2,
+    )
+    return () => inParallel(count, (index) => client.delete(kind, keys[index]!), 2)
+  }
+
+/** Each passes for one that the App deployed, and so is found by its label and pruned. */
+function strayOf(index: number, namespace: string): { metadata: { name: string } } {
+  const name = `stray-${index}`
+  const annotations = { [IDENTITY_ANNOTATION]: identityOf({ ...ConfigMap, namespace, name }) }
+  const manifest = { ...ConfigMap, metadata: { name, annotations }, data: { a: name.padEnd(1e6, 'a') } }
+  return marked(manifest, namespace, ownerFor({ namespace, name: 'costly' }))
+}
+
+const REFUSED = /objects of .* would take more than/
+const longInline = (): object => inline(configMap('a', `# ${'a'.repeat(1.4e6)}`))
+
 export const INPUTS: Readonly<Record<string, Input>> = {
   'an ordinary App of 2,000 objects': {
     apps: 1,
@@ -125,6 +163,34 @@ export const INPUTS: Readonly<Record<string, Input>> = {
       ...http(publish, 'crds.yaml', times(10, (i) => largeDefinition(`large${i}s`)).join('')),
       ...withKbld,
     }),
+  },
+  '400 objects of 1 MB with the label of an App': {
+    apps: 1,
+    prepare: stored(ConfigMap, 400, strayOf),
+    spec: () => inline(configMap('a')),
+  },
+  '150 Packages of 1 MB': {
+    apps: 1,
+    prepare: stored(Package, 150, (i) => ({
+      metadata: { name: `shop.example.com.1.0.${i}` },
+      spec: {
+        refName: 'shop.example.com',
+        version: `1.0.${i}`,
+        template: { spec: {} },
+        releaseNotes: `${i}`.padEnd(1e6, 'a'),
+      },
+    })),
+    spec: longInline,
+    expected: REFUSED,
+  },
+  'Apps of 1 MB of empty objects in two namespaces': {
+    apps: 2,
+    prepare: stored(App, 6, (i) => ({
+      metadata: { name: `dense-${i}` },
+      spec: { paused: true, deploy: [{ [`list${i}`]: times(333_000, () => ({})) }] },
+    })),
+    spec: () => ({ ...inline(configMap('a')), deploy: [{ list: times(333_000, () => ({})) }] }),
+    expected: REFUSED,
   },
   'an inline megabyte of [1,1,1]': {
     spec: () => inline(denseDocuments('1', 500_000, 1)),

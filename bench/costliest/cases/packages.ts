@@ -57,7 +57,7 @@ async function outcomeOf({ cluster, program }: Stage, namespace: string): Promis
   return outcome.split(': ').at(-1) ?? ''
 }
 
-function packageCase([name, { spec, expected = /succeeded/, apps = WORKERS }]: [string, Input]): Case<Stage> {
+function packageCase([name, { spec, prepare, expected = /succeeded/, apps = WORKERS }]: [string, Input]): Case<Stage> {
   return {
     name,
     async run(stage) {
@@ -72,6 +72,7 @@ function packageCase([name, { spec, expected = /succeeded/, apps = WORKERS }]: [
         return `http://127.0.0.1:${(server.address() as AddressInfo).port}/${path}`
       })
       const namespaces = await Promise.all(Array.from({ length: apps }, () => createTenant(cluster)))
+      const cleanups = await Promise.all(namespaces.map(async (namespace) => prepare?.(cluster.client, namespace)))
       let programsMiB = 0
       const sampler = setInterval(() => (programsMiB = Math.max(programsMiB, childrenMiB(program.pid))), 20)
       try {
@@ -95,6 +96,7 @@ function packageCase([name, { spec, expected = /succeeded/, apps = WORKERS }]: [
           })
           await cluster.client.delete(App, key)
         }
+        for (const cleanup of cleanups) await cleanup?.()
       }
     },
   }

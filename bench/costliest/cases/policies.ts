@@ -1,16 +1,13 @@
-import type { Client, Kind, UntypedObject } from 'kube-deputy'
+import type { Client, Kind } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
-import type { TestCluster } from 'kube-deputy/testing'
+import { AnsibleJob } from '../../../src/services/policies/automation/api.js'
 import { crds } from '../../../src/services/policies/crds.js'
-import type { Program } from '../../harness/program.js'
+import { buildCrd } from '../../../src/support/crd.js'
 import { inParallel } from '../../harness/work.js'
-import { POLICY_GROUP, Policy } from '../../propagator/hub.js'
+import { Policy } from '../../propagator/hub.js'
 import type { Case, Suite } from '../types.js'
-
-interface Stage {
-  readonly cluster: TestCluster
-  readonly program: Program
-}
+import { objectCases } from './policy-objects.js'
+import { bind, EAST, hub, outcomeOf, specOf, type Stage, times, WEST } from './policy-stage.js'
 
 interface Input {
   /** The `data` of each definition, for the policy of that number. */
@@ -22,49 +19,13 @@ interface Input {
 }
 
 const CLUSTER_GROUP = 'cluster.open-cluster-management.io'
-const APPS_GROUP = 'apps.open-cluster-management.io'
 const ManagedCluster: Kind = { apiVersion: `${CLUSTER_GROUP}/v1`, kind: 'ManagedCluster' }
-const PlacementRule: Kind = { apiVersion: `${APPS_GROUP}/v1`, kind: 'PlacementRule' }
-const PlacementBinding: Kind = { apiVersion: `${POLICY_GROUP}/v1`, kind: 'PlacementBinding' }
-const EAST = 'east'
 const BYSTANDER = 'bystander'
 const RENDERED = /^rendered$/
 
-const times = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index))
-/** Each argument is one action. */
-const hub = (...actions: string[]): string => actions.map((action) => `{{hub ${action} hub}}`).join('')
 const one =
   (...actions: string[]): Input['data'] =>
   () => [{ value: hub(...actions) }]
-
-async function bind(client: Client, namespace: string, names: readonly string[]): Promise<void> {
-  const metadata = { namespace, name: 'east' }
-  await client.create(PlacementRule, { metadata, spec: {} })
-  const status = { decisions: [{ clusterName: EAST, clusterNamespace: EAST }] }
-  await client.patch(PlacementRule, metadata, { status }, { subresource: 'status' })
-  await client.create(PlacementBinding, {
-    metadata,
-    placementRef: { apiGroup: APPS_GROUP, kind: 'PlacementRule', name: 'east' },
-    subjects: names.map((name) => ({ apiGroup: POLICY_GROUP, kind: 'Policy', name })),
-  })
-}
-
-function specOf(data: readonly object[], asAccount = false): object {
-  const templates = data.map((each) => ({ objectDefinition: { ...ConfigMap, metadata: { name: 'out' }, data: each } }))
-  const hubTemplateOptions = asAccount ? { serviceAccountName: 'reader' } : undefined
-  return { disabled: false, hubTemplateOptions, 'policy-templates': templates }
-}
-
-/** The cause in a replica's last failed definition, or `rendered`. */
-function outcomeOf(replica: UntypedObject): string {
-  const { 'policy-templates': templates } = replica.spec as {
-    'policy-templates': { objectDefinition: UntypedObject }[]
-  }
-  const errors = templates.flatMap(
-    ({ objectDefinition }) => objectDefinition.metadata.annotations?.[`${POLICY_GROUP}/hub-templates-error`] ?? [],
-  )
-  return errors.at(-1)?.split(': ').at(-1) ?? 'rendered'
-}
 
 function policyCase(name: string, expected: RegExp, input: Input): Case<Stage> {
   const { data, policies = 10, tenants = 1, asAccount, prepare } = input
@@ -182,10 +143,6 @@ const cases: Case<Stage>[] = [
     policies: 20,
     data: () => times(10, () => ({ value: hub(`list ${'(list) '.repeat(12_000)}| len`) })),
   }),
-  policyCase('three policies of 1 MB of empty objects', RENDERED, {
-    policies: 3,
-    data: (policy) => [{ [`list${policy}`]: times(333_000, () => ({})) }],
-  }),
   policyCase('40 endless policies in one namespace', LIMIT, { policies: 40, data: one('range 9000000000', 'end') }),
   policyCase('three 1 MB ConfigMaps under 100 selectors', RENDERED, {
     policies: 1,
@@ -215,8 +172,12 @@ const cases: Case<Stage>[] = [
 export const policies: Suite<Stage> = {
   memoryMiB: 512,
   async prepare(cluster) {
-    await cluster.install(...crds)
-    await Promise.all([EAST, BYSTANDER].map((name) => cluster.createNamespace(name)))
+    const schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
+    await cluster.install(
+      ...crds,
+      buildCrd({ ...AnsibleJob, names: { plural: 'ansiblejobs', singular: 'ansiblejob' }, schema }),
+    )
+    await Promise.all([EAST, WEST, BYSTANDER].map((name) => cluster.createNamespace(name)))
     await cluster.client.create(ManagedCluster, { metadata: { name: EAST } })
     await cluster.client.create(Policy, { metadata: { namespace: BYSTANDER, name: 'p' }, spec: specOf([{}]) })
     await bind(cluster.client, BYSTANDER, ['p'])
@@ -244,5 +205,5 @@ export const policies: Suite<Stage> = {
       JSON.stringify((await client.get(Policy, replica)) ?? '').includes(mark.toUpperCase())
     await program.until("another tenant's edit was propagated", shows, 60_000)
   },
-  cases,
+  cases: [...cases, ...objectCases],
 }

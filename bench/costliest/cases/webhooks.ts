@@ -1,17 +1,18 @@
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { type ClientHttp2Session, connect } from 'node:http2'
+import { type ClientHttp2Session, connect, type Settings } from 'node:http2'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { connect as connectTls } from 'node:tls'
 import { ServiceAccount } from 'kube-deputy/kinds'
 import type { TestCluster } from 'kube-deputy/testing'
 import { issueAuthority, issueLeaf } from '../../../src/webhook/certificates/issue.js'
 import { freePort, inParallel } from '../../harness/work.js'
 import type { Case, Suite } from '../types.js'
+import { connectionCases, type Dialer } from './connections.js'
 
-interface Stage {
+interface Stage extends Dialer {
   readonly cluster: TestCluster
-  connect(): ClientHttp2Session
 }
 
 const MiB = 2 ** 20
@@ -68,6 +69,7 @@ function casesFor(path: string): Case<Stage>[] {
     flood('35 bodies of 600,000 empty objects', () => reviewOf({ volumes: many(600_000) }), [200, 503]),
     flood('35 pods of 15,000 containers', () => reviewOf({ containers: many(15_000) }), [200, 503]),
     flood('a long region for 15,000 containers', () => reviewOf({ containers: many(15_000) }, region), [200, 503]),
+    ...connectionCases(path, reviewOf({ containers: many(300) })),
     {
       name: '1,200 accounts with 250 KB annotations',
       async run({ cluster: { client } }) {
@@ -124,7 +126,12 @@ function webhookSuite(service: string, path: string): Suite<Stage> {
         { AWS_EC2_METADATA_DISABLED: 'true' },
       )
       const options = { ca: authority.cert, maxSessionMemory: 2000 }
-      const stage = { cluster, connect: () => connect(`https://127.0.0.1:${port}`, options).on('error', () => {}) }
+      const stage = {
+        cluster,
+        connect: (settings?: Settings) =>
+          connect(`https://127.0.0.1:${port}`, { ...options, settings }).on('error', () => {}),
+        connectHttp1: () => connectTls({ host: '127.0.0.1', port, ca: authority.cert }).on('error', () => {}),
+      }
       await program.until(
         'it served',
         () =>
