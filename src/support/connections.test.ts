@@ -29,11 +29,13 @@ test('the address with the most connections loses the one that it used least lat
   expect([closed(), warn.mock.calls.length, begin('b2')]).toEqual([['b2', 'b3'], 1, undefined])
 })
 
-test('the address with the heaviest requests loses the connection of its oldest', () => {
-  const { connections, open, begin, closed } = setUp()
+test('the address with the heaviest requests loses the connection that has held the most for longest', async () => {
+  const { clock, connections, open, begin, closed } = setUp()
   open('a1', 'b1', 'b2')
   connections.end(begin('a1', 10)!)
-  const [own] = [begin('a1', 3), begin('b2', 3), begin('b1', 4)]
+  const [own] = [begin('a1', 3), begin('b2', 3)]
+  await clock.advance(10)
+  begin('b1', 4)
   expect(closed()).toEqual([])
   connections.grow(own!, 1)
   expect(closed()).toEqual(['b2'])

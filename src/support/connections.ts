@@ -11,11 +11,10 @@ export interface ConnectionLimits {
   readonly clock?: Clock
 }
 
-/** What one address has open, oldest first. */
+/** What one address has open. The connection that it used least lately comes first. */
 interface Peer {
   readonly address: string
   readonly connections: Set<Connection>
-  readonly requests: Set<OpenRequest>
   weight: number
 }
 
@@ -24,6 +23,7 @@ export interface Connection {
   readonly socket: Socket
   readonly peer: Peer
   readonly requests: Set<OpenRequest>
+  weight: number
 }
 
 export interface OpenRequest {
@@ -43,9 +43,13 @@ function first<T>(items: Set<T>): T | undefined {
   return items.values().next().value
 }
 
+function largest<T>(items: Iterable<T>, sizeOf: (item: T) => number): T {
+  return [...items].reduce((most, item) => (sizeOf(item) > sizeOf(most) ? item : most))
+}
+
 /**
  * Bounds the connections and the open requests of one server. Refusing newcomers would let whoever came first lock all
- * others out. So the address that has the most gives way, and loses its stalest connection.
+ * others out. So the address that has the most gives way, and loses a connection.
  */
 export class Connections {
   private readonly byId = new Map<string, Connection>()
@@ -67,18 +71,16 @@ export class Connections {
     const id = idOf(socket)
     const former = this.byId.get(id)
     if (former) this.close(former)
-    const peer = ensure(this.peers, address, (): Peer => ({
-      address,
-      connections: new Set(),
-      requests: new Set(),
-      weight: 0,
-    }))
-    const connection: Connection = { id, socket, peer, requests: new Set() }
+    const peer = ensure(this.peers, address, (): Peer => ({ address, connections: new Set(), weight: 0 }))
+    const connection: Connection = { id, socket, peer, requests: new Set(), weight: 0 }
     this.byId.set(id, connection)
     peer.connections.add(connection)
     socket.once('close', () => this.close(connection))
     if (this.byId.size > this.limits.maxConnections)
-      this.evict(first(this.largest(({ connections }) => connections.size).connections), 'too many connections')
+      this.evict(
+        first(largest(this.peers.values(), ({ connections }) => connections.size).connections),
+        'too many connections',
+      )
   }
 
   /** For an accepted socket, or the TLS socket around it. Gives `undefined` once it is closed. */
@@ -97,7 +99,6 @@ export class Connections {
     const request = { connection, startedAt: now, weight: 0 }
     this.requests.add(request)
     connection.requests.add(request)
-    connection.peer.requests.add(request)
     return this.grow(request, weight) ? request : undefined
   }
 
@@ -105,15 +106,13 @@ export class Connections {
   grow(request: OpenRequest, weight: number): boolean {
     if (!this.requests.has(request)) return false
     this.weigh(request, weight)
-    while (this.weight > this.limits.maxWeight)
-      this.evict(first(this.largest((peer) => peer.weight).requests)?.connection, 'too many open requests')
+    while (this.weight > this.limits.maxWeight) this.evict(this.costliest(), 'too many open requests')
     return this.requests.has(request)
   }
 
   end(request: OpenRequest): void {
     if (!this.requests.delete(request)) return
     request.connection.requests.delete(request)
-    request.connection.peer.requests.delete(request)
     this.weigh(request, -request.weight)
   }
 
@@ -123,12 +122,16 @@ export class Connections {
 
   private weigh(request: OpenRequest, weight: number): void {
     request.weight += weight
+    request.connection.weight += weight
     request.connection.peer.weight += weight
     this.weight += weight
   }
 
-  private largest(sizeOf: (peer: Peer) => number): Peer {
-    return [...this.peers.values()].reduce((most, peer) => (sizeOf(peer) > sizeOf(most) ? peer : most))
+  /** By weight and age together, so that neither a burst of prompt requests nor one slow request is taken for a flood. */
+  private costliest(): Connection {
+    const now = this.clock.monotonic()
+    const { connections } = largest(this.peers.values(), ({ weight }) => weight)
+    return largest(connections, ({ weight, requests }) => weight * (now - (first(requests)?.startedAt ?? now) + 1))
   }
 
   private evict(connection: Connection | undefined, reason: string): void {
