@@ -21,6 +21,8 @@ const USAGE = `Usage: npm run costliest -- [TEXT...]
 Gives each service the costliest inputs that its limits admit, within the chart's memory limit.
 With TEXT, only the cases whose "service: name" holds one of the texts are run.`
 
+const LONGEST_WAIT_MS = 60_000
+
 /** Resolves to the case's line of the report, and throws if it fails. */
 async function runCase(cluster: TestCluster, suite: Suite<unknown>, each: Case<unknown>): Promise<string> {
   const programs: Program[] = []
@@ -32,22 +34,29 @@ async function runCase(cluster: TestCluster, suite: Suite<unknown>, each: Case<u
     return program
   }
   let running = true
-  let longestWaitMs = 0
+  let longestWait = { ms: 0, cpu: 0 }
+  const cpuSeconds = (): number => programs.reduce((sum, program) => sum + program.cpuSeconds(), 0)
   async function standBy(stage: unknown): Promise<void> {
     do {
       await sleep(250)
-      const askedAt = performance.now()
+      const [askedAt, cpuBefore] = [performance.now(), cpuSeconds()]
       await suite.bystander(stage)
-      longestWaitMs = Math.max(longestWaitMs, performance.now() - askedAt)
+      const ms = performance.now() - askedAt
+      if (ms > longestWait.ms) longestWait = { ms, cpu: cpuSeconds() - cpuBefore }
     } while (running)
   }
   try {
     const stage = await suite.open({ cluster, start })
-    const [outcome] = await Promise.all([each.run(stage).finally(() => (running = false)), standBy(stage)])
+    const work = [each.run(stage).finally(() => (running = false)), standBy(stage)] as const
+    // A case that is left half-way would spoil the next with its objects.
+    await Promise.allSettled(work)
+    const [outcome] = await Promise.all(work)
     const peakMiB = Math.round(Math.max(...programs.map((program) => program.peakRssMiB())))
-    if (peakMiB > suite.memoryMiB) throw new Error(`it took ${peakMiB} MiB, and the limit is ${suite.memoryMiB}`)
-    const cpuSeconds = programs.reduce((sum, program) => sum + program.cpuSeconds(), 0)
-    return `${peakMiB} MiB, ${cpuSeconds.toFixed(1)} CPU-s, others waited ${(longestWaitMs / 1000).toFixed(1)} s; ${outcome}`
+    const wait = `others waited ${(longestWait.ms / 1000).toFixed(1)} s, in which it took ${longestWait.cpu.toFixed(1)} CPU-s`
+    const line = `${peakMiB} MiB, ${cpuSeconds().toFixed(1)} CPU-s, ${wait}; ${outcome}`
+    if (peakMiB > suite.memoryMiB) throw new Error(`it passed the limit of ${suite.memoryMiB} MiB: ${line}`)
+    if (longestWait.ms > LONGEST_WAIT_MS) throw new Error(`another tenant waited over a minute: ${line}`)
+    return line
   } finally {
     running = false
     await Promise.all(programs.map((program) => program.stop()))

@@ -130,7 +130,6 @@ export const packages: Suite<Stage> = {
     await program.until(
       "another tenant's edit was deployed",
       async () => (await client.get(ConfigMap, key))?.data?.mark === mark,
-      60_000,
     )
   },
   cases: Object.entries(INPUTS).map(packageCase),

@@ -203,7 +203,7 @@ export const policies: Suite<Stage> = {
     const replica = { namespace: EAST, name: `${BYSTANDER}.p` }
     const shows = async (): Promise<boolean> =>
       JSON.stringify((await client.get(Policy, replica)) ?? '').includes(mark.toUpperCase())
-    await program.until("another tenant's edit was propagated", shows, 60_000)
+    await program.until("another tenant's edit was propagated", shows)
   },
   cases: [...cases, ...objectCases],
 }

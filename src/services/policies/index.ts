@@ -9,6 +9,7 @@
  *   definition fails. It never appears in an error.
  * - A definition that fails is marked, and affects no other. A passing fault leaves a replica as it is.
  * - Only a digest of each replica is cached. Anything more is read when it is needed.
+ * - An object past a limit is refused, and never taken for absent. The replicas that depend on it stay as they are.
  * - Each trigger of an automation makes exactly one AnsibleJob, wherever the process stops.
  */
 export {

@@ -19,7 +19,7 @@ export const DEFAULT_ROTATION_DAYS = 30
 export const DEFAULT_CONCURRENCY = { roots: 2, replicas: 10, status: 5, keys: 10 }
 
 const HEAP_BYTES = getHeapStatistics().heap_size_limit
-/** A replica takes about a third of this: its digest, its task and what that holds. */
+/** A replica's digest, its task and what that holds take only a part of this. */
 const HEAP_PER_REPLICA = 8192
 
 /** The manager settings that the service is meant to run with. */
