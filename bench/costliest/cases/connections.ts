@@ -80,6 +80,6 @@ export function connectionCases(path: string, longReplyReview: string): Case<Dia
       unreading,
       streams(250, '{}', { note: LONG_HEADER }),
     ),
-    crowd('15,000 long replies that are not read', 60, unreading, streams(250, longReplyReview)),
+    crowd('4,000 long replies that are not read', 16, unreading, streams(250, longReplyReview)),
   ]
 }
