@@ -1,9 +1,11 @@
+import type { Clock } from '../../core/clock.js'
 import type { Reason } from '../queue/reason.js'
 import { causesOf } from './causes.js'
 import type { Cause, RunRecord } from './types.js'
 
 export interface PastRun extends Pick<RunRecord, 'durationMs' | 'writes' | 'outcome'> {
-  readonly endedAt: number
+  /** On the monotonic clock. */
+  readonly startedAt: number
   readonly error: string | undefined
   /** Some reasons hold on to whole objects, so those soon give way to causes. */
   reasons: readonly Reason[]
@@ -22,46 +24,87 @@ function condense(run: PastRun): readonly Cause[] {
   return run.causes
 }
 
-export function recordOf(run: PastRun): RunRecord {
-  const { endedAt, durationMs, writes, outcome, error } = run
-  const record = { causes: condense(run), startedAt: new Date(endedAt - durationMs), durationMs, writes, outcome }
+export function dateOf(monotonic: number, clock: Clock): Date {
+  return new Date(clock.now() - (clock.monotonic() - monotonic))
+}
+
+export function recordOf(run: PastRun, clock: Clock): RunRecord {
+  const { durationMs, writes, outcome, error } = run
+  const record = { causes: condense(run), startedAt: dateOf(run.startedAt, clock), durationMs, writes, outcome }
   return error === undefined ? record : { ...record, error }
+}
+
+/** The remembered runs of one key. Its work item keeps it, so that adding a run needs no look-up. */
+export class KeyHistory {
+  runs: PastRun[] | undefined
+  /** Its neighbours in a ring, in the order of their last runs. */
+  older: KeyHistory = this
+  newer: KeyHistory = this
+
+  constructor(
+    readonly controller: string,
+    readonly key: string,
+  ) {}
+
+  unlink(): void {
+    this.older.newer = this.newer
+    this.newer.older = this.older
+    this.older = this.newer = this
+  }
+
+  linkBefore(newer: KeyHistory): void {
+    this.older = newer.older
+    this.newer = newer
+    newer.older = newer.older.newer = this
+  }
 }
 
 /** The latest runs of the keys that ran last. A busy key cannot push out more than its own share. */
 export class History {
-  /** The key that ran longest ago comes first. */
-  private readonly byKey = new Map<string, PastRun[]>()
+  /** Closes the ring: after it comes the key that ran longest ago. */
+  private readonly end = new KeyHistory('', '')
   private size = 0
   private timer: NodeJS.Timeout | undefined
 
-  add(key: string, run: PastRun): void {
-    const runs = this.byKey.get(key) ?? []
-    if (runs.length > 0) this.byKey.delete(key)
-    this.byKey.set(key, runs)
-    if (runs.push(run) > RUNS_PER_KEY) runs.shift()
-    else this.size++
-    if (this.size > RUNS_IN_ALL) this.evict()
+  add(key: KeyHistory, run: PastRun): void {
+    const { end } = this
+    this.size++
+    if (!key.runs) key.runs = [run]
+    else {
+      key.unlink()
+      if (key.runs.push(run) > RUNS_PER_KEY && key.runs.shift()) this.size--
+    }
+    key.linkBefore(end)
+    if (this.size > RUNS_IN_ALL) this.forget(end.newer)
     // In a burst most runs are forgotten by then, and their fields are never compared.
-    if (run.reasons.some(holdsObjects)) this.timer ??= setTimeout(() => this.condenseAll(), CONDENSE_AFTER_MS).unref()
+    if (!this.timer && run.reasons.some(holdsObjects))
+      this.timer = setTimeout(() => this.condenseAll(), CONDENSE_AFTER_MS).unref()
   }
 
-  of(key: string): RunRecord[] {
-    return this.byKey.get(key)?.map(recordOf).reverse() ?? []
+  /** The newest first. A key that was forgotten and came back has had several work items. */
+  of(controller: string, key: string): PastRun[] {
+    const matching = this.keys().filter((each) => each.key === key && each.controller === controller)
+    return matching
+      .flatMap(({ runs = [] }) => runs)
+      .slice(-RUNS_PER_KEY)
+      .reverse()
   }
 
   condenseAll(): void {
     clearTimeout(this.timer)
     this.timer = undefined
-    for (const runs of this.byKey.values()) for (const run of runs) if (run.reasons.some(holdsObjects)) condense(run)
+    for (const { runs = [] } of this.keys()) for (const run of runs) if (run.reasons.some(holdsObjects)) condense(run)
   }
 
-  /** A tenth at a time, because each new iterator must first step over the entries that were deleted. */
-  private evict(): void {
-    for (const [key, runs] of this.byKey) {
-      if (this.size <= 0.9 * RUNS_IN_ALL) return
-      this.byKey.delete(key)
-      this.size -= runs.length
-    }
+  private keys(): KeyHistory[] {
+    const keys: KeyHistory[] = []
+    for (let key = this.end.newer; key !== this.end; key = key.newer) keys.push(key)
+    return keys
+  }
+
+  private forget(key: KeyHistory): void {
+    this.size -= key.runs?.length ?? 0
+    key.runs = undefined
+    key.unlink()
   }
 }

@@ -10,7 +10,7 @@ import { reportFight } from '../writes/fight-report.js'
 import type { Fight } from '../writes/fights.js'
 import type { Write } from '../writes/own-writes.js'
 import { causeText, causesOf } from './causes.js'
-import { History, type PastRun, recordOf } from './history.js'
+import { History, KeyHistory, type PastRun, dateOf, recordOf } from './history.js'
 import { Depths, LOOP_DEPTH, SCHEDULE_MS } from './loops.js'
 import { errorFields, outcomeOf, talliesOf, writeText, writesOf } from './outcome.js'
 import type { RunRecord } from './types.js'
@@ -23,8 +23,6 @@ export type RunListener = (controller: string, key: string, run: RunRecord) => v
 /** How long a run may take to notice that its signal has been aborted. */
 const SIGNAL_GRACE_MS = 5000
 const ERROR_BYTES = 1024
-
-const historyKey = (controller: string, key: string): string => `${controller} ${key}`
 
 function accountReference(account: AccountKey): KubeObject {
   return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...account, uid: '', resourceVersion: '' } }
@@ -89,25 +87,25 @@ export class Observer {
     }
 
     metrics.timed(turn.waitedMs, durationMs)
-    if (outcome !== 'interrupted') talliesOf(end, next).forEach((tally) => metrics.count(tally))
+    if (outcome !== 'interrupted') for (const tally of talliesOf(end, next)) metrics.count(tally)
     if (thrown && outcome !== 'interrupted') run.log.error(errorFields(thrown), 'reconcile failed')
     // The program's own messages may hold anything, so a span gets only their type.
     const failure =
       thrown && outcome !== 'interrupted' ? (thrown instanceof DeputyError ? thrown.message : thrown.name) : undefined
     run.span?.end({ 'deputy.outcome': outcome, 'deputy.writes': run.writes.length }, failure)
-    this.recordRefusal(run, thrown)
+    if (error) this.recordRefusal(run, error)
 
     const past: PastRun = {
       reasons: turn.reasons,
       causes: undefined,
-      endedAt: clock.now(),
+      startedAt: run.startedAt,
       durationMs,
       writes: writesOf(run.writes),
       outcome,
       error: error && shorten(error.message, ERROR_BYTES),
     }
-    this.history.add(historyKey(name, item.key), past)
-    for (const listener of this.listeners) listener(name, item.key, recordOf(past))
+    this.history.add((item.history ??= new KeyHistory(name, item.key)), past)
+    if (this.listeners.size) for (const listener of this.listeners) listener(name, item.key, recordOf(past, clock))
     if (logger.isLevelEnabled?.('debug') ?? true) {
       const [causes, writes] = [run.causes.map(causeText), past.writes.map(writeText)]
       run.log.debug({ causes, writes, durationMs: Math.round(durationMs), outcome }, 'reconciled')
@@ -131,12 +129,12 @@ export class Observer {
 
   /** The newest first, beginning with the one in progress. */
   runsOf(controller: string, key: string, running: Run | undefined): RunRecord[] {
-    const past = this.history.of(historyKey(controller, key))
-    if (!running) return past
     const { clock } = this.cluster
+    const past = this.history.of(controller, key).map((run) => recordOf(run, clock))
+    if (!running) return past
     const durationMs = clock.monotonic() - running.startedAt
     const { causes, doing } = running
-    const startedAt = new Date(clock.now() - durationMs)
+    const startedAt = dateOf(running.startedAt, clock)
     return [{ causes, startedAt, durationMs, writes: writesOf(running.writes), outcome: 'running', doing }, ...past]
   }
 
@@ -185,9 +183,9 @@ export class Observer {
   }
 
   /** `deputy explain account` reads the Events of the account's own namespace. */
-  private recordRefusal({ firstRefusal, object, isReported }: Run, thrown: Error | undefined): void {
+  private recordRefusal({ firstRefusal, object, isReported }: Run, thrown: Error): void {
     const { error = thrown, account } = firstRefusal ?? {}
-    if (!error || !isRefusal(error)) return
+    if (!isRefusal(error)) return
     const event = { type: 'Warning', reason: 'Refused', message: error.message } as const
     if (object && !isReported) this.cluster.events.recordIfAllowed(event, object)
     if (account && account.namespace !== object?.metadata.namespace)

@@ -14,10 +14,16 @@ import { plainKey } from './causes.js'
 import type { RunRecord, RunWrite } from './types.js'
 
 const MAX_WRITES = 20
+const SUCCESS: readonly Tally[] = ['success']
 const NONE: readonly RunWrite[] = Object.freeze([])
+
+function isPlainSuccess({ outcome, refusal }: RunEnd): boolean {
+  return outcome.type === 'returned' && refusal === 'none' && outcome.wishes.requeueAfterMs === undefined
+}
 
 /** `aborted` is the reason for which the run's signal was aborted, if it was. */
 export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
+  if (aborted === undefined && isPlainSuccess(end)) return 'success'
   const { outcome } = end
   const error = outcome.type === 'threw' ? outcome.error : undefined
   if (error instanceof Interrupted || error instanceof OwnerDeletedError) return 'interrupted'
@@ -28,8 +34,9 @@ export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
 }
 
 /** The counters that a run which was not interrupted adds to. */
-export function talliesOf(end: RunEnd, next: NextRun): Tally[] {
+export function talliesOf(end: RunEnd, next: NextRun): readonly Tally[] {
   const { outcome } = end
+  if (isPlainSuccess(end)) return SUCCESS
   const tallies: Tally[] = wasRefused(end) ? ['refused'] : []
   if (outcome.type === 'returned')
     return [...tallies, outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter']

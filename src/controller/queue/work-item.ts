@@ -2,6 +2,7 @@ import type { Logger } from '../../core/logger.js'
 import type { KubeObject } from '../../core/object.js'
 import { type Change, Dependency, DependencySet, type Dependent, type Subject } from '../../tracking/dependencies.js'
 import type { RunnerMetrics } from '../manager/metrics.js'
+import type { KeyHistory } from '../observe/history.js'
 import type { Run, RunHost } from '../reconcile/run.js'
 import type { Fights } from '../writes/fights.js'
 import { type Write, isEcho } from '../writes/own-writes.js'
@@ -33,6 +34,7 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   fights: Fights | undefined
   /** Writes of the last run whose echo may still come, through another identity's watch. */
   unechoed = NO_WRITES
+  history: KeyHistory | undefined
   episodes: Map<string, number> | undefined
   /** Its runs in a row that nothing outside the manager has caused. */
   streak: { readonly since: number; runs: number } | undefined
