@@ -58,6 +58,8 @@ export interface WatchEnvironment extends Environment {
   readonly account?: AccountKey | undefined
   /** Whose applied fields to keep beside each object. */
   readonly fieldManagers: ReadonlySet<string>
+  /** How many names of each kind are held, by this identity and the others of its manager together. */
+  readonly heldNames: Map<string, number>
 }
 
 /** False for an aggregated API such as metrics, whose objects are computed: their versions, if any, prove nothing. */

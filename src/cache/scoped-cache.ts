@@ -24,6 +24,8 @@ export interface ScopedCacheOptions extends CacheOptions {
   readonly fieldManagers?: ReadonlySet<string> | undefined
   /** Shared by all identities of a manager. Default: no limit. */
   readonly budget?: CacheBudget | undefined
+  /** Shared by all identities of a manager on one server. */
+  readonly heldNames?: Map<string, number> | undefined
   /** For an account. Default: no limit. */
   readonly maxAccountBytes?: number | undefined
   /** Called when an informer syncs, fails or recovers. */
@@ -86,6 +88,7 @@ export class ScopedCache {
       watches: new Set(),
       account,
       fieldManagers: options.fieldManagers ?? new Set(),
+      heldNames: options.heldNames ?? new Map(),
       ...shared,
     })
     const given = options.namespaces ?? (namespaceSelector === undefined ? [OTHERS] : [])

@@ -279,3 +279,29 @@ test('an unset account name is an error, never the manager itself', async () => 
   await t.startReader()
   await eventually(() => expect(t.seen.get('r')).toBe('ConfigError'))
 })
+
+test('past 24 names among all accounts, one that reads four gets a metadata watch, and one that reads three does not', async () => {
+  const t = await setUp()
+  const counts = { small: 3, first: 12, second: 12, third: 4 }
+  const watchesOf = (name: string) =>
+    t.proxy.requests.filter(
+      ({ verb, resource, user, query }) =>
+        verb === 'watch' && resource === 'configmaps' && user?.endsWith(`:${name}`) && !query.fieldSelector,
+    )
+  t.manager.controller(Reading, async ({ spec: { account } }, ctx) => {
+    const names = ['data', ...Array.from({ length: counts[account] - 1 }, (_, at) => `absent-${at}`)]
+    const found = []
+    for (const name of names) found.push(await ctx.as(account).get(ConfigMap, { namespace: t.namespace, name }))
+    t.seen.set(account, found[0]?.data?.v)
+  })
+  await t.manager.start()
+  for (const name of ['first', 'second', 'small', 'third']) {
+    await t.create(name)
+    await world.grant(t.account(name), t.namespace, READ_DATA)
+    await t.reading(name, name)
+    await eventually(() => t.seen.get(name) === '1')
+  }
+  expect(Object.keys(counts).filter((name) => watchesOf(name).length > 0)).toEqual(['third'])
+  await world.put(t.namespace, 'data', { v: '2' })
+  await eventually(() => expect([...t.seen.values()]).toEqual(['2', '2', '2', '2']))
+})

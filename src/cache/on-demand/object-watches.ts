@@ -19,6 +19,8 @@ interface Attempt {
 
 /** Up to this many names of a kind get a watch each. */
 const NAMES_WATCHED_ALONE = 24
+/** An identity keeps so few once all identities together are past that, or each account would pay it again. */
+const NAMES_ALONE_IN_A_CROWD = 3
 /** Up to this many namespaces get a metadata watch each, rather than one for the cluster. */
 const NAMESPACES_WATCHED_APART = 4
 const ASK_AGAIN_MS = 60_000
@@ -32,13 +34,16 @@ export class ObjectWatches implements ObjectWatchOwner {
   /** By namespace, or under `CLUSTER`. */
   private readonly shared = new Map<string, Attempt>()
   private readonly writes = new Map<string, number>()
+  private readonly kindId: string
   private size = 0
 
   constructor(
     readonly kind: Kind,
     readonly environment: WatchEnvironment,
     private readonly options: ObjectWatchesOptions,
-  ) {}
+  ) {
+    this.kindId = `${kind.apiVersion} ${kind.kind}`
+  }
 
   get isEmpty(): boolean {
     return this.size === 0
@@ -54,7 +59,7 @@ export class ObjectWatches implements ObjectWatchOwner {
     if (existing) return existing
     const watch = new ObjectWatch(key, options, this)
     ensure(this.byNamespace, key.namespace ?? CLUSTER, () => new Map()).set(key.name, watch)
-    this.size++
+    this.count(1)
     // An absent name loads nothing, so this is the only time that its watch is weighed.
     watch.charge?.enforce()
     void this.place(watch)
@@ -143,17 +148,29 @@ export class ObjectWatches implements ObjectWatchOwner {
     removeFrom(this.byNamespace, namespace, name)
     watch.stop(reason)
     if (!this.byNamespace.has(namespace)) this.dismiss(namespace)
-    if (--this.size === 0) this.dismiss(CLUSTER)
+    this.count(-1)
+    if (this.size === 0) this.dismiss(CLUSTER)
+  }
+
+  private count(change: 1 | -1): void {
+    const { heldNames } = this.environment
+    const total = (heldNames.get(this.kindId) ?? 0) + change
+    if (total) heldNames.set(this.kindId, total)
+    else heldNames.delete(this.kindId)
+    this.size += change
   }
 
   private async place(watch: ObjectWatch): Promise<void> {
     const { namespace = CLUSTER } = watch.key
     const crowded = this.size > NAMES_WATCHED_ALONE
+    const inACrowd =
+      (this.byNamespace.get(namespace)?.size ?? 0) > NAMES_ALONE_IN_A_CROWD &&
+      (this.environment.heldNames.get(this.kindId) ?? 0) > NAMES_WATCHED_ALONE
     const spread =
       namespace === CLUSTER || (this.byNamespace.size > NAMESPACES_WATCHED_APART && this.options.maySpanNamespaces())
     const candidates: [scope: string, wanted: boolean][] = [
       [CLUSTER, crowded && spread],
-      [namespace, crowded && (this.byNamespace.get(namespace)?.size ?? 0) > 1],
+      [namespace, inACrowd || (crowded && (this.byNamespace.get(namespace)?.size ?? 0) > 1)],
     ]
     for (const [scope, wanted] of candidates) {
       const shared = watch.closed ? undefined : this.metadataWatch(scope, wanted)

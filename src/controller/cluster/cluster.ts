@@ -53,10 +53,11 @@ export class Cluster implements Identity, Environment {
     this.idleMs = options.idleMs ?? DEFAULT_IDLE_MS
     const fieldManagers = this.fieldManagers.add(options.name)
     const budget = (this.budget = options.budget ?? new CacheBudget(options.maxCachedBytes))
-    this.cache = new ScopedCache({ ...options, fieldManagers, budget })
+    const heldNames = new Map<string, number>()
+    this.cache = new ScopedCache({ ...options, fieldManagers, budget, heldNames })
     const maySpanNamespaces = (): boolean => this.cache.namespaces.coversAll
     this.accounts = new Accounts(
-      { ...environment, fieldManagers, budget, maySpanNamespaces },
+      { ...environment, fieldManagers, budget, heldNames, maySpanNamespaces },
       options.accounts ?? {},
       options.onTokenRequest,
     )

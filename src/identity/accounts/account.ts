@@ -25,6 +25,7 @@ export interface AccountHost extends TokenEnvironment {
   readonly maxAccountBytes: number
   readonly pollIntervalMs: number
   readonly fieldManagers: ReadonlySet<string>
+  readonly heldNames: Map<string, number>
   readonly lifetimeMs: number | undefined
   /** Connections that carry no certificate. Absent when accounts are impersonated. */
   readonly tokenTransport: Transport | undefined
@@ -72,6 +73,7 @@ export class Account extends Dependency {
       client: this.client,
       account: key,
       budget: host.budget,
+      heldNames: host.heldNames,
       maxAccountBytes: host.maxAccountBytes,
       clock,
       logger,

@@ -24,6 +24,7 @@ export interface AccountOptions {
 
 export interface AccountsEnvironment extends Environment {
   readonly fieldManagers: ReadonlySet<string>
+  readonly heldNames: Map<string, number>
   /** Whether one watch of accounts may span all namespaces. */
   readonly budget: CacheBudget
   readonly maySpanNamespaces: () => boolean
@@ -57,6 +58,7 @@ export class Accounts {
       budget: environment.budget,
       maxAccountBytes: checkByteLimit('accounts.maxCachedBytes', maxCachedBytes),
       fieldManagers: environment.fieldManagers,
+      heldNames: environment.heldNames,
       lifetimeMs: tokenLifetimeMs,
       accountCache: createAccountCache({ ...shared, maySpanNamespaces: environment.maySpanNamespaces }),
       // The manager's connections may carry its certificate, which the server would prefer to any token.
