@@ -81,3 +81,16 @@ function shareRecord(fresh: JsonObject, like: JsonObject | undefined, texts: Tex
   if (same) for (const _ in like) unmatched--
   return same && like && unmatched === 0 && sameDigits(fresh, like) ? like : Object.freeze(fresh)
 }
+
+const NOTHING = {}
+
+/**
+ * `{ ...base, ...more }`, for hot paths. On Node 20, a literal that starts with a spread and adds a field gets a hidden
+ * class of its own each time, which slows down all code that reads it.
+ */
+export function extended<Base extends object, const More extends object>(
+  base: Base | undefined,
+  more: More,
+): Omit<Base, keyof More> & More {
+  return { ...NOTHING, ...base, ...more } as Omit<Base, keyof More> & More
+}

@@ -1,4 +1,4 @@
-import { type JsonObject, isRecord, jsonEqual } from './json.js'
+import { type JsonObject, extended, isRecord, jsonEqual } from './json.js'
 import { withDigitsOf } from './exact-numbers.js'
 
 /** The way to a value inside another: field names, and indexes of lists. */
@@ -37,7 +37,7 @@ export function withValueAt<T>(root: T, [step, ...rest]: Steps, value: unknown):
   const inner = withValueAt(childOf(root, step), rest, value)
   if (Array.isArray(root))
     return withDigitsOf(root, root.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner]))) as T
-  const copy: JsonObject = { ...root, [step]: inner }
+  const copy: JsonObject = extended(root as object, { [step]: inner })
   if (inner === undefined) delete copy[step]
   return withDigitsOf(root, copy) as T
 }

@@ -1,5 +1,25 @@
+/** An abort signal and its controller in one, for internal use on hot paths: Node 20's own are slow to make. */
+export class Abort {
+  aborted = false
+  reason: unknown
+  readonly callbacks = new Set<() => void>()
+
+  abort(reason: unknown): void {
+    if (this.aborted) return
+    this.aborted = true
+    this.reason = reason
+    for (const callback of this.callbacks) callback()
+  }
+
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason
+  }
+}
+
+export type Signal = AbortSignal | Abort
+
 /** Stops waiting when the signal aborts. The work itself goes on, since others may share it. */
-export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function abortable<T>(work: Promise<T>, signal: Signal | undefined): Promise<T> {
   if (!signal) return work
   return new Promise((resolve, reject) => {
     const unlisten = onAbort(signal, () => reject(signal.reason))
@@ -9,18 +29,21 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
 
 const listeners = new WeakMap<AbortSignal, Set<() => void>>()
 
+function listenTo(signal: AbortSignal): Set<() => void> {
+  const callbacks = new Set<() => void>()
+  listeners.set(signal, callbacks)
+  signal.addEventListener('abort', () => callbacks.forEach((each) => each()))
+  return callbacks
+}
+
 /**
  * Calls back on abort, at once if that has happened, and returns the function that stops listening. Callbacks share
  * one listener, because Node warns past ten and scans them all on each removal.
  */
-export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+export function onAbort(signal: Signal | undefined, callback: () => void): () => void {
   if (signal?.aborted) callback()
   if (!signal || signal.aborted) return () => {}
-  const callbacks = listeners.get(signal) ?? new Set()
-  if (!listeners.has(signal)) {
-    listeners.set(signal, callbacks)
-    signal.addEventListener('abort', () => callbacks.forEach((each) => each()), { once: true })
-  }
+  const callbacks = signal instanceof Abort ? signal.callbacks : (listeners.get(signal) ?? listenTo(signal))
   callbacks.add(callback)
   return () => void callbacks.delete(callback)
 }

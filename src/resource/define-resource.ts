@@ -6,7 +6,7 @@
  * - A field that one version lacks survives a round trip through it, in an annotation.
  */
 import { ConfigError, InvalidObjectError } from '../core/errors.js'
-import { shareAndFreeze } from '../core/json.js'
+import { extended, shareAndFreeze } from '../core/json.js'
 import { keyText, type KubeObject } from '../core/object.js'
 import type { Crd } from '../support/crd.js'
 import { toCrd } from './crd.js'
@@ -71,11 +71,11 @@ function parse(options: ResourceOptions, object: KubeObject & { spec?: unknown; 
     throw new InvalidObjectError(`${options.kind} ${keyText(object.metadata)} is invalid: ${shown.join('; ')}`)
   }
 
-  const parsed = { ...object, spec: check('spec', options.spec, object.spec ?? {}) }
+  const parsed = extended(object, { spec: check('spec', options.spec, object.spec ?? {}) })
   if (options.status && object.status) {
     const { conditions, ...own } = object.status as { conditions?: unknown }
     parsed.status = check('status', options.status, options.conditions ? own : object.status)
-    if (options.conditions && conditions) parsed.status = Object.freeze({ ...parsed.status, conditions })
+    if (options.conditions && conditions) parsed.status = Object.freeze(extended(parsed.status, { conditions }))
   }
   return Object.freeze(parsed)
 }

@@ -68,6 +68,73 @@ describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
   })
 })
 
+describe('a burst of requests', () => {
+  const burst = <T>(send: (index: number) => Promise<T>) =>
+    Promise.all(Array.from({ length: 60 }, (_, index) => send(index).catch((error: unknown) => error)))
+  const draft = (namespace: string, index: number) => ({ metadata: { namespace, name: `n${index}` } })
+
+  async function connected(options?: Parameters<typeof world.proxied>[1]) {
+    const { client, proxy } = await world.proxied(undefined, options)
+    await client.get(ConfigMap, key)
+    await eventually(() => expect(proxy.openConnections).toBe(1))
+    return { client, proxy }
+  }
+
+  test('takes at most 16 more connections, and loses no warning on them', async () => {
+    const warnings: string[] = []
+    const namespace = await world.cluster.createNamespace()
+    const { client, proxy } = await connected({ onWarning: (warning) => warnings.push(warning) })
+    const held = proxy.hold({ match })
+    const creating = burst((index) => client.create(ConfigMap, { ...draft(namespace, index), a: 1, b: 2 } as never))
+    await eventually(() => held.hits === 60)
+    expect(proxy.openConnections).toBe(17)
+    held.undo()
+    expect(await creating).toMatchObject(Array.from({ length: 60 }, (_, index) => draft(namespace, index)))
+    expect(warnings).toHaveLength(120)
+    client.close()
+    await eventually(() => expect(proxy.openConnections).toBe(0))
+  })
+
+  test('sends broken reads again, and broken writes not', async () => {
+    const namespace = await world.cluster.createNamespace()
+    const { client, proxy } = await connected()
+    const held = proxy.hold({ match })
+    const sending = burst((index) =>
+      index % 2 ? client.get(ConfigMap, key) : client.create(ConfigMap, draft(namespace, index)),
+    )
+    await eventually(() => held.hits === 60)
+    proxy.disconnect()
+    held.undo()
+    const outcomes = await sending
+    expect(outcomes.filter((outcome) => outcome === undefined)).toHaveLength(30)
+    expect(outcomes.filter((outcome) => outcome instanceof ConnectionError)).toHaveLength(30)
+    expect(proxy.requests.filter(({ verb }) => verb === 'create')).toHaveLength(30)
+  })
+
+  test('ends when the server stops answering pings', async () => {
+    const namespace = await world.cluster.createNamespace()
+    const { client, proxy } = await connected({ pingAfterMs: 2000, pingTimeoutMs: 5000 })
+    const held = proxy.hold({ match })
+    const sending = burst((index) => client.create(ConfigMap, draft(namespace, index)))
+    await eventually(() => held.hits === 60)
+    proxy.blackHole()
+    for (const error of await sending) expect(String(error)).toContain('no answer to a ping within 5000 ms')
+  })
+
+  test('sends nothing that was aborted while its connection was being made', async () => {
+    const namespace = await world.cluster.createNamespace()
+    const { client, proxy } = await connected()
+    const leading = new AbortController()
+    let checks = 0
+    // Each of the 60 is checked once at its start, so the next check is that of a new connection.
+    internals(client).observers.add({ sending: () => (++checks > 60 ? leading.abort() : undefined), answered() {} })
+    await burst((index) => client.create(ConfigMap, draft(namespace, index), { signal: leading.signal }))
+    await eventually(() => checks === 76)
+    const creates = await settled(() => proxy.requests.filter(({ verb }) => verb === 'create').length)
+    expect(creates).toBeLessThanOrEqual(60 - 16)
+  })
+})
+
 test('Retry-After is obeyed, ten times at most, and a 500 without it is not retried', async () => {
   const clock = createManualClock()
   const { client, proxy } = await world.proxied(undefined, { clock })

@@ -10,6 +10,7 @@ import {
 } from '../../core/object.js'
 import { withOwner, withoutBlocking } from '../../core/owner.js'
 import { withDigitsOf } from '../../core/exact-numbers.js'
+import { extended } from '../../core/json.js'
 import { pulled } from '../../core/pulled.js'
 import { abortable } from '../../core/signals.js'
 import type { Discovery } from './discovery.js'
@@ -27,7 +28,7 @@ import {
   watchRequest,
 } from './list-requests.js'
 import { PodClient } from '../pods/pod-client.js'
-import type { Requester, RequesterOptions } from '../transport/requester.js'
+import type { Outgoing, Requester, RequesterOptions } from '../transport/requester.js'
 import type { Visit } from '../transport/responses.js'
 import type * as Api from '../types.js'
 
@@ -106,7 +107,8 @@ export class ApiClient extends PodClient implements Api.Client {
     const { subresource, metadataOnly, signal } = options
     const path = objectPath(await this.resource(kind, options), key, subresource)
     try {
-      const object = await this.send(kind, { path, signal, headers: metadataOnly ? ONE_METADATA : undefined })
+      const headers = metadataOnly ? ONE_METADATA : undefined
+      const object = await this.send(kind, { path, signal, headers, isBrief: !subresource })
       return metadataOnly ? stamp(kind, object) : (object as T)
     } catch (error) {
       if (isMissingObject(error)) return undefined
@@ -207,7 +209,7 @@ export class ApiClient extends PodClient implements Api.Client {
     return this.applyWith(
       kind,
       object as Draft<KubeObject>,
-      { ...options, fieldManager },
+      extended(options, { fieldManager }),
       (requests) => requests,
     ) as Promise<T>
   }
@@ -312,7 +314,7 @@ export class ApiClient extends PodClient implements Api.Client {
     const draft = owner ? withOwner(object, resource.namespaced ? key.namespace : undefined, owner) : object
     // A subresource such as `scale` takes a kind of its own.
     const { apiVersion = kind.apiVersion, kind: name = kind.kind } = subresource && object.kind ? object : kind
-    return { resource, key, body: withDigitsOf(draft, { ...draft, apiVersion, kind: name }) }
+    return { resource, key, body: withDigitsOf(draft, extended(draft, { apiVersion, kind: name })) }
   }
 
   private writeOwned<T extends KubeObject>(
@@ -330,12 +332,14 @@ export class ApiClient extends PodClient implements Api.Client {
   write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
     const { fieldManager = this.#parts.fieldManager, dryRun, signal } = options
     const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query }
-    // Not a spread: on Node 20, one that starts an object literal is many times slower.
-    return this.send(kind, Object.assign({}, request, { query, signal })) as Promise<T>
+    return this.send(kind, extended(request, { query, signal, isBrief: true })) as Promise<T>
   }
 
-  private send(kind: Kind<KubeObject>, request: Api.RawRequest): Promise<unknown> {
-    return this.request(request).catch((error: unknown) => this.rethrow(kind, error))
+  private send(kind: Kind<KubeObject>, request: Outgoing): Promise<unknown> {
+    return this.#parts.requester.json(request).then(
+      ({ body }) => body,
+      (error: unknown) => this.rethrow(kind, error),
+    )
   }
 
   /** A 404 for the path itself may mean that the kind has gone since it was discovered. */

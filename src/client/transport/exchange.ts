@@ -1,5 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
+import type { Signal } from '../../core/signals.js'
+
+// Far above a page of 500 large objects, and below what would take the process down.
+export const BODY_LIMIT = 480 << 20
 
 /** One HTTP request, whatever the protocol. */
 export interface HttpRequest {
@@ -8,7 +12,9 @@ export interface HttpRequest {
   readonly headers: Readonly<Record<string, string | string[]>>
   readonly body: string | undefined
   /** Aborting it also ends the response's body. */
-  readonly signal: AbortSignal
+  readonly signal: Signal
+  /** Set where the server answers at once, with one object. */
+  readonly isBrief?: boolean | undefined
   /** Asks for a WebSocket with one of these subprotocols. */
   readonly protocols?: readonly string[] | undefined
   /** Called just before the bytes leave. It may abort the signal. */
@@ -21,6 +27,8 @@ export interface HttpResponse {
   readonly status: number
   readonly headers: IncomingHttpHeaders
   readonly body: Readable
+  /** Set in place of the body where the whole reply has been read. */
+  readonly text?: string
   /** From `ws`, whose types are not named here because users' compilers read this file and lack them. */
   readonly webSocket?: object
 }

@@ -11,6 +11,14 @@ const SESSION_WINDOW = 1 << 30
 // Ids end at 2^31, after which Node fails every request on the session.
 const LAST_STREAM_ID = 2 ** 30
 
+export interface ConnectionOwner {
+  /** Whether requests on other connections rely on this one's pings. */
+  isNeeded(): boolean
+  /** The peer no longer answers. */
+  onLost(error: Error): void
+  onClose(): void
+}
+
 /** One HTTP/2 connection, which pings its peer and holds the process open only while it has requests. */
 export class Http2Connection {
   private readonly session: ClientHttp2Session
@@ -24,7 +32,7 @@ export class Http2Connection {
     url: URL,
     private readonly socket: Socket,
     private readonly liveness: Liveness,
-    onClose: () => void,
+    private readonly owner: ConnectionOwner,
   ) {
     this.session = connect(url.origin, {
       createConnection: () => socket,
@@ -39,7 +47,7 @@ export class Http2Connection {
       .on('close', () => {
         clearTimeout(this.timer)
         socket.destroy()
-        onClose()
+        owner.onClose()
       })
   }
 
@@ -99,7 +107,7 @@ export class Http2Connection {
   }
 
   private check(): void {
-    if (this.requests.size === 0 && !this.usedSincePing) return this.destroy()
+    if (this.requests.size === 0 && !this.usedSincePing && !this.owner.isNeeded()) return this.destroy()
     this.usedSincePing = false
     if (this.session.closed || this.session.destroyed) {
       // After GOAWAY a connection cannot be pinged, so its watches move to one that can.
@@ -109,7 +117,10 @@ export class Http2Connection {
     const { pingTimeoutMs } = this.liveness
     let answered = false
     const giveUp = (): void => {
-      if (!answered) this.destroy(new Error(`no answer to a ping within ${pingTimeoutMs} ms`))
+      if (answered) return
+      const error = new Error(`no answer to a ping within ${pingTimeoutMs} ms`)
+      this.owner.onLost(error)
+      this.destroy(error)
     }
     // After a stalled event loop, timers fire before an answer that is already waiting has been read.
     this.timer = setTimeout(() => setImmediate(giveUp), pingTimeoutMs).unref()

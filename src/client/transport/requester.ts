@@ -1,7 +1,7 @@
 import { type Clock, sleep } from '../../core/clock.js'
 import { ApiError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
 import { stringifyExactly } from '../../core/exact-numbers.js'
-import { abortable, onAbort, withEither } from '../../core/signals.js'
+import { Abort, abortable, onAbort, withEither } from '../../core/signals.js'
 import { isTracing, traceRequest } from '../../support/tracing.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
@@ -41,15 +41,14 @@ export interface LineReader {
   readonly visit: Visit<string>
 }
 
-type Outgoing = RawRequest & Pick<HttpRequest, 'protocols'>
+export type Outgoing = RawRequest & Pick<HttpRequest, 'protocols' | 'isBrief'>
 
 /** An upgrade is a GET, but it may start a command. */
 const isRead = ({ method = 'GET', protocols }: Outgoing): boolean => method === 'GET' && !protocols
 
 /** One try of a request. It ends on its caller's signal, on its deadline, or when its connection is retired. */
 interface Attempt {
-  readonly signal: AbortSignal
-  readonly abort: (reason: unknown) => void
+  readonly signal: Abort
   readonly finish: () => void
 }
 
@@ -64,9 +63,13 @@ export class Requester {
 
   private readonly onSend = (): void => this.options.observers.forEach((observer) => observer.sending())
 
-  constructor(readonly options: RequesterOptions) {}
+  private readonly prefix: string
 
-  async json(request: RawRequest): Promise<Reply> {
+  constructor(readonly options: RequesterOptions) {
+    this.prefix = options.transport.endpoint.url.pathname.replace(/\/$/, '')
+  }
+
+  async json(request: Outgoing): Promise<Reply> {
     const waitMs = this.options.throttle?.()
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
@@ -92,7 +95,7 @@ export class Requester {
         return rest
       } catch (error) {
         // An aborted try is not repeated. A second one would mix its items with those already passed on.
-        attempt.abort(this.explain(error, request, attempt))
+        attempt.signal.abort(this.explain(error, request, attempt))
         throw error
       }
     })
@@ -108,7 +111,7 @@ export class Requester {
     } catch (error) {
       if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)
     } finally {
-      attempt.abort(RETIRED)
+      attempt.signal.abort(RETIRED)
       attempt.finish()
     }
   }
@@ -127,7 +130,7 @@ export class Requester {
     } catch (error) {
       throw this.explain(error, request, attempt)
     } finally {
-      attempt.abort(RETIRED)
+      attempt.signal.abort(RETIRED)
       attempt.finish()
     }
   }
@@ -153,14 +156,12 @@ export class Requester {
       const credential = pending instanceof Promise ? await abortable(pending, request.signal) : pending
       const attempt = this.begin(request, deadlineMs)
       try {
-        const onRetire = streaming ? () => attempt.abort(RETIRED) : undefined
-        // The spread comes last because a leading one is slow on Node 20.
-        const outgoing = { signal: attempt.signal, onRetire, onSend: this.onSend, ...this.encode(request, credential) }
+        const outgoing = this.encode(request, credential, attempt.signal, streaming)
         const response = await (isTracing()
           ? this.sendTraced(outgoing, credential)
           : transport.send(outgoing, credential.certificate))
         for (const observer of observers) observer.answered(outgoing.method, response.status)
-        if (onWarning) warningsOf(response).forEach((warning) => onWarning(warning))
+        if (onWarning && response.headers.warning) warningsOf(response).forEach((warning) => onWarning(warning))
         if (response.status >= 300 && response.status !== 304)
           throw errorOf(response, await readText(response), request.path)
         return await accept(response, attempt)
@@ -207,22 +208,22 @@ export class Requester {
   }
 
   private begin(request: RawRequest, deadlineMs: number | undefined): Attempt {
-    const controller = new AbortController()
-    const abort = (reason: unknown): void => controller.abort(reason)
-    const stopClosing = onAbort(this.closing.signal, () => abort(this.closing.signal.reason))
-    const stopCaller = onAbort(request.signal, () => abort(request.signal?.reason))
+    const signal = new Abort()
+    const { closing } = this
+    const stopClosing = onAbort(closing.signal, () => signal.abort(closing.signal.reason))
+    const stopCaller = onAbort(request.signal, () => signal.abort(request.signal?.reason))
     // Deadlines guard the network, so they run on real time even under an injected clock.
     const timer =
-      deadlineMs && setTimeout(() => abort(this.lost(request, `no answer within ${deadlineMs} ms`)), deadlineMs)
+      deadlineMs && setTimeout(() => signal.abort(this.lost(request, `no answer within ${deadlineMs} ms`)), deadlineMs)
     const finish = (): void => {
       clearTimeout(timer)
       stopClosing()
       stopCaller()
     }
-    return { signal: controller.signal, abort, finish }
+    return { signal, finish }
   }
 
-  private encode(request: Outgoing, { authorization }: Credential): Omit<HttpRequest, 'signal'> {
+  private encode(request: Outgoing, { authorization }: Credential, signal: Abort, streaming: boolean): HttpRequest {
     let query = ''
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value === undefined) continue
@@ -231,17 +232,22 @@ export class Requester {
     }
     const body = request.body === undefined ? undefined : stringifyExactly(request.body)
     const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
-    if (body)
-      Object.assign(headers, { 'content-type': 'application/json', 'content-length': `${Buffer.byteLength(body)}` })
+    if (body) {
+      headers['content-type'] = 'application/json'
+      headers['content-length'] = `${Buffer.byteLength(body)}`
+    }
     for (const [name, value] of Object.entries(request.headers ?? {})) headers[name.toLowerCase()] = value
     if (authorization) headers.authorization = authorization
-    const prefix = this.options.transport.endpoint.url.pathname.replace(/\/$/, '')
     return {
       method: request.method ?? 'GET',
-      path: prefix + request.path + query,
+      path: this.prefix + request.path + query,
       headers,
       body,
+      signal,
       protocols: request.protocols,
+      isBrief: request.isBrief,
+      onSend: this.onSend,
+      onRetire: streaming ? () => signal.abort(RETIRED) : undefined,
     }
   }
 

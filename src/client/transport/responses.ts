@@ -2,11 +2,9 @@ import type { Http2Stream } from 'node:http2'
 import type { Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { ApiError, type ApiStatus, toError } from '../../core/errors.js'
-import type { HttpResponse } from './exchange.js'
+import { BODY_LIMIT, type HttpResponse } from './exchange.js'
 import { LineSplitter, ListSplitter } from './json-stream.js'
 
-// Far above a page of 500 large objects, and below what would take the process down.
-const BODY_LIMIT = 480 << 20
 const INFLATED_CHUNK = 128 << 10
 const OF_SECRETS = /\/namespaces\/[^/]+\/secrets(?:\/|$)/
 const CUT_SHORT = 'the reply was cut short'
@@ -48,6 +46,7 @@ export function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffe
 }
 
 export async function readText(response: HttpResponse): Promise<string> {
+  if (response.text !== undefined) return response.text
   const chunks: Buffer[] = []
   let size = 0
   await readChunks(response, (chunk) => {
@@ -107,6 +106,7 @@ export function errorOf({ status, headers }: HttpResponse, text: string, path = 
 
 /** The texts of a `Warning` header, which holds entries like `299 - "text"`. */
 export function warningsOf({ headers }: HttpResponse): string[] {
-  const entries = headers.warning?.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? []
+  // undici gives a list for a repeated header, where Node joins it.
+  const entries = String(headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)
   return [...entries].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
 }

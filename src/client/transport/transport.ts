@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net'
 import type { TLSSocket } from 'node:tls'
+import { systemClock } from '../../core/clock.js'
 import { toError } from '../../core/errors.js'
 import { abortable, onAbort } from '../../core/signals.js'
 import type { ClientCertificate } from '../config/credentials.js'
+import { BurstPool } from './burst-pool.js'
 import { type Endpoint, dial } from './dial.js'
 import { DialFailed, type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from './exchange.js'
 import { Http1Pool } from './http1.js'
@@ -13,10 +15,11 @@ const MAX_RESENDS = 50
 // The API server gives a kubelet 30 s to accept its connection.
 const UPGRADE_TIMEOUT_MS = 60_000
 
-/** Pooled HTTP/2 to one server, or HTTP/1.1 where that is all it offers. */
+/** Pooled HTTP/2 to one server, with HTTP/1.1 for bursts, and for everything where that is all it offers. */
 export class Transport {
   private readonly connections = new Set<Http2Connection>()
   private readonly closing = new AbortController()
+  private readonly bursts: BurstPool
   private http1: Http1Pool | undefined
   private growing: Promise<void> | undefined
   private certificate: ClientCertificate | undefined
@@ -25,6 +28,7 @@ export class Transport {
     readonly endpoint: Endpoint,
     readonly liveness: Liveness,
   ) {
+    this.bursts = new BurstPool(endpoint.url.origin, () => this.openBeside(), liveness, systemClock)
     if (endpoint.url.protocol === 'http:') this.fallBack()
   }
 
@@ -35,13 +39,13 @@ export class Transport {
   async send(request: HttpRequest, certificate: ClientCertificate | undefined): Promise<HttpResponse> {
     if (certificate?.cert !== this.certificate?.cert) {
       this.certificate = certificate
-      for (const connection of [...this.connections, this.http1]) connection?.retire()
+      for (const connection of [...this.connections, this.http1, this.bursts]) connection?.retire()
     }
     if (request.protocols) return this.upgrade(request)
     for (let resends = 0; ;) {
       request.onSend?.()
       request.signal.throwIfAborted()
-      const connection = this.http1 ?? this.withRoom()
+      const connection = this.http1 ?? this.withRoom(request)
       try {
         if (connection) return await connection.send(request)
         await abortable((this.growing ??= this.grow().finally(() => (this.growing = undefined))), request.signal)
@@ -53,7 +57,7 @@ export class Transport {
 
   close(): void {
     this.closing.abort()
-    for (const connection of [...this.connections, this.http1]) connection?.destroy()
+    for (const connection of [...this.connections, this.http1, this.bursts]) connection?.destroy()
   }
 
   /** A WebSocket takes an HTTP/1.1 connection to itself. */
@@ -66,8 +70,9 @@ export class Transport {
     return abortable(upgrading, request.signal)
   }
 
-  private withRoom(): Http2Connection | undefined {
-    for (const connection of this.connections) if (connection.hasRoom) return connection
+  private withRoom({ isBrief }: HttpRequest): Http2Connection | BurstPool | undefined {
+    for (const connection of this.connections)
+      if (connection.hasRoom) return isBrief && this.bursts.admits() ? this.bursts : connection
     return undefined
   }
 
@@ -77,13 +82,27 @@ export class Transport {
         socket.destroy()
         return this.fallBack()
       }
-      const forget = (): void => void this.connections.delete(connection)
-      const connection = new Http2Connection(this.endpoint.url, socket, this.liveness, forget)
+      const connection = new Http2Connection(this.endpoint.url, socket, this.liveness, {
+        isNeeded: () => this.bursts.isInUse,
+        onLost: (error) => this.bursts.destroy(error),
+        onClose: () => {
+          this.connections.delete(connection)
+          if (this.connections.size === 0) this.bursts.retire()
+        },
+      })
       this.connections.add(connection)
       await connection.opened(signal).catch((error: unknown) => {
         connection.destroy()
         throw error
       })
+    })
+  }
+
+  private openBeside(): Promise<Socket> {
+    return this.open(['http/1.1'], (socket) => {
+      if ((socket as TLSSocket).alpnProtocol === 'http/1.1') return socket
+      socket.destroy()
+      throw new Error('the server offers only HTTP/2')
     })
   }
 

@@ -3,6 +3,7 @@ import type * as Api from '../../client/index.js'
 import { podKey } from '../../client/index.js'
 import { ConfigError, isRefusal } from '../../core/errors.js'
 import { anyLongIntegers } from '../../core/exact-numbers.js'
+import { extended } from '../../core/json.js'
 import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
 import type { Account } from '../../identity/index.js'
@@ -219,7 +220,7 @@ export class CachingActor implements AccountActor {
     return this.act({ verb, kind, key: draft.metadata }, options, false, async (signal) => {
       const { owner } = options
       if (owner && mayBeForeign(this.#scope, owner)) await assertNotForeign(this.#client, owner, signal)
-      return write(draft, { ...options, signal })
+      return write(draft, extended(options, { signal }) as Options & { signal: AbortSignal })
     }) as Promise<T>
   }
 

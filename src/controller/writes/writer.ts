@@ -3,6 +3,7 @@ import type * as Api from '../../client/index.js'
 import { readByPatching } from '../../client/index.js'
 import { AlreadyOwnedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
 import { withDigitsFrom } from '../../core/exact-numbers.js'
+import { extended } from '../../core/json.js'
 import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
 import { isCollecting, ownershipError } from '../../core/owner.js'
 import { withValueAt } from '../../core/pointer.js'
@@ -113,16 +114,15 @@ export class Writer {
       dryRun || scope.passive || (subresource && !isOwnObject) ? UNKNOWN : await this.stored(kind, key, options)
     const cached = stored.type === 'present' ? stored.object : undefined
     const drafts: Api.KnownDrafts = new Set()
-    const settings = {
-      ...options,
+    const settings = extended(options, {
       force,
       fieldManager,
       stored,
       justDeleted: scope.wasDeleted?.(kind, key),
       knownDrafts: cached && knownDrafts.get(cached),
       learntDrafts: stored.type === 'unknown' ? undefined : drafts,
-    }
-    const sent = [withSecretData(draft), options.owner ? OWNERS : {}].flat()
+    })
+    const sent = ([] as object[]).concat(withSecretData(draft), options.owner ? OWNERS : {})
     try {
       const result = await this.client.applyWith(kind, draft, settings, (plain) =>
         this.recorded(plain, kind, key, sent, options),
@@ -290,7 +290,7 @@ export class Writer {
   }
 
   private signed<Options extends Api.WriteOptions>(options: Options): Options {
-    return { ...options, fieldManager: options.fieldManager ?? this.scope.author.fieldManager }
+    return extended(options, { fieldManager: options.fieldManager ?? this.scope.author.fieldManager }) as Options
   }
 
   private exact<T>(body: T): T {
