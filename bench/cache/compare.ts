@@ -81,7 +81,7 @@ export async function compareCaches(bench: Bench, podsPerWorkload: number): Prom
     ...rows(`Heap, ${what}`, 'MiB', heaps, targets('go', 0.4)),
     ...rows(`Peak RSS through a relist, ${what}`, 'MiB', peaks, targets('go', 0.85), ['go']),
     ...rows(`CPU to sync ${what}`, 'CPU-s', syncCpu, targets('clientNode', 0.6)),
-    ...(alike ? rows(`CPU for ${counted(updates)} updates`, 'CPU-s', updateSamples, targets('clientNode', 0.6)) : []),
+    ...(alike ? rows(`CPU for ${counted(updates)} updates`, 'CPU-s', updateSamples, targets('go', 1)) : []),
     ...(alike ? growthRows(pods, small, synced.ours) : []),
   ]
 }

@@ -4,28 +4,48 @@ import { counted } from '../harness/work.js'
 import { sendLoad } from './load.js'
 import { PEER, type Start, storeAccounts, type SubjectName, subjectStarter } from './subjects.js'
 
-/** A fresh process each round, measured once it has listed the accounts and then answered some reviews. */
-async function measure(bench: Bench, start: Start, accounts: number, target?: Target): Promise<Row[]> {
-  const side = (name: SubjectName) => async () => {
-    const subject = await start(name)
-    const cpu = subject.program.cpuSeconds()
-    await sendLoad(subject, { protocol: 'h2', reviews: bench.size(1000), concurrency: 16, accounts })
-    const result = { cpu, rss: subject.program.rssMiB(), peak: subject.program.peakRssMiB() }
-    await subject.program.stop()
-    return result
-  }
-  const { ours, peer } = await bench.interleave({
+type Targets = Partial<Record<'early' | 'late', Target>>
+type Result = Record<'cpu' | 'early' | 'late' | 'peak', number>
+
+/** A fresh process each round. Its heap still grows after the first reviews, so it is measured twice. */
+async function measure(bench: Bench, start: Start, accounts: number, targets: Targets): Promise<Row[]> {
+  const [first, all] = [bench.size(1000), bench.size(5000)]
+  const side =
+    (name: SubjectName, ...flags: string[]) =>
+    async (): Promise<Result> => {
+      const subject = await start(name, ...flags)
+      const { program } = subject
+      const cpu = program.cpuSeconds()
+      const rssAfter = async (reviews: number): Promise<number> => {
+        await sendLoad(subject, { protocol: 'h2', reviews, concurrency: 16, accounts })
+        return program.rssMiB()
+      }
+      const result = {
+        cpu,
+        early: await rssAfter(first),
+        late: await rssAfter(all - first),
+        peak: program.peakRssMiB(),
+      }
+      await program.stop()
+      return result
+    }
+  const { ours, small, peer } = await bench.interleave({
     ours: side('strict'),
+    small: side('strict', '--low-memory'),
     peer: bench.originals.webhook ? side('original') : undefined,
   })
-  const compare = (field: 'cpu' | 'rss' | 'peak'): Pick<Row, 'ours' | 'peer'> => ({
-    ours: ours.map((result) => result[field]),
+  const compare = (field: keyof Result, results = ours): Pick<Row, 'ours' | 'peer'> => ({
+    ours: results.map((result) => result[field]),
     peer: { name: PEER, samples: peer.map((result) => result[field]) },
   })
   const size = `${counted(accounts)} accounts`
+  const rss = (reviews: number): string => `Webhook RSS, ${size}, ${counted(reviews)} reviews`
   return [
-    { title: `Webhook RSS with ${size}`, unit: 'MiB', ...compare('rss'), target },
-    { title: `Webhook peak RSS with ${size}`, unit: 'MiB', ...compare('peak') },
+    { title: rss(first), unit: 'MiB', ...compare('early'), target: targets.early },
+    { title: rss(all), unit: 'MiB', ...compare('late'), target: targets.late },
+    { title: `${rss(all)}, low-memory`, unit: 'MiB', ...compare('late', small), target: targets.late },
+    { title: `Webhook peak RSS, ${size}`, unit: 'MiB', ...compare('peak') },
+    { title: `Webhook peak RSS, ${size}, low-memory`, unit: 'MiB', ...compare('peak', small) },
     { title: `CPU to start and list ${size}`, unit: 'CPU-s', ...compare('cpu') },
   ]
 }
@@ -35,8 +55,8 @@ export const memory: Scenario = async (bench) => {
   const start = await subjectStarter(bench, cluster.kubeconfig)
   const [usual, many] = [bench.size(10_000), bench.size(100_000)]
   await storeAccounts(cluster, 0, usual)
-  const rows = await measure(bench, start, usual)
+  const rows = await measure(bench, start, usual, { late: { atMost: 1.5 } })
   bench.log(`storing ${counted(many)} accounts`)
   await storeAccounts(cluster, usual, many)
-  return [...rows, ...(await measure(bench, start, many, { atMost: 0.6 }))]
+  return [...rows, ...(await measure(bench, start, many, { early: { atMost: 0.6 } }))]
 }
