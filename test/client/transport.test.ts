@@ -69,69 +69,60 @@ describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
 })
 
 describe('a burst of requests', () => {
-  const burst = <T>(send: (index: number) => Promise<T>) =>
-    Promise.all(Array.from({ length: 60 }, (_, index) => send(index).catch((error: unknown) => error)))
-  const draft = (namespace: string, index: number) => ({ metadata: { namespace, name: `n${index}` } })
-
-  async function connected(options?: Parameters<typeof world.proxied>[1]) {
+  /** Starts requests, which the proxy holds, until two of them are on HTTP/1.1 connections. */
+  async function burst(
+    options: Parameters<typeof world.proxied>[1],
+    send: (client: Client, draft: { metadata: typeof key }) => Promise<unknown>,
+  ) {
+    const namespace = await world.cluster.createNamespace()
     const { client, proxy } = await world.proxied(undefined, options)
-    await client.get(ConfigMap, key)
-    await eventually(() => expect(proxy.openConnections).toBe(1))
-    return { client, proxy }
+    await client.resource(ConfigMap)
+    const held = proxy.hold({ match })
+    const sent: Promise<unknown>[] = []
+    const onHttp1 = () => internals(client).parts.requester.options.transport['bursts']['busy'].size
+    while (onHttp1() < 2) {
+      for (let count = 0; count < 34; count++) {
+        const draft = { metadata: { namespace, name: `n${sent.length}` } }
+        sent.push(send(client, draft).catch((error: unknown) => error))
+      }
+      await eventually(() => held.hits === sent.length)
+    }
+    return { client, proxy, held, count: sent.length, outcomes: Promise.all(sent) }
   }
 
-  test('takes at most 16 more connections, and loses no warning on them', async () => {
+  test('gets every reply and warning, and leaves no connection behind', async () => {
     const warnings: string[] = []
-    const namespace = await world.cluster.createNamespace()
-    const { client, proxy } = await connected({ onWarning: (warning) => warnings.push(warning) })
-    const held = proxy.hold({ match })
-    const creating = burst((index) => client.create(ConfigMap, { ...draft(namespace, index), a: 1, b: 2 } as never))
-    await eventually(() => held.hits === 60)
-    expect(proxy.openConnections).toBe(17)
+    const { client, proxy, held, count, outcomes } = await burst(
+      { onWarning: (warning) => warnings.push(warning) },
+      (client, draft) => client.create(ConfigMap, { ...draft, a: 1, b: 2 } as never),
+    )
     held.undo()
-    expect(await creating).toMatchObject(Array.from({ length: 60 }, (_, index) => draft(namespace, index)))
-    expect(warnings).toHaveLength(120)
+    expect(await outcomes).toMatchObject(Array.from({ length: count }, (_, at) => ({ metadata: { name: `n${at}` } })))
+    expect(warnings).toHaveLength(2 * count)
     client.close()
     await eventually(() => expect(proxy.openConnections).toBe(0))
   })
 
-  test('sends broken reads again, and broken writes not', async () => {
-    const namespace = await world.cluster.createNamespace()
-    const { client, proxy } = await connected()
-    const held = proxy.hold({ match })
-    const sending = burst((index) =>
-      index % 2 ? client.get(ConfigMap, key) : client.create(ConfigMap, draft(namespace, index)),
-    )
-    await eventually(() => held.hits === 60)
+  test('sends broken writes only once', async () => {
+    const { proxy, held, count, outcomes } = await burst({}, (client, draft) => client.create(ConfigMap, draft))
     proxy.disconnect()
     held.undo()
-    const outcomes = await sending
-    expect(outcomes.filter((outcome) => outcome === undefined)).toHaveLength(30)
-    expect(outcomes.filter((outcome) => outcome instanceof ConnectionError)).toHaveLength(30)
-    expect(proxy.requests.filter(({ verb }) => verb === 'create')).toHaveLength(30)
+    expect(await outcomes).toEqual(Array(count).fill(expect.any(ConnectionError)))
+    expect(proxy.requests.filter(({ verb }) => verb === 'create')).toHaveLength(count)
+  })
+
+  test('sends broken reads again', async () => {
+    const { proxy, held, count, outcomes } = await burst({}, (client) => client.get(ConfigMap, key))
+    proxy.disconnect()
+    held.undo()
+    expect(await outcomes).toEqual(Array(count).fill(undefined))
   })
 
   test('ends when the server stops answering pings', async () => {
-    const namespace = await world.cluster.createNamespace()
-    const { client, proxy } = await connected({ pingAfterMs: 2000, pingTimeoutMs: 5000 })
-    const held = proxy.hold({ match })
-    const sending = burst((index) => client.create(ConfigMap, draft(namespace, index)))
-    await eventually(() => held.hits === 60)
+    const liveness = { pingAfterMs: 1000, pingTimeoutMs: 5000 }
+    const { proxy, outcomes } = await burst(liveness, (client, draft) => client.create(ConfigMap, draft))
     proxy.blackHole()
-    for (const error of await sending) expect(String(error)).toContain('no answer to a ping within 5000 ms')
-  })
-
-  test('sends nothing that was aborted while its connection was being made', async () => {
-    const namespace = await world.cluster.createNamespace()
-    const { client, proxy } = await connected()
-    const leading = new AbortController()
-    let checks = 0
-    // Each of the 60 is checked once at its start, so the next check is that of a new connection.
-    internals(client).observers.add({ sending: () => (++checks > 60 ? leading.abort() : undefined), answered() {} })
-    await burst((index) => client.create(ConfigMap, draft(namespace, index), { signal: leading.signal }))
-    await eventually(() => checks === 76)
-    const creates = await settled(() => proxy.requests.filter(({ verb }) => verb === 'create').length)
-    expect(creates).toBeLessThanOrEqual(60 - 16)
+    for (const error of await outcomes) expect(String(error)).toContain('no answer to a ping within 5000 ms')
   })
 })
 

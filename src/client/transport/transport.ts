@@ -45,9 +45,10 @@ export class Transport {
     for (let resends = 0; ;) {
       request.onSend?.()
       request.signal.throwIfAborted()
-      const connection = this.http1 ?? this.withRoom(request)
+      const connection = this.http1 ?? this.withRoom()
       try {
-        if (connection) return await connection.send(request)
+        const mayBurst = request.isBrief && connection instanceof Http2Connection
+        if (connection) return await ((mayBurst && this.bursts.trySend(request)) || connection.send(request))
         await abortable((this.growing ??= this.grow().finally(() => (this.growing = undefined))), request.signal)
       } catch (error) {
         if (!(error instanceof NotProcessed) || ++resends > MAX_RESENDS) throw error
@@ -70,9 +71,8 @@ export class Transport {
     return abortable(upgrading, request.signal)
   }
 
-  private withRoom({ isBrief }: HttpRequest): Http2Connection | BurstPool | undefined {
-    for (const connection of this.connections)
-      if (connection.hasRoom) return isBrief && this.bursts.admits() ? this.bursts : connection
+  private withRoom(): Http2Connection | undefined {
+    for (const connection of this.connections) if (connection.hasRoom) return connection
     return undefined
   }
 
