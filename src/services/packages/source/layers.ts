@@ -13,12 +13,13 @@ const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndex
 
 /** Lays an image's layers over one another. Links and devices are left out, but still hide what they replace. */
 export class Layers {
-  #files = new Map<string, Buffer>()
+  /** Each with its directory, since cutting that out and hashing it again for every layer took most of the time. */
+  readonly #files = new Map<string, { readonly content: Buffer; readonly directory: string }>()
   #bytes = 0
   #entries = 0
 
   get entries(): Entry[] {
-    return [...this.#files].map(([path, content]) => ({ type: 'file', path, content }))
+    return [...this.#files].map(([path, { content }]) => ({ type: 'file', path, content }))
   }
 
   async add(layer: Buffer, room?: Room): Promise<void> {
@@ -54,8 +55,9 @@ export class Layers {
         directory,
         () => replaced.has(directory) || emptied.has(directory) || (directory !== '' && hides(parentOf(directory))),
       )
-    const isHidden = (path: string): boolean => replaced.has(path) || directories.has(path) || hides(parentOf(path))
-    this.#files = new Map([...[...this.#files].filter(([path]) => !isHidden(path)), ...added])
+    for (const [path, { directory }] of this.#files)
+      if (replaced.has(path) || directories.has(path) || hides(directory)) this.#files.delete(path)
+    for (const [path, content] of added) this.#files.set(path, { content, directory: parentOf(path) })
     checkDirectories(hiding.size - 1)
   }
 }
