@@ -46,7 +46,7 @@ function crowd<T extends ClientHttp2Session | TLSSocket>(
   }
 }
 
-export function connectionCases(path: string, longReplyReview: string): Case<Dialer>[] {
+export function connectionCases(path: string, longReplyReview: string | undefined): Case<Dialer>[] {
   const streams =
     (count: number, body: string, headers: object = {}) =>
     (session: ClientHttp2Session): void => {
@@ -80,6 +80,8 @@ export function connectionCases(path: string, longReplyReview: string): Case<Dia
       unreading,
       streams(250, '{}', { note: LONG_HEADER }),
     ),
-    crowd('4,000 long replies that are not read', 16, unreading, streams(250, longReplyReview)),
+    ...(longReplyReview
+      ? [crowd('4,000 long replies that are not read', 16, unreading, streams(250, longReplyReview))]
+      : []),
   ]
 }

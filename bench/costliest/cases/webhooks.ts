@@ -37,7 +37,7 @@ async function post(session: ClientHttp2Session, path: string, body: string | Bu
   return Number(headers[':status'])
 }
 
-function casesFor(path: string): Case<Stage>[] {
+function casesFor(path: string, longReplyReview: string | undefined): Case<Stage>[] {
   /** `count` copies of a body at once on each connection, all of which must get one of the statuses. */
   const flood = (
     name: string,
@@ -69,7 +69,7 @@ function casesFor(path: string): Case<Stage>[] {
     flood('35 bodies of 600,000 empty objects', () => reviewOf({ volumes: many(600_000) }), [200, 503]),
     flood('35 pods of 15,000 containers', () => reviewOf({ containers: many(15_000) }), [200, 503]),
     flood('a long region for 15,000 containers', () => reviewOf({ containers: many(15_000) }, region), [200, 503]),
-    ...connectionCases(path, reviewOf({ containers: many(300) })),
+    ...connectionCases(path, longReplyReview),
     {
       name: '1,200 accounts with 250 KB annotations',
       async run({ cluster: { client } }) {
@@ -92,7 +92,8 @@ function casesFor(path: string): Case<Stage>[] {
   ]
 }
 
-function webhookSuite(service: string, path: string): Suite<Stage> {
+/** `longReplyReview` is a short review that gets a long reply, where the service has one. */
+function webhookSuite(service: string, path: string, longReplyReview?: string): Suite<Stage> {
   return {
     memoryMiB: 512,
     async prepare(cluster) {
@@ -148,9 +149,13 @@ function webhookSuite(service: string, path: string): Suite<Stage> {
       const code = await post(session, path, reviewOf()).finally(() => session.destroy())
       if (code !== 200) throw new Error(`another tenant's review got ${code}`)
     },
-    cases: casesFor(path),
+    cases: casesFor(path, longReplyReview),
   }
 }
 
-export const podIdentity = webhookSuite('pod-identity', '/mutate')
+export const podIdentity = webhookSuite(
+  'pod-identity',
+  '/mutate',
+  reviewOf({ containers: Array.from({ length: 300 }, () => ({})) }),
+)
 export const appLabels = webhookSuite('app-labels', '/mutate')
