@@ -6,7 +6,7 @@ import { inParallel } from '../../harness/work.js'
 import type { Case } from '../types.js'
 
 export interface Dialer {
-  connect(settings?: Settings): ClientHttp2Session
+  connect(settings?: Settings, localAddress?: string): ClientHttp2Session
   connectHttp1(): TLSSocket
 }
 
@@ -81,7 +81,7 @@ export function connectionCases(path: string, longReplyReview: string | undefine
       streams(250, '{}', { note: LONG_HEADER }),
     ),
     ...(longReplyReview
-      ? [crowd('4,000 long replies that are not read', 16, unreading, streams(250, longReplyReview))]
+      ? [crowd('15,000 long replies that are not read', 60, unreading, streams(250, longReplyReview))]
       : []),
   ]
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { type ClientHttp2Session, connect, type Settings } from 'node:http2'
+import { type ClientHttp2Session, connect, type SecureClientSessionOptions, type Settings } from 'node:http2'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { connect as connectTls } from 'node:tls'
@@ -129,8 +129,11 @@ function webhookSuite(service: string, path: string, longReplyReview?: string): 
       const options = { ca: authority.cert, maxSessionMemory: 2000 }
       const stage = {
         cluster,
-        connect: (settings?: Settings) =>
-          connect(`https://127.0.0.1:${port}`, { ...options, settings }).on('error', () => {}),
+        connect: (settings?: Settings, localAddress?: string) =>
+          connect(`https://127.0.0.1:${port}`, { ...options, settings, localAddress } as SecureClientSessionOptions).on(
+            'error',
+            () => {},
+          ),
         connectHttp1: () => connectTls({ host: '127.0.0.1', port, ca: authority.cert }).on('error', () => {}),
       }
       await program.until(
@@ -145,7 +148,8 @@ function webhookSuite(service: string, path: string, longReplyReview?: string): 
       return stage
     },
     async bystander(stage) {
-      const session = stage.connect()
+      // The server tells its clients apart by their addresses.
+      const session = stage.connect(undefined, '127.0.0.2')
       const code = await post(session, path, reviewOf()).finally(() => session.destroy())
       if (code !== 200) throw new Error(`another tenant's review got ${code}`)
     },
