@@ -127,7 +127,8 @@ test('500 accounts held and released leave no watch or timer', async () => {
     expect(read.map((configMap) => configMap?.data?.v)).toEqual(Array(50).fill('1'))
   }
   await eventually(() => expect([t.manager.stats().accounts, t.proxy.openWatches]).toEqual([500, 505]))
-  expect(t.proxy.openConnections).toBeLessThan(12)
+  // The connections that were dialled for the burst close when it is over.
+  await eventually(() => expect(t.proxy.openConnections).toBeLessThan(12))
   for (const handle of handles) handle.release()
   expect([t.manager.stats().accounts, t.manager.stats().watches]).toEqual([0, 0])
   await eventually(() => expect([t.proxy.openWatches, clock.pending]).toEqual([0, 0]))
