@@ -23,6 +23,7 @@ interface Cost {
 
 type Start = (kubeconfig: string) => Program
 type Costs = Record<'rollout' | 'restart', Cost>
+type ObserverCosts = Record<'rollout' | 'changed' | 'idle' | 'growth', number>
 
 const RERUNS = 50
 
@@ -50,7 +51,7 @@ async function measure(stage: Stage, start: Start): Promise<Costs> {
 }
 
 /** What keeping causes and history adds to a rollout and to runs that send nothing, and whether history grows. */
-async function observerRows(bench: Bench, stage: Stage): Promise<Row[]> {
+async function measureObserver(bench: Bench, stage: Stage): Promise<ObserverCosts> {
   await stage.reset()
   const program = startSubject(bench, stage.cluster.kubeconfig, {})
   let runs = 0
@@ -74,21 +75,22 @@ async function observerRows(bench: Bench, stage: Stage): Promise<Row[]> {
   await again(trigger, RERUNS)
   const growth = (await heapMiB(program)) / before
   await program.stop()
+  return { rollout, changed, idle, growth }
+}
+
+async function observerRows(bench: Bench, stage: Stage): Promise<Row[]> {
+  const { ours } = await bench.interleave({ ours: () => measureObserver(bench, stage) })
+  const row = (title: string, name: keyof ObserverCosts, atMost: number): Row => ({
+    title,
+    unit: '×',
+    ours: ours.map((costs) => costs[name]),
+    target: { atMost },
+  })
   return [
-    {
-      title: 'CPU with the observer of runs over without, first rollout',
-      unit: '×',
-      ours: [rollout],
-      target: { atMost: 1.03 },
-    },
-    { title: 'The same when every source changes', unit: '×', ours: [changed], target: { atMost: 1.03 } },
-    { title: 'The same for runs that send nothing', unit: '×', ours: [idle], target: { atMost: 1.03 } },
-    {
-      title: `Heap growth over ${counted(RERUNS * stage.mirrors)} more runs`,
-      unit: '×',
-      ours: [growth],
-      target: { atMost: 1.01 },
-    },
+    row('CPU with the observer of runs over without, first rollout', 'rollout', 1.03),
+    row('The same when every source changes', 'changed', 1.03),
+    row('The same for runs that send nothing', 'idle', 1.03),
+    row(`Heap growth over ${counted(RERUNS * stage.mirrors)} more runs`, 'growth', 1.01),
   ]
 }
 

@@ -60,6 +60,8 @@ const commands = {
   async profile() {
     profiler = new (await import('node:inspector/promises')).Session()
     profiler.connect()
+    // At the default of 1 ms, the observer gets too few samples to tell 2.5% from 3%.
+    await profiler.post('Profiler.setSamplingInterval', { interval: 250 })
     for (const method of ['enable', 'start']) await profiler.post(`Profiler.${method}`)
     return 0
   },
