@@ -76,6 +76,7 @@ export class ScopedCache {
   private readonly follower: NamespaceFollower
   private readonly reads: Reads
   private readonly stopFollowingDiscovery: () => void
+  private isOutdated = false
   private stopped: Error | undefined
 
   constructor(private readonly options: ScopedCacheOptions) {
@@ -106,20 +107,20 @@ export class ScopedCache {
   }
 
   get(kind: Kind<KubeObject>, key: ObjectKey, read: Read): Promise<KubeObject | undefined> {
-    return this.reads.get(kind, key, read)
+    return this.currentReads().get(kind, key, read)
   }
 
   list(kind: Kind<KubeObject>, query: CacheQuery, read: Read): Promise<KubeObject[]> {
-    return this.reads.list(kind, query, read)
+    return this.currentReads().list(kind, query, read)
   }
 
   /** Holds an object as `get` does, and tells what an apply needs to know of it. */
   stored(kind: Kind<KubeObject>, key: ObjectKey, read: Read): Promise<Stored> {
-    return this.reads.stored(kind, key, read)
+    return this.currentReads().stored(kind, key, read)
   }
 
   children(kind: Kind<KubeObject>, owner: KubeObject, read: Read): Promise<Child[]> {
-    return this.reads.children(kind, owner, read)
+    return this.currentReads().children(kind, owner, read)
   }
 
   /** While the kind is unknown this throws, and the tracker hears when it appears. */
@@ -199,10 +200,13 @@ export class ScopedCache {
     }
   }
 
-  /** Makes every later read at least as new as this moment, at the price of one list for each watch. */
-  relist(): void {
-    for (const { names } of this.kinds.values()) names.outdate()
-    for (const watch of this.environment.watches) watch.relist()
+  /**
+   * Makes every later read at least as new as this moment, at the price of one list for each watch. Without informers
+   * those wait for the first read, or a replica with a thousand accounts would send a thousand lists at once.
+   */
+  outdate(): void {
+    if (this.informers().length > 0) this.relist()
+    else this.isOutdated = true
   }
 
   /** What is cached that differs from the server now. For tests, since it costs one list for each watch. */
@@ -230,6 +234,17 @@ export class ScopedCache {
     this.stopFollowingDiscovery()
     this.reset(this.stopped)
     this.kinds.clear()
+  }
+
+  private currentReads(): Reads {
+    if (this.isOutdated) this.relist()
+    return this.reads
+  }
+
+  private relist(): void {
+    this.isOutdated = false
+    for (const { names } of this.kinds.values()) names.outdate()
+    for (const watch of this.environment.watches) watch.relist()
   }
 
   private kindCache({ apiVersion, kind }: Kind<KubeObject>): KindCache {

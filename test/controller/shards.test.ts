@@ -11,6 +11,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { deferred } from '../../src/core/signals.js'
 import { shardOf } from '../../src/controller/leadership/assignment.js'
 import { LOST } from '../../src/controller/leadership/lease.js'
+import { MINT, WATCH_ACCOUNTS } from '../accounts/support.js'
 import { pause, rule, useCluster } from '../support/cluster.js'
 import type { ApiClient } from '../../src/client/api/api-client.js'
 
@@ -129,6 +130,36 @@ test.each([
   gate.resolve()
   await giver.stop()
   await eventually(() => expect(seen[0]).toEqual(['last', btoa('last')]))
+})
+
+test('after a handover, each account lists again when it next reads, and not before', async () => {
+  const { namespace, account, replica } = await setUp()
+  await world.grant({ namespace, name: account.name }, namespace, [WATCH_ACCOUNTS, MINT])
+  const key = { namespace, name: 'data' }
+  await world.put(namespace, key.name, { v: 'first' })
+  const rules = [rule(['configmaps'], ['list', 'watch'])]
+  for (const name of ['a', 'b']) await world.cluster.createAccount({ namespace, name, rules })
+  const [giver, taker] = [await replica({ shards: 2 }), await replica({ shards: 2 })]
+  for (const manager of [giver, taker]) await manager.start()
+  await holding([giver, taker], [1, 1])
+  using a = taker.as({ namespace, name: 'a' })
+  using b = taker.as({ namespace, name: 'b' })
+  for (const handle of [a, b]) expect((await handle.get(ConfigMap, key))?.data?.v).toBe('first')
+  await settled(taker)
+
+  const before = new Set(taker.proxy.requests)
+  const readers = () =>
+    new Set(
+      taker.proxy.requests.flatMap((each) => (each.resource === 'configmaps' && !before.has(each) ? each.user : [])),
+    )
+  taker.proxy.hold({ stage: 'events', match: (request) => before.has(request) && request.resource !== 'leases' })
+  await world.put(namespace, key.name, { v: 'last' })
+  await giver.stop()
+  await holding([taker], [2])
+  expect((await a.get(ConfigMap, key))?.data?.v).toBe('last')
+  expect([...readers()]).toEqual([`system:serviceaccount:${namespace}:a`])
+  expect((await b.list(ConfigMap, { namespace })).map(({ data }) => data?.v)).toEqual(['last'])
+  expect((await b.get(ConfigMap, key))?.data?.v).toBe('last')
 })
 
 test("by namespace, a replica caches only its own, and still reads another's rightly", async () => {

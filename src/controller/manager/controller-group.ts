@@ -47,7 +47,7 @@ export class ControllerGroup implements ShardedWork {
     for (const shard of shards) this.held.add(shard)
     // A watch may not have delivered the last writes of the replica that had them.
     const clusters = inherited ? [this.cluster, ...this.remotes.clusters] : []
-    for (const cache of clusters.flatMap(({ readCaches }) => readCaches)) cache.relist()
+    for (const cache of clusters.flatMap(({ readCaches }) => readCaches)) cache.outdate()
     for (const controller of this.controllers) controller.gained(shards)
     if (!shards.includes(0)) return
     this.runnablesStarted = this.startRunnables()
