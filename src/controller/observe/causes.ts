@@ -14,6 +14,7 @@ export function plainKey({ namespace, name }: ObjectKey): ObjectKey {
 
 /** One change is often the cause of many runs. */
 const pointersByChange = new WeakMap<Change, readonly string[]>()
+const lastingByChange = new WeakMap<Change, readonly Cause[]>()
 
 function pointersOf(change: Change): readonly string[] {
   let pointers = pointersByChange.get(change)
@@ -57,10 +58,15 @@ function ofSubject(subject: Subject | undefined): Cause {
   }
 }
 
+function onlyChange(reasons: readonly Reason[]): Change | undefined {
+  const first = reasons[0]
+  return reasons.length === 1 && typeof first === 'object' ? first.change : undefined
+}
+
 /** What a program is told of the reasons for which a key was queued. */
 export function causesOf(reasons: readonly Reason[]): Cause[] {
-  const [first] = reasons
-  if (reasons.length === 1 && typeof first === 'object' && first.change) return [ofChange(first.change)]
+  const change = onlyChange(reasons)
+  if (change) return [ofChange(change)]
   const subjects = reasons.map((reason) => (typeof reason === 'string' ? undefined : reason.dependency?.subject))
   const replaced = new Set(subjects.flatMap((subject) => (subject?.type === 'account' ? keyText(subject.account) : [])))
   const seen = new Set<string>()
@@ -73,6 +79,17 @@ export function causesOf(reasons: readonly Reason[]): Cause[] {
     const cause = ofSubject(subject)
     return seen.size < seen.add(causeText(cause)).size ? cause : []
   })
+}
+
+/** The same with the fields worked out, so that they keep no object alive. */
+export function lastingCausesOf(reasons: readonly Reason[]): readonly Cause[] {
+  const change = onlyChange(reasons)
+  let causes = change && lastingByChange.get(change)
+  if (!causes) {
+    causes = causesOf(reasons).map((cause) => Object.assign({}, cause))
+    if (change) lastingByChange.set(change, causes)
+  }
+  return causes
 }
 
 /** Such as `changed ConfigMap team/settings (/data/size)`. */

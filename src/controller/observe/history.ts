@@ -1,6 +1,6 @@
 import type { Clock } from '../../core/clock.js'
 import type { Reason } from '../queue/reason.js'
-import { causesOf } from './causes.js'
+import { lastingCausesOf } from './causes.js'
 import type { Cause, RunRecord } from './types.js'
 
 export interface PastRun extends Pick<RunRecord, 'durationMs' | 'writes' | 'outcome'> {
@@ -15,12 +15,13 @@ export interface PastRun extends Pick<RunRecord, 'durationMs' | 'writes' | 'outc
 const RUNS_PER_KEY = 10
 const RUNS_IN_ALL = 1000
 const CONDENSE_AFTER_MS = 1000
+const NO_REASONS: readonly Reason[] = []
 
 const holdsObjects = (reason: Reason): boolean => typeof reason !== 'string'
 
 function condense(run: PastRun): readonly Cause[] {
-  run.causes ??= causesOf(run.reasons).map((cause) => Object.assign({}, cause))
-  run.reasons = []
+  run.causes ??= lastingCausesOf(run.reasons)
+  run.reasons = NO_REASONS
   return run.causes
 }
 

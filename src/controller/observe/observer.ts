@@ -12,7 +12,7 @@ import type { Write } from '../writes/own-writes.js'
 import { causeText, causesOf } from './causes.js'
 import { History, KeyHistory, type PastRun, dateOf, recordOf } from './history.js'
 import { Depths, LOOP_DEPTH, SCHEDULE_MS } from './loops.js'
-import { errorFields, outcomeOf, talliesOf, writeText, writesOf } from './outcome.js'
+import { errorFields, isPlainSuccess, outcomeOf, talliesOf, writeText, writesOf } from './outcome.js'
 import type { RunRecord } from './types.js'
 import { Warnings } from './warnings.js'
 
@@ -26,6 +26,11 @@ const ERROR_BYTES = 1024
 
 function accountReference(account: AccountKey): KubeObject {
   return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...account, uid: '', resourceVersion: '' } }
+}
+
+function logRun(run: Run, { writes, durationMs, outcome }: PastRun): void {
+  const causes = run.causes.map(causeText)
+  run.log.debug({ causes, writes: writes.map(writeText), durationMs: Math.round(durationMs), outcome }, 'reconciled')
 }
 
 /**
@@ -73,43 +78,27 @@ export class Observer {
     if (!this.overdue.has(run)) this.overdue.set(run, clock.after(SIGNAL_GRACE_MS, warn))
   }
 
+  /** Every run comes through here, so all that a plain success does not need is elsewhere. */
   ended(run: Run, end: RunEnd, next: NextRun): void {
-    const { item, turn } = run
+    const { item, turn, startedAt } = run
     const { metrics, name } = item.runner
     const { clock, logger } = this.cluster
-    const durationMs = clock.monotonic() - run.startedAt
-    const outcome = outcomeOf(end, run.abortReason)
-    const thrown = end.outcome.type === 'threw' ? end.outcome.error : undefined
-    const error = thrown ?? run.firstRefusal?.error
-    if (run.abortReason) {
-      this.overdue.get(run)?.()
-      this.overdue.delete(run)
-    }
-
-    metrics.timed(turn.waitedMs, durationMs)
-    if (outcome !== 'interrupted') for (const tally of talliesOf(end, next)) metrics.count(tally)
-    if (thrown && outcome !== 'interrupted') run.log.error(errorFields(thrown), 'reconcile failed')
-    // The program's own messages may hold anything, so a span gets only their type.
-    const failure =
-      thrown && outcome !== 'interrupted' ? (thrown instanceof DeputyError ? thrown.message : thrown.name) : undefined
-    run.span?.end({ 'deputy.outcome': outcome, 'deputy.writes': run.writes.length }, failure)
-    if (error) this.recordRefusal(run, error)
-
     const past: PastRun = {
       reasons: turn.reasons,
       causes: undefined,
-      startedAt: run.startedAt,
-      durationMs,
+      startedAt,
+      durationMs: clock.monotonic() - startedAt,
       writes: writesOf(run.writes),
-      outcome,
-      error: error && shorten(error.message, ERROR_BYTES),
+      outcome: 'success',
+      error: undefined,
     }
+    metrics.timed(turn.waitedMs, past.durationMs)
+    if (isPlainSuccess(end) && !run.abortReason && !run.firstRefusal && !run.span) metrics.count('success')
+    else Object.assign(past, this.report(run, end, next))
+
     this.history.add((item.history ??= new KeyHistory(name, item.key)), past)
     if (this.listeners.size) for (const listener of this.listeners) listener(name, item.key, recordOf(past, clock))
-    if (logger.isLevelEnabled?.('debug') ?? true) {
-      const [causes, writes] = [run.causes.map(causeText), past.writes.map(writeText)]
-      run.log.debug({ causes, writes, durationMs: Math.round(durationMs), outcome }, 'reconciled')
-    }
+    if (logger.isLevelEnabled?.('debug') ?? true) logRun(run, past)
 
     this.checkLoop(run, next)
     this.warnings.checkRights(item)
@@ -153,6 +142,23 @@ export class Observer {
     this.history.condenseAll()
   }
 
+  /** Counts, logs and traces how a run ended. */
+  private report(run: Run, end: RunEnd, next: NextRun): Pick<PastRun, 'outcome' | 'error'> {
+    const outcome = outcomeOf(end, run.abortReason)
+    const thrown = end.outcome.type === 'threw' ? end.outcome.error : undefined
+    const error = thrown ?? run.firstRefusal?.error
+    this.overdue.get(run)?.()
+    this.overdue.delete(run)
+    if (outcome !== 'interrupted') for (const tally of talliesOf(end, next)) run.item.runner.metrics.count(tally)
+    if (thrown && outcome !== 'interrupted') run.log.error(errorFields(thrown), 'reconcile failed')
+    // The program's own messages may hold anything, so a span gets only their type.
+    const failure =
+      thrown && outcome !== 'interrupted' ? (thrown instanceof DeputyError ? thrown.message : thrown.name) : undefined
+    run.span?.end({ 'deputy.outcome': outcome, 'deputy.writes': run.writes.length }, failure)
+    if (error) this.recordRefusal(run, error)
+    return { outcome, error: error && shorten(error.message, ERROR_BYTES) }
+  }
+
   /** Worked out late, because the reply to the write that caused a run may arrive after that run has begun. */
   private depthOf(run: Run): number {
     return (run.depth ??= this.depths.of(run.turn.reasons, run.item.depthAfterTimer))
@@ -164,7 +170,7 @@ export class Observer {
     item.depthAfterTimer = delay && delay.ms < SCHEDULE_MS ? depth + 1 : 0
     if (depth === 0) {
       item.streak = undefined
-      return this.warnings.end(item, 'hot_loop')
+      return item.episodes && this.warnings.end(item, 'hot_loop')
     }
     const streak = (item.streak ??= { since: run.startedAt, runs: 0 })
     if (++streak.runs < LOOP_DEPTH / 2 || depth < LOOP_DEPTH) return

@@ -14,16 +14,14 @@ import { plainKey } from './causes.js'
 import type { RunRecord, RunWrite } from './types.js'
 
 const MAX_WRITES = 20
-const SUCCESS: readonly Tally[] = ['success']
 const NONE: readonly RunWrite[] = Object.freeze([])
 
-function isPlainSuccess({ outcome, refusal }: RunEnd): boolean {
+export function isPlainSuccess({ outcome, refusal }: RunEnd): boolean {
   return outcome.type === 'returned' && refusal === 'none' && outcome.wishes.requeueAfterMs === undefined
 }
 
 /** `aborted` is the reason for which the run's signal was aborted, if it was. */
 export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
-  if (aborted === undefined && isPlainSuccess(end)) return 'success'
   const { outcome } = end
   const error = outcome.type === 'threw' ? outcome.error : undefined
   if (error instanceof Interrupted || error instanceof OwnerDeletedError) return 'interrupted'
@@ -36,7 +34,6 @@ export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
 /** The counters that a run which was not interrupted adds to. */
 export function talliesOf(end: RunEnd, next: NextRun): readonly Tally[] {
   const { outcome } = end
-  if (isPlainSuccess(end)) return SUCCESS
   const tallies: Tally[] = wasRefused(end) ? ['refused'] : []
   if (outcome.type === 'returned')
     return [...tallies, outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter']
@@ -51,13 +48,13 @@ export function errorFields(error: Error): object {
 }
 
 /** Leaves out what was sent, which may be a Secret's data. */
+function writeOf({ verb, kind: { kind }, key, subresource }: Write): RunWrite {
+  return subresource ? { verb, kind, key: plainKey(key), subresource } : { verb, kind, key: plainKey(key) }
+}
+
 export function writesOf(writes: readonly Write[]): readonly RunWrite[] {
   if (writes.length === 0) return NONE
-  return writes
-    .slice(0, MAX_WRITES)
-    .map(({ verb, kind: { kind }, key, subresource }) =>
-      subresource ? { verb, kind, key: plainKey(key), subresource } : { verb, kind, key: plainKey(key) },
-    )
+  return (writes.length > MAX_WRITES ? writes.slice(0, MAX_WRITES) : writes).map(writeOf)
 }
 
 /** Such as `patch Database team/main status`. */
