@@ -10,6 +10,10 @@ const JOINED = 'support/joined.js'
 
 const specifier = (from, to) => `./${relative(dirname(from), to).replaceAll(sep, '/')}`
 
+/** V8 keeps a module's source, in two bytes a character if any needs them. esbuild escapes none in a regular expression. */
+const ascii = (source) =>
+  source.replace(/[\u0080-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
+
 export async function joinModules(dist) {
   const outfile = resolve(dist, JOINED)
   const keepLazy = ({ kind, path, resolveDir }) =>
@@ -27,7 +31,8 @@ export async function joinModules(dist) {
   const reexport = (pairs, from) => `export { ${pairs.map((pair) => pair.join(' as ')).join(', ')} } from '${from}'\n`
 
   const contents = modules.map(({ file, names }) => reexport(names, `./${file}`)).join('')
-  await build({ ...common, stdin: { contents, resolveDir: dist }, outfile })
+  const { outputFiles } = await build({ ...common, stdin: { contents, resolveDir: dist }, outfile, write: false })
+  writeFileSync(outfile, ascii(outputFiles[0].text))
   for (const { file, names } of modules) {
     const path = join(dist, file)
     const back = names.map((pair) => pair.toReversed())
