@@ -151,7 +151,8 @@ export class DependencySet implements Tracker {
     return this.kept
   }
 
-  commit(): void {
+  /** Returns whether it holds anything that it did not hold before. */
+  commit(): boolean {
     const { kept, round } = this
     const next = round ? [...round.keys()] : []
     this.appliedCount = 0
@@ -162,7 +163,12 @@ export class DependencySet implements Tracker {
     }
     this.kept = next
     this.round = undefined
-    for (const dependency of kept) if (!round?.has(dependency)) dependency.release(this.dependent)
+    let stillHeld = 0
+    for (const dependency of kept) {
+      if (round?.has(dependency)) stillHeld++
+      else dependency.release(this.dependent)
+    }
+    return next.length > stillHeld
   }
 
   releaseAll(): void {

@@ -297,6 +297,21 @@ describe('warnings', () => {
     expect(t.inspect().holds.map(({ how }) => how)).toEqual(['refused', 'polled', 'polled'])
   })
 
+  test.each([
+    [['watch'], /may not watch ConfigMap .*, so it polls/],
+    [['get', 'list', 'watch'], /may not list and watch ConfigMap .*, so its drift is not repaired/],
+  ])('so does losing %j later, though the key holds nothing new', async (verbs, message) => {
+    const t = await running(
+      world,
+      async (site, ctx) => void (await ctx.apply(ConfigMap, { metadata: beside(site, 'x') })),
+    )
+    await t.causesAfter(() => t.controller.trigger())
+    expect(t.warnings('missing_right')).toEqual([])
+    t.proxy.fail(403, { match: ({ resource, verb }) => resource === 'configmaps' && verbs.includes(verb) })
+    t.proxy.endWatches({ resource: 'configmaps' })
+    await eventually(() => expect(t.warnings('missing_right').at(-1)?.message).toMatch(message))
+  })
+
   test.each(['filter', 'rerunIf', 'abortIf', 'a read'])('%s that throws is logged once', async (which) => {
     const fail = () => {
       throw new Error('oops')

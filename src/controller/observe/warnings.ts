@@ -10,6 +10,8 @@ export interface Warned {
   readonly holds: DependencySet
   /** Its open episodes, each with when it was last seen. */
   episodes: Map<string, number> | undefined
+  /** Set when it gains a hold or one of its watches changes state, so that other runs need not look at every hold. */
+  mayLackRights: boolean
   readonly runner: { readonly metrics: { warned(type: WarningType): void } }
   logger(): Logger
 }
@@ -45,8 +47,12 @@ export class Warnings {
   }
 
   checkRights(item: Warned): void {
+    item.mayLackRights &&= item.holds.dependencies.some(isTroubled)
+    if (item.mayLackRights || item.episodes) this.reportRights(item)
+  }
+
+  private reportRights(item: Warned): void {
     const { dependencies, appliedCount } = item.holds
-    if (!item.episodes && !dependencies.some(isTroubled)) return
     // By kind, or an installer that applies a thousand objects without the right would log a thousand lines.
     const missing = new Map<string, string>()
     dependencies.forEach(({ subject }: Dependency, at) => {

@@ -159,7 +159,7 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     const { missed, unechoed } = run.end()
     item.run = undefined
     item.unechoed = unechoed.length ? unechoed : NO_WRITES
-    item.holds.commit()
+    if (item.holds.commit()) item.mayLackRights = true
     const end = { outcome, refusal: run.refusal, failures: item.failures }
     const next = requeueDelay(end, this.options.backoff, Math.random())
     item.failures = next.failures

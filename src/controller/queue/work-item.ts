@@ -36,6 +36,7 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   unechoed = NO_WRITES
   history: KeyHistory | undefined
   episodes: Map<string, number> | undefined
+  mayLackRights = false
   /** Its runs in a row that nothing outside the manager has caused. */
   streak: { readonly since: number; runs: number } | undefined
   depthAfterTimer = 0
@@ -65,6 +66,7 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   }
 
   notify(dependency: Dependency, change?: Change): void {
+    if (!change) this.mayLackRights = true
     if (this.run) this.run.note(dependency, change)
     else if (!change || !isEcho(change, this.unechoed)) this.runner.wake(this, { dependency, change })
   }
@@ -74,6 +76,7 @@ export class WorkItem<Input> extends Dependency implements Dependent {
   }
 
   pollingChanged(): void {
+    this.mayLackRights = true
     if (!this.run) this.runner.host.observer.warnings.checkRights(this)
   }
 }
