@@ -301,10 +301,9 @@ describe('warnings', () => {
     [['watch'], /may not watch ConfigMap .*, so it polls/],
     [['get', 'list', 'watch'], /may not list and watch ConfigMap .*, so its drift is not repaired/],
   ])('so does losing %j later, though the key holds nothing new', async (verbs, message) => {
-    const t = await running(
-      world,
-      async (site, ctx) => void (await ctx.apply(ConfigMap, { metadata: beside(site, 'x') })),
-    )
+    const t = await running(world, async (site, ctx) => {
+      await ctx.apply(ConfigMap, { metadata: beside(site, 'x') })
+    })
     await t.causesAfter(() => t.controller.trigger())
     expect(t.warnings('missing_right')).toEqual([])
     t.proxy.fail(403, { match: ({ resource, verb }) => resource === 'configmaps' && verbs.includes(verb) })
