@@ -229,7 +229,7 @@ export class Apply {
     const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
     for (const path of known.dropped) onUnknownField?.(path)
     this.droppedField ||= known.dropped.length > 0
-    const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error)
+    const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error, subresource)
     const duplicates = duplicatesIn(error.message).filter(
       (found) => !this.duplicates.some((seen) => jsonEqual(seen, found)),
     )

@@ -34,10 +34,17 @@ export function withoutUnknownFields(body: Body, { message }: ApiError): { body:
   return { body, dropped }
 }
 
+/** The fields that the server refused for being `null`. Kubernetes 1.29 names those of a status from within it. */
+function nullFields({ causes }: ApiError, subresource: string | undefined): string[] {
+  return causes
+    .filter(({ message = '' }) => BECAME_NULL.test(message))
+    .map(({ field = '' }) => (subresource === 'status' && !/^status(\.|$)/.test(field) ? `status.${field}` : field))
+}
+
 /** A create drops a `null` where a custom kind's schema allows none, and an apply refuses it. */
-export function withoutRefusedNulls(body: Body, { causes }: ApiError): Body {
-  return causes.reduce((draft, { field = '', message = '' }) => {
-    const steps = BECAME_NULL.test(message) ? follow(field, draft) : undefined
+export function withoutRefusedNulls(body: Body, error: ApiError, subresource: string | undefined): Body {
+  return nullFields(error, subresource).reduce((draft, field) => {
+    const steps = follow(field, draft)
     return steps && valueAt(draft, steps) === null ? withValueAt(draft, steps, undefined) : draft
   }, body)
 }
@@ -48,15 +55,15 @@ export function withoutRefusedNulls(body: Body, { causes }: ApiError): Body {
  */
 export function fieldsToEmpty(
   stored: KubeObject,
-  { causes }: ApiError,
+  error: ApiError,
   fieldManager: string,
   subresource: string | undefined,
 ): Steps[] {
   const entries = managedEntries(stored)
   const own = applyEntry(entries, fieldManager, subresource)
   const others = union(entries.filter((entry) => entry !== own).map(({ fieldsV1 }) => fieldsV1))
-  return causes.flatMap(({ field = '', message = '' }) => {
-    const steps = BECAME_NULL.test(message) ? follow(field, stored) : undefined
+  return nullFields(error, subresource).flatMap((field) => {
+    const steps = follow(field, stored)
     if (!steps) return []
     const members = membersTo(own?.fieldsV1, stored, steps)
     const inside = membersOf(subset(own?.fieldsV1, members) ?? {}).filter(
