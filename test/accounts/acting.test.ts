@@ -127,7 +127,8 @@ test('500 accounts held and released leave no watch or timer', async () => {
     expect(read.map((configMap) => configMap?.data?.v)).toEqual(Array(50).fill('1'))
   }
   await eventually(() => expect([t.manager.stats().accounts, t.proxy.openWatches]).toEqual([500, 505]))
-  // The connections that were dialled for the burst close when it is over.
+  // Up to 16 more are dialled for the burst, and close when it is over.
+  expect(t.proxy.openConnections).toBeLessThan(12 + 16)
   await eventually(() => expect(t.proxy.openConnections).toBeLessThan(12))
   for (const handle of handles) handle.release()
   expect([t.manager.stats().accounts, t.manager.stats().watches]).toEqual([0, 0])

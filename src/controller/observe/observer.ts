@@ -170,7 +170,7 @@ export class Observer {
     item.depthAfterTimer = delay && delay.ms < SCHEDULE_MS ? depth + 1 : 0
     if (depth === 0) {
       item.streak = undefined
-      return item.episodes && this.warnings.end(item, 'hot_loop')
+      return this.warnings.end(item, 'hot_loop')
     }
     const streak = (item.streak ??= { since: run.startedAt, runs: 0 })
     if (++streak.runs < LOOP_DEPTH / 2 || depth < LOOP_DEPTH) return
