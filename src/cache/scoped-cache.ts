@@ -267,6 +267,8 @@ export class ScopedCache {
   }
 
   private declare(kind: Kind<KubeObject>, options: DeclareOptions): SharedInformer {
+    // Left to the next read, that would make the new informer list twice.
+    if (this.isOutdated) this.relist()
     const { informers, lookup } = this.kindCache(kind)
     const informer = new SharedInformer(kind, options, {
       environment: this.environment,

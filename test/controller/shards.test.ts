@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type LeaderElectionOptions, type ManagerOptions, keyText, systemClock } from 'kube-deputy'
 import { ConfigMap, Secret } from 'kube-deputy/kinds'
-import { eventually, settled } from 'kube-deputy/testing'
+import { type ProxyRequest, eventually, settled } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { deferred } from '../../src/core/signals.js'
 import { shardOf } from '../../src/controller/leadership/assignment.js'
@@ -160,6 +160,22 @@ test('after a handover, each account lists again when it next reads, and not bef
   expect([...readers()]).toEqual([`system:serviceaccount:${namespace}:a`])
   expect((await b.list(ConfigMap, { namespace })).map(({ data }) => data?.v)).toEqual(['last'])
   expect((await b.get(ConfigMap, key))?.data?.v).toBe('last')
+})
+
+test('a controller that is added after a handover lists its kind once', async () => {
+  const { namespace, replica } = await setUp()
+  const [giver, taker] = [await replica({ shards: 2 }), await replica({ shards: 2 })]
+  for (const manager of [giver, taker]) await manager.start()
+  await giver.stop()
+  await holding([taker], [2])
+  await world.put(namespace, 'a')
+  const seen: unknown[] = []
+  taker.controller(ConfigMap, async ({ metadata }, ctx) => void seen.push(await ctx.get(Secret, metadata)))
+  await eventually(() => expect(seen).toEqual([undefined]))
+  const isListed = ({ verb, query }: ProxyRequest) => verb === 'list' || query.sendInitialEvents === 'true'
+  const lists = taker.proxy.requests.filter((request) => request.resource === 'configmaps' && isListed(request))
+  // A server that cannot stream a list refuses the first try.
+  expect(lists.map(({ verb }) => verb).join()).toMatch(/^(watch|list|watch,list)$/)
 })
 
 test("by namespace, a replica caches only its own, and still reads another's rightly", async () => {
