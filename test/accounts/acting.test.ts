@@ -219,6 +219,18 @@ test('without RBAC or account watches, a grant is seen within 30 s, and watches 
   expect((await world.refusalsOf(t.controller.username)).filter(({ uri }) => uri.includes('rbac'))).toEqual([])
 })
 
+test('a manager that may not watch roles asks once for each scope', async () => {
+  const t = await setUp({ clusterRules: [] })
+  await world.cluster.createAccount({ ...t.account(), rules: READ_DATA })
+  await t.reading('r')
+  await t.startReader()
+  await eventually(() => expect(t.seen.get('r')).toBe('1'))
+  const reviews = () => t.proxy.requests.filter(({ resource }) => resource === 'selfsubjectaccessreviews').length
+  // The cluster's own roles, those of all namespaces, and those of the account's.
+  await eventually(() => reviews() >= 3)
+  expect(await settled(reviews)).toBe(3)
+})
+
 test('roles are watched in just the namespaces where that is allowed', async () => {
   const clock = createManualClock()
   const t = await setUp({

@@ -62,10 +62,9 @@ export class RbacWatch {
     const { signal } = this.stopping
     for (let failures = 1; !signal.aborted; failures++) {
       try {
-        const reviews = kinds.flatMap((kind) =>
-          ['list', 'watch'].map((verb) => client.can({ kind, verb, namespace, signal })),
-        )
-        if ((await Promise.all(reviews)).includes(false)) return false
+        // One at a time, since a manager without these rights asks again for each namespace of its accounts.
+        for (const kind of kinds)
+          for (const verb of ['list', 'watch']) if (!(await client.can({ kind, verb, namespace, signal }))) return false
         for (const kind of kinds) this.watch(kind, namespace)
         return true
       } catch (error) {
