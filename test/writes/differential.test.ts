@@ -3,6 +3,7 @@ import fc from 'fast-check'
 import { Deployment, Secret, Service, StatefulSet } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
+import { minorVersion } from '../../src/resource/install.js'
 import { useCluster } from '../support/cluster.js'
 import { Site, setUp, workload } from './support.js'
 
@@ -107,6 +108,15 @@ function content(object: any) {
   return clean({ labels: object.metadata.labels, spec: object.spec, data: object.data })
 }
 
+/**
+ * Where the server defaults a part of the draft, such as a field inside an atomic list, 1.29 stores the time of an
+ * apply that changes nothing else. That raises the version if a second has begun since the last one.
+ */
+function withoutApplyTime({ metadata, ...fields }: any) {
+  const managedFields = metadata.managedFields.map((entry: any) => ({ ...entry, time: undefined }))
+  return { ...fields, metadata: { ...metadata, managedFields, resourceVersion: undefined } }
+}
+
 test.each(KINDS)(
   '%o',
   async (kind, drafts, theirFields) => {
@@ -122,6 +132,8 @@ test.each(KINDS)(
       seed: SEED,
       numRuns: SEQUENCES,
     })
+    const storesEveryTime = (await minorVersion(world.admin)) < 34
+    const comparable = (object: unknown) => (storesEveryTime ? withoutApplyTime(object) : object)
     let skipped = 0
     for (const [at, sequence] of sequences.entries()) {
       const metadata = key(`object-${at}`)
@@ -180,7 +192,7 @@ test.each(KINDS)(
         skipped++
         // A plain client has no cache, and so always sends.
         const unskipped: any = await client.apply(kind, draft, { fieldManager: 'test', force: true })
-        expect(unskipped.metadata.resourceVersion, story).toBe(stored.metadata.resourceVersion)
+        expect(comparable(unskipped), story).toEqual(comparable(stored))
       }
     }
     expect(skipped).toBeGreaterThan(0)
