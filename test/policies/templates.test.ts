@@ -305,13 +305,18 @@ describe('encryption', () => {
     expect(await decrypted('east')).toBe(btoa('hunter2'))
   })
 
-  test('an old key is rotated, and the replicas follow', async () => {
+  test('an old key is rotated, the rest of its Secret stays, and the replicas follow', async () => {
     await protectOn('rotating')
     const before = await secretOf('rotating')
     const iv = (await t.replica('p', 'rotating'))?.metadata.annotations?.[IV_ANNOTATION]
-    const annotations = { [`${P}/last-rotated`]: '2020-01-01T00:00:00Z' }
-    await hub.client.patch(Secret, keyOf('rotating'), { metadata: { annotations } })
+    const annotations = { [`${P}/last-rotated`]: '2020-01-01T00:00:00Z', note: 'theirs' }
+    const data = { other: btoa('x'.repeat(1000)) }
+    await hub.client.patch(Secret, keyOf('rotating'), { metadata: { annotations }, data })
     await settles(async () => (await secretOf('rotating')).data?.previousKey, before.data?.key)
+    expect(await secretOf('rotating')).toMatchObject({
+      metadata: { labels: before.metadata.labels, annotations: { note: 'theirs' } },
+      data,
+    })
     await settles(() => decrypted('rotating'), 'hush')
     expect((await t.replica('p', 'rotating'))?.metadata.annotations?.[IV_ANNOTATION]).toBe(iv)
     const stamp = (await secretOf('rotating')).metadata.annotations?.[`${P}/last-rotated`]

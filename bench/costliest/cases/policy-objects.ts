@@ -1,6 +1,6 @@
 // The hub's own objects, where policies.ts has what templates do.
 import type { Client, Kind, KubeObject } from 'kube-deputy'
-import { Event } from 'kube-deputy/kinds'
+import { Event, Secret } from 'kube-deputy/kinds'
 import {
   APPS_GROUP,
   PlacementBinding,
@@ -10,6 +10,7 @@ import {
   PolicySet,
 } from '../../../src/services/policies/api.js'
 import { AnsibleJob, PolicyAutomation } from '../../../src/services/policies/automation/api.js'
+import { KEY_SECRET } from '../../../src/services/policies/encryption.js'
 import { refusalOf } from '../../../src/services/policies/status/root.js'
 import { inParallel } from '../../harness/work.js'
 import type { Case } from '../types.js'
@@ -222,4 +223,19 @@ export const objectCases: Case<Stage>[] = [
     [/^it would take/],
     automations(4, () => emptyObjects(333_000)),
   ),
+  objectCase('key Secrets of 1 MB in 400 namespaces', [/^rotated$/], async ({ cluster, client, program }) => {
+    const create = (namespace: string): Promise<Secret> =>
+      client.create(Secret, { metadata: { namespace, name: KEY_SECRET }, stringData: { key: namespace.padEnd(1e6) } })
+    try {
+      await inParallel(400, async () => create(await cluster.createNamespace()), 2)
+      // The service hears of this one after all the others.
+      const { metadata } = await create(EAST)
+      const isRotated = async (): Promise<boolean> => (await client.get(Secret, metadata))?.data?.key?.length === 44
+      await program.until("the cluster's key was rotated", isRotated)
+      return ['rotated']
+    } finally {
+      const all = await client.list(Secret, { fields: { 'metadata.name': KEY_SECRET }, metadataOnly: true })
+      for (const { metadata } of all) await client.delete(Secret, metadata)
+    }
+  }),
 ]

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { chooseIv, encrypt, LAST_ROTATED, newKeySecret, planKey } from './encryption.js'
+import { chooseIv, encrypt, LAST_ROTATED, newKeySecret, planKey, summarizeKey } from './encryption.js'
 
 const DAY = 86_400_000
 const now = Date.parse('2026-03-01T00:00:00Z')
@@ -50,6 +50,23 @@ test('an invalid key is rotated away, and an invalid previous key blanked', () =
     action: 'repair',
     secret: { data: { key, previousKey: '' } },
   })
+})
+
+const LONG = 'a'.repeat(100_000)
+
+test.each([
+  ['wait', {}, { key, previousKey: key, other: LONG }],
+  ['rotate', {}, { key: LONG }],
+  ['rotate', {}, undefined],
+  ['rotate', { [LAST_ROTATED]: LONG }, { key }],
+  ['repair', { other: LONG }, { key, previousKey: LONG }],
+  ['none', { 'policy.open-cluster-management.io/disable-rotation': 'true' }, { key: LONG }],
+])('the summary of a large key Secret is small, and still says %s (%#)', (action, more, data) => {
+  const annotations = { [LAST_ROTATED]: '2026-02-28T00:00:00Z', ...more }
+  const secret: any = { metadata: { annotations, finalizers: [LONG] }, data }
+  const summary = summarizeKey(secret)
+  expect([secret, summary].map((each) => planKey(each, 30 * DAY, now).action)).toEqual([action, action])
+  expect(JSON.stringify(summary).length).toBeLessThan(400)
 })
 
 test('rotation can be turned off', () => {

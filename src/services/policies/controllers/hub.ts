@@ -11,7 +11,7 @@ import {
   PolicySet,
   ROOT_LABEL,
 } from '../api.js'
-import { KEY_SECRET } from '../encryption.js'
+import { KEY_SECRET, summarizeKey } from '../encryption.js'
 import { indexOf, refsOf, type PlacementKinds } from '../placement/read.js'
 import { summarize, type ReplicaSummary } from '../replica.js'
 import { refusalOf } from '../status/root.js'
@@ -32,6 +32,7 @@ export interface Hub {
   readonly replicas: Informer<ReplicaSummary>
   /** Names and labels only. */
   readonly clusters: Informer<KubeObject>
+  /** Summaries, which must never be written back. */
   readonly keys: Informer<Secret>
   readonly sets: Informer<CachedSet>
   readonly placement: PlacementKinds
@@ -95,7 +96,7 @@ export async function declareHub(
       },
     }),
     clusters: cache.informer(ManagedCluster, { metadataOnly: true, transform: labelsOnly }),
-    keys: cache.informer(Secret, { fields: { 'metadata.name': KEY_SECRET } }),
+    keys: cache.informer(Secret, { fields: { 'metadata.name': KEY_SECRET }, transform: summarizeKey }),
     sets,
     placement: {
       sets,

@@ -72,10 +72,13 @@ export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, co
     }
   }
 
-  async function rotate(secret: Secret, ctx: RunContext): Promise<RunResult> {
-    const cluster = secret.metadata.namespace ?? ''
+  async function rotate(summary: Secret, ctx: RunContext): Promise<RunResult> {
+    const cluster = summary.metadata.namespace ?? ''
     // Elsewhere it is a copy that an agent keeps of another hub's key.
     if (!(await isClusterNamespace(ctx, hub, cluster))) return undefined
+    const isDue = 'secret' in planKey(summary, periodMs, clock.now())
+    const secret = isDue ? await ctx.get(Secret, summary.metadata, { live: true }) : summary
+    if (!secret) return undefined
     const plan = planKey(secret, periodMs, clock.now())
     const current = 'secret' in plan ? await ctx.update(Secret, plan.secret) : secret
     if (plan.action === 'rotate') ctx.log.info({}, 'rotated the encryption key')
