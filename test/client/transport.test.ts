@@ -1,6 +1,6 @@
 import type { ClientHttp2Session } from 'node:http2'
 import { type Client, ConnectionError, connect } from 'kube-deputy'
-import { ConfigMap } from 'kube-deputy/kinds'
+import { ConfigMap, Role } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { internals } from '../../src/client/connect.js'
@@ -24,6 +24,18 @@ test('past the streams of one connection, requests go to another rather than que
   client.close()
   expect(new Set(await Promise.all(watches))).toEqual(new Set(['the client is closed']))
   await eventually(() => expect(proxy.openConnections).toBe(0))
+})
+
+test('a list goes on after an object with a very long name, and a URL past the limit is refused', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const names = ['a'.repeat(100_000), 'b']
+  for (const name of names) await world.admin.create(Role, { metadata: { namespace, name } })
+  // The token for the second page holds the first name.
+  expect((await world.admin.list(Role, { namespace, pageSize: 1 })).map(({ metadata }) => metadata.name)).toEqual(names)
+  expect(await world.admin.get(Role, { namespace, name: 'a'.repeat(999_000) })).toBeUndefined()
+  await expect(world.admin.get(Role, { namespace, name: 'a'.repeat(1_000_000) })).rejects.toThrow(
+    /^a name or selector makes the URL \d+ characters long, and the limit is 1000000$/,
+  )
 })
 
 describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {

@@ -3,7 +3,7 @@ import { type ClientHttp2Session, connect, constants } from 'node:http2'
 import type { Socket } from 'node:net'
 import { onAbort } from '../../core/signals.js'
 import { lettingGoOnClose } from '../../support/streams.js'
-import { type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from './exchange.js'
+import { HEADERS_LIMIT, type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from './exchange.js'
 
 // Large windows keep a big list from stalling the watches beside it.
 const STREAM_WINDOW = 4 << 20
@@ -38,6 +38,7 @@ export class Http2Connection {
       createConnection: () => socket,
       settings: { initialWindowSize: STREAM_WINDOW, enablePush: false },
       maxSessionMemory: 1024,
+      maxSendHeaderBlockLength: HEADERS_LIMIT,
     })
       // Each stream reports the error to its own caller.
       .on('error', () => {})

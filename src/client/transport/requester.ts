@@ -1,10 +1,10 @@
 import { type Clock, sleep } from '../../core/clock.js'
-import { ApiError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
+import { ApiError, ConfigError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { Abort, abortable, onAbort, withEither } from '../../core/signals.js'
 import { isTracing, traceRequest } from '../../support/tracing.js'
 import type { Credential, Credentials } from '../config/credentials.js'
-import { DialFailed, type HttpRequest, type HttpResponse } from './exchange.js'
+import { DialFailed, type HttpRequest, type HttpResponse, URL_LIMIT } from './exchange.js'
 import { parseJson } from './json-stream.js'
 import { type ItemReader, type Visit, errorOf, readLines, readList, readText, warningsOf } from './responses.js'
 import type { Transport } from './transport.js'
@@ -230,6 +230,11 @@ export class Requester {
       for (const each of typeof value === 'object' && value ? value : [value])
         query += `${query ? '&' : '?'}${encodeURIComponent(name)}=${encodeURIComponent(each)}`
     }
+    const path = this.prefix + request.path + query
+    if (path.length > URL_LIMIT)
+      throw new ConfigError(
+        `a name or selector makes the URL ${path.length} characters long, and the limit is ${URL_LIMIT}`,
+      )
     const body = request.body === undefined ? undefined : stringifyExactly(request.body)
     const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
     if (body) {
@@ -240,7 +245,7 @@ export class Requester {
     if (authorization) headers.authorization = authorization
     return {
       method: request.method ?? 'GET',
-      path: this.prefix + request.path + query,
+      path,
       headers,
       body,
       signal,
