@@ -32,6 +32,8 @@ export interface WatchRequest {
   readonly fields?: string | undefined
   readonly metadataOnly?: boolean | undefined
   readonly keepManagedFields?: boolean | undefined
+  /** Stores each object under its `shortName`. For a watch that no limit of bytes covers, and that serves no read. */
+  readonly shortNames?: boolean | undefined
   /** Set where whole objects are kept, which an apply can be compared with. */
   readonly whole?: boolean | undefined
   /** Set when the fields select one name, which can then be read with `get` rights alone. */

@@ -1,9 +1,9 @@
 import { inspect } from 'node:util'
 import { AccountNotFoundError, ConfigError } from 'kube-deputy'
-import { ConfigMap, Role, SelfSubjectReview } from 'kube-deputy/kinds'
+import { ConfigMap, Role, RoleBinding, SelfSubjectReview } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { expect, test } from 'vitest'
-import { rule, settled } from '../support/cluster.js'
+import { RBAC, rule, settled } from '../support/cluster.js'
 import { MINT, Reading, WATCH_ACCOUNTS, useTenants } from './support.js'
 
 const { world, setUp } = useTenants()
@@ -170,6 +170,32 @@ test('a right to mint that comes late heals too', async () => {
   await eventually(() => expect([t.seen.get('r'), t.proxy.openWatches]).toEqual(['CredentialsError', 6]))
   await world.grant(t.controller, t.namespace, [MINT], 'mint')
   await withinASecond(clock, () => expect(t.seen.get('r')).toBe('1'))
+})
+
+test('rights are followed through a role with an overlong name and a binding with very many subjects', async () => {
+  const clock = createManualClock()
+  const t = await setUp({ clock })
+  const metadata = { namespace: t.namespace, name: 'r'.repeat(5000) }
+  const roleRef = { apiGroup: RBAC, kind: 'Role', name: metadata.name }
+  const strangers = Array.from({ length: 500 }, (_, at) => ({ kind: 'ServiceAccount', name: `stranger-${at}` }))
+  const bind = (subjects: typeof strangers) => world.admin.apply(RoleBinding, { metadata, roleRef, subjects })
+  await t.create()
+  await world.admin.apply(Role, { metadata, rules: READ_DATA })
+  await bind(strangers)
+  await t.reading('r')
+  await t.startReader()
+  await eventually(() => expect([t.seen.get('r'), t.proxy.openWatches]).toEqual([403, 6]))
+  for (const [edit, outcome] of [
+    [() => bind([...strangers, { kind: 'ServiceAccount', name: 'tenant' }]), '1'],
+    [() => world.admin.apply(Role, { metadata, rules: [] }), 403],
+    [() => world.admin.apply(Role, { metadata, rules: READ_DATA }), '1'],
+    [() => bind(strangers), 403],
+  ] as const) {
+    await clock.advance(5000)
+    await settled(() => t.proxy.requests.length)
+    await edit()
+    await withinASecond(clock, () => expect(t.seen.get('r')).toBe(outcome))
+  }
 })
 
 test('a burst of unrelated RBAC changes causes no request', async () => {

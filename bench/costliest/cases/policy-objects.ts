@@ -1,6 +1,6 @@
 // The hub's own objects, where policies.ts has what templates do.
-import type { Client, Kind, KubeObject } from 'kube-deputy'
-import { Event, Secret } from 'kube-deputy/kinds'
+import type { Client, Draft, Kind, KubeObject } from 'kube-deputy'
+import { Event, Role, RoleBinding, Secret } from 'kube-deputy/kinds'
 import {
   APPS_GROUP,
   PlacementBinding,
@@ -150,6 +150,29 @@ const automations =
     return [...outcomes.values()]
   }
 
+/** Fills a namespace with RBAC objects, which the service follows as soon as a policy names an account. */
+const amidRbac =
+  <T extends KubeObject>(
+    kind: Kind<T>,
+    count: number,
+    draft: (namespace: string, index: number) => NoInfer<Draft<T>>,
+  ) =>
+  async (tenant: Tenant): Promise<string[]> => {
+    const { cluster, client, namespace, program } = tenant
+    const create = (index: number): Promise<unknown> => client.create(kind, draft(namespace, index))
+    await inParallel(count, create, 2)
+    const rules = [{ apiGroups: [RBAC_GROUP], resources: ['roles'], verbs: ['list', 'watch'] }]
+    const { roleName: name } = await cluster.createAccount({ namespace, name: 'reader', rules })
+    const value = hub('range 30', `$_ := lookup "${Role.apiVersion}" "Role" "${namespace}" (printf "r%d" .)`, 'end')
+    await bind(client, namespace, ['p'])
+    await createPolicies(tenant, ['p'], () => specOf([{ value }], true))
+    const outcomes = await outcomesOf(tenant, ['p'])
+    await client.delete(RoleBinding, { namespace, name })
+    await program.until('it saw the revocation', async () => !RENDERED.test((await outcomesOf(tenant, ['p'])).join()))
+    return outcomes
+  }
+
+const RBAC_GROUP = 'rbac.authorization.k8s.io'
 const RENDERED = /^rendered$/
 
 export const objectCases: Case<Stage>[] = [
@@ -238,4 +261,22 @@ export const objectCases: Case<Stage>[] = [
       for (const { metadata } of all) await client.delete(Secret, metadata)
     }
   }),
+  // These come last, since their objects stay.
+  objectCase(
+    '300 RoleBindings of 1 MB',
+    [RENDERED],
+    amidRbac(RoleBinding, 300, (namespace, index) => ({
+      metadata: { namespace, name: `b${index}` },
+      roleRef: { apiGroup: RBAC_GROUP, kind: 'Role', name: `${index}`.padEnd(index % 2 ? 1e6 : 1, 'a') },
+      subjects: times(index % 2 ? 1 : 4000, (at) => ({
+        kind: 'ServiceAccount',
+        name: `${index}-${at}`.padEnd(250, 'a'),
+      })),
+    })),
+  ),
+  objectCase(
+    '700 Roles with names of 400 KB',
+    [RENDERED],
+    amidRbac(Role, 700, (namespace, index) => ({ metadata: { namespace, name: `${index}`.padEnd(400_000, 'a') } })),
+  ),
 ]

@@ -27,7 +27,7 @@ export interface InformerHost {
   declare(kind: Kind<KubeObject>, options: InformerOptions<never, object>): SharedInformer
 }
 
-export type DeclareOptions = InformerOptions<never, object> & Pick<WatchSpec, 'only'>
+export type DeclareOptions = InformerOptions<never, object> & Pick<WatchSpec, 'only' | 'shortNames'>
 
 /** An informer as the layers above the cache see it. */
 export interface DeclaredInformer extends Informer<KubeObject> {
@@ -281,6 +281,7 @@ export class SharedInformer implements DeclaredInformer {
       namespace,
       except,
       only: this.options.only,
+      shortNames: this.options.shortNames,
       selection: selectionOf(resolved),
       transform: resolved.transform,
       metadataOnly: this.options.metadataOnly,

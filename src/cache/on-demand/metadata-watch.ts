@@ -1,6 +1,7 @@
 import { DeputyError, toError } from '../../core/errors.js'
 import { createLimiter } from '../../core/limiter.js'
 import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
+import { shortName } from '../../core/short-name.js'
 import { isSameRevision } from '../../core/version.js'
 import type { Change } from '../../tracking/dependencies.js'
 import { type WatchEnvironment, isWatchable } from '../environment.js'
@@ -30,6 +31,10 @@ interface Member {
 
 const CONCURRENT_FETCHES = 16
 const CLOSED = new DeputyError('the watch is closed')
+
+/** The key under which an object's version is kept. */
+const shortKey = ({ namespace, name }: ObjectKey): ObjectKey => ({ namespace, name: shortName(name) })
+const idOf = (key: ObjectKey): string => keyText(shortKey(key))
 
 /**
  * One metadata-only watch in place of many watches by name. It keeps only versions, and fetches a held object when
@@ -62,7 +67,7 @@ export class MetadataWatch {
   }
 
   adopt(watch: ObjectWatch): void {
-    const id = keyText(watch.key)
+    const id = idOf(watch.key)
     if (this.members.get(id)?.watch === watch) return
     const member: Member = { watch, fetch: 'none', failures: 0 }
     watch.driveWith(() => {
@@ -79,17 +84,18 @@ export class MetadataWatch {
 
   /** Results count from the moment that its list begins, which may predate them. */
   observe({ apiVersion, kind, metadata: { namespace, name, uid, resourceVersion } }: KubeObject): void {
-    this.versions?.observe({ apiVersion, kind, metadata: { namespace, name, uid, resourceVersion } })
+    this.versions?.observe({ apiVersion, kind, metadata: { namespace, name: shortName(name), uid, resourceVersion } })
   }
 
   observeDeletion(key: ObjectKey, uid: string | undefined): void {
-    this.versions?.observeDeletion(key, uid)
+    this.versions?.observeDeletion(shortKey(key), uid)
   }
 
   /** Brings a held name to the version that the watch has seen. */
   compare(key: ObjectKey): void {
-    const member = this.members.get(keyText(key))
-    if (!member || this.isOutdated || (member.watch.state.synced && this.options.isBeingWritten(key))) return
+    const member = this.members.get(idOf(key))
+    if (!member || this.isOutdated || (member.watch.state.synced && this.options.isBeingWritten(member.watch.key)))
+      return
     if (member.fetch !== 'none') member.fetch = 'outdated'
     else if (this.isCurrent(member.watch) && !member.watch.state.outdated) member.watch.setError(undefined)
     else void this.fetch(member)
@@ -121,6 +127,7 @@ export class MetadataWatch {
       metadataOnly: true,
       transform: () => ({}),
       unread: true,
+      shortNames: true,
     }
     const versions = (this.versions = new WatchCache(spec, environment, {
       onChange: (change) => this.changed(change),
@@ -133,7 +140,7 @@ export class MetadataWatch {
   }
 
   private isCurrent(watch: ObjectWatch): boolean {
-    const seen = this.versions?.objects.get(watch.key)
+    const seen = this.versions?.objects.get(shortKey(watch.key))
     const held = watch.entry(watch.key)
     return seen && held ? isSameRevision(seen.metadata, held.metadata) : seen === held
   }
@@ -142,7 +149,8 @@ export class MetadataWatch {
     const metadata = (current ?? previous)?.metadata
     if (!metadata || this.members.size === 0) return
     // The watch has no selector, so what leaves it is deleted, and there is nothing to fetch.
-    if (!current) this.members.get(keyText(metadata))?.watch.observeDeletion(metadata, metadata.uid)
+    const deleted = current ? undefined : this.members.get(keyText(metadata))?.watch
+    deleted?.observeDeletion(deleted.key, metadata.uid)
     this.compare(metadata)
   }
 
@@ -162,7 +170,7 @@ export class MetadataWatch {
   private async fetch(member: Member): Promise<void> {
     const { environment } = this.options
     const { watch } = member
-    const isMember = (): boolean => this.members.get(keyText(watch.key)) === member
+    const isMember = (): boolean => this.members.get(idOf(watch.key)) === member
     member.fetch = 'running'
     this.fetching++
     member.cancelRetry?.()
@@ -189,7 +197,7 @@ export class MetadataWatch {
     const count = (): number => this.versions?.objects.all(namespace).length ?? Infinity
     const listed = watch.state.synced ? undefined : await this.readAhead.take(watch.key, count)
     const { versions } = this
-    const seen = versions?.objects.get(watch.key)
+    const seen = versions?.objects.get(shortKey(watch.key))
     if (!versions || !isWanted()) return
     if (listed && seen && !this.isOutdated && isSameRevision(listed.metadata, seen.metadata)) {
       snapshot.add(listed)

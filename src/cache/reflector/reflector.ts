@@ -2,6 +2,7 @@ import type { ClientListOptions, ParseOptions, WatchEvent, WatchOptions } from '
 import { sleep } from '../../core/clock.js'
 import { hasCode, toError } from '../../core/errors.js'
 import { type KubeObject, type ObjectMeta, keyText } from '../../core/object.js'
+import { shortName } from '../../core/short-name.js'
 import { type OpenWatch, type WatchEnvironment, type WatchRequest, isWatchable } from '../environment.js'
 import { isDefinitive } from './retry.js'
 import { type Circumstances, type Phase, type ReflectorEvent, type ReflectorState } from './states.js'
@@ -80,7 +81,8 @@ export class Reflector implements OpenWatch {
       .catch(toError)
     if (!this.environment.watches.has(this)) return false
     if (listed instanceof Error && !isDefinitive(listed)) return true
-    if (!this.target.differsFrom(listed)) return false
+    if (!this.target.differsFrom(listed instanceof Error ? listed : listed.map((object) => this.named(object))))
+      return false
     // No event is on its way to a watch that waits to poll or retry, or that has lost its rights.
     if (this.state.phase.type === 'waiting' || listed instanceof Error) this.reconnect()
     return true
@@ -164,7 +166,7 @@ export class Reflector implements OpenWatch {
     const snapshot = this.target.beginSnapshot()
     // No version is sent: only then is the list current, and only then is the page size honoured.
     const options = { ...this.query(), signal }
-    const listed = await this.environment.client.scan(kind, options, (object) => snapshot.add(object))
+    const listed = await this.environment.client.scan(kind, options, (object) => snapshot.add(this.named(object)))
     const version = isWatchable(this.environment, kind) ? listed : ''
     signal.throwIfAborted()
     snapshot.commit(version)
@@ -241,7 +243,8 @@ export class Reflector implements OpenWatch {
     const options = { namespace, labels, fields, metadataOnly: true, skipManagedFields: true, signal }
     const listed: ObjectMeta[] = []
     // Labels and annotations are let go at once, since the list may be long.
-    const version = await this.environment.client.scan(kind, options, ({ metadata }) => {
+    const version = await this.environment.client.scan(kind, options, (object) => {
+      const { metadata } = this.named(object)
       const { name, uid, resourceVersion } = metadata
       listed.push({ namespace: metadata.namespace, name, uid, resourceVersion })
     })
@@ -257,6 +260,7 @@ export class Reflector implements OpenWatch {
     const { kind } = this.request
     return this.environment.client.follow(kind, { ...this.query(), ...options }, (event) => {
       options.signal.throwIfAborted()
+      if (event.type !== 'BOOKMARK') this.named(event.object)
       visit(event)
     })
   }
@@ -265,6 +269,11 @@ export class Reflector implements OpenWatch {
     const { namespace, labels, fields, metadataOnly, keepManagedFields, whole } = this.request
     const unlessAppliedBy = whole ? this.environment.fieldManagers : undefined
     return { namespace, labels, fields, metadataOnly, skipManagedFields: !keepManagedFields, unlessAppliedBy }
+  }
+
+  private named(object: KubeObject): KubeObject {
+    if (this.request.shortNames) Object.assign(object.metadata, { name: shortName(object.metadata.name) })
+    return object
   }
 
   private deliver({ type, object }: Event): void {

@@ -1,7 +1,7 @@
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { fieldRequirement, satisfiesLabels, selectorText } from '../../core/selectors.js'
 import type { Change } from '../../tracking/dependencies.js'
-import type { WatchEnvironment } from '../environment.js'
+import type { WatchEnvironment, WatchRequest } from '../environment.js'
 import { type MissingVerb, Reflector } from '../reflector/reflector.js'
 import { type LocalQuery, QueryIndex, matchesQuery } from './query-index.js'
 import { type Selection, selects } from './selection.js'
@@ -9,7 +9,7 @@ import { type Indexer, Store } from './store.js'
 import { SyncedStore } from './synced-store.js'
 import { type TransformOptions, keepsWholeObjects } from './transform.js'
 
-export interface WatchSpec extends TransformOptions {
+export interface WatchSpec extends TransformOptions, Pick<WatchRequest, 'shortNames'> {
   readonly kind: Kind
   /** Absent for all namespaces but those in `except`. */
   readonly namespace: string | undefined
@@ -45,7 +45,7 @@ export class WatchCache extends SyncedStore {
     environment: WatchEnvironment,
     private readonly hooks: WatchHooks,
   ) {
-    const { kind, namespace, except, selection, metadataOnly, keepManagedFields } = spec
+    const { kind, namespace, except, selection, metadataOnly, keepManagedFields, shortNames } = spec
     super(kind, environment, spec)
     const indexers = spec.indexers ?? new Map<string, Indexer>()
     this.objects = new Store(indexers)
@@ -56,7 +56,7 @@ export class WatchCache extends SyncedStore {
       ...except.map((name) => fieldRequirement('metadata.namespace', false, name)),
     ])
     this.reflector = new Reflector(
-      { kind, namespace, labels, fields, metadataOnly, keepManagedFields, whole: keepsWholeObjects(spec) },
+      { kind, namespace, labels, fields, metadataOnly, keepManagedFields, shortNames, whole: keepsWholeObjects(spec) },
       this,
       environment,
     )

@@ -79,6 +79,7 @@ export class RbacWatch {
     const informer = this.cache.informer(kind, {
       ...(isBinding ? BINDINGS : ROLES),
       namespaces: namespace ? [namespace] : undefined,
+      shortNames: true,
     })
     informer.on((event) => {
       if (event.type === 'add' && event.initial) return
