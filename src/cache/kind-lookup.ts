@@ -1,10 +1,14 @@
 import type { ApiResource } from '../client/index.js'
 import { DeputyError, toError } from '../core/errors.js'
 import type { Kind } from '../core/object.js'
+import type { FailedReads } from './budget/failed-reads.js'
 import { SyncState } from './store/sync-state.js'
 import type { WatchEnvironment } from './environment.js'
 import { Dependency, type Tracker } from '../tracking/dependencies.js'
 import { retryDelayMs } from './reflector/retry.js'
+
+/** A kind's empty cache, a timer and an error. */
+const WAIT_BYTES = 4 << 10
 
 /** Waits for the server to serve a kind, for as long as anyone holds the wait. */
 export class KindLookup {
@@ -24,6 +28,7 @@ export class KindLookup {
   async find(tracker: Tracker, signal: AbortSignal | undefined): Promise<ApiResource> {
     for (;;) {
       if (this.known) return this.known
+      if (!this.search && this.failed.isFull(this.scope)) return this.askOnce(tracker, signal)
       const { dependency, state } = (this.search ??= this.start())
       tracker.hold(dependency)
       await state.settle(signal)
@@ -35,14 +40,36 @@ export class KindLookup {
     this.search?.stop()
   }
 
+  private get failed(): FailedReads {
+    return this.environment.pool.options.budget.failed
+  }
+
+  /** Apart from that of closed watches, so that unknown kinds never make a read of a known one fail. */
+  private get scope(): string {
+    return `kinds/${this.environment.pool.payerOf(undefined)}`
+  }
+
+  private async askOnce(tracker: Tracker, signal: AbortSignal | undefined): Promise<ApiResource> {
+    const { client, clock } = this.environment
+    try {
+      return await client.resource(this.kind, { signal })
+    } catch (error) {
+      tracker.hold(this.failed.retry(clock))
+      this.onIdle()
+      throw error
+    }
+  }
+
   private start(): NonNullable<KindLookup['search']> {
     const { client, clock, pollIntervalMs } = this.environment
     const state = new SyncState()
+    const forget = this.failed.count(this.scope, WAIT_BYTES + 8 * `${this.kind.apiVersion}${this.kind.kind}`.length)
     let cancel = (): void => {}
     const stop = (): void => {
       cancel()
       if (this.search !== search) return
       this.search = undefined
+      forget()
       if (!state.synced) state.fail(new DeputyError('the cache is stopped'))
       this.onIdle()
     }

@@ -181,6 +181,7 @@ export class Reads {
       watch = cache.names.find(key)
     } else {
       if (key.namespace !== undefined && !settings) throw this.notWatched(key.namespace, read)
+      if (!cache.names.find(key)) this.host.environment.pool.admit(key.namespace, read.tracker)
       const named = (watch = cache.names.open(key, metadataOnly ? { ...limits, metadataOnly } : limits))
       this.hold(named.dependency, named, kind, key, read)
     }
@@ -214,7 +215,10 @@ export class Reads {
       const watch =
         source.type === 'informer'
           ? source.watch
-          : cache.selectors.open({ kind: cache.kind, namespace, except, selection, transform: limits.transform })
+          : cache.selectors.open(
+              { kind: cache.kind, namespace, except, selection, transform: limits.transform },
+              read.tracker,
+            )
       // What the server selected needs no second look, and may rest on fields that a transform dropped.
       const local = { namespace, selection: includes(selection, watch.spec.selection) ? EVERYTHING : selection }
       this.holdList(watch, kind, local, read)

@@ -1,7 +1,8 @@
-import { CacheLimitError, ConfigError } from 'kube-deputy'
+import { CacheLimitError, ConfigError, UnknownKindError, defineResource } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
+import { z } from 'zod'
 import { rule, useCluster } from '../support/cluster.js'
 
 const world = useCluster()
@@ -78,6 +79,70 @@ test('when all together pass the limit, the namespace that has the most gives wa
   // A new read of its own takes no room from the other.
   await expect(actor.list(ConfigMap, { namespace: greedy.namespace, labels: 'name' })).rejects.toThrow(CacheLimitError)
   expect(await manager.cache.list(ConfigMap, { namespace: modest.namespace })).toHaveLength(1)
+})
+
+test('once many reads of a namespace have not fitted, its new ones fail at once, and run again in a minute', async () => {
+  const clock = createManualClock()
+  const [greedy, modest] = await Promise.all([tenant({ small: 1, large: 400 }), tenant({ a: 1 })])
+  const { namespace } = greedy
+  const manager = world.manager({ clock, maxCachedBytes: 300 * KB })
+  const outcomes: string[] = []
+  const outcomeOf = (read: Promise<unknown>) =>
+    read.then(
+      () => 'read',
+      (error) => (error instanceof CacheLimitError ? error.message.slice(0, 8) : error),
+    )
+  const reconcile = async ({ metadata }, ctx) => {
+    if (metadata.name === 'small') {
+      for (let index = 0; index < 100; index++)
+        outcomes.push(await outcomeOf(ctx.list(ConfigMap, { namespace, labels: `x!=${index}` })))
+    } else {
+      outcomes.push(await outcomeOf(ctx.get(ConfigMap, { namespace, name: 'small' })))
+    }
+  }
+  const maps = manager.cache.informer(ConfigMap, { namespaces: [namespace], metadataOnly: true })
+  manager.controller(maps, reconcile, { filter: ({ metadata }) => metadata.name !== 'large', rerunIf: () => false })
+  await manager.start()
+  // The closing of its watches runs it once more.
+  await eventually(() => expect(outcomes).toHaveLength(200))
+  expect([outcomes[0], outcomes[99]]).toEqual(['the cach', 'too many'])
+  expect(manager.lines.filter(({ level }) => level === 'warn').length).toBeLessThan(70)
+  expect(await manager.cache.list(ConfigMap, { namespace: modest.namespace })).toHaveLength(1)
+
+  outcomes.length = 0
+  await greedy.put('late', 1)
+  await eventually(() => expect(outcomes).toEqual(['too many']))
+  await world.admin.delete(ConfigMap, { namespace, name: 'small' })
+  await eventually(() => !maps.peek({ namespace, name: 'small' }))
+  await clock.advance(60_000)
+  await eventually(() => expect(outcomes).toEqual(['too many', 'read']))
+  await manager.stop()
+  expect(clock.pending).toBe(0)
+})
+
+test('once many unknown kinds are awaited, a further one has no wait of its own, and is tried again in a minute', async () => {
+  const clock = createManualClock()
+  const { namespace } = await tenant({ a: 1 })
+  const Late = defineResource({ group: 'example.com', version: 'v1', kind: 'Late', spec: z.object({}) })
+  const manager = world.manager({ clock, namespaces: [namespace] })
+  const askFor = (count: number, prefix: string) =>
+    Promise.all(
+      Array.from({ length: count }, (_, index) =>
+        expect(manager.cache.list({ apiVersion: 'v1', kind: prefix + index })).rejects.toThrow(UnknownKindError),
+      ),
+    )
+  await askFor(300, 'First')
+  const timers = clock.pending
+  await askFor(300, 'More')
+  expect(clock.pending).toBe(timers)
+
+  let outcome: unknown
+  manager.controller(ConfigMap, async (_, ctx) => void (outcome = await ctx.list(Late).catch((error) => error)))
+  await manager.start()
+  await eventually(() => expect(outcome).toBeInstanceOf(UnknownKindError))
+  await world.cluster.install(Late)
+  await clock.advance(60_000)
+  await eventually(() => expect(outcome).toEqual([]))
 })
 
 test.each([{ maxCachedBytes: 0 }, { accounts: { maxCachedBytes: '1Gi' as never } }])('%j is refused', (options) => {

@@ -56,7 +56,10 @@ function policyCase(name: string, expected: RegExp, input: Input): Case<Stage> {
         const outcomes = new Set((await Promise.all(namespaces.map((each) => runTenant(stage, each)))).flat())
         const wrong = [...outcomes].find((outcome) => !expected.test(outcome))
         if (wrong) throw new Error(`expected ${expected}, and got: ${wrong}`)
-        return [...outcomes].slice(0, 2).join('; ')
+        return [...outcomes]
+          .slice(0, 2)
+          .map((outcome) => outcome.slice(0, 120))
+          .join('; ')
       } finally {
         for (const namespace of namespaces)
           for (const name of names) await cluster.client.delete(Policy, { namespace, name })
@@ -161,6 +164,37 @@ const cases: Case<Stage>[] = [
     asAccount: true,
     prepare: largeMaps(50),
     data: one('len (lookup "v1" "ConfigMap" .PolicyMetadata.namespace "").items'),
+  }),
+  policyCase('absent names of 900 KB', /cache|exceeded/, {
+    policies: 4,
+    tenants: 6,
+    asAccount: true,
+    data: (policy) =>
+      one(
+        'range 1000',
+        `$_ := lookup "v1" "ConfigMap" $.PolicyMetadata.namespace (printf "%s${policy}-%d" (repeat 900000 "a") .)`,
+        'end',
+      )(policy),
+  }),
+  policyCase('refused names of 900 KB', /^secrets "|cache|Name=/, {
+    policies: 100,
+    tenants: 3,
+    asAccount: true,
+    data: (policy) =>
+      one(`lookup "v1" "Secret" .PolicyMetadata.namespace (printf "%s${policy}" (repeat 900000 "a"))`)(policy),
+  }),
+  policyCase('20,000 lists that do not fit in the cache', /cache|^rendered$/, {
+    policies: 40,
+    data: (policy) =>
+      times(500, (index) => ({
+        value: hub(
+          `$_ := lookup "v1" "ConfigMap" "" "" (printf "a in (%s,p${policy}-${index})" (until 900 | join ","))`,
+        ),
+      })),
+  }),
+  policyCase('unknown kinds of 900 KB', /does not serve/, {
+    policies: 300,
+    data: (policy) => one(`lookup "v1" (printf "%s${policy}" (repeat 900000 "A")) "" "a"`)(policy),
   }),
   policyCase('a million absent names', /cache|exceeded/, {
     policies: 4,

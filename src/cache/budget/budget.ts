@@ -1,6 +1,7 @@
 import { CacheLimitError, ConfigError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
 import { mebibytes } from '../../core/memory.js'
+import { FailedReads } from './failed-reads.js'
 
 /** A watch that can be closed to make room. */
 export interface Evictable {
@@ -27,6 +28,7 @@ export function checkByteLimit(option: string, bytes = Infinity): number {
 /** Bounds what all identities together keep outside informers. The namespace that has the most gives way. */
 export class CacheBudget {
   readonly maxBytes: number
+  readonly failed = new FailedReads()
   private bytes = 0
   private readonly tenants = new Map<string, Tenant>()
 

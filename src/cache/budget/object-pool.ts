@@ -3,7 +3,9 @@ import { CacheLimitError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import { heapBytes, mebibytes } from '../../core/memory.js'
 import { type AccountKey, type Kind, type KubeObject, keyText } from '../../core/object.js'
+import type { Tracker } from '../../tracking/dependencies.js'
 import type { CacheBudget, Evictable, Tenant } from './budget.js'
+import { RETRY_MS } from './failed-reads.js'
 
 export interface PoolOptions {
   readonly budget: CacheBudget
@@ -30,9 +32,6 @@ interface Pooled {
   users: number
 }
 
-/** Trying again means loading up to the limit again. */
-const RETRY_MS = 60_000
-
 /** The objects that one identity keeps outside informers. Overlapping reads share each, and pay for it once. */
 export class ObjectPool {
   bytes = 0
@@ -40,6 +39,21 @@ export class ObjectPool {
   private readonly byUid = new Map<string, KubeObject>()
 
   constructor(readonly options: PoolOptions) {}
+
+  /** The namespace that a read counts for. */
+  payerOf(namespace: string | undefined): string {
+    return this.options.account?.namespace ?? namespace ?? ''
+  }
+
+  /** Call before a read opens a watch. Throws while too many of its namespace's have been closed for lack of room. */
+  admit(namespace: string | undefined, tracker: Tracker): void {
+    const { budget, clock } = this.options
+    if (!budget.failed.isFull(this.payerOf(namespace))) return
+    tracker.hold(budget.failed.retry(clock))
+    throw new CacheLimitError(
+      "too many of this namespace's reads did not fit in the cache, so new ones fail for a minute",
+    )
+  }
 
   /** Another watch's copy of this very version, if there is one. */
   twinOf({ metadata }: KubeObject): KubeObject | undefined {
@@ -88,15 +102,14 @@ export class Charge implements Evictable {
   bytes: number
   private objects: Set<KubeObject> | undefined = new Set()
   private readonly tenant: Tenant
-  private cancelRetry: (() => void) | undefined
+  private endFailure: (() => void) | undefined
 
   constructor(
     private readonly pool: ObjectPool,
     private readonly watch: Charged,
     private readonly options: ChargeOptions,
   ) {
-    const { budget, account } = pool.options
-    this.tenant = budget.join(account?.namespace ?? options.namespace ?? '', this)
+    this.tenant = pool.options.budget.join(pool.payerOf(options.namespace), this)
     pool.charge(this.tenant, (this.bytes = options.overhead))
   }
 
@@ -130,7 +143,7 @@ export class Charge implements Evictable {
   }
 
   evict(error: Error): void {
-    const { clock, logger, account } = this.pool.options
+    const { budget, clock, logger, account } = this.pool.options
     const fields = {
       kind: this.watch.kind.kind,
       namespace: this.options.namespace,
@@ -138,11 +151,17 @@ export class Charge implements Evictable {
     }
     logger.warn({ ...fields, error: error.message }, 'closed a watch that does not fit in the cache')
     this.watch.stop(error)
-    this.cancelRetry = clock.after(RETRY_MS, () => this.watch.expire(error))
+    const forget = budget.failed.count(this.tenant.namespace, this.options.overhead)
+    const cancel = clock.after(RETRY_MS, () => this.watch.expire(error))
+    this.endFailure = () => {
+      cancel()
+      forget()
+    }
   }
 
   close(): void {
-    this.cancelRetry?.()
+    this.endFailure?.()
+    this.endFailure = undefined
     if (!this.objects) return
     this.keepOnly([])
     this.objects = undefined

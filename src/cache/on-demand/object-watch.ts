@@ -1,4 +1,4 @@
-import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
 import { fieldRequirement } from '../../core/selectors.js'
 import { type Change, Dependency } from '../../tracking/dependencies.js'
 import { Charge } from '../budget/object-pool.js'
@@ -49,8 +49,9 @@ export class ObjectWatch extends SyncedStore {
     private readonly owner: ObjectWatchOwner,
   ) {
     super(owner.kind, owner.environment, options)
-    const { namespace, name } = key
-    const overhead = WATCH_BYTES + 2 * name.length
+    const { namespace } = key
+    // A name is also kept in a selector, a URL and the server's refusals.
+    const overhead = WATCH_BYTES + 8 * keyText(key).length
     this.charge = new Charge(owner.environment.pool, this, { namespace, overhead, metadataOnly: options.metadataOnly })
   }
 

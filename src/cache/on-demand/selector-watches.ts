@@ -1,5 +1,6 @@
 import { DeputyError } from '../../core/errors.js'
 import { ensure, removeFrom } from '../../core/maps.js'
+import type { Tracker } from '../../tracking/dependencies.js'
 import { Charge } from '../budget/object-pool.js'
 import type { WatchEnvironment } from '../environment.js'
 import { OTHERS } from '../namespace-set.js'
@@ -21,10 +22,11 @@ export class SelectorWatches {
     return this.watches.size === 0
   }
 
-  /** The caller must hold one of the result's reads at once. */
-  open(spec: WatchSpec): WatchCache {
+  /** The caller must hold one of the result's reads at once. With a tracker, a new watch may be refused. */
+  open(spec: WatchSpec, tracker?: Tracker): WatchCache {
     const scope = spec.namespace ?? OTHERS
     const id = `${selectionText(spec.selection)}${spec.metadataOnly ? '\nmetadata' : ''}`
+    if (tracker && !this.watches.get(scope)?.has(id)) this.environment.pool.admit(spec.namespace, tracker)
     const inScope = ensure(this.watches, scope, () => new Map<string, WatchCache>())
     return ensure(inScope, id, () => {
       const close = (reason: Error): void => {
@@ -34,7 +36,7 @@ export class SelectorWatches {
       const watch: WatchCache = new WatchCache(spec, this.environment, { onUnheld: () => close(RELEASED) })
       const { kind, namespace, metadataOnly } = spec
       // A selector is kept as its parts, its text and a URL.
-      const overhead = WATCH_BYTES + 32 * id.length
+      const overhead = WATCH_BYTES + 32 * (id.length + scope.length)
       const charged = { kind, stop: (error: Error) => watch.stop(error), expire: close }
       watch.charge = new Charge(this.environment.pool, charged, { namespace, overhead, metadataOnly })
       return watch
