@@ -95,6 +95,17 @@ test('in a full namespace the newcomers are refused, and get in once there is ro
   await world.client.delete(Policy, { namespace: team.namespace, name: 'd' })
 })
 
+test('a policy that names an account counts for what that account takes', async () => {
+  const team = await world.team()
+  const hubTemplateOptions = { serviceAccountName: 'reader' }
+  for (const batch of names(11))
+    await Promise.all(names(50).map((name) => team.policy(batch + name, { hubTemplateOptions })))
+  await team.policy('last', { hubTemplateOptions })
+  await refusal(team, 'last', 'the objects of this namespace would take more than the limit of 12 MiB')
+  for (const { metadata } of await world.client.list(Policy, { namespace: team.namespace }))
+    await world.client.delete(Policy, metadata)
+})
+
 const names = (length: number) => Array.from({ length }, (_, index) => `n${index}`)
 
 test.each<[string, (team: Team) => Promise<unknown>]>([

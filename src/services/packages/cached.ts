@@ -1,6 +1,7 @@
 import { parseForRun } from '../../core/parse-stored.js'
 import type { Informer, Kind, KubeObject, Manager, ReconcileContext, RunResult } from '../../index.js'
 import {
+  accountBytes,
   isStub,
   REFUSED_RETRY_MS,
   RefusedError,
@@ -40,7 +41,10 @@ export function declareInformers(manager: Manager, globalNamespace: string, maxB
     usefulErrorMessage: status?.usefulErrorMessage,
   })
   return {
-    apps: objects.informer<App, CommonStatus>(App, { excerpt }),
+    apps: objects.informer<App, CommonStatus>(App, {
+      excerpt,
+      extraBytes: ({ spec }) => accountBytes(spec?.serviceAccountName),
+    }),
     installs: objects.informer<PackageInstall, CommonStatus>(PackageInstall, { excerpt }),
     repositories: objects.informer<PackageRepository, CommonStatus>(PackageRepository, { excerpt }),
     packages: objects.informer(Package, {

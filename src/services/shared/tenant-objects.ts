@@ -62,6 +62,11 @@ export interface TenantKindOptions<T, Excerpt> extends Pick<
   readonly extraBytes?: (object: T) => number
 }
 
+/** The client, cache and token of the account that an object names, and the copies of its name. Any object may be its only holder. */
+export function accountBytes(name: string | undefined): number {
+  return name ? (20 << 10) + 8 * name.length : 0
+}
+
 const ifSmall = <T>(value: T): T | undefined => (heapBytes(value) <= LARGEST_EXCERPT ? value : undefined)
 
 function describe({ scope, limit }: Excess): string {

@@ -1,6 +1,6 @@
 import { UnknownKindError, type Informer, type KubeObject, type Manager } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
-import { type Stub, TenantObjects } from '../../shared/tenant-objects.js'
+import { accountBytes, type Stub, TenantObjects } from '../../shared/tenant-objects.js'
 import {
   ManagedCluster,
   Placement,
@@ -86,6 +86,7 @@ export async function declareHub(
       labels: `!${ROOT_LABEL}`,
       excerpt: ({ status }) => refusalOf(status),
       problem: ({ spec }, bytes) => densityOf(spec, bytes),
+      extraBytes: ({ spec }) => accountBytes(spec?.hubTemplateOptions?.serviceAccountName),
     }),
     replicas: cache.informer(Policy, {
       labels: ROOT_LABEL,
