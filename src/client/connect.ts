@@ -25,6 +25,8 @@ export function connect(options: ConnectOptions = {}): Client {
 export function connectIn(surroundings: Surroundings, options: ConnectOptions): ApiClient {
   const { clock = systemClock, fieldManager = 'kube-deputy', checkAddress, rateLimit, onWarning } = options
   const { pingAfterMs = 30_000, pingTimeoutMs = 15_000, requestTimeoutMs: timeoutMs = 70_000 } = options
+  const { maxReplyBytes = Infinity } = options
+  if (!(maxReplyBytes > 0)) throw new ConfigError('maxReplyBytes must be a number of bytes above 0')
   if (rateLimit && !(rateLimit.perSecond > 0)) throw new ConfigError('rateLimit.perSecond must be above 0')
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
@@ -39,6 +41,7 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
     throttle: rateLimit && createRateLimit(rateLimit.perSecond, rateLimit.burst, clock),
     observers: new Set(),
     timeoutMs,
+    maxReplyBytes,
     clock,
     onWarning,
   })

@@ -292,6 +292,8 @@ export interface ConnectOptions {
   readonly fieldManager?: string | undefined
   /** Called with each address before it is dialled; throw to refuse it. When set, no proxy is used. */
   readonly checkAddress?: ((ip: string) => void) | undefined
+  /** The most memory that one reply, or one object of a watch or a cache's list, may take once parsed. Default: no limit. */
+  readonly maxReplyBytes?: number | undefined
   /** Default: none, so only the server's own fairness limits apply. Watches are not counted. */
   readonly rateLimit?: { readonly perSecond: number; readonly burst: number } | undefined
   /** The limit for one try of any request but a watch. Default 70,000, just above the server's own. */

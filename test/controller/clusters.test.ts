@@ -149,6 +149,8 @@ test("an account on the spoke has that account's rights alone", async () => {
     const checkAddress = () => expect.unreachable('refused by the caller')
     const checked = ctx.cluster({ kubeconfig: readFileSync(spoke.cluster.kubeconfig, 'utf8'), checkAddress })
     await expect(checked.request({ path: '/version' })).rejects.toThrow('refused by the caller')
+    const limited = ctx.cluster({ kubeconfig: readFileSync(spoke.cluster.kubeconfig, 'utf8'), maxReplyBytes: 100 })
+    await expect(limited.request({ path: '/version' })).rejects.toThrow('the reply would take more than the limit')
     await expect(ctx.cluster({ kubeconfig: '' }).request({ path: '/version' })).rejects.toThrow('is empty')
   })
 })

@@ -7,6 +7,7 @@ import { marked, IDENTITY_ANNOTATION, identityOf, ownerFor } from '../../../src/
 import { App, Package } from '../../../src/services/packages/kinds.js'
 import { LIMITS } from '../../../src/services/packages/limits.js'
 import { inParallel } from '../../harness/work.js'
+import { answeredWith } from './remote-server.js'
 
 /** Serves a body on loopback under a path, and gives its URL. */
 export type Publish = (path: string, body: Buffer | string) => string
@@ -192,6 +193,14 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     spec: () => ({ ...inline(configMap('a')), deploy: [{ list: times(333_000, () => ({})) }] }),
     expected: REFUSED,
   },
+  'a cluster that answers with 90 MB of empty objects': answeredWith(
+    () => `[${'{},'.repeat(30e6)}{}]`,
+    /limit of 32 MiB|not answered/,
+  ),
+  'a cluster that answers with the most empty objects': answeredWith(
+    () => `[${'{},'.repeat(320_000)}{}]`,
+    /not from a Kubernetes|check the address|not answered/,
+  ),
   'an inline megabyte of [1,1,1]': {
     spec: () => inline(denseDocuments('1', 500_000, 1)),
     expected: /limit of 500000 tokens/,

@@ -1,5 +1,6 @@
 import { parseExactly } from '../../core/exact-numbers.js'
 import type { KubeObject } from '../../core/object.js'
+import { checkLength, checkedText } from './reply-limit.js'
 
 const VALUE_LIMIT = 64 << 20
 const NEWLINE = 0x0a
@@ -53,15 +54,18 @@ class Remainder {
   private parts: Buffer[] = []
   private size = 0
 
+  constructor(private readonly maxBytes: number) {}
+
   keep(chunk: Buffer, start: number): void {
     if (start === chunk.length) return
     this.parts.push(chunk.subarray(start))
     if ((this.size += chunk.length - start) > VALUE_LIMIT) throw new Error('an object is larger than 64 MiB')
+    checkLength(this.size, this.maxBytes)
   }
 
   finish(chunk: Buffer, start: number, end: number): string {
-    if (this.size === 0) return chunk.toString('utf8', start, end)
-    const text = Buffer.concat([...this.parts, chunk.subarray(start, end)]).toString()
+    if (this.size === 0 && this.maxBytes === Infinity) return chunk.toString('utf8', start, end)
+    const text = checkedText(Buffer.concat([...this.parts, chunk.subarray(start, end)]), this.maxBytes)
     this.parts = []
     this.size = 0
     return text
@@ -70,7 +74,11 @@ class Remainder {
 
 /** Splits a watch into lines. An unfinished last line is dropped. */
 export class LineSplitter {
-  private readonly remainder = new Remainder()
+  private readonly remainder: Remainder
+
+  constructor(maxBytes = Infinity) {
+    this.remainder = new Remainder(maxBytes)
+  }
 
   push(chunk: Buffer): string[] {
     const lines: string[] = []
@@ -86,7 +94,7 @@ export class LineSplitter {
 
 /** Parses a list item by item, so that no page is ever in memory whole. */
 export class ListSplitter {
-  private readonly remainder = new Remainder()
+  private readonly remainder: Remainder
   /** The list so far, with a 0 in the place of each item. */
   private envelope = ''
   private depth = 0
@@ -97,7 +105,12 @@ export class ListSplitter {
   /** What seems to stand between two items, such as `},{"metadata":`. Null once that has proved wrong. */
   private seam: Buffer | null | undefined
 
-  constructor(private readonly parse = parseJson) {}
+  constructor(
+    private readonly parse = parseJson,
+    private readonly maxBytes = Infinity,
+  ) {
+    this.remainder = new Remainder(maxBytes)
+  }
 
   push(chunk: Buffer): unknown[] {
     const items: unknown[] = []
@@ -115,12 +128,13 @@ export class ListSplitter {
     if (this.inItems && this.depth > ITEM_DEPTH) this.remainder.keep(chunk, start)
     else this.envelope += chunk.toString('latin1', start)
     if (this.envelope.length > VALUE_LIMIT) throw new Error('the reply is not a list')
+    checkLength(this.envelope.length, this.maxBytes)
     return items
   }
 
   /** Parses what surrounds the items. Throws unless the list was whole. */
   end(): unknown {
-    return parseJson(Buffer.from(this.envelope, 'latin1').toString())
+    return parseJson(checkedText(Buffer.from(this.envelope, 'latin1'), this.maxBytes))
   }
 
   /**
@@ -132,7 +146,7 @@ export class ListSplitter {
     const end = this.seam ? chunk.indexOf(this.seam, start) + 1 : 0
     if (end === 0) return start
     try {
-      items.push(this.parse(chunk.toString('utf8', start, end)))
+      items.push(this.parse(this.remainder.finish(chunk, start, end)))
       this.depth = ITEM_DEPTH
       return end
     } catch {

@@ -23,6 +23,7 @@ export interface RequesterOptions {
   readonly credentials: Credentials
   readonly headers: HttpRequest['headers']
   readonly timeoutMs: number
+  readonly maxReplyBytes: number
   readonly clock: Clock
   readonly throttle: (() => number) | undefined
   readonly observers: Set<RequestObserver>
@@ -74,7 +75,7 @@ export class Requester {
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       const { status, headers } = response
-      const text = await readText(response)
+      const text = await readText(response, this.options.maxReplyBytes)
       // A body that lasts until its connection closes looks whole when we close that ourselves.
       attempt.signal.throwIfAborted()
       const body =
@@ -90,7 +91,7 @@ export class Requester {
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       try {
-        const rest = await readList(response, reader)
+        const rest = await readList(response, reader, this.options.maxReplyBytes)
         attempt.finish()
         return rest
       } catch (error) {
@@ -106,7 +107,7 @@ export class Requester {
     const [response, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
     try {
       onOpen?.()
-      await readLines(response, visit)
+      await readLines(response, visit, this.options.maxReplyBytes)
       attempt.signal.throwIfAborted()
     } catch (error) {
       if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)
@@ -149,7 +150,7 @@ export class Requester {
     streaming: boolean,
     accept: (response: HttpResponse, attempt: Attempt) => T | Promise<T>,
   ): Promise<T> {
-    const { credentials, transport, observers, onWarning } = this.options
+    const { credentials, transport, observers, onWarning, maxReplyBytes } = this.options
     let renewed = false
     for (let retries = 0; ; retries++) {
       const pending = credentials.current()
@@ -163,7 +164,7 @@ export class Requester {
         for (const observer of observers) observer.answered(outgoing.method, response.status)
         if (onWarning && response.headers.warning) warningsOf(response).forEach((warning) => onWarning(warning))
         if (response.status >= 300 && response.status !== 304)
-          throw errorOf(response, await readText(response), request.path)
+          throw errorOf(response, await readText(response, maxReplyBytes), request.path)
         return await accept(response, attempt)
       } catch (thrown) {
         const error = this.explain(thrown, request, attempt)
@@ -250,7 +251,8 @@ export class Requester {
       body,
       signal,
       protocols: request.protocols,
-      isBrief: request.isBrief,
+      // The connections for bursts read a whole reply before it could be weighed.
+      isBrief: request.isBrief && this.options.maxReplyBytes === Infinity,
       onSend: this.onSend,
       onRetire: streaming ? () => signal.abort(RETIRED) : undefined,
     }

@@ -4,6 +4,7 @@ import { createGunzip } from 'node:zlib'
 import { ApiError, type ApiStatus, toError } from '../../core/errors.js'
 import { BODY_LIMIT, type HttpResponse } from './exchange.js'
 import { LineSplitter, ListSplitter } from './json-stream.js'
+import { checkLength, checkedText } from './reply-limit.js'
 
 const INFLATED_CHUNK = 128 << 10
 const OF_SECRETS = /\/namespaces\/[^/]+\/secrets(?:\/|$)/
@@ -45,19 +46,20 @@ export function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffe
   })
 }
 
-export async function readText(response: HttpResponse): Promise<string> {
+export async function readText(response: HttpResponse, maxBytes = Infinity): Promise<string> {
   if (response.text !== undefined) return response.text
   const chunks: Buffer[] = []
   let size = 0
   await readChunks(response, (chunk) => {
     if ((size += chunk.length) > BODY_LIMIT) throw new Error('the reply is larger than 480 MiB')
+    checkLength(size, maxBytes)
     chunks.push(chunk)
   })
-  return Buffer.concat(chunks.splice(0)).toString()
+  return checkedText(Buffer.concat(chunks.splice(0)), maxBytes)
 }
 
-export function readLines(response: HttpResponse, visit: Visit<string>): Promise<void> {
-  const lines = new LineSplitter()
+export function readLines(response: HttpResponse, visit: Visit<string>, maxBytes = Infinity): Promise<void> {
+  const lines = new LineSplitter(maxBytes)
   return readChunks(response, (chunk) => {
     let wait: ReturnType<typeof visit> = undefined
     for (const line of lines.push(chunk)) wait = visit(line)
@@ -71,8 +73,12 @@ export interface ItemReader {
 }
 
 /** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
-export async function readList(response: HttpResponse, { parse, visit }: ItemReader): Promise<unknown> {
-  const splitter = new ListSplitter(parse)
+export async function readList(
+  response: HttpResponse,
+  { parse, visit }: ItemReader,
+  maxBytes = Infinity,
+): Promise<unknown> {
+  const splitter = new ListSplitter(parse, maxBytes)
   await readChunks(response, (chunk) => {
     for (const item of splitter.push(chunk)) visit(item)
   })

@@ -42,15 +42,19 @@ export class RemoteClusters {
   }
 
   /** The caller must hold the result at once. `origin` says where a kubeconfig came from. */
-  open(source: Client | string, origin: string, { checkAddress }: RemoteClusterOptions): RemoteCluster {
+  open(source: Client | string, origin: string, own: RemoteClusterOptions): RemoteCluster {
+    const { checkAddress, maxReplyBytes } = own
     if (this.stopped) throw new DeputyError('the manager is stopped')
     if (checkAddress && !this.checkIds.has(checkAddress)) this.checkIds.set(checkAddress, ++this.lastCheckId)
     // A connection that passed one check, or none, is never lent to a caller with another.
-    const id = typeof source === 'string' ? `${checkAddress ? this.checkIds.get(checkAddress) : 0} ${source}` : source
+    const id =
+      typeof source === 'string'
+        ? `${checkAddress ? this.checkIds.get(checkAddress) : 0} ${maxReplyBytes} ${source}`
+        : source
     return ensure(this.held, id, () => {
       const { name, clock, logger, pollIntervalMs, budget } = this.home
       const { accounts, onTokenRequest } = this.options
-      const client = typeof source === 'string' ? this.connect(source, origin, checkAddress) : source
+      const client = typeof source === 'string' ? this.connect(source, origin, own) : source
       const log = logger.child({ cluster: client.server })
       const cluster = new Cluster({
         name,
@@ -81,12 +85,13 @@ export class RemoteClusters {
     for (const remote of this.held.values()) remote.close()
   }
 
-  private connect(untrustedKubeconfig: string, origin: string, own: RemoteClusterOptions['checkAddress']): Client {
+  private connect(untrustedKubeconfig: string, origin: string, own: RemoteClusterOptions): Client {
     const { name: fieldManager, clock } = this.home
-    const checks = [this.options.checkAddress, own].filter((check) => check !== undefined)
+    const checks = [this.options.checkAddress, own.checkAddress].filter((check) => check !== undefined)
     const checkAddress = checks.length ? (ip: string): void => checks.forEach((check) => check(ip)) : undefined
+    const maxReplyBytes = Math.min(this.options.maxReplyBytes ?? Infinity, own.maxReplyBytes ?? Infinity)
     try {
-      return connect({ untrustedKubeconfig, checkAddress, fieldManager, clock })
+      return connect({ untrustedKubeconfig, checkAddress, maxReplyBytes, fieldManager, clock })
     } catch (cause) {
       throw cause instanceof DeputyError ? new ConfigError(`${origin}: ${cause.message}`, { cause }) : cause
     }

@@ -17,4 +17,9 @@ export interface RemoteClusterOptions {
    * applies as well as the manager's, and must be the same function in every run. Default: any address.
    */
   readonly checkAddress?: ((ip: string) => void) | undefined
+  /**
+   * The most memory that one reply of a kubeconfig's server may take once parsed, as in `connect`. Of the manager's and
+   * one given to `ctx.cluster`, the lower applies. Default: no limit.
+   */
+  readonly maxReplyBytes?: number | undefined
 }
