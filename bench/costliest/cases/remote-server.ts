@@ -32,7 +32,7 @@ export function answeredWith(json: () => string, expected: RegExp): Input {
         clusters: [{ name: 'c', cluster: { server: address, 'certificate-authority-data': btoa(authority.cert) } }],
       })
       await client.create(Secret, { metadata: { namespace, name: NAME }, stringData: { value } })
-      return async () => void server.close().closeAllConnections()
+      return async () => server.close().closeAllConnections()
     },
   }
 }
