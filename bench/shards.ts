@@ -6,12 +6,14 @@ import type { Program } from './harness/program.js'
 import type { Bench, Row, Scenario } from './harness/types.js'
 import { counted } from './harness/work.js'
 import { compileExample, reconciled, startSubject } from './mirror/subject.js'
-import { MIRRORS_PER_TENANT, checkTenants, createTenants } from './mirror/tenants.js'
+import { MIRRORS_PER_TENANT, addTenants, changeSources, checkTenants, createTenants } from './mirror/tenants.js'
 
 interface Stage {
   readonly cluster: TestCluster
   readonly account: TestAccount
   readonly namespaces: readonly string[]
+  /** Brings the cluster back to these namespaces, with no mirror copied yet. */
+  readonly reset: () => Promise<void>
 }
 
 interface Result {
@@ -20,6 +22,8 @@ interface Result {
   readonly cpu: number[]
   readonly heap: number[]
   readonly requests: number
+  /** The most that a replica takes to update its mirrors after the rollout, when its code has been compiled. */
+  readonly updateCpu: number
   /** From the signal to stop until the others hold its shards, and until they have run all of its keys. */
   readonly handover?: { readonly heldMs: number; readonly doneMs: number } | undefined
 }
@@ -30,9 +34,9 @@ const QUICKLY = { intervalMs: 10, timeoutMs: 600_000 }
 const total = async (programs: readonly Program[], question: string): Promise<number> =>
   (await Promise.all(programs.map((program) => program.ask(question)))).reduce((sum, count) => sum + count, 0)
 
-async function handOver([leaver, ...others]: readonly Program[]): Promise<Result['handover']> {
+async function handOver([leaver, ...others]: readonly Program[], leaversKeys: number): Promise<Result['handover']> {
   if (!leaver || others.length === 0) return undefined
-  const runs = await total([leaver, ...others], 'runs')
+  const runs = leaversKeys + (await total(others, 'runs'))
   const startedAt = performance.now()
   const leaving = leaver.ask('leave')
   await eventually(async () => (await total(others, 'shards')) === SHARDS, QUICKLY)
@@ -46,11 +50,12 @@ async function handOver([leaver, ...others]: readonly Program[]): Promise<Result
 async function measure(
   bench: Bench,
   stage: Stage,
+  name: string,
   replicas: number,
-  shardBy: LeaderElectionOptions['shardBy'],
+  shardBy: LeaderElectionOptions['shardBy'] = 'key',
 ): Promise<Result> {
-  const name = replicas === 1 ? '1 replica' : `${replicas} replicas by ${shardBy}`
   bench.log(name)
+  await stage.reset()
   const proxy = await stage.cluster.startProxy()
   const options = { asAccount: true, leaderElection: { shards: SHARDS, shardBy } }
   const programs = Array.from({ length: replicas }, () =>
@@ -61,72 +66,79 @@ async function measure(
     await program.until('it had its share', async () => (await program.ask('shards')) === SHARDS / replicas)
   const idleHeaps = await Promise.all(programs.map(heapMiB))
   await total(programs, 'mirror')
-  await reconciled(programs, stage.namespaces.length * MIRRORS_PER_TENANT)
+  const mirrors = stage.namespaces.length * MIRRORS_PER_TENANT
+  await reconciled(programs, mirrors)
   const highestFirst = (values: number[]): number[] => values.sort((a, b) => b - a)
   const cpu = highestFirst(programs.map((program) => program.cpuSeconds()))
   const requests = proxy.requests.length
   const heap = highestFirst((await Promise.all(programs.map(heapMiB))).map((size, at) => size - (idleHeaps[at] ?? 0)))
-  const handover = await handOver(programs)
+  const leaversKeys = await total(programs.slice(0, 1), 'runs')
+  const updated = changeSources(stage.cluster, stage.namespaces).then(() => reconciled(programs, 2 * mirrors))
+  const updateCpu = Math.max(...(await Promise.all(programs.map((program) => program.cpuDuring(() => updated)))))
+  const handover = await handOver(programs, leaversKeys)
   await Promise.all(programs.map((program) => program.stop()))
   await proxy.stop()
-  await checkTenants(stage.cluster, stage.namespaces)
-  return { name, cpu, heap, requests, handover }
+  await checkTenants(stage.cluster, stage.namespaces, 'debug')
+  return { name, cpu, heap, requests, updateCpu, handover }
 }
 
-function rowsOf({ name, cpu, heap, requests, handover }: Result, alone: Result): Row[] {
-  const each = (
-    what: string,
-    unit: Row['unit'],
-    values: number[],
-    [own = 0]: number[],
-    atMost: number | false,
-  ): Row[] =>
-    values.map((value, at) => ({
-      title: `${what}, ${name}${values.length > 1 ? `: replica ${at + 1}` : ''}`,
-      unit,
-      ours: [value],
-      peer: values.length > 1 && at === 0 ? { name: 'one alone', samples: [own] } : undefined,
-      target: atMost && at === 0 ? { atMost } : undefined,
-    }))
-  const times: Row[] = handover
-    ? [
-        {
-          title: `Until a leaver's shards are held, ${name}`,
-          unit: 'ms',
-          ours: [handover.heldMs],
-          target: { atMost: 2000 },
-        },
-        { title: `Until its keys have run, ${name}`, unit: 's', ours: [handover.doneMs / 1000] },
-      ]
-    : []
+/** `runs` are the rounds of one arrangement, and `alone` those of one replica on all mirrors. */
+function rowsOf(runs: readonly Result[], alone: readonly Result[]): Row[] {
+  const [{ name, cpu: replicas, handover }] = runs as [Result]
+  const compared = (title: string, unit: Row['unit'], read: (result: Result) => number | undefined): Row => ({
+    title,
+    unit,
+    ours: runs.map((result) => read(result) ?? 0),
+    peer: runs === alone ? undefined : { name: 'one alone', samples: alone.map((result) => read(result) ?? 0) },
+  })
+  const each = (what: string, unit: Row['unit'], field: 'cpu' | 'heap', atMost: number | false): Row[] =>
+    replicas.map((_, at) => {
+      const row = compared(
+        `${what}, ${name}${replicas.length > 1 ? `: replica ${at + 1}` : ''}`,
+        unit,
+        (result) => result[field][at],
+      )
+      return at > 0 ? { ...row, peer: undefined } : { ...row, target: atMost ? { atMost } : undefined }
+    })
+  const times = (read: (handover: NonNullable<Result['handover']>) => number): number[] =>
+    runs.flatMap((result) => (result.handover ? read(result.handover) : []))
+  const handingOver: Row[] = [
+    {
+      title: `Until a leaver's shards are held, ${name}`,
+      unit: 'ms',
+      ours: times(({ heldMs }) => heldMs),
+      target: { atMost: 2000 },
+    },
+    { title: `Until its keys have run, ${name}`, unit: 's', ours: times(({ doneMs }) => doneMs / 1000) },
+  ]
   return [
-    ...each('CPU', 'CPU-s', cpu, alone.cpu, cpu.length === 4 && 0.35),
-    ...each('Cache heap', 'MiB', heap, alone.heap, heap.length === 4 && name.endsWith('namespace') && 0.4),
-    { title: `Requests, ${name}`, unit: 'count', ours: [requests] },
-    ...times,
+    ...each('CPU', 'CPU-s', 'cpu', replicas.length === 4 && 0.35),
+    compared(`CPU to update them all, ${name}`, 'CPU-s', ({ updateCpu }) => updateCpu),
+    ...each('Cache heap', 'MiB', 'heap', replicas.length === 4 && name.endsWith('namespace') && 0.4),
+    { title: `Requests, ${name}`, unit: 'count', ours: runs.map(({ requests }) => requests) },
+    ...(handover ? handingOver : []),
   ]
 }
 
-/** One round, whatever is asked for. */
 export const scenario: Scenario = async (bench) => {
   compileExample(bench)
   const namespaces = Array.from({ length: bench.size(100) }, (_, index) => `team-${index}`)
   const cluster = await bench.startCluster()
-  const account = await createTenants(cluster, namespaces)
+  const few = namespaces.slice(0, Math.ceil(namespaces.length / 4))
+  const account = await createTenants(cluster, few)
   const watchLeases = [{ op: 'add', path: '/rules/0/verbs', value: ['get', 'list', 'watch', 'create', 'update'] }]
   await cluster.client.patch(Role, { namespace: 'default', name: account.roleName }, watchLeases)
+  const quarter = { cluster, account, namespaces: few, reset: await cluster.backUp() }
+  await addTenants(cluster, namespaces.slice(few.length))
   bench.log(`created ${counted(namespaces.length * MIRRORS_PER_TENANT)} mirrors`)
-  const reset = await cluster.backUp()
-  const stage = { cluster, account, namespaces }
-  const alone = await measure(bench, stage, 1, 'key')
-  const rows = rowsOf(alone, alone)
-  for (const [replicas, shardBy] of [
-    [2, 'key'],
-    [4, 'key'],
-    [4, 'namespace'],
-  ] as const) {
-    await reset()
-    rows.push(...rowsOf(await measure(bench, stage, replicas, shardBy), alone))
-  }
-  return rows
+  const all = { cluster, account, namespaces, reset: await cluster.backUp() }
+  const results = await bench.interleave({
+    alone: () => measure(bench, all, '1 replica', 1),
+    // What a perfect division would cost: a quarter of the work, and no word of the rest.
+    quarter: () => measure(bench, quarter, '1 replica on a quarter of the mirrors', 1),
+    two: () => measure(bench, all, '2 replicas by key', 2),
+    byKey: () => measure(bench, all, '4 replicas by key', 4),
+    byNamespace: () => measure(bench, all, '4 replicas by namespace', 4, 'namespace'),
+  })
+  return Object.values(results).flatMap((runs) => rowsOf(runs, results.alone))
 }

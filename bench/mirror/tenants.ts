@@ -7,8 +7,15 @@ import { inParallel } from '../harness/work.js'
 export const MIRRORS_PER_TENANT = 100
 const SOURCES_PER_TENANT = 10
 
+/** What the sources say at first, and after `changeSources`. */
+type Level = 'info' | 'debug'
+
 const sourceOf = (mirror: number): string => `source-${mirror % SOURCES_PER_TENANT}`
-const dataOf = (namespace: string, source: string): Record<string, string> => ({ namespace, source, level: 'info' })
+const dataOf = (namespace: string, source: string, level: Level): Record<string, string> => ({
+  namespace,
+  source,
+  level,
+})
 
 async function createTenant({ client }: TestCluster, namespace: string): Promise<void> {
   const metadata = { namespace, name: 'copier' }
@@ -20,18 +27,23 @@ async function createTenant({ client }: TestCluster, namespace: string): Promise
   for (let index = 0; index < MIRRORS_PER_TENANT; index++) {
     const from = { namespace, name: sourceOf(index) }
     if (index < SOURCES_PER_TENANT)
-      await client.create(ConfigMap, { metadata: from, data: dataOf(namespace, from.name) })
+      await client.create(ConfigMap, { metadata: from, data: dataOf(namespace, from.name, 'info') })
     const spec = { serviceAccountName: 'copier', from }
     await client.create(Mirror, { metadata: { namespace, name: `copy-${index}` }, spec })
   }
 }
 
-/** Gives each namespace an account, sources and mirrors. Resolves to the controller's account, which reads no ConfigMap. */
-export async function createTenants(cluster: TestCluster, namespaces: readonly string[]): Promise<TestAccount> {
-  await cluster.install(Mirror)
-  await inParallel(namespaces.length, async (index) => {
+/** Gives each namespace an account, sources and mirrors. */
+export function addTenants(cluster: TestCluster, namespaces: readonly string[]): Promise<void> {
+  return inParallel(namespaces.length, async (index) => {
     await createTenant(cluster, await cluster.createNamespace(namespaces[index]))
   })
+}
+
+/** Installs the kind and adds the tenants. Resolves to the controller's account, which reads no ConfigMap. */
+export async function createTenants(cluster: TestCluster, namespaces: readonly string[]): Promise<TestAccount> {
+  await cluster.install(Mirror)
+  await addTenants(cluster, namespaces)
   return cluster.createAccount({
     namespace: 'default',
     name: 'controller',
@@ -51,13 +63,17 @@ export async function changeSources({ client }: TestCluster, namespaces: readonl
       await client.patch(ConfigMap, { namespace, name: sourceOf(index) }, { data: { level: 'debug' } })
 }
 
-export async function checkTenants({ client }: TestCluster, namespaces: readonly string[]): Promise<void> {
+export async function checkTenants(
+  { client }: TestCluster,
+  namespaces: readonly string[],
+  level: Level = 'info',
+): Promise<void> {
   for (const namespace of namespaces) {
     const copies = new Map((await client.list(ConfigMap, { namespace })).map((map) => [map.metadata.name, map.data]))
     const mirrors = await client.list(Mirror, { namespace })
     assert.equal(mirrors.length, MIRRORS_PER_TENANT)
     for (const { metadata, spec, status } of mirrors) {
-      assert.deepEqual(copies.get(metadata.name), dataOf(namespace, spec.from.name))
+      assert.deepEqual(copies.get(metadata.name), dataOf(namespace, spec.from.name, level))
       assert.deepEqual(status, { keys: 3 })
     }
   }
