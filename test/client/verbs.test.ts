@@ -148,6 +148,31 @@ test('discovery finds a kind installed later, and notices one that is removed', 
   client.close()
 })
 
+test('a kind that a starting server leaves out of discovery is not taken for absent', async () => {
+  const Hidden = defineResource({ group: 'hidden.example.com', version: 'v1', kind: 'Hidden', spec: z.object({}) })
+  const Other = { apiVersion: 'other.example.com/v1', kind: 'Other' }
+  await world.cluster.install(Hidden)
+  const { proxy, client } = await world.proxied()
+  const partial = proxy.partialDiscovery()
+  expect(await client.request({ path: '/apis' })).not.toMatchObject({
+    groups: expect.arrayContaining([expect.objectContaining({ name: 'hidden.example.com' })]),
+  })
+  expect(await client.list(Hidden)).toEqual([])
+  expect((await client.resources()).map(({ kind }) => kind)).toContain('Hidden')
+  await expect(client.resource(Other)).rejects.toThrow(UnknownKindError)
+
+  proxy.fail(500, { match: { path: '/readyz' } })
+  proxy.fail(404, { match: { path: '/apis/hidden.example.com/v1' } })
+  const restarted = connect({ kubeconfig: proxy.kubeconfig })
+  for (const asking of [() => client.resources(), () => client.resource(Other), () => restarted.resource(Hidden)])
+    await expect(asking()).rejects.toMatchObject({ code: 503, message: expect.stringContaining('not ready') })
+  expect(await client.list(Hidden)).toEqual([])
+  proxy.clear()
+  expect(await restarted.list(Hidden)).toEqual([])
+  expect(partial.hits).toBeGreaterThan(3)
+  restarted.close()
+})
+
 test('an aggregated server that is down fails only its own kinds, with either form of discovery', async () => {
   const spec = {
     group: 'down.example.com',

@@ -1,4 +1,4 @@
-import { ConnectionError, UnknownKindError, hasCode } from '../../core/errors.js'
+import { ApiError, ConnectionError, UnknownKindError, hasCode } from '../../core/errors.js'
 import type { Kind, KubeObject } from '../../core/object.js'
 import { groupPath } from './paths.js'
 import type { Reply } from '../transport/requester.js'
@@ -22,6 +22,9 @@ type Versions = Map<string, ApiResource[] | undefined>
 
 const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json'
 const REFRESH_INTERVAL_MS = 250
+const API_VERSION = /^([a-z0-9][a-z0-9.-]{0,252}\/)?[a-z][a-z0-9-]{0,62}$/
+/** Bounds what a tenant can have asked and remembered, by naming versions that do not exist. */
+const MAX_VERSIONS = 2000
 
 function fromAggregated({ items = [] }: Index): Versions {
   const found: Versions = new Map()
@@ -39,13 +42,24 @@ function fromAggregated({ items = [] }: Index): Versions {
   return found
 }
 
-/** Maps kinds to resources. It asks again on a miss, at a limited rate, so absence is never remembered. */
+function notReady(): ApiError {
+  const message = 'the API server is not ready, so it may not list all of its kinds yet'
+  return new ApiError({ code: 503, reason: 'ServiceUnavailable', message })
+}
+
+/**
+ * Maps kinds to resources. It asks again on a miss, at a limited rate, so absence is never remembered.
+ *
+ * A server that is starting answers `/apis` with 200 and without its custom groups. So a kind counts as absent only if
+ * the server was ready before it answered, and a version that the index lacks is also asked for at its own path.
+ */
 export class Discovery {
   private readonly roots = new Map<string, { etag: string | undefined; versions: Versions }>()
   private readonly listeners = new Set<() => void>()
   private next: Promise<void> | undefined
   private last: Promise<unknown> = Promise.resolve()
   private lastStart = -Infinity
+  private wasReady = false
 
   constructor(private readonly send: (request: RawRequest) => Promise<Reply>) {}
 
@@ -67,16 +81,20 @@ export class Discovery {
     if (typeof apiVersion !== 'string') throw new UnknownKindError(kind)
     await this.refresh()
     const versions = this.versionsOf(apiVersion)
+    const isUnlisted = versions && !versions.has(apiVersion) && versions.size < MAX_VERSIONS
     // An aggregated server that is down must give its own error, not "unknown kind".
-    if (versions?.has(apiVersion) && !versions.get(apiVersion))
-      versions.set(apiVersion, await this.readVersion(apiVersion))
+    if (isUnlisted ? API_VERSION.test(apiVersion) : versions?.has(apiVersion) && !versions.get(apiVersion)) {
+      const resources = await this.readVersion(apiVersion)
+      if (resources.length > 0 || this.wasReady) versions?.set(apiVersion, resources)
+    }
     const resource = this.known(kind)
-    if (!resource) throw new UnknownKindError(kind)
+    if (!resource) throw this.wasReady ? new UnknownKindError(kind) : notReady()
     return resource
   }
 
   async all(): Promise<ApiResource[]> {
     await this.refresh()
+    if (!this.wasReady) throw notReady()
     return ['/api', '/apis'].flatMap((root) =>
       [...(this.roots.get(root)?.versions.values() ?? [])].flatMap((list) => list ?? []),
     )
@@ -94,13 +112,27 @@ export class Discovery {
       if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
       this.next = undefined
       this.lastStart = performance.now()
-      await Promise.all([this.readRoot('/api'), this.readRoot('/apis')])
+      const isReady = await this.isReady()
+      this.wasReady &&= isReady
+      await Promise.all([this.readRoot('/api', isReady), this.readRoot('/apis', isReady)])
+      this.wasReady = isReady
     })
     this.last = this.next.catch(() => {})
     return this.next
   }
 
-  private async readRoot(path: string): Promise<void> {
+  /** A gateway may refuse or lack this path, which says nothing against the server. */
+  private async isReady(): Promise<boolean> {
+    try {
+      await this.send({ path: '/readyz', query: { exclude: 'shutdown' } })
+      return true
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.code === 401) throw error
+      return error.code < 500
+    }
+  }
+
+  private async readRoot(path: string, isReady: boolean): Promise<void> {
     const held = this.roots.get(path)?.etag
     const { status, etag, body } = await this.send({
       path,
@@ -110,16 +142,30 @@ export class Discovery {
     const index = body as Index
     if (!index.kind)
       throw new ConnectionError(`the reply to ${path} is not from a Kubernetes API server: check the address`)
-    if (index.kind === 'APIGroupDiscoveryList') return this.store(path, etag, fromAggregated(index))
+    if (index.kind === 'APIGroupDiscoveryList') return this.store(path, etag, fromAggregated(index), isReady)
     // Servers before 1.30 list only the versions.
     const names =
       index.versions ?? index.groups?.flatMap(({ versions }) => versions.map((each) => each.groupVersion)) ?? []
     const lists = await Promise.all(names.map((name) => this.readVersion(name).catch(() => undefined)))
-    this.store(path, undefined, new Map(names.map((name, at) => [name, lists[at]])))
+    await this.store(path, undefined, new Map(names.map((name, at) => [name, lists[at]])), isReady)
   }
 
-  private store(path: string, etag: string | undefined, versions: Versions): void {
-    this.roots.set(path, { etag, versions })
+  private async store(path: string, etag: string | undefined, versions: Versions, isReady: boolean): Promise<void> {
+    const known = [...(this.roots.get(path)?.versions ?? [])].filter(([, resources]) => resources?.length)
+    let isSettled = isReady
+    await Promise.all(
+      known.map(async ([apiVersion, before = []]) => {
+        const listed = versions.get(apiVersion) ?? []
+        const missing = before.filter(({ kind }) => !listed.some((resource) => resource.kind === kind))
+        if (!isReady) return void versions.set(apiVersion, [...listed, ...missing])
+        if (versions.has(apiVersion)) return
+        const resources = await this.readVersion(apiVersion).catch(() => undefined)
+        isSettled &&= resources !== undefined
+        versions.set(apiVersion, resources ?? before)
+      }),
+    )
+    // Without its tag the index is read again, and what was carried over in doubt is looked at again.
+    this.roots.set(path, { etag: isSettled ? etag : undefined, versions })
     for (const listener of this.listeners) listener()
   }
 

@@ -2,8 +2,9 @@ import { once } from 'node:events'
 import { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders, STATUS_CODES } from 'node:http'
 import { type Agent, request as httpsRequest } from 'node:https'
 import type { Readable, Writable } from 'node:stream'
-import { buffer } from 'node:stream/consumers'
+import { buffer, text } from 'node:stream/consumers'
 import { sleep, systemClock } from '../../core/clock.js'
+import { withoutGroups } from './discovery.js'
 import type { ActiveFault, Effect, Intercept, Stage } from './faults.js'
 import type { Relay } from './relay.js'
 import type { ProxyRequest } from './request.js'
@@ -61,13 +62,18 @@ export class Exchange {
       }
       await this.#stall(['request'], performance.now())
       if (this.#intercept()) return
-      const response = await this.#send(upstream, endToEnd(incoming.headers), body)
+      const partial = this.#claim((effect) => effect.type === 'partialDiscovery')
+      const headers = endToEnd(incoming.headers)
+      if (partial) for (const name of ['if-none-match', 'accept-encoding']) delete headers[name]
+      const response = await this.#send(upstream, headers, body)
       const verdict = onAnswer?.(response.statusCode)
       onAnswer = undefined
       if (verdict === 'lose') return void this.outgoing.destroy()
       await this.#stall(['response'], performance.now())
       if (this.#claim((effect) => effect.type === 'reset' && effect.stage === 'response')) return this.relay.reset()
-      await this.#forward(response)
+      if (partial?.type !== 'partialDiscovery' || response.statusCode !== 200) return await this.#forward(response)
+      const index = withoutGroups(await text(response), partial.groups)
+      this.#end(200, index, { 'content-type': response.headers['content-type'] })
     } catch {
       // The server is down or broke off, and the client should see just that.
       if (this.isOpen) this.relay.reset()

@@ -130,6 +130,11 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
     throttle: ({ retryAfterMs = 1000, ...options } = {}) =>
       add({ type: 'throttle', seconds: Math.ceil(retryAfterMs / 1000) }, options),
     fail: (code, options = {}) => add({ type: 'fail', code }, options),
+    partialDiscovery: ({ groups, match, times } = {}) =>
+      add(
+        { type: 'partialDiscovery', groups },
+        { times, match: (request) => request.path === '/apis' && matches(match, request) },
+      ),
     disconnect(match) {
       const chosen = match
         ? open()

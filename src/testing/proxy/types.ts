@@ -40,6 +40,11 @@ export interface ThrottleOptions extends FaultOptions {
   readonly retryAfterMs?: number | undefined
 }
 
+export interface PartialDiscoveryOptions extends FaultOptions {
+  /** The API groups to leave out. Default: all that are not Kubernetes' own. */
+  readonly groups?: readonly string[] | undefined
+}
+
 /** A fault in force. */
 export interface Fault {
   /** Ends it, and lets through whatever it kept waiting. */
@@ -109,6 +114,13 @@ export interface FaultProxy extends AsyncDisposable {
    * const outage = proxy.fail(503, { match: { resource: 'secrets' } })
    */
   fail(code: number, options?: FaultOptions): Fault
+  /**
+   * Leaves groups out of the answer to `/apis`, as a server that is starting does. Their objects are still served.
+   *
+   * @example
+   * const starting = proxy.partialDiscovery({ groups: ['example.com'] })
+   */
+  partialDiscovery(options?: PartialDiscoveryOptions): Fault
   /**
    * Resets, once, every connection, or those with a matching open request.
    *
