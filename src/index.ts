@@ -46,6 +46,7 @@ export {
   DeputyError,
   ExecError,
   InvalidObjectError,
+  KeptError,
   NamespaceNotWatchedError,
   TerminalError,
   TimeoutError,

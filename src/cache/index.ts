@@ -13,7 +13,7 @@
 export { CacheBudget, checkByteLimit } from './budget/budget.js'
 export { type Environment, environmentOf } from './environment.js'
 export { type DeclaredInformer, isInformer } from './informer/informer.js'
-export { APPLIED_BY, type Child } from './on-demand/children.js'
+export { type Child } from './on-demand/children.js'
 export { DEFAULT_IDLE_MS, PublicCache, createCache } from './public-cache.js'
 export type { Read } from './reads.js'
 export { retryDelayMs } from './reflector/retry.js'

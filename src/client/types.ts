@@ -64,15 +64,18 @@ export interface WriteOptions extends Abortable {
 export interface ApplyOptions extends WriteOptions {
   /** Takes over other managers' fields instead of failing with 409. Default: true in a reconcile, else false. */
   readonly force?: boolean | undefined
-  /** Default true. With false, an existing object that `owner` does not control is an `AlreadyOwnedError`. */
+  /**
+   * Whether `owner` takes an existing object that has no controller, and `recreate` may delete one that another wrote.
+   * Default: only if this field manager wrote it. A refusal is an `AlreadyOwnedError`.
+   */
   readonly adopt?: boolean | undefined
   /** JSON pointers, such as `/spec/replicas`, to fields that are set at creation and then left to others. */
   readonly createOnly?: readonly string[] | undefined
   /** Earlier field managers, such as `kubectl-client-side-apply`. Their fields become ours, so what we drop goes. */
   readonly takeOver?: readonly string[] | undefined
   /**
-   * Deletes the object and creates it anew when an immutable field differs, or on any change. The new one is checked
-   * by a dry run first. While finalizers hold the old one, that is the result. Default: never.
+   * Deletes the object and creates it anew when the draft changes in an immutable field, or in any. The new one is
+   * tried out first. While finalizers hold the old one, that is the result. Default: never.
    */
   readonly recreate?: 'if-immutable' | 'if-changed' | undefined
   /** Drops each field that the server's schema lacks, and reports its path here. Default: such a field is an error. */

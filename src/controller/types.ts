@@ -86,7 +86,8 @@ export interface Actor extends Reader, Writer {
 /** What the library's own actors can do beyond `Actor`, which a plain client can stand in for. */
 export interface Ensurer {
   /**
-   * The object, created from `make()` only if it is absent, and held. An object that exists is never changed.
+   * The object, created from `make()` only if it is absent, and held. An object that exists is left as it is, except
+   * that `adopt: true` makes `owner` its controller.
    *
    * @example
    * const secret = await ctx.ensure(Secret, key, () => ({ stringData: { password: randomUUID() } }), { owner: db })
@@ -297,6 +298,8 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly reportErrors?: string | undefined
   /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
   readonly fieldManager?: string | undefined
+  /** Its earlier field managers and names, after a rename. Their children and fields become its own. */
+  readonly takeOver?: readonly string[] | undefined
   /** Default true. With false, the replica that holds shard 0 runs all of its keys. */
   readonly sharded?: boolean | undefined
   /** Puts an object in the shard of another key, such as its parent's. It must give every replica the same answer. */

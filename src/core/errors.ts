@@ -32,9 +32,18 @@ export class AlreadyOwnedError extends TerminalError {
   readonly owner: OwnerReference | undefined
 
   constructor({ kind, metadata }: KubeObject, owner: OwnerReference | undefined) {
-    const why = owner ? `is already controlled by ${owner.kind} ${owner.name}` : 'exists already, and adopt is false'
+    const why = owner
+      ? `is already controlled by ${owner.kind} ${owner.name}`
+      : 'exists already, and is left as it is; to take it over, so that it is deleted with its owner, pass adopt: true'
     super(`${kind} ${keyText(metadata)} ${why}`)
     this.owner = owner
+  }
+}
+
+/** An apply would have had to delete an object, and could not prove that safe. The object is unchanged. */
+export class KeptError extends TerminalError {
+  constructor({ kind, metadata }: KubeObject, reason: string, options?: ErrorOptions) {
+    super(`${kind} ${keyText(metadata)} is kept and not recreated, because ${reason}`, options)
   }
 }
 

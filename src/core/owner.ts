@@ -4,6 +4,9 @@ import { withValueAt } from './pointer.js'
 
 type Reference = Partial<OwnerReference>
 
+/** Says which controller or task applied a child, where several of them share a field manager. */
+export const APPLIED_BY = 'kube-deputy.dev/applied-by'
+
 /** A copy of the draft with `owner` as its controlling owner. `namespace` is absent for a cluster-scoped kind. */
 export function withOwner<D extends Draft<KubeObject>>(draft: D, namespace: string | undefined, owner: KubeObject): D {
   const { apiVersion, kind, metadata } = owner
@@ -50,6 +53,11 @@ export function withoutBlocking<D extends Draft<KubeObject>>(
 export function isSameName(left: Reference, right: Reference): boolean {
   const groupOf = ({ apiVersion = '' }: Reference): string => splitApiVersion(apiVersion).group
   return left.kind === right.kind && left.name === right.name && groupOf(left) === groupOf(right)
+}
+
+/** The references of an object once `wanted` controls it. */
+export function referencesWith(object: KubeObject, wanted: Reference): Reference[] {
+  return [...referencesOf(object).filter(({ controller, uid }) => !controller && uid !== wanted.uid), wanted]
 }
 
 /** Why `wanted` may not control a stored object, if it may not. An owner may succeed a deleted one of its own name. */

@@ -1,5 +1,5 @@
 import { AlreadyOwnedError } from 'kube-deputy'
-import { ConfigMap, Secret } from 'kube-deputy/kinds'
+import { ConfigMap, Namespace, Secret } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import { rule, settled, useCluster } from '../support/cluster.js'
@@ -17,6 +17,8 @@ const ownersOf = async (key: { namespace: string; name: string }) =>
   (await world.admin.get(ConfigMap, key))?.metadata.ownerReferences?.map(({ name }) => name)
 const namesIn = async (namespace: string) =>
   (await world.admin.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name)
+
+const isWarning = ({ level }: { level: string }) => level === 'warn'
 
 async function parents(count: number, late: boolean) {
   const scene = await setUp(world, SECRET_RULES)
@@ -150,20 +152,46 @@ test.each([
   await eventually(async () => expect(await ownersOf(key('shared'))).toEqual([loser]))
 })
 
-test('an object without an owner is adopted, unless adopt is false', async () => {
-  const { namespace, key, context, client } = await setUp(world)
+test("somebody else's object is adopted only with adopt: true", async () => {
+  const { key, context, client } = await setUp(world)
   const { ctx, owner } = await context()
-  await world.put(namespace, 'theirs', { v: 'theirs' })
+  const byHand = (name: string) =>
+    world.admin.create(ConfigMap, { metadata: key(name), data: { v: 'theirs' } }, { fieldManager: 'kubectl' })
+  await byHand('theirs')
+  // Having patched it does not make it ours.
+  const { metadata } = await ctx.patch(ConfigMap, key('theirs'), { metadata: { labels: { seen: 'yes' } } })
   const draft = { metadata: key('theirs'), data: { v: 'ours' } }
-  for (const actor of [ctx, client])
-    await expect(actor.apply(ConfigMap, draft, { owner, adopt: false })).rejects.toThrow(AlreadyOwnedError)
-  await expect(ctx.ensure(ConfigMap, key('theirs'), () => ({}), { owner, adopt: false })).rejects.toThrow(
-    AlreadyOwnedError,
-  )
-  expect((await world.admin.get(ConfigMap, key('theirs')))?.data).toEqual({ v: 'theirs' })
-  await ctx.apply(ConfigMap, draft, { owner })
+  for (const actor of [ctx, client]) {
+    for (const options of [{}, { adopt: false }, { takeOver: ['kubectl'] }, { recreate: 'if-changed' as const }]) {
+      const error = await actor.apply(ConfigMap, draft, { owner, ...options }).catch((thrown: unknown) => thrown)
+      expect(error).toBeInstanceOf(AlreadyOwnedError)
+      expect(error).toMatchObject({ message: expect.stringContaining('adopt: true') })
+    }
+  }
+  const ensure = (name: string, adopt?: boolean) => ctx.ensure(ConfigMap, key(name), () => ({}), { owner, adopt })
+  await expect(ensure('theirs', false)).rejects.toThrow(AlreadyOwnedError)
+  await ensure('theirs')
+  expect((await world.admin.get(ConfigMap, key('theirs')))?.metadata.resourceVersion).toBe(metadata.resourceVersion)
+
+  await ctx.apply(ConfigMap, draft, { owner, adopt: true })
   await ctx.apply(ConfigMap, { ...draft, data: { v: 'again' } }, { owner, adopt: false })
   expect(await ownersOf(key('theirs'))).toEqual(['owner'])
+  await byHand('ensured')
+  expect((await ensure('ensured', true)).data).toEqual({ v: 'theirs' })
+  expect(await ownersOf(key('ensured'))).toEqual(['owner'])
+})
+
+test('what the controller wrote before is taken back, unless adopt is false', async () => {
+  const { key, context } = await setUp(world)
+  const { ctx, owner } = await context()
+  await ctx.apply(ConfigMap, { metadata: key('applied'), data: { v: '1' } })
+  await world.admin.patch(ConfigMap, key('applied'), { metadata: { labels: { edited: 'yes' } } })
+  await ctx.create(ConfigMap, { metadata: key('created'), data: { v: '1' } })
+  for (const name of ['applied', 'created']) {
+    await expect(ctx.apply(ConfigMap, { metadata: key(name) }, { owner, adopt: false })).rejects.toThrow('exists')
+    await ctx.apply(ConfigMap, { metadata: key(name) }, { owner })
+    expect(await ownersOf(key(name))).toEqual(['owner'])
+  }
 })
 
 test('an apply to the reconciled object does not bring it back', async () => {
@@ -268,3 +296,69 @@ test.each(['alone', 'beside a controller with the same field manager'])(
     await left('two')
   },
 )
+
+test.each(['on each apply', 'on the controller', 'nowhere'])(
+  'prune after a rename, with takeOver %s',
+  async (where) => {
+    const { namespace, key, site, manager: managerOf, events } = await setUp(world)
+    const start = async (name: string, takeOver?: string[]) => {
+      const manager = managerOf({ name })
+      manager.controller(
+        Site,
+        async (owner, ctx) => {
+          const options = { owner, takeOver: where === 'on each apply' ? takeOver : undefined }
+          for (const page of owner.spec.pages ?? []) await ctx.apply(ConfigMap, { metadata: key(page) }, options)
+          await ctx.prune(ConfigMap)
+          await ctx.patchStatus({ id: name, count: owner.spec.pages?.length })
+        },
+        { takeOver: where === 'on the controller' ? takeOver : undefined },
+      )
+      await manager.start()
+      return manager
+    }
+    const reaches = (status: object) =>
+      eventually(async () => expect((await world.admin.get(Site, key('a')))?.status).toMatchObject(status))
+    await site('a', { pages: ['one', 'two', 'three'] })
+    const old = await start('old')
+    await reaches({ id: 'old' })
+    await old.stop()
+    await site('a', { pages: ['one', 'two'] })
+    const renamed = await start('new', ['old'])
+    await reaches({ id: 'new', count: 2 })
+    await site('a', { pages: [] })
+    await reaches({ count: 0 })
+    if (where !== 'nowhere')
+      return expect([await namesIn(namespace), renamed.lines.filter(isWarning)]).toEqual([[], []])
+    expect(await namesIn(namespace)).toEqual(['one', 'three', 'two'])
+    await eventually(async () => expect(await events('Kept')).toHaveLength(3))
+    expect(renamed.lines.filter(isWarning).map(({ message }) => message)).toEqual(
+      ['three', 'one', 'two'].map(() =>
+        expect.stringMatching(/is kept and not pruned.* "old" has applied it.*takeOver/),
+      ),
+    )
+  },
+)
+
+test('prune keeps a Namespace, unless it consents to losing what is in it', async () => {
+  const name = await world.cluster.createNamespace()
+  const owner = await world.admin.create(Namespace, { metadata: { name: `${name}-owner`, labels: { tenant: name } } })
+  const manager = world.manager()
+  let children = { [`${name}-kept`]: {}, [`${name}-pruned`]: { 'kube-deputy.dev/delete-contents': 'true' } }
+  const { trigger } = manager.controller(
+    Namespace,
+    async (_, ctx) => {
+      for (const [child, annotations] of Object.entries(children))
+        await ctx.apply(Namespace, { metadata: { name: child, annotations } }, { owner })
+      await ctx.prune(Namespace)
+    },
+    { filter: ({ metadata }) => metadata.uid === owner.metadata.uid },
+  )
+  const phaseOf = async (suffix: string) => (await world.admin.get(Namespace, { name: name + suffix }))?.status?.phase
+  await manager.start()
+  await eventually(async () => (await phaseOf('-pruned')) === 'Active')
+  children = {}
+  trigger()
+  await eventually(async () => (await phaseOf('-pruned')) === 'Terminating' && manager.lines.some(isWarning))
+  expect(await phaseOf('-kept')).toBe('Active')
+  expect(manager.lines.find(isWarning)?.message).toContain('everything in the Namespace would be deleted with it')
+})

@@ -1,10 +1,9 @@
+import { DELETE_CONTENTS } from '../../core/consent.js'
 import { managedEntries, membersTo, subset } from '../../core/managed-fields.js'
-import type { KubeObject } from '../../core/object.js'
+import type { DeepPartial, KubeObject } from '../../core/object.js'
+import { APPLIED_BY } from '../../core/owner.js'
 import { EVERYTHING } from '../store/selection.js'
 import type { WatchSpec } from '../store/watch-cache.js'
-
-/** Says which controller or task applied a child, where several of them share a field manager. */
-export const APPLIED_BY = 'kube-deputy.dev/applied-by'
 
 /** All that is kept of an object in order to find it as a child. */
 export interface Child extends KubeObject {
@@ -16,7 +15,7 @@ export interface Child extends KubeObject {
   readonly deleting?: boolean
 }
 
-function toChild(object: KubeObject): Omit<Child, keyof KubeObject> {
+function toChild(object: KubeObject): DeepPartial<Child> {
   const { ownerReferences = [], annotations, deletionTimestamp } = object.metadata
   const at = ownerReferences.findIndex(({ controller }) => controller)
   if (at === -1) return {}
@@ -25,7 +24,9 @@ function toChild(object: KubeObject): Omit<Child, keyof KubeObject> {
     const members = operation === 'Apply' ? membersTo(fieldsV1, object, steps) : []
     return members.length === steps.length && subset(fieldsV1, members) ? [manager] : []
   })
+  const consent = annotations?.[DELETE_CONTENTS]
   return {
+    ...(consent === 'true' && { metadata: { annotations: { [DELETE_CONTENTS]: consent } } }),
     owner: ownerReferences[at]?.uid,
     appliers,
     appliedBy: annotations?.[APPLIED_BY],

@@ -1,16 +1,19 @@
 import { hash } from 'node:crypto'
 import { stringifyExactly } from '../../core/exact-numbers.js'
-import { ApiError, ConfigError, hasCode } from '../../core/errors.js'
+import { sleep, systemClock } from '../../core/clock.js'
+import { ApiError, ConfigError, KeptError, hasCode } from '../../core/errors.js'
 import { jsonEqual } from '../../core/json.js'
 import { type FieldSet, applyEntry, managedEntries } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
-import { controllerOf, ownershipError, referencesOf, withoutBlocking } from '../../core/owner.js'
+import { controllerOf, ownershipError, referencesOf, referencesWith, withoutBlocking } from '../../core/owner.js'
 import { type Steps, jsonPointer, withValueAt } from '../../core/pointer.js'
+import { exceededQuota } from '../../core/quota.js'
 import type { ApplyOptions } from '../types.js'
 import { type Body, createOnlySteps, normalDraft, withoutCreateOnly } from './draft.js'
 import { type Duplicate, duplicatesIn, withDuplicates, withoutDuplicates } from './duplicates.js'
 import { type Handover, handOver, interimManager } from './handover.js'
-import { assertOwnerStays, withoutDepartedOwners } from './owners.js'
+import { assertOwnerStays, refusalOrDeparture, wasWrittenBy, withoutDepartedOwners } from './owners.js'
+import { decideRecreation, hasSameDigest, isChangedBy, makesRoom, trialOf, withDigest } from './recreate.js'
 import {
   fieldsToEmpty,
   isImmutableChange,
@@ -41,6 +44,8 @@ export interface ApplySettings extends ApplyOptions {
 /** No object has this version, so an apply that names it can create the object but never change it. */
 const IF_ABSENT = '1'
 const MAX_STEPS = 30
+/** A quota counts a deleted object until its controller has caught up. */
+const QUOTA_PAUSE_MS = 250
 const AGAIN = Symbol('again')
 
 /**
@@ -60,6 +65,7 @@ export class Apply {
   /** Cleared for a server that will not create an object under a precondition. */
   private ifAbsent: string | undefined = IF_ABSENT
   private lastError: unknown
+  private hasDeleted = false
   private readonly createOnly: readonly Steps[]
 
   constructor(
@@ -67,10 +73,11 @@ export class Apply {
     private readonly settings: ApplySettings,
     private readonly requests: ApplyRequests,
   ) {
-    this.body = this.draft = normalDraft(body)
+    const draft = normalDraft(body)
+    this.createOnly = createOnlySteps(draft, settings.createOnly)
+    this.body = this.draft = settings.recreate && !settings.subresource ? withDigest(draft, this.createOnly) : draft
     this.stored = settings.stored ?? { type: 'unknown' }
     this.version = body.metadata?.resourceVersion || undefined
-    this.createOnly = createOnlySteps(this.body, settings.createOnly)
     if (settings.adopt === false && !controllerOf(body)) throw new ConfigError('adopt: false needs an owner')
   }
 
@@ -104,27 +111,27 @@ export class Apply {
 
   /** Whether what is sent depends on what is stored, and so must not land on any other state. */
   private get isConditional(): boolean {
-    return !this.settings.subresource && (referencesOf(this.body).length > 0 || this.createOnly.length > 0)
+    const { subresource, recreate } = this.settings
+    return !subresource && (referencesOf(this.body).length > 0 || this.createOnly.length > 0 || Boolean(recreate))
   }
 
   private async step(): Promise<KubeObject | typeof AGAIN> {
     const { stored, settings } = this
     if (stored.type === 'present') return this.update(stored)
-    if (stored.type === 'unknown' && (this.isConditional || settings.takeOver?.length || settings.recreate))
-      return this.read()
+    if (stored.type === 'unknown' && (this.isConditional || settings.takeOver?.length)) return this.read()
     if (stored.type === 'absent') await assertOwnerStays(this.body, settings, this.requests)
     return this.send(this.body, this.isConditional ? this.ifAbsent : undefined)
   }
 
   private async update(stored: Present): Promise<KubeObject | typeof AGAIN> {
     const { object, entries, source } = stored
-    const { fieldManager, subresource, adopt = true, takeOver, dryRun, recreate } = this.settings
-    const refusal = subresource ? undefined : ownershipError(object, controllerOf(this.body), adopt)
+    const { fieldManager, subresource, takeOver, dryRun, recreate } = this.settings
+    const refusal = subresource ? undefined : this.ownershipError(stored)
     const managedFields = entries && !dryRun && this.handOver(entries)
     // A cache may trail the server, and keeps only some of the managed fields.
     const needsEntries = !entries && (takeOver?.length || this.createOnly.length)
     if (source !== 'server' && (refusal || managedFields || needsEntries)) return this.read()
-    if (refusal) throw refusal
+    if (refusal) throw await refusalOrDeparture(refusal, this.body, object, this.settings, this.requests)
     if (managedFields) return this.patch(object, [{ op: 'add', path: '/metadata/managedFields', value: managedFields }])
 
     const own = applyEntry(entries ?? [], fieldManager, subresource)
@@ -144,12 +151,22 @@ export class Apply {
     if (!subresource) body = await withoutDepartedOwners(body, object, this.settings, this.requests)
     const [wanted, present] = [controllerOf(body), controllerOf(object)]
     if (wanted && present && wanted.uid !== present.uid && !subresource && !dryRun) {
-      const value = referencesOf(object).map((reference) => (reference === present ? wanted : reference))
-      await this.patch(object, [{ op: 'add', path: '/metadata/ownerReferences', value }])
-      return AGAIN
+      return this.patch(object, [
+        { op: 'add', path: '/metadata/ownerReferences', value: referencesWith(object, wanted) },
+      ])
     }
-    if (recreate === 'if-changed' && !dryRun && (await this.wouldChange(body, object))) return this.recreate(object)
+    if (recreate === 'if-changed' && !dryRun && !subresource && !hasSameDigest(body, object)) {
+      if (source !== 'server') return this.read()
+      if (isChangedBy(await this.dryRun(body, object), object, own?.fieldsV1)) return this.recreate(object)
+    }
     return this.send(body, this.isConditional ? object.metadata.resourceVersion : undefined)
+  }
+
+  private ownershipError(stored: Present): Error | undefined {
+    const wanted = controllerOf(this.body)
+    if (!wanted || controllerOf(stored.object)?.uid === wanted.uid) return undefined
+    const { fieldManager, adopt = wasWrittenBy(this.body, stored, fieldManager) } = this.settings
+    return ownershipError(stored.object, wanted, adopt)
   }
 
   private async send(draft: Body, precondition: string | undefined): Promise<KubeObject | typeof AGAIN> {
@@ -226,6 +243,11 @@ export class Apply {
       return AGAIN
     }
 
+    if (this.hasDeleted && exceededQuota(error)) {
+      await sleep(systemClock, QUOTA_PAUSE_MS, this.settings.signal)
+      return AGAIN
+    }
+
     const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
     for (const path of known.dropped) onUnknownField?.(path)
     this.droppedField ||= known.dropped.length > 0
@@ -248,7 +270,7 @@ export class Apply {
         object,
         emptied.map((steps) => ({ op: 'remove', path: jsonPointer(...steps) })),
       )
-    if (recreate && isImmutableChange(error)) return this.recreate(object)
+    if (recreate && !subresource && isImmutableChange(error)) return this.recreate(object, error)
     const claim = isImmutableChange(error) ? undefined : staleDefaults(this.body, object, error, fieldManager)
     const value = claim && this.handOver(managedEntries(object), { claim })
     if (!value) throw error
@@ -262,26 +284,51 @@ export class Apply {
     })
   }
 
-  private async wouldChange(body: Body, object: KubeObject): Promise<boolean> {
-    const content = ({ metadata: { labels, annotations }, ...fields }: KubeObject): object => ({
-      ...fields,
-      labels,
-      annotations,
-      status: null,
-    })
-    const merged = await this.requests.apply(withoutDuplicates(body, this.duplicates), true)
-    return !jsonEqual(content(withDuplicates(merged, body, this.duplicates)), content(object))
+  /** On this very version, or somebody else's change in between would be taken for ours. */
+  private async dryRun(body: Body, { metadata }: KubeObject): Promise<KubeObject> {
+    const version = this.version ?? metadata.resourceVersion
+    const draft = withValueAt(withoutDuplicates(body, this.duplicates), ['metadata', 'resourceVersion'], version)
+    return withDuplicates(await this.requests.apply(draft, true), body, this.duplicates)
   }
 
-  /** While finalizers hold the old object, that is the result. */
-  private async recreate(object: KubeObject): Promise<KubeObject | typeof AGAIN> {
-    // The server validates and admits an object before it looks at the name, so only this error shows that it is good.
-    await this.requests.create(this.body, this.settings.fieldManager, true).catch((error: unknown) => {
-      if (!hasCode(error, 409) && !(hasCode(error, 422) && /already allocated/.test(error.message))) throw error
-    })
-    const remaining = await this.requests.delete(object)
-    this.stored = { type: 'absent' }
-    return remaining ?? AGAIN
+  /** `object` is from the server. While finalizers hold it, that is the result. */
+  private async recreate(object: KubeObject, cause?: ApiError): Promise<KubeObject | typeof AGAIN> {
+    const { fieldManager, adopt } = this.settings
+    if (object.metadata.deletionTimestamp) return object
+    const stored = fromServer(object)
+    const refusal = this.ownershipError(stored)
+    if (refusal) throw refusal
+    const isOurs = adopt || controllerOf(this.body) !== undefined || wasWrittenBy(this.body, stored, fieldManager)
+    const verdict = decideRecreation(this.body, object, isOurs)
+    if (verdict.type === 'keep') throw new KeptError(object, verdict.reason + (cause ? ` (${cause.message})` : ''))
+    const created = await this.tryCreating(object)
+    if (created) return this.learn(created)
+    try {
+      const remaining = await this.requests.delete(verdict.preconditions)
+      this.stored = { type: 'absent' }
+      this.version = undefined
+      this.hasDeleted = true
+      return remaining ?? AGAIN
+    } catch (error) {
+      if (!isStale(error) || this.version) throw error
+      return this.read()
+    }
+  }
+
+  /**
+   * Throws unless the new object could be created once the old has gone. The server looks at the name last, just after
+   * quotas. So even a real create, which alone tries an address, stores nothing unless the old object has just gone.
+   */
+  private async tryCreating(old: KubeObject): Promise<KubeObject | undefined> {
+    const { body, needsAddress } = trialOf(withValueAt(this.body, ['metadata', 'resourceVersion'], undefined), old)
+    try {
+      const created = await this.requests.create(body, interimManager(this.settings.fieldManager), !needsAddress)
+      return needsAddress ? created : undefined
+    } catch (error) {
+      const excesses = exceededQuota(error)
+      if (excesses ? makesRoom(this.body, old, excesses) : hasCode(error, 409)) return undefined
+      throw error
+    }
   }
 
   private handOver(

@@ -3,11 +3,14 @@ import {
   type FieldSet,
   type ManagedEntry,
   applyEntry,
+  isItem,
+  membersOf,
   membersTo,
   subset,
   union,
   without,
 } from '../../core/managed-fields.js'
+import { referencesOf } from '../../core/owner.js'
 import type { Steps } from '../../core/pointer.js'
 import type { Body } from './draft.js'
 
@@ -41,7 +44,8 @@ export function handOver(entries: readonly ManagedEntry[], handover: Handover): 
   )
   if (!earlier.length && !claim && !exactly && !createOnly.length && !own?.fieldsV1?.['f:stringData']) return undefined
   const owned = own?.fieldsV1 ?? {}
-  let fields = exactly ?? withSecretKeysAsData(union([owned, claim, ...earlier.map(transferable)]), body)
+  let fields =
+    exactly ?? withSecretKeysAsData(union([owned, claim, ...earlier.map((from) => transferable(from, body))]), body)
   for (const steps of createOnly) {
     const members = membersTo(fields, body, steps)
     if (members.length === steps.length) fields = without(fields, members)
@@ -54,7 +58,7 @@ export function handOver(entries: readonly ManagedEntry[], handover: Handover): 
     fieldsType: 'FieldsV1',
   } as const
   const kept = earlier.flatMap((from) =>
-    from.manager === interimManager(fieldManager) ? [] : (remainderOf(from) ?? []),
+    from.manager === interimManager(fieldManager) ? [] : (remainderOf(from, body) ?? []),
   )
   const next = [
     ...entries.filter((each) => each !== own && !earlier.includes(each)),
@@ -66,24 +70,31 @@ export function handOver(entries: readonly ManagedEntry[], handover: Handover): 
   return isSame ? undefined : next
 }
 
-/** Dropping one of these would let an object go before its cleanup, or outlive its owner. */
-const NEVER_TAKEN = [
-  ['f:metadata', 'f:finalizers'],
-  ['f:metadata', 'f:ownerReferences'],
-]
+const FINALIZERS = ['f:metadata', 'f:finalizers']
+const OWNERS = ['f:metadata', 'f:ownerReferences']
 
-function transferable({ fieldsV1 = {}, manager }: ManagedEntry): FieldSet {
-  return manager.endsWith('-interim') ? fieldsV1 : NEVER_TAKEN.reduce(without, fieldsV1)
+/**
+ * Dropping a finalizer would let an object go before its cleanup, and dropping an owner would let it outlive that. An
+ * owner that the draft names too does pass to us, or the child would never be ours alone to prune.
+ */
+function neverTaken({ fieldsV1 }: ManagedEntry, body: Body): string[][] {
+  const isDrafted = (member: string): boolean => referencesOf(body).some((reference) => isItem(member, reference))
+  const owners = membersOf(subset(fieldsV1, OWNERS) ?? {})
+  if (!owners.some(isDrafted)) return [FINALIZERS, OWNERS]
+  return [FINALIZERS, ...owners.filter((member) => !isDrafted(member)).map((member) => [...OWNERS, member])]
 }
 
-function remainderOf(entry: ManagedEntry): ManagedEntry | undefined {
-  const metadata = NEVER_TAKEN.flatMap((members) => {
+function transferable(entry: ManagedEntry, body: Body): FieldSet {
+  const { fieldsV1 = {}, manager } = entry
+  return manager.endsWith('-interim') ? fieldsV1 : neverTaken(entry, body).reduce(without, fieldsV1)
+}
+
+function remainderOf(entry: ManagedEntry, body: Body): ManagedEntry | undefined {
+  const sets = neverTaken(entry, body).flatMap((members) => {
     const set = subset(entry.fieldsV1, members)
-    return set ? [[members[1], set]] : []
+    return set ? members.reduceRight<FieldSet>((inner, member) => ({ [member]: inner }), set) : []
   })
-  return metadata.length
-    ? { ...entry, fieldsV1: { 'f:metadata': Object.fromEntries(metadata) as FieldSet } }
-    : undefined
+  return sets.length ? { ...entry, fieldsV1: union(sets) } : undefined
 }
 
 /** A plain server-side apply of `stringData` is recorded under that name, which the stored Secret does not have. */

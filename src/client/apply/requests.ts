@@ -17,7 +17,7 @@ export interface ApplyRequests {
   /** A JSON patch that fails with 409 unless the object is still at this version. */
   patch(version: string, operations: readonly Operation[], fieldManager: string, dryRun: boolean): Promise<KubeObject>
   /** Resolves to what is left of the object while finalizers hold it. */
-  delete(object: KubeObject): Promise<KubeObject | undefined>
+  delete(preconditions: Pick<DeleteOptions, 'uid' | 'resourceVersion'>): Promise<KubeObject | undefined>
   /** From the server, with `managedFields`. */
   read(): Promise<KubeObject | undefined>
   /** From the server. */
@@ -60,8 +60,9 @@ export function applyRequests(
       const guarded = [...operations, { op: 'add', path: '/metadata/resourceVersion', value: version }]
       return client.patch(resource, key, guarded, { fieldManager: manager, subresource, dryRun, signal })
     },
-    async delete({ metadata: { uid } }) {
-      return (await client.remove(resource, key, { uid, propagationPolicy: 'Background', signal }))?.remaining
+    async delete(preconditions) {
+      const deletion = await client.remove(resource, key, { ...preconditions, propagationPolicy: 'Background', signal })
+      return deletion?.remaining
     },
     read: () =>
       client

@@ -5,6 +5,7 @@ import { type AccountKey, keyText } from '../../core/object.js'
 import { CachingActor } from './actor.js'
 import type { Cluster } from './cluster.js'
 import type { AccountHandle } from '../types.js'
+import { HANDLE } from '../writes/authors.js'
 
 /** Holds an account until it is released. Its watches close sooner if they fall idle. */
 export function holdAccount(cluster: Cluster, key: AccountKey): AccountHandle {
@@ -27,8 +28,7 @@ export function holdAccount(cluster: Cluster, key: AccountKey): AccountHandle {
     {
       passive: true,
       cluster,
-      // Marked, so that no controller prunes what a handle has applied.
-      author: { fieldManager: name, name: 'manager.as', sharesFieldManager: true },
+      author: { fieldManager: name, name: HANDLE, sharesFieldManager: true, takeOver: [], hasSibling: () => false },
       signal,
       assertActive: () => signal.throwIfAborted(),
       hold(dependency) {

@@ -4,11 +4,11 @@ import { podKey } from '../../client/index.js'
 import { ConfigError, isRefusal } from '../../core/errors.js'
 import { anyLongIntegers } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
-import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import { type Draft, type Kind, type KubeObject, type ObjectKey, keyText, objectId } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
 import type { Account } from '../../identity/index.js'
 import type { AccountActor, EnsureOptions, HoldOptions, TrackedReadOptions } from '../types.js'
-import { prunable } from '../writes/prune.js'
+import { decidePrune } from '../writes/prune.js'
 import { Writer } from '../writes/writer.js'
 import type { Identity } from './cluster.js'
 import { assertNotForeign, mayBeForeign, noteOrigin } from './remote/owners.js'
@@ -117,14 +117,27 @@ export class CachingActor implements AccountActor {
     const scope = this.#scope
     const { object, wanted } = scope
     if (!object || !wanted) throw new ConfigError("prune deletes an object's children, so it needs a controller's run")
+    const kept = (scope.kept ??= new Map())
     await this.act({ verb: 'prune', key: { namespace: object.metadata.namespace } }, {}, false, async (signal) => {
       for (const kind of kinds) {
         await scope.catchUp?.(this.#cache, kind, signal)
         const children = await this.#cache.children(kind, object, { tracker: scope, signal, rerunIf: NEVER })
-        for (const { metadata } of prunable(children, wanted, scope.author)) {
-          // The version, since the child may have been released or given to another owner a moment ago.
-          const { uid, resourceVersion } = metadata
-          await this.#writer.delete(kind, metadata, { uid, resourceVersion, propagationPolicy: 'Background', signal })
+        const takeOver = new Set(scope.takenOver?.(kind))
+        const pruner = { author: scope.author, takeOver, siblings: scope.cluster.fieldManagers }
+        for (const child of children) {
+          const { metadata } = child
+          const verdict = wanted.has(objectId(child, metadata)) ? undefined : decidePrune(child, pruner)
+          if (verdict?.type === 'keep')
+            kept.set(
+              metadata.uid,
+              `${child.kind} ${keyText(metadata)} is kept and not pruned, because ${verdict.reason}`,
+            )
+          if (verdict?.type !== 'delete') continue
+          await this.#writer.delete(kind, metadata, {
+            ...verdict.preconditions,
+            propagationPolicy: 'Background',
+            signal,
+          })
         }
       }
     })

@@ -12,6 +12,10 @@ export interface Author {
   readonly name: string
   /** Whether another controller or task has the same field manager, so that children must be marked with the name. */
   readonly sharesFieldManager: boolean
+  /** Its earlier field managers and names. */
+  readonly takeOver: readonly string[]
+  /** Whether this manager has a writer of that name. */
+  hasSibling(name: string): boolean
 }
 
 /** The server of each dependency that is in another cluster than the manager's. */
@@ -58,6 +62,11 @@ export interface ActorScope extends Tracker {
   wasDeleted?(kind: Kind<KubeObject>, key: ObjectKey): boolean
   /** The `objectId` of everything that was applied or ensured, even if that failed. */
   readonly wanted?: Set<string>
+  /** Notes that an apply has claimed the children of a kind from earlier field managers. */
+  tookOver?(kind: Kind<KubeObject>, managers: readonly string[]): void
+  takenOver?(kind: Kind<KubeObject>): readonly string[]
+  /** Why `prune` has kept a child, by the child's UID. */
+  kept?: Map<string, string> | undefined
   /** What was read, while the process knows of long integers that a write may have copied from there. */
   readonly sources?: unknown[]
 }

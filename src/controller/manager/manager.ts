@@ -86,7 +86,7 @@ class ControllerManager implements Public.Manager {
       observer,
       shards,
       assertLeading: () => shards.checkDeadline(),
-      authorOf: (writer, fieldManager = name) => authors.add(writer, fieldManager),
+      authorOf: (writer, fieldManager = name, takeOver) => authors.add(writer, fieldManager, takeOver),
     }
     this.endpoints = new Endpoints({
       ...options,

@@ -74,7 +74,7 @@ export class Observer {
       this.warnings.raise(item, 'timeout', '', 'the run has passed its time limit', fields)
     }
     const message = 'the run ignores ctx.signal, and its key cannot run again until it returns'
-    const warn = (): void => this.warnings.raise(item, 'ignores_signal', '', message, fields)
+    const warn = (): void => void this.warnings.raise(item, 'ignores_signal', '', message, fields)
     if (!this.overdue.has(run)) this.overdue.set(run, clock.after(SIGNAL_GRACE_MS, warn))
   }
 
@@ -101,6 +101,7 @@ export class Observer {
     if (logger.isLevelEnabled?.('debug') ?? true) logRun(run, past)
 
     this.checkLoop(run, next)
+    if (run.kept) this.reportKept(run, run.kept)
     this.warnings.checkRights(item)
     if (item.episodes && !run.abortReason)
       for (const type of ['timeout', 'ignores_signal'] as const) this.warnings.end(item, type)
@@ -157,6 +158,14 @@ export class Observer {
     run.span?.end({ 'deputy.outcome': outcome, 'deputy.writes': run.writes.length }, failure)
     if (error) this.recordRefusal(run, error)
     return { outcome, error: error && shorten(error.message, ERROR_BYTES) }
+  }
+
+  private reportKept({ item, object }: Run, kept: ReadonlyMap<string, string>): void {
+    for (const [uid, message] of kept) {
+      if (this.warnings.raise(item, 'kept', uid, message, () => ({})) && object)
+        this.cluster.events.recordIfAllowed({ type: 'Warning', reason: 'Kept', message }, object)
+    }
+    this.warnings.end(item, 'kept', [...kept.keys()])
   }
 
   /** Worked out late, because the reply to the write that caused a run may arrive after that run has begun. */

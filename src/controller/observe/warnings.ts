@@ -3,7 +3,8 @@ import type { Logger } from '../../core/logger.js'
 import type { Dependency, DependencySet } from '../../tracking/dependencies.js'
 import { missingRight } from './holds.js'
 
-export type WarningType = 'hot_loop' | 'timeout' | 'ignores_signal' | 'missing_right' | 'filter_threw' | 'fight'
+export type WarningType =
+  'hot_loop' | 'timeout' | 'ignores_signal' | 'missing_right' | 'filter_threw' | 'fight' | 'kept'
 
 /** A key that can be warned about. */
 export interface Warned {
@@ -27,22 +28,24 @@ function isTroubled({ subject }: Dependency): boolean {
 export class Warnings {
   constructor(private readonly environment: { readonly clock: Clock; readonly pollIntervalMs: number }) {}
 
-  /** `detail` tells apart the episodes of one type. */
-  raise(item: Warned, type: WarningType, detail: string, message: string, fields: () => object): void {
+  /** `detail` tells apart the episodes of one type. Returns whether this one is new. */
+  raise(item: Warned, type: WarningType, detail: string, message: string, fields: () => object): boolean {
     const id = `${type} ${detail}`
     const now = this.environment.clock.monotonic()
     const last = item.episodes?.get(id)
     ;(item.episodes ??= new Map()).set(id, now)
-    if (last !== undefined && (type !== 'filter_threw' || now - last < QUIET_MS)) return
+    if (last !== undefined && (type !== 'filter_threw' || now - last < QUIET_MS)) return false
     item.runner.metrics.warned(type)
     item.logger().warn({ warning: type, ...fields() }, message)
+    return true
   }
 
   /** Ends the episodes of a type, except those with these details. */
   end(item: Warned, type: WarningType, except: readonly string[] = []): void {
     if (!item.episodes) return
+    const open = new Set(except)
     for (const id of item.episodes.keys())
-      if (id.startsWith(`${type} `) && !except.includes(id.slice(type.length + 1))) item.episodes.delete(id)
+      if (id.startsWith(`${type} `) && !open.has(id.slice(type.length + 1))) item.episodes.delete(id)
     if (item.episodes.size === 0) item.episodes = undefined
   }
 

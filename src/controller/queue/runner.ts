@@ -19,6 +19,7 @@ export interface Work<Input> {
   /** Whether the item still has anything to run for. If not, it is forgotten. */
   readonly isWanted?: (item: WorkItem<Input>) => boolean
   readonly fieldManager?: string | undefined
+  readonly takeOver?: readonly string[] | undefined
   readonly objectOf?: (item: WorkItem<Input>) => KubeObject | undefined
   readonly logFields: (item: WorkItem<Input>) => object
   readonly perform: (item: WorkItem<Input>, run: Run) => RunResult | Promise<RunResult>
@@ -46,7 +47,7 @@ export class Runner<Input> implements WorkItemOwner<Input> {
     }
     const { clock } = host.cluster
     this.timeoutMs = timeoutMs
-    this.author = host.authorOf(work.name, work.fieldManager)
+    this.author = host.authorOf(work.name, work.fieldManager, work.takeOver)
     this.metrics = host.metrics.forRunner(work.name, {
       concurrency,
       depth: () => this.queue.depth,

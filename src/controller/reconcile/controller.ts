@@ -42,6 +42,7 @@ export class KindController implements Controller {
       {
         name,
         fieldManager,
+        takeOver: options.takeOver,
         isWanted: ({ input, shard }) =>
           host.shards.holds(shard) && (this.isStray(input) || this.selects(informer.peek(input))),
         objectOf: ({ input }) => informer.peek(input),

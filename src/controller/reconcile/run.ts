@@ -2,7 +2,7 @@ import type { ScopedCache } from '../../cache/index.js'
 import { AlreadyOwnedError, DeputyError, TimeoutError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import { ensure } from '../../core/maps.js'
-import { type AccountKey, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
+import { type AccountKey, type Kind, type KubeObject, type ObjectKey, kindText, objectId } from '../../core/object.js'
 import type { Account } from '../../identity/index.js'
 import type { Span } from '../../support/tracing.js'
 import type { Change, Dependency, DependencySet, UpdateFilter } from '../../tracking/dependencies.js'
@@ -33,7 +33,7 @@ export interface RunHost {
   /** Throws if the Lease has run out, even before the timer that says so has fired. */
   assertLeading(): void
   /** Names a controller or task as a writer. */
-  authorOf(name: string, fieldManager: string | undefined): Author
+  authorOf(name: string, fieldManager: string | undefined, takeOver: readonly string[] | undefined): Author
 }
 
 /** One run's record: what it holds, what it wrote, and what changed under it meanwhile. */
@@ -55,6 +55,7 @@ export class Run implements ActorScope {
   object: KubeObject | undefined
   remoteUids: Map<string, Cluster> | undefined
   readonly wanted = new Set<string>()
+  kept: Map<string, string> | undefined
   readonly sources: unknown[] = []
   /** By type: the conditions to write when the run ends. */
   readonly conditions = new Map<string, ConditionInput>()
@@ -73,6 +74,7 @@ export class Run implements ActorScope {
   private readonly caches = new Map<ScopedCache, string | undefined>()
   /** What has changed under the run. `undefined` stands for a notification without a change of an object. */
   private readonly changes = new Map<Dependency, (Change | undefined)[]>()
+  private formerManagers: Map<string, Set<string>> | undefined
   private ended = false
   private unanswered = 0
   private onAnswered: (() => void) | undefined
@@ -135,6 +137,15 @@ export class Run implements ActorScope {
   onceAnswered(callback: () => void): void {
     if (this.unanswered === 0) callback()
     else this.onAnswered = callback
+  }
+
+  tookOver(kind: Kind<KubeObject>, managers: readonly string[]): void {
+    const known = ensure((this.formerManagers ??= new Map()), kindText(kind), () => new Set<string>())
+    for (const manager of managers) known.add(manager)
+  }
+
+  takenOver(kind: Kind<KubeObject>): readonly string[] {
+    return [...this.author.takeOver, ...(this.formerManagers?.get(kindText(kind)) ?? [])]
   }
 
   setObject(object: KubeObject): void {

@@ -1,16 +1,41 @@
 import type { Child } from '../../cache/index.js'
-import { objectId } from '../../core/object.js'
+import { isAloneOrConsents } from '../../core/consent.js'
+import { type Proof, type Verdict, decideDeletion, isContainer } from '../../core/deletion.js'
 import type { Author } from '../cluster/scope.js'
 
-/** The children that this author once applied, and that the present run has not asked for. */
-export function prunable(children: readonly Child[], wanted: ReadonlySet<string>, author: Author): Child[] {
-  return children.filter(
-    (child) =>
-      !child.deleting &&
-      !wanted.has(objectId(child, child.metadata)) &&
-      // A child that a second manager applies too is not ours alone to delete.
-      child.appliers?.length === 1 &&
-      child.appliers[0] === author.fieldManager &&
-      (child.appliedBy === undefined ? !author.sharesFieldManager : child.appliedBy === author.name),
+/** Who prunes. */
+export interface Pruner {
+  readonly author: Author
+  /** The earlier field managers, and names of the controller, whose children are now this author's. */
+  readonly takeOver: ReadonlySet<string>
+  /** Every field manager of this process. */
+  readonly siblings: ReadonlySet<string>
+}
+
+/** Absent for a child that is plainly not this author's to prune, and of which nothing need be said. */
+function proveOurs({ appliers = [], appliedBy }: Child, { author, takeOver, siblings }: Pruner): Proof | undefined {
+  const others = appliers.filter((manager) => manager !== author.fieldManager && !takeOver.has(manager))
+  if (others.length === appliers.length && others.every((manager) => siblings.has(manager))) return undefined
+  if (appliedBy !== undefined && appliedBy !== author.name && author.hasSibling(appliedBy)) return undefined
+  const remedy = "if that was this controller's name, list it in the controller's option takeOver"
+  if (others.length > 0) return `the field manager ${JSON.stringify(others[0])} has applied it; ${remedy}`
+  if (appliedBy === undefined)
+    return !author.sharesFieldManager || 'it does not say which of the controllers that share its field manager made it'
+  return (
+    appliedBy === author.name ||
+    takeOver.has(appliedBy) ||
+    `the controller ${JSON.stringify(appliedBy)} has applied it; ${remedy}`
   )
+}
+
+/**
+ * For a child that the present run has not asked for. Absent where it does not concern this author. A deletion names
+ * the version, since the child may have been released or given to another owner a moment ago.
+ */
+export function decidePrune(child: Child, pruner: Pruner): Verdict | undefined {
+  const ours = child.deleting ? undefined : proveOurs(child, pruner)
+  if (ours === undefined) return undefined
+  // Whoever prunes claims by name means their data too. What is in a container may be anybody's.
+  const alone = !isContainer(child) || isAloneOrConsents(child)
+  return decideDeletion(child.metadata, { ours, unwanted: true, alone })
 }

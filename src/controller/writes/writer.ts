@@ -1,11 +1,19 @@
-import { APPLIED_BY, type Read, type ScopedCache, type WriteOutcome } from '../../cache/index.js'
+import type { Read, ScopedCache, WriteOutcome } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { readByPatching } from '../../client/index.js'
 import { AlreadyOwnedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
 import { withDigitsFrom } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
 import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
-import { isCollecting, ownershipError } from '../../core/owner.js'
+import {
+  APPLIED_BY,
+  controllerOf,
+  isCollecting,
+  ownershipError,
+  referencesWith,
+  withOwner,
+  withoutBlocking,
+} from '../../core/owner.js'
 import { withValueAt } from '../../core/pointer.js'
 import { isSameRevision } from '../../core/version.js'
 import type { Account } from '../../identity/index.js'
@@ -108,6 +116,9 @@ export class Writer {
     if (isOwnObject && !subresource)
       draft = withValueAt(draft, ['metadata', 'uid'], draft.metadata?.uid ?? scope.object.metadata.uid)
     if (!dryRun && !subresource) scope.wanted?.add(objectId(kind, key))
+    const former = options.owner ? scope.author.takeOver : []
+    const takeOver = former.length ? [...former, ...(options.takeOver ?? [])] : options.takeOver
+    if (options.owner && options.takeOver) scope.tookOver?.(kind, options.takeOver)
     scope.cluster.fieldManagers.add(fieldManager)
 
     const stored =
@@ -117,6 +128,7 @@ export class Writer {
     const settings = extended(options, {
       force,
       fieldManager,
+      takeOver,
       stored,
       justDeleted: scope.wasDeleted?.(kind, key),
       knownDrafts: cached && knownDrafts.get(cached),
@@ -145,7 +157,7 @@ export class Writer {
     options: Signalled<EnsureOptions<never>>,
   ): Promise<KubeObject> {
     const { scope, cache } = this
-    const { owner, adopt = true, rerunIf, signal } = options
+    const { owner, adopt, rerunIf, signal } = options
     const key = await this.keyOf(kind, given, options)
     scope.wanted?.add(objectId(kind, key))
     await scope.catchUp?.(cache, kind, signal)
@@ -157,7 +169,7 @@ export class Writer {
       uid: owner.metadata.uid,
     }
     // The cache may trail the server, or its transform may have dropped the owners.
-    if (object && ownershipError(object, wanted, adopt))
+    if (object && ownershipError(object, wanted, adopt === undefined))
       object = await this.read(kind, key, object.metadata.uid, signal)
     while (!object) {
       if (wanted && (isCollecting(owner) || (scope.wasDeleted?.(kind, key) && !(await this.stays(owner, signal)))))
@@ -171,9 +183,29 @@ export class Writer {
         object = await this.read(kind, key, undefined, signal)
       }
     }
-    const refusal = ownershipError(object, wanted, adopt)
+    const refusal = ownershipError(object, wanted, adopt !== false)
     if (refusal) throw refusal
-    return object
+    const isStray = adopt && owner && controllerOf(object)?.uid !== owner.metadata.uid
+    return isStray ? this.adopt(kind, object, owner, options) : object
+  }
+
+  /** An owner that is being deleted adopts nothing: the garbage collector may just have released the object. */
+  private async adopt(
+    kind: AnyKind,
+    object: KubeObject,
+    owner: KubeObject,
+    { fieldManager, signal }: Signalled<Api.WriteOptions>,
+  ): Promise<KubeObject> {
+    if (owner.metadata.deletionTimestamp || !(await this.stays(owner, signal))) return object
+    const { namespace, name, resourceVersion } = object.metadata
+    const ownerReferences = referencesWith(object, controllerOf(withOwner({}, namespace, owner)) ?? {})
+    const send = (patch: Draft<KubeObject>): Promise<KubeObject> =>
+      this.patch(kind, { namespace, name }, patch, { fieldManager, signal })
+    const patch = { metadata: { resourceVersion, ownerReferences } }
+    return send(patch).catch((error: unknown) => {
+      const unblocking = withoutBlocking(patch, owner, error)
+      return unblocking ? send(unblocking) : Promise.reject(error)
+    })
   }
 
   /** What the cache knows of an object, which is held from now on so that no drift can fall between write and watch. */
@@ -223,8 +255,8 @@ export class Writer {
       create: (body, manager, dryRun) => store(dryRun, () => plain.create(body, manager, dryRun)),
       patch: (version, operations, manager, dryRun) =>
         store(dryRun, () => plain.patch(version, operations, manager, dryRun)),
-      delete: async ({ metadata: { uid } }) =>
-        (await this.delete(kind, key, { uid, propagationPolicy: 'Background', signal }))?.remaining,
+      delete: async (preconditions) =>
+        (await this.delete(kind, key, { ...preconditions, propagationPolicy: 'Background', signal }))?.remaining,
       read: () =>
         this.read(kind, key, undefined, signal).catch((error: unknown) =>
           readByPatching(this.client, kind, key, options, error),
