@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { connect } from 'kube-deputy'
 import { ConfigMap, Secret, ServiceAccount } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
@@ -153,4 +154,26 @@ test("an account on the spoke has that account's rights alone", async () => {
     await expect(limited.request({ path: '/version' })).rejects.toThrow('the reply would take more than the limit')
     await expect(ctx.cluster({ kubeconfig: '' }).request({ path: '/version' })).rejects.toThrow('is empty')
   })
+})
+
+test('a kubeconfig may name loopback only where the hub is on loopback, or the manager allows it', async () => {
+  const way = await link()
+  await hub.put(way.namespace, 'a', { value: '1' })
+  // A name for the same server, by which nobody could tell that it is on loopback.
+  const client = Object.defineProperty(connect({ kubeconfig: hub.cluster.kubeconfig }), 'server', {
+    value: 'https://hub.test',
+  })
+  onTestFinished(() => client.close())
+  for (const options of [
+    { client },
+    { client, clusters: { checkAddress() {} } },
+    { clusters: { allowAddresses: [] } },
+  ]) {
+    const seen = await copier(way, options)
+    await eventually(() => expect(seen.error?.message).toMatch(/127.0.0.1 is a loopback .* clusters.allowAddresses/))
+    await seen.manager.stop()
+  }
+  expect(way.proxy.requests).toEqual([])
+  await copier(way, { client, clusters: { allowAddresses: ['127.0.0.1'] } })
+  await eventually(async () => (await way.copied('a')) === '1')
 })

@@ -41,7 +41,8 @@ export async function main(argv: string[]): Promise<void> {
   const namespaces = flags.namespaces.length > 0 ? flags.namespaces : undefined
   // The rest is for the rendered output, and for the syncs that are under way.
   const maxCachedBytes = Math.floor(getHeapStatistics().heap_size_limit / 3)
-  const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces, maxCachedBytes })
+  const clusters = { allowAddresses: flags['allow-addresses'] }
+  const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces, maxCachedBytes, clusters })
   addPackages(manager, {
     globalNamespace: flags['packaging-global-namespace'],
     systemNamespace: flags['system-namespace'] || process.env.KAPPCTRL_SYSTEM_NAMESPACE,

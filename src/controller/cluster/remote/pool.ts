@@ -1,10 +1,13 @@
+import { isIP } from 'node:net'
 import { type Client, type RequestObserver, connect } from '../../../client/index.js'
 import { ConfigError, DeputyError } from '../../../core/errors.js'
 import { ensure } from '../../../core/maps.js'
+import { type AddressCheck, addressRule, isOnLoopback, LOOPBACK } from '../../../support/addresses.js'
+import { addressOf, proxyFromEnvironment } from '../../../support/proxy.js'
 import { Dependency } from '../../../tracking/dependencies.js'
 import { Cluster, type ClusterOptions } from '../cluster.js'
 import { Reachability } from './reachability.js'
-import type { RemoteClusterOptions } from './types.js'
+import type { ClusterLimits, RemoteClusterOptions } from './types.js'
 
 /** Another cluster, shared by all who hold it. */
 export class RemoteCluster extends Dependency {
@@ -23,6 +26,7 @@ export class RemoteCluster extends Dependency {
 export class RemoteClusters {
   private readonly held = new Map<Client | string, RemoteCluster>()
   private readonly checkIds = new WeakMap<object, number>()
+  private readonly rule: AddressCheck
   private lastCheckId = 0
   private stopped = false
 
@@ -31,7 +35,10 @@ export class RemoteClusters {
     private readonly options: Pick<ClusterOptions, 'accounts' | 'onTokenRequest'> &
       RemoteClusterOptions &
       Pick<RequestObserver, 'sending'>,
-  ) {}
+  ) {
+    const allow = options.allowAddresses ?? (isOnLoopback(new URL(home.client.server)) ? LOOPBACK : [])
+    this.rule = addressRule({ allow }, 'the option clusters.allowAddresses')
+  }
 
   get clusters(): Cluster[] {
     return [...this.held.values()].map(({ cluster }) => cluster)
@@ -42,7 +49,7 @@ export class RemoteClusters {
   }
 
   /** The caller must hold the result at once. `origin` says where a kubeconfig came from. */
-  open(source: Client | string, origin: string, own: RemoteClusterOptions): RemoteCluster {
+  open(source: Client | string, origin: string, own: ClusterLimits): RemoteCluster {
     const { checkAddress, maxReplyBytes } = own
     if (this.stopped) throw new DeputyError('the manager is stopped')
     if (checkAddress && !this.checkIds.has(checkAddress)) this.checkIds.set(checkAddress, ++this.lastCheckId)
@@ -85,13 +92,21 @@ export class RemoteClusters {
     for (const remote of this.held.values()) remote.close()
   }
 
-  private connect(untrustedKubeconfig: string, origin: string, own: RemoteClusterOptions): Client {
+  private connect(untrustedKubeconfig: string, origin: string, own: ClusterLimits): Client {
     const { name: fieldManager, clock } = this.home
     const checks = [this.options.checkAddress, own.checkAddress].filter((check) => check !== undefined)
-    const checkAddress = checks.length ? (ip: string): void => checks.forEach((check) => check(ip)) : undefined
+    const checkAddress = (ip: string): void => [...checks, this.rule].forEach((check) => check(ip))
     const maxReplyBytes = Math.min(this.options.maxReplyBytes ?? Infinity, own.maxReplyBytes ?? Infinity)
+    const options = { untrustedKubeconfig, maxReplyBytes, fieldManager, clock }
     try {
-      return connect({ untrustedKubeconfig, checkAddress, maxReplyBytes, fieldManager, clock })
+      const direct = connect({ ...options, checkAddress })
+      const server = new URL(direct.server)
+      if (checks.length > 0 || !proxyFromEnvironment(server, process.env)) return direct
+      direct.close()
+      // The operator's proxy resolves names itself, so only a literal address can be checked.
+      const { host } = addressOf(server)
+      if (isIP(host)) this.rule(host)
+      return connect(options)
     } catch (cause) {
       throw cause instanceof DeputyError ? new ConfigError(`${origin}: ${cause.message}`, { cause }) : cause
     }

@@ -2,19 +2,27 @@ import type { Client } from '../../../client/index.js'
 
 /** How to reach another cluster. A kubeconfig is untrusted: exec plugins, file paths and proxies are refused. */
 export type ClusterSource =
-  | (RemoteClusterOptions & {
+  | (ClusterLimits & {
       /** Read as the manager, and held. */
       readonly secret: { readonly namespace: string; readonly name: string }
       /** Default `kubeconfig`. */
       readonly key?: string | undefined
     })
-  | (RemoteClusterOptions & { readonly kubeconfig: string })
+  | (ClusterLimits & { readonly kubeconfig: string })
   | Client
+
+/** What a controller can add to the manager's options. */
+export type ClusterLimits = Omit<RemoteClusterOptions, 'allowAddresses'>
 
 export interface RemoteClusterOptions {
   /**
+   * Addresses or ranges that a kubeconfig may name although they are loopback, link-local or cloud metadata addresses.
+   * Default: loopback if the manager's own server is on loopback, and otherwise none.
+   */
+  readonly allowAddresses?: readonly string[] | undefined
+  /**
    * Called with each address before a kubeconfig's server is dialled; throw to refuse it. One given to `ctx.cluster`
-   * applies as well as the manager's, and must be the same function in every run. Default: any address.
+   * applies as well as the manager's, and must be the same function in every run. Default: only the built-in rule.
    */
   readonly checkAddress?: ((ip: string) => void) | undefined
   /**
