@@ -28,6 +28,11 @@ beforeAll(async () => {
     startRegistry({ login: 'ann:hunter2' }),
   ])
   controller = await installService(cluster)
+  const metadata = { namespace: controller.client.namespace, name: 'kapp-controller-config' }
+  await cluster.client.create(
+    { apiVersion: 'v1', kind: 'ConfigMap' },
+    { metadata, data: { dangerousAllowPlainHTTP: closed.host } },
+  )
   service = await startService(controller)
 })
 afterAll(async () => {

@@ -11,6 +11,7 @@ import {
   serve,
   stepContext,
   textsOf,
+  tarOf,
   tgzOf,
   withLogin,
   fetchAll,
@@ -18,8 +19,10 @@ import {
 
 const lookup = lookupIn({
   login: { username: 'ann', password: 'p@ss:word\n' },
+  empty: {},
   extra: { 'b.yaml': 'from a Secret' },
 })
+const plain = { plainHosts: ['127.0.0.1'] }
 const secretRef = { name: 'login' }
 const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex')
 
@@ -83,14 +86,16 @@ describe('http', () => {
 
   test('keeps secrets in the url out of errors', async () => {
     const { url } = await serve(filesHandler({}))
-    const error = await fetched({ http: { url: `${url.replace('//', '//ann:hidden@')}/a?sig=hidden` } }).catch(String)
+    const error = await fetched({ http: { url: `${url.replace('//', '//ann:hidden@')}/a?sig=hidden` } }, plain).catch(
+      String,
+    )
     expect(error).toBe(`PackageError: fetch[0].http: ${url}/a answered 404 Not Found`)
   })
 
   test('logs in at the origin, and not where that redirects to', async () => {
     const store = await serve(filesHandler({ 'a.yaml': 'a' }))
     const { url } = await serve(withLogin('ann:p@ss:word', redirectTo(store.url)))
-    expect(await fetched({ http: { url: `${url}/a.yaml`, secretRef } })).toEqual({ 'a.yaml': 'a' })
+    expect(await fetched({ http: { url: `${url}/a.yaml`, secretRef } }, plain)).toEqual({ 'a.yaml': 'a' })
     expect(store.seen.requests).toEqual([{ url: '/a.yaml', authorization: undefined }])
   })
 
@@ -156,7 +161,7 @@ describe('helmChart', () => {
   ])('version %s selects %s', async (version, expected) => {
     const { url } = await serve(withLogin('ann:p@ss:word', filesHandler({ ...charts, 'repo/index.yaml': indexOf() })))
     const helmChart = { name: 'shop', version, repository: { url: `${url}/repo/`, secretRef } }
-    expect(await fetched({ helmChart })).toEqual({ 'Chart.yaml': chartYaml('shop', expected) })
+    expect(await fetched({ helmChart }, plain)).toEqual({ 'Chart.yaml': chartYaml('shop', expected) })
   })
 
   test.each([
@@ -223,4 +228,42 @@ describe('helmChart', () => {
     }
     expect(tokens.seen.requests[0]?.url).toBe('/token?service=test&scope=repository%3Acharts%2Fshop%3Apull')
   })
+})
+
+test('sends no login over plain HTTP unless the host is named in the settings', async () => {
+  const { url, seen } = await serve(withLogin('ann:p@ss:word', filesHandler({ 'a.yaml': 'a' })))
+  const inUrl = url.replace('//', '//ann:secret@')
+  const elsewhere = { plainHosts: ['127.0.0.1:1', 'localhost'] }
+  for (const entry of [
+    { http: { url, secretRef } },
+    { http: { url: inUrl } },
+    { helmChart: { name: 'shop', repository: { url, secretRef } } },
+    { helmChart: { name: 'shop', repository: { url: inUrl } } },
+    { helmChart: { name: 'shop', repository: { url: url.replace('http', 'oci'), secretRef } } },
+    { git: { url, ref: 'main', secretRef } },
+    { git: { url, ref: 'main', secretRef, forceHTTPBasicAuth: true } },
+    { git: { url: inUrl, ref: 'main' } },
+  ]) {
+    await expect(fetched(entry, elsewhere), JSON.stringify(entry)).rejects.toThrow('"dangerousAllowPlainHTTP"')
+  }
+  expect(seen.requests.filter(({ authorization }) => authorization)).toEqual([])
+  const named = { plainHosts: [new URL(url).host] }
+  expect(await fetched({ http: { url: `${url}/a.yaml`, secretRef } }, named)).toEqual({ 'a.yaml': 'a' })
+})
+
+test('an entry that is empty or cut short fails the fetch, whatever the others hold', async () => {
+  const cut = tarOf({ 'a.yaml': 'a', 'b.yaml': 'b' }).subarray(0, 1024)
+  const { url } = await serve(filesHandler({ blank: '\n', none: tgzOf({}), cut }))
+  const dropped = await serve((_, response) => {
+    response.writeHead(200, { 'content-length': 100 }).write('a: 1', () => response.destroy())
+  })
+  for (const [entry, message] of [
+    [{ http: { url: `${url}/blank` } }, 'an empty file'],
+    [{ http: { url: `${url}/none` } }, 'it holds no files'],
+    [{ http: { url: `${url}/cut` } }, 'cut short'],
+    [{ http: { url: dropped.url } }, 'aborted'],
+    [{ inline: { paths: { a: 'a' }, pathsFrom: [{ secretRef: { name: 'empty' } }] } }, 'the Secret empty is empty'],
+  ]) {
+    await expect(fetched([{ inline: { paths: { 'a.yaml': 'a' } } }, entry])).rejects.toThrow(message)
+  }
 })

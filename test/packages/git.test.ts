@@ -26,7 +26,15 @@ const lookup = lookupIn({
 })
 
 async function fetched(git: GitSource, context = {}) {
-  return textsOf((await fetchAll([{ git: { ref: 'origin/main', ...git } }], lookup, stepContext(context))).tree)
+  return textsOf(
+    (
+      await fetchAll(
+        [{ git: { ref: 'origin/main', ...git } }],
+        lookup,
+        stepContext({ plainHosts: ['127.0.0.1'], ...context }),
+      )
+    ).tree,
+  )
 }
 
 function oneFile() {

@@ -112,6 +112,7 @@ describe('tags', () => {
 })
 
 describe('logins', () => {
+  const plain = { plainHosts: ['127.0.0.1'] }
   const guarded =
     (realm: string, accepted: () => string, content = filesHandler(image)) =>
     (incoming, response) => {
@@ -125,14 +126,14 @@ describe('logins', () => {
     const store = await serve(filesHandler(image))
     const content = (incoming, response) => (valid++, redirectTo(store.url)(incoming, response))
     const { url } = await serve(guarded(tokens.url, () => `t${valid}`, content))
-    expect(await pull(url, { secretRef: { name: 'login' } })).toEqual({ a: 'a' })
+    expect(await pull(url, { secretRef: { name: 'login' } }, plain)).toEqual({ a: 'a' })
     expect(store.seen.requests.filter(({ authorization }) => authorization)).toEqual([])
     await expect(pull(url)).rejects.toThrow('needs a login')
   })
 
   test('sends a given token as it is', async () => {
     const { url } = await serve(guarded('unused', () => 'given'))
-    expect(await pull(url, { secretRef: { name: 'token' } })).toEqual({ a: 'a' })
+    expect(await pull(url, { secretRef: { name: 'token' } }, plain)).toEqual({ a: 'a' })
   })
 
   test('gives no password to a token server without TLS, or to one that a redirect names', async () => {
@@ -144,6 +145,29 @@ describe('logins', () => {
     const store = await serve(guarded(tokens.url, String))
     await expect(pull((await serve(redirectTo(store.url))).url, { secretRef })).rejects.toThrow('401')
     expect(tokens.seen.connections).toBe(0)
+  })
+
+  test('a registry without TLS gets no login, nor does its token service, but what is public is pulled', async () => {
+    const tls = selfSigned()
+    const grant = (_, response) => response.end('{"token":"granted"}')
+    const [secure, unencrypted] = [await serve(grant, { tls }), await serve(grant)]
+    const basic = await serve(withLogin('ann:secret', filesHandler(image)))
+    const bySecure = await serve(guarded(secure.url, () => 'granted'))
+    const byUnencrypted = await serve(guarded(unencrypted.url, () => 'granted'))
+    const open = await serve(filesHandler(image))
+    for (const name of ['login', 'token']) {
+      for (const { url } of [basic, bySecure, byUnencrypted]) {
+        await expect(pull(url, { secretRef: { name } }, { extraCa: tls.cert })).rejects.toThrow('over plain HTTP')
+      }
+      expect(await pull(open.url, { secretRef: { name } })).toEqual({ a: 'a' })
+    }
+    const onlyRegistry = { plainHosts: [new URL(byUnencrypted.url).host] }
+    await expect(pull(byUnencrypted.url, { secretRef: { name: 'login' } }, onlyRegistry)).rejects.toThrow(
+      `not sent to ${new URL(unencrypted.url).host}`,
+    )
+    const requests = [secure, unencrypted, basic, bySecure, byUnencrypted, open].flatMap(({ seen }) => seen.requests)
+    expect(requests.filter(({ authorization }) => authorization)).toEqual([])
+    expect(await pull(byUnencrypted.url)).toEqual({ a: 'a' })
   })
 
   test('holds the registry, its token server and its redirects to the address rule', async () => {

@@ -129,6 +129,16 @@ out: {apiVersion: "v1", kind: "ConfigMap", metadata: name: values.ns, data: size
     expect(manifests).toMatchObject([{ metadata: { name: 'retail' }, data: { size: '3' } }])
   })
 
+  test('names the manifests that lie beside a package', async () => {
+    const files = {
+      'a.cue': source,
+      'b.CUE': 'b: {\n\tapiVersion: "v1"\n\tkind: "A"\n}',
+      'c.yaml': 'apiVersion: v1\nkind: A',
+    }
+    const { notes } = await render([{ cue: step }], files, { values: { 'v.yaml': 'size: 3' } })
+    expect(notes).toEqual([expect.stringContaining('only the .cue files are read, not b.CUE, c.yaml')])
+  })
+
   test("fails with cue's own words", async () => {
     await expect(render([{ cue: step }], { 'a.cue': source }, { values: { v: 'size: big' } })).rejects.toThrow(
       'conflicting values',

@@ -21,6 +21,20 @@ metadata:
   labels: {tier: gold}
 `
 
+test.each([['.'], ['a.YAML', 'b.yaml']])(
+  'renders a template whose extension is in capitals, from %s',
+  async (...paths) => {
+    const files = {
+      'a.YAML': template.replace('data.values', '{"a": "b"}'),
+      'b.yaml': overlay,
+      'c.bak': configMapYaml('c'),
+    }
+    const { manifests, notes } = await render([{ ytt: { paths } }], files)
+    expect(manifests).toMatchObject([{ metadata: { labels: { tier: 'gold' } }, data: { a: 'b' } }])
+    expect(notes).toEqual(paths.length === 1 ? [expect.stringContaining('not c.bak')] : [])
+  },
+)
+
 test.each([
   ['as written', (text: string) => text],
   ['with CRLF and a BOM', (text: string) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto'
 import { z } from 'zod'
-import { isRefusal, type Manager, parseDuration, type Reader } from '../../index.js'
+import { ConfigError, isRefusal, type Manager, parseDuration, type Reader } from '../../index.js'
 import { ConfigMap, Secret } from '../../kinds/index.js'
 import { parseProxyUrl } from '../../support/proxy.js'
 import { PackageError } from './errors.js'
@@ -39,6 +39,11 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
   const proxy = (key: string): URL | undefined =>
     read(key, 'an http, https or socks5 address', (text) => parseProxyUrl(text, key))
   const hosts = (key: string): string => read(key, 'a list of hosts', String) ?? ''
+  const hostList = (key: string): string[] =>
+    hosts(key)
+      .toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean)
   const caCerts = read('caCerts', 'PEM certificates', (pem) => {
     new X509Certificate(pem)
     return pem
@@ -57,10 +62,8 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
       https: proxy('httpsProxy'),
       noProxy: hosts('noProxy').replace('KAPPCTRL_KUBERNETES_SERVICE_HOST', env.KUBERNETES_SERVICE_HOST ?? ''),
     },
-    unverifiedHosts: hosts('dangerousSkipTLSVerify')
-      .toLowerCase()
-      .split(/[\s,]+/)
-      .filter(Boolean),
+    unverifiedHosts: hostList('dangerousSkipTLSVerify'),
+    plainHosts: hostList('dangerousAllowPlainHTTP'),
     deployRawOptions: rawOptions ?? [],
     appDefaultSyncPeriodMs: periodMs('appDefaultSyncPeriod'),
     appMinimumSyncPeriodMs: periodMs('appMinimumSyncPeriod'),
@@ -94,8 +97,10 @@ export function watchConfig({ cache, log }: Manager, namespace: string, flags: S
       return lastValid
     } catch (error) {
       if (isRefusal(error)) {
-        warnOnce('the settings cannot be read; grant get, list and watch on the Secret and the ConfigMap of this name')
-        return lastValid ?? parseConfig(new Map(), flags)
+        // They may name a proxy by now, whatever they said when they could last be read.
+        const problem = `the controller may not read its settings, so nothing is synced; grant it get, list and watch on the Secret and the ConfigMap ${namespace}/${CONFIG_NAME}`
+        warnOnce(problem)
+        throw new ConfigError(problem)
       }
       if (!(error instanceof PackageError)) throw error
       warnOnce(`${error.message}; ${lastValid ? 'the last valid settings stay in force' : 'nothing is synced'}`)

@@ -4,6 +4,8 @@ import type { AppSpec, InlineSource } from './schemas.js'
 export interface Reference {
   readonly kind: 'Secret' | 'ConfigMap'
   readonly name: string
+  /** Default: every key. */
+  readonly key?: string | undefined
 }
 
 /** The keys of a Secret or ConfigMap, in sorted order. */
@@ -17,18 +19,18 @@ export function toData(plain: Texts, base64: Texts): Data {
   return new Map([...decode(plain, 'utf8'), ...decode(base64, 'base64')].sort(([a], [b]) => (a < b ? -1 : 1)))
 }
 
-/** Gives the contents of something that `referencesOf` found, or throws if it does not exist. */
+/** Gives the contents of something that `referencesOf` found, or throws if it or its key does not exist. */
 export type Lookup = (reference: Reference) => Data
 
 interface Referrer {
-  readonly secretRef?: { readonly name: string } | undefined
-  readonly configMapRef?: { readonly name: string } | undefined
+  readonly secretRef?: Omit<Reference, 'kind'> | undefined
+  readonly configMapRef?: Omit<Reference, 'kind'> | undefined
 }
 
 export function referenceIn({ secretRef, configMapRef }: Referrer): Reference | undefined {
   if (secretRef && configMapRef) throw new PackageError('an entry has both secretRef and configMapRef; use two entries')
-  if (secretRef) return { kind: 'Secret', name: secretRef.name }
-  return configMapRef && { kind: 'ConfigMap', name: configMapRef.name }
+  if (secretRef) return { kind: 'Secret', name: secretRef.name, key: secretRef.key }
+  return configMapRef && { kind: 'ConfigMap', name: configMapRef.name, key: configMapRef.key }
 }
 
 /** Every Secret and ConfigMap that fetching and templating read. */

@@ -7,6 +7,8 @@ const MOST_ITEMS = 256
 const listOf = <T extends z.ZodType>(item: T): z.ZodOptional<z.ZodArray<T>> => z.array(item).max(MOST_ITEMS).optional()
 const texts = z.array(z.string()).optional()
 const byName = z.object({ name: z.string().min(1) }).optional()
+/** Every key of a Secret or ConfigMap, or the one that is named. */
+const keyed = z.object({ name: z.string().min(1), key: text })
 /** Stored as written, so that the status can refuse it by name. */
 const unsupported = z.looseObject({}).optional()
 
@@ -15,7 +17,7 @@ export const versionSelection = z.object({
   prereleases: z.object({ identifiers: texts }).optional(),
 })
 
-const filesFrom = z.object({ name: z.string().min(1), directoryPath: text }).optional()
+const filesFrom = keyed.extend({ directoryPath: text }).optional()
 
 const inline = z.object({
   paths: z.record(z.string(), z.string()).optional(),
@@ -74,8 +76,8 @@ const downwardItem = z.object({
 })
 
 const valuesSource = z.object({
-  secretRef: byName,
-  configMapRef: byName,
+  secretRef: keyed.optional(),
+  configMapRef: keyed.optional(),
   path: text,
   downwardAPI: z.object({ items: listOf(downwardItem) }).optional(),
 })
@@ -100,7 +102,7 @@ const helmTemplate = z.object({
 
 const kbld = z.object({ paths: listOf(z.string()) })
 
-const privateKeys = z.object({ privateKeysSecretRef: byName }).optional()
+const privateKeys = z.object({ privateKeysSecretRef: keyed.optional() }).optional()
 const sops = z.object({ paths: listOf(z.string()), age: privateKeys, pgp: privateKeys })
 
 const cue = z.object({

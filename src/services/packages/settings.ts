@@ -17,6 +17,8 @@ export interface Settings {
   readonly proxies?: Proxies | undefined
   /** Hosts, or `host:port`, whose certificates are not checked. Default: none. */
   readonly unverifiedHosts?: readonly string[] | undefined
+  /** Hosts, or `host:port`, that may get a login over plain HTTP. Default: none. */
+  readonly plainHosts?: readonly string[] | undefined
   /** Where `git`, `helm`, `ytt` and the other programs are looked for. */
   readonly searchPath: string
   /** The limit for one fetch entry or one template step. */

@@ -5,11 +5,11 @@ import { LIMITS } from '../limits.js'
 import { parseJson } from '../render/yaml.js'
 import type { StepContext } from '../settings.js'
 import { type DownloadOptions, HttpStatusError, parseUrl, type Reply, send, urlText } from '../source/download.js'
-import { isUnverified } from '../source/network.js'
+import { allowsPlain, assertMayGetLogin, mayGetLogin } from '../source/network.js'
 import { DOCKER_HUB, referenceText, type RepositoryName } from './reference.js'
 
 /** Sends a request to a path below the repository, or to a URL of the same registry, and logs in when asked to. */
-export type Session = (path: string, options: Omit<DownloadOptions, 'authorization'>) => Promise<Reply>
+export type Session = (path: string, options: Omit<DownloadOptions, 'authorization' | 'isAnonymous'>) => Promise<Reply>
 
 const tokenReply = z.object({ token: z.string().nullish(), access_token: z.string().nullish() })
 
@@ -44,16 +44,19 @@ function offersNoTls(error: unknown, url: URL): boolean {
 export function openSession(repository: RepositoryName, login: string | undefined, context: StepContext): Session {
   const host = repository.host === DOCKER_HUB ? 'registry-1.docker.io' : repository.host
   let base = parseUrl(`https://${host}/v2/${repository.path}/`)
-  let mayStepDown = isLocal(base) || isUnverified(base, context)
+  let mayStepDown = isLocal(base) || allowsPlain(base, context) || allowsPlain(parseUrl(`http://${host}`), context)
   // A password is kept back until the registry says where it wants it.
   let authorization = login?.startsWith('Bearer ') ? login : undefined
 
   async function answer(challenge: string): Promise<string | undefined> {
+    // Whoever can alter a challenge chooses the token service, and can read the token on its way back.
+    if (login) assertMayGetLogin(base, context)
     if (!/^bearer /i.test(challenge) || login?.startsWith('Bearer ')) return login
     const field = (key: string): string | undefined =>
       new RegExp(`\\b${key}=(?:"([^"]*)"|([^",\\s]+))`, 'i').exec(challenge)?.slice(1).join('')
     const realm = parseUrl(field('realm') ?? '')
-    if (realm.protocol !== 'https:' && (base.protocol === 'https:' || !(isLocal(realm) || realm.host === base.host))) {
+    const isAsPlain = base.protocol === 'http:' && (isLocal(realm) || realm.host === base.host)
+    if (!mayGetLogin(realm, context) && !isAsPlain) {
       throw new PackageError(`the registry asks for a login at ${urlText(realm)}, which is not encrypted`)
     }
     const service = field('service')
@@ -70,11 +73,13 @@ export function openSession(repository: RepositoryName, login: string | undefine
     const url = parseUrl(path, base)
     if (url.origin !== base.origin) throw new PackageError(`the registry refers to ${urlText(url)}, another origin`)
     try {
-      return await send(url, context, { ...options, authorization })
+      return await send(url, context, { ...options, authorization, isAnonymous: !login })
     } catch (error) {
       if (!mayStepDown || !offersNoTls(error, base)) throw error
       base = parseUrl(`http://${host}${base.pathname}`)
       mayStepDown = false
+      // What is public can still be pulled.
+      if (!mayGetLogin(base, context)) authorization = undefined
       return await attempt(path, options)
     } finally {
       mayStepDown = false

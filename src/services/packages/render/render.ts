@@ -40,12 +40,13 @@ export async function renderAll(
       }
       continue
     }
-    const rendered = await runStep(name, context, (limited) => runOne(step, output, input, limited))
+    const warn = (note: string): void => void notes.push(`${name}: ${note}`)
+    const rendered = await runStep(name, context, (limited) => runOne(step, output, { ...input, warn }, limited))
     const reader = ytt ?? kbld
     if (output && !(reader && pathsOf(reader, output).includes(PREVIOUS))) {
-      notes.push(`${name}: the output of the step before is not used`)
+      warn('the output of the step before is not used')
     }
-    notes.push(...rendered.notes.map((note) => `${name}: ${note}`))
+    rendered.notes.forEach(warn)
     last = rendered
   }
   const final = last

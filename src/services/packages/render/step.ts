@@ -26,7 +26,7 @@ export function pathsOf(
 /** Source files as plain UTF-8. ytt overlooks an annotation behind a byte order mark, and crashes on a bare CR. */
 export function tidied(files: Iterable<NamedFile>): NamedFile[] {
   return [...files].map(([path, content]) => {
-    const text = /\.(ya?ml|star|cue)$/.test(path) ? decodeText(content) : undefined
+    const text = /\.(ya?ml|star|cue)$/i.test(path) ? decodeText(content) : undefined
     return [path, text === undefined ? content : Buffer.from(plainLines(text))]
   })
 }

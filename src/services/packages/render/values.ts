@@ -8,6 +8,7 @@ import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
 import { kindOfStep } from '../step.js'
 import { KAPP_CONTROLLER_VERSION } from '../versions.js'
 import type { NamedFile } from './manifests.js'
+import { isYamlName, someOf } from './skipped.js'
 
 export interface RenderInput {
   readonly app: ObjectMeta
@@ -18,6 +19,8 @@ export interface RenderInput {
   readonly fetch: readonly FetchEntry[]
   /** A step adds to these whatever it relies on beside its files and values. */
   readonly checks: Check[]
+  /** Puts a note in the status. */
+  readonly warn?: (note: string) => void
 }
 
 /** The values files of a step, in order. Their names say where they came from, and are safe as arguments. */
@@ -34,10 +37,18 @@ export async function valuesFiles(sources: readonly ValuesSource[] = [], input: 
     kindOfStep(Object.keys(source), ['secretRef', 'configMapRef', 'path', 'downwardAPI'])
     const reference = referenceIn(source)
     if (reference) {
-      for (const [key, content] of input.lookup(reference)) add(`${reference.name}-${key}`, content)
+      const data = input.lookup(reference)
+      if (data.size === 0) input.warn?.(`the ${reference.kind} ${reference.name} is empty, so it gives no values`)
+      for (const [key, content] of data) add(`${reference.name}-${key}`, content)
     } else if (source.path !== undefined) {
-      const isWanted = (path: string): boolean => path === cleanPath(source.path ?? '') || /\.ya?ml$/.test(path)
-      for (const [path, content] of filesAt(input.files, source.path)) if (isWanted(path)) add(path, content)
+      const isWanted = (path: string): boolean => path === cleanPath(source.path ?? '') || isYamlName(path)
+      const found = filesAt(input.files, source.path)
+      const skipped = found.map(([path]) => path).filter((path) => !isWanted(path))
+      if (skipped.length === found.length) {
+        throw new PackageError(`the values directory "${source.path}" holds no .yaml or .yml file`)
+      }
+      if (skipped.length > 0) input.warn?.(`only .yaml and .yml files are values, not ${someOf(skipped)}`)
+      for (const [path, content] of found) if (isWanted(path)) add(path, content)
     } else {
       for (const item of source.downwardAPI?.items ?? []) {
         const value = splitName(item.name).reduceRight((inner, key) => ({ [key]: inner }), await downward(item, input))

@@ -1,20 +1,34 @@
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { decodeLossy, plainLines } from '../../../support/text.js'
 import { PackageError } from '../errors.js'
 import { withSandbox } from '../sandbox.js'
 import type { YttStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { inlineFiles } from '../source/inline.js'
-import { checkSize, cleanPath, filesAt } from '../source/tree.js'
+import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
 import type { NamedFile } from './manifests.js'
+import { isYamlName, skippedNotes } from './skipped.js'
 import { pathsOf, PREVIOUS, type Rendered, tidied } from './step.js'
 import { type RenderInput, valuesFiles } from './values.js'
 import { hasYttAnnotations } from './yaml.js'
 
-const isYaml = ([path]: NamedFile): boolean => /\.ya?ml$/.test(path)
+const isYaml = ([path]: NamedFile): boolean => isYamlName(path)
+
+/** ytt knows YAML by an extension in lower case, so it is given a copy of `db.YAML` with one. */
+const nameForYtt = (path: string): string => path.replace(/\.ya?ml$/i, (extension) => extension.toLowerCase())
+
+function withCopiesForYtt(files: Tree): NamedFile[] {
+  const copies = [...files].flatMap(([path, content]): NamedFile[] => {
+    const name = nameForYtt(path)
+    if (name === path) return []
+    if (files.has(name)) throw new PackageError(`"${path}" and "${name}" differ only in case; rename one`)
+    return [[name, content]]
+  })
+  return tidied([...files, ...copies])
+}
 
 async function holdsTemplates(files: readonly NamedFile[], signal: AbortSignal): Promise<boolean> {
-  if (files.some(([path]) => /(^|\/)_ytt_lib\/|\.lib\.ya?ml$/.test(path))) return true
+  if (files.some(([path]) => /(^|\/)_ytt_lib\/|\.lib\.ya?ml$/i.test(path))) return true
   for (const content of new Set(files.filter(isYaml).map(([, bytes]) => bytes))) {
     if (await hasYttAnnotations(plainLines(decodeLossy(content)), signal)) return true
   }
@@ -39,21 +53,23 @@ export async function runYtt(
     sources.length,
   )
 
+  const isMarked = (path: string): boolean => step.fileMarks?.some((mark) => mark.includes(basename(path))) ?? false
+  const skipped = sources.filter((file) => !isYaml(file) && !isMarked(file[0]))
+  const notes = skippedNotes(skipped, 'only .yaml and .yml files are deployed')
   if (!step.strict && !step.fileMarks?.length && !(await holdsTemplates(sources, context.signal))) {
-    const unread = sources.filter(([path]) => path.endsWith('.json')).map(([path]) => path)
-    const notes = [
-      ...(values.length > 0 ? ['no file is a ytt template, so the values have no effect'] : []),
-      ...(unread.length > 0 ? [`only .yaml and .yml files are deployed, not ${unread.slice(0, 5).join(', ')}`] : []),
-    ]
+    if (values.length > 0) notes.unshift('no file is a ytt template, so the values have no effect')
     return { files: sources.filter(isYaml), notes }
   }
 
   return withSandbox(context, async (sandbox) => {
-    await sandbox.write('source', tidied(input.files))
-    await sandbox.write('inline', tidied(inline))
+    await sandbox.write('source', withCopiesForYtt(input.files))
+    await sandbox.write('inline', withCopiesForYtt(inline))
     await sandbox.write('values', tidied(values))
     const args = [
-      ...paths.map((path) => `--file=${path === PREVIOUS ? PREVIOUS : localPath(path)}`),
+      ...paths.map(
+        (path) =>
+          `--file=${path === PREVIOUS ? PREVIOUS : localPath(input.files.has(cleanPath(path)) ? nameForYtt(path) : path)}`,
+      ),
       ...(inline.size > 0 ? [`--file=${join(sandbox.root, 'inline')}`] : []),
       ...values.map(([name]) => `--data-values-file=${join(sandbox.root, 'values', name)}`),
       ...(step.fileMarks ?? []).map((mark) => `--file-mark=${mark}`),
@@ -62,7 +78,7 @@ export async function runYtt(
     ]
     const stream = previous && Buffer.concat(tidied(previous).flatMap(([, content]) => [content, SEPARATOR]))
     const { stdout, stderr } = await sandbox.run('ytt', args, { cwd: 'source', input: stream })
-    return { files: [['ytt-output.yaml', stdout]], notes: stderr ? [stderr] : [] }
+    return { files: [['ytt-output.yaml', stdout]], notes: stderr ? [...notes, stderr] : notes }
   })
 }
 

@@ -13,6 +13,7 @@ export type Entry =
   | { readonly type: 'symlink' | 'hardlink'; readonly path: string; readonly target: string }
   | { readonly type: 'special'; readonly path: string; readonly what: string }
 
+export const TAR_BLOCK = 512
 const CHUNK_BYTES = 256 * 1024
 
 const has = (magic: string, data: Buffer, at = 0): boolean => data.toString('latin1', at, at + magic.length) === magic
@@ -23,7 +24,11 @@ const isEmptyTar = (data: Buffer): boolean => has('\0'.repeat(1024), data)
 export async function unpack(bytes: Buffer, subPath = '', room?: Room): Promise<Tree | undefined> {
   if (has('PK\x03\x04', bytes)) return toTree(await readZip(bytes, room), subPath)
   const tar = await tarIn(bytes, room)
-  return tar && toTree(await readTar(tar), subPath)
+  if (!tar) return undefined
+  const entries = await readTar(tar)
+  // Cut between two files, a tar would pass for a shorter one.
+  if (!has('\0'.repeat(TAR_BLOCK), tar, tar.length - TAR_BLOCK)) throw damaged('it is cut short')
+  return toTree(entries, subPath)
 }
 
 /** The plain tar that these bytes are, or that they hold gzipped. */

@@ -23,6 +23,8 @@ export class HttpStatusError extends PackageError {
 export interface DownloadOptions {
   /** Sent to the URL's own origin only, not to where it redirects. */
   readonly authorization?: string | undefined
+  /** `authorization` is a token that anybody is given, so it may travel unencrypted. */
+  readonly isAnonymous?: boolean
   readonly accept?: string
   readonly method?: 'GET' | 'HEAD'
   /** Default: `LIMITS.downloadBytes`. */
@@ -83,9 +85,9 @@ export async function send(start: URL, context: StepContext, options: DownloadOp
 }
 
 async function get(url: URL, context: StepContext, options: DownloadOptions): Promise<IncomingMessage> {
-  const { authorization, accept = '*/*', method } = options
+  const { authorization, accept = '*/*', method, isAnonymous } = options
   const headers = { accept, 'user-agent': 'kube-deputy', ...(authorization && { authorization }) }
-  const request = await openRequest(url, { method, headers }, context)
+  const request = await openRequest(url, { method, headers, isAnonymous }, context)
   // A failure after the headers is reported by the body.
   const [response] = await once(request.on('error', () => {}).end(), 'response')
   return response as IncomingMessage

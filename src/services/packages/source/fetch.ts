@@ -30,6 +30,8 @@ export async function resolveAll(
     const keys = Object.keys(entry).filter((key) => key !== 'path')
     const name = `fetch[${index}].${await about(`fetch[${index}]`, () => kindOfStep(keys, KINDS))}`
     const place = async (fetched: Fetched, step: StepContext): Promise<Fetched> => {
+      // Beside other entries it would go unnoticed, and all that it deployed would be pruned.
+      if (fetched.tree.size === 0) throw new PackageError('it holds no files; if that is meant, remove the entry')
       builder.addTree(entry.path || (entries.length > 1 ? String(index) : ''), fetched.tree)
       await roomFor(step, 'unpackedBytes', builder.bytes)
       return fetched

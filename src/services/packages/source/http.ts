@@ -13,6 +13,7 @@ export async function fetchHttp(source: HttpSource, secret: Data | undefined, co
   const origin = `${urlText(url)} (sha256 ${sha256(bytes)})`
   const tree = await unpack(bytes, source.subPath, context)
   if (tree) return { tree, origin }
+  if (!/\S/.test(bytes.toString('latin1'))) throw new PackageError(`${urlText(url)} answered with an empty file`)
   if (source.subPath) throw new PackageError(`subPath is set, but ${urlText(url)} is not a tar, tgz or zip archive`)
   return { tree: new Map([[fileName(url), bytes]]), origin }
 }
@@ -20,5 +21,5 @@ export async function fetchHttp(source: HttpSource, secret: Data | undefined, co
 /** Templating goes by a file's extension, and a URL need not have one. */
 function fileName({ pathname }: URL): string {
   const name = cleanPath(pathname.split('/').at(-1) || 'download')
-  return /\.(ya?ml|star|txt)$/.test(name) ? name : `${name}.yaml`
+  return /\.(ya?ml|star|txt)$/i.test(name) ? name : `${name}.yaml`
 }

@@ -13,7 +13,13 @@ export function inlineFiles({ paths = {}, pathsFrom = [] }: InlineSource, lookup
     const reference = referenceIn(source)
     if (!reference) throw new PackageError('an entry of pathsFrom needs a secretRef or a configMapRef')
     const directory = cleanPath((source.secretRef ?? source.configMapRef)?.directoryPath ?? '')
-    for (const [key, content] of lookup(reference)) files.set(posix.join(directory, key), content)
+    const data = lookup(reference)
+    if (data.size === 0) {
+      throw new PackageError(
+        `the ${reference.kind} ${reference.name} is empty; if that is meant, remove it from pathsFrom`,
+      )
+    }
+    for (const [key, content] of data) files.set(posix.join(directory, key), content)
   }
   const builder = new TreeBuilder()
   builder.addTree('', files)

@@ -2,10 +2,9 @@ import { posix } from 'node:path'
 import { ensure } from '../../../core/maps.js'
 import { PackageError } from '../errors.js'
 import { type Room, roomFor } from '../step.js'
-import { type Entry, readTar, tarIn } from './archive.js'
+import { type Entry, readTar, TAR_BLOCK, tarIn } from './archive.js'
 import { checkDirectories, checkSize, cleanPath } from './tree.js'
 
-const TAR_BLOCK = 512
 const WHITEOUT = '.wh.'
 const OPAQUE = '.wh..wh..opq'
 

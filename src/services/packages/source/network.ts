@@ -4,7 +4,7 @@ import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls, rootCertificates } from 'node:tls'
 import { addressOf, bypassesProxy } from '../../../support/proxy.js'
 import { proxyLogin, tunnel } from '../../../support/tunnel.js'
-import { unsupported } from '../errors.js'
+import { PackageError, unsupported } from '../errors.js'
 import type { StepContext } from '../settings.js'
 import { pinnedLookup, resolveAllowed } from './addresses.js'
 
@@ -15,10 +15,31 @@ function proxyFor(url: URL, { proxies }: StepContext): URL | undefined {
   return url.protocol === 'https:' ? proxies.https : proxies.http
 }
 
-/** Whether the operator has waived certificates for this host, on every port or on this one. */
-export function isUnverified(url: URL, { unverifiedHosts = [] }: StepContext): boolean {
+/** Whether a list names this host, on every port or on this one. */
+function isAmong(url: URL, hosts: readonly string[] = []): boolean {
   const { host, port } = addressOf(url)
-  return [host, url.hostname, `${url.hostname}:${port}`].some((name) => unverifiedHosts.includes(name))
+  return [host, url.hostname, `${url.hostname}:${port}`].some((name) => hosts.includes(name))
+}
+
+/** Whether the operator has waived certificates for this host. */
+export function isUnverified(url: URL, { unverifiedHosts }: StepContext): boolean {
+  return isAmong(url, unverifiedHosts)
+}
+
+/** Whether the operator has waived encryption for this host. */
+export function allowsPlain(url: URL, context: StepContext): boolean {
+  return isAmong(url, context.plainHosts) || isUnverified(url, context)
+}
+
+export function mayGetLogin(url: URL, context: StepContext): boolean {
+  return url.protocol === 'https:' || allowsPlain(url, context)
+}
+
+export function assertMayGetLogin(url: URL, context: StepContext): void {
+  if (mayGetLogin(url, context)) return
+  throw new PackageError(
+    `the login is not sent to ${url.host} over plain HTTP; use TLS, or add that host to "dangerousAllowPlainHTTP" in the controller's settings`,
+  )
 }
 
 /** Waits for a socket to come up. Its later errors are for whoever uses it. */
@@ -70,10 +91,17 @@ export async function openSocket(url: URL, context: StepContext): Promise<Socket
   }
 }
 
+interface RequestOptions {
+  readonly method: string | undefined
+  readonly headers: OutgoingHttpHeaders
+  /** The `authorization` header is a token that anybody is given. */
+  readonly isAnonymous?: boolean | undefined
+}
+
 /** Starts one request on a connection of its own. The caller ends it. */
 export async function openRequest(
   url: URL,
-  { method, headers }: { readonly method: string | undefined; readonly headers: OutgoingHttpHeaders },
+  { method, headers, isAnonymous }: RequestOptions,
   context: StepContext,
 ): Promise<ClientRequest> {
   if (url.protocol !== 'https:' && url.protocol !== 'http:') {
@@ -82,6 +110,7 @@ export async function openRequest(
   // Checked before there is a socket to leak: a token from a Secret may hold a line break.
   for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, String(value))
   const auth = url.username || url.password ? decodeURIComponent(`${url.username}:${url.password}`) : undefined
+  if (auth || (headers.authorization && !isAnonymous)) assertMayGetLogin(url, context)
   const start = (socket: Socket, path: string, more = {}): ClientRequest =>
     request({
       method,

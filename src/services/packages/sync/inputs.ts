@@ -53,7 +53,12 @@ export async function readInputs(
     lookup(reference) {
       const data = contents.get(textOf(reference))
       if (!data) throw new PackageError(`the ${textOf(reference)} does not exist`)
-      return data
+      const { key } = reference
+      if (!key) return data
+      const content = data.get(key)
+      if (content) return new Map([[key, content]])
+      const keys = data.size > 0 ? `it has ${[...data.keys()].slice(0, 10).join(', ')}` : 'it is empty'
+      throw new PackageError(`the ${textOf(reference)} has no key "${key}"; ${keys}`)
     },
   }
 }

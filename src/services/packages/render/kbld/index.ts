@@ -11,6 +11,7 @@ import type { KbldStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'
 import { cleanPath, filesAt } from '../../source/tree.js'
 import { type Located, type NamedFile, readDocuments } from '../manifests.js'
+import { skippedNotes } from '../skipped.js'
 import { pathsOf, PREVIOUS, type Rendered } from '../step.js'
 import type { RenderInput } from '../values.js'
 import { outputBudget, toYaml } from '../yaml.js'
@@ -26,17 +27,21 @@ export async function runKbld(
   input: RenderInput,
   context: StepContext,
 ): Promise<Rendered> {
-  const files = pathsOf(step, previous).flatMap((path) => {
-    if (path === PREVIOUS) return previous ?? []
-    return filesAt(input.files, path).filter(([file]) => file === cleanPath(path) || /\.(ya?ml|json)$/.test(file))
-  })
+  const paths = pathsOf(step, previous)
+  const named = new Set(paths.map(cleanPath))
+  const isRead = ([file]: NamedFile): boolean => named.has(file) || /\.(ya?ml|json)$/i.test(file)
+  const found = paths.flatMap((path) => (path === PREVIOUS ? (previous ?? []) : filesAt(input.files, path)))
+  const files = found.filter(isRead)
   const objects = await pinImages(await readDocuments(files, context), input, context)
   return {
     documents: objects,
     get files(): NamedFile[] {
       return [['kbld-output.yaml', Buffer.from(objects.map(({ document }) => `---\n${toYaml(document)}`).join(''))]]
     },
-    notes: [],
+    notes: skippedNotes(
+      found.filter((file) => !isRead(file)),
+      'only .yaml, .yml and .json files are deployed',
+    ),
   }
 }
 

@@ -16,15 +16,15 @@ import { ageKeys, pgpKeys, type Unwrap } from './keys.js'
 
 /** A file's syntax tree is kept while it is decrypted, and takes this many times the memory of its data. */
 const SYNTAX_OVERHEAD = 10
-const SOPS_FILE = /\.sops(\.ya?ml)$/
+const SOPS_FILE = /\.sops(\.ya?ml)$/i
 
 /** The files, with each `*.sops.yml` or `*.sops.yaml` under the step's paths replaced by its plain form. */
 export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, context: StepContext): Promise<Tree> {
   if (Boolean(step.age) === Boolean(step.pgp)) throw new PackageError('set either age or pgp')
   const method = step.age ? 'age' : 'pgp'
-  const name = step[method]?.privateKeysSecretRef?.name
+  const { name, key: secretKey } = step[method]?.privateKeysSecretRef ?? {}
   if (!name) throw new PackageError(`set ${method}.privateKeysSecretRef.name`)
-  const secret = lookup({ kind: 'Secret', name })
+  const secret = lookup({ kind: 'Secret', name, key: secretKey })
 
   async function decrypt(content: Buffer, unwrap: Unwrap): Promise<Buffer> {
     await roomFor(context, 'outputBytes', content.length * SYNTAX_OVERHEAD)
@@ -48,7 +48,7 @@ export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, conte
       if (!SOPS_FILE.test(path)) continue
       result.delete(path)
       // A file named just .sops.yaml is sops' own configuration, and neither a secret nor a manifest.
-      if (/(^|\/)\.sops\.ya?ml$/.test(path)) continue
+      if (/(^|\/)\.sops\.ya?ml$/i.test(path)) continue
       result.set(path.replace(SOPS_FILE, '$1'), await about(path, () => decrypt(content, unwrap)))
     }
     return result
