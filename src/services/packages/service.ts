@@ -95,7 +95,7 @@ const isCanceled = (app: Cached<App>): boolean => !isStub(app) && app.spec?.canc
 
 function addApps(manager: Manager, { settings, readConfig, apps, concurrency, clock }: Parts): void {
   const memories = new Memories((uid) => settings.budget?.release(uid))
-  apps.on(({ type, object }) => type === 'delete' && memories.forget(object.metadata.uid))
+  apps.on(({ type, object }) => memories.observe(object.metadata, type === 'delete'))
   registerMetrics(manager.registry, apps)
   manager.add({ start: () => {}, stop: () => memories.forgetAll() })
 

@@ -1,3 +1,4 @@
+import type { ObjectMeta } from '../../../index.js'
 import type { Config } from '../config.js'
 import type { DeployOptions } from '../deploy/options.js'
 import type { Owner } from '../deploy/ownership.js'
@@ -57,6 +58,10 @@ export interface AppMemory {
   kappConfig?: KappConfig
   /** Of the kubeconfig that it last deployed with. */
   kubeconfigDigest?: string | undefined
+  /** The UIDs of the objects that it has applied, by id. They identify one that an edit has stripped of its marks. */
+  uids?: Map<string, string>
+  /** Whether it was deleted with `--cascade=orphan`. The garbage collector removes the sign of that at once. */
+  isOrphaning?: boolean
 }
 
 export function stopSyncing(memory: AppMemory): void {
@@ -66,6 +71,7 @@ export function stopSyncing(memory: AppMemory): void {
 
 export class Memories {
   readonly #byUid = new Map<string, AppMemory>()
+  readonly #orphaning = new Set<string>()
   readonly #onForget: (uid: string) => void
 
   constructor(onForget: (uid: string) => void) {
@@ -83,8 +89,17 @@ export class Memories {
       places: new Map(),
     }
     memory.status = rest
+    memory.isOrphaning = this.#orphaning.has(metadata.uid)
     this.#byUid.set(metadata.uid, memory)
     return memory
+  }
+
+  /** Must see every event of the watch. */
+  observe({ uid, deletionTimestamp, finalizers }: ObjectMeta, isGone: boolean): void {
+    if (isGone) {
+      this.#orphaning.delete(uid)
+      this.forget(uid)
+    } else if (deletionTimestamp && finalizers?.includes('orphan')) this.#orphaning.add(uid)
   }
 
   forget(uid: string): void {
