@@ -4,6 +4,7 @@ import { quoteName } from './format/quote.js'
 import { functionTable } from './functions/table.js'
 import { failureOf } from './run/calls.js'
 import { Frame, Machine, type Routine } from './run/machine.js'
+import { MissingValues } from './run/missing.js'
 import { type Escape, compile } from './run/statements.js'
 import { describe } from './syntax/nodes.js'
 import { parse } from './syntax/parser.js'
@@ -37,13 +38,16 @@ export function parseTemplate<Context = unknown>(text: string, options: ParseOpt
   const main = routines.get(encode(name)) as Routine
 
   async function render(data?: unknown, given: RenderOptions<Context> = {}): Promise<string> {
-    const { context, signal, now, usage } = given
+    const { context, signal, now, usage, missingValues = 'allow' } = given
+    if (missingValues !== 'allow' && missingValues !== 'refuse')
+      throw new TypeError(`unknown missingValues "${String(missingValues)}": use allow or refuse`)
     signal?.throwIfAborted()
     const budget = new Budget(given.limits ? limitsOf(given.limits, limits) : limits, now, signal)
     let machine: Machine | undefined
     try {
       activate(budget)
-      machine = new Machine(new Frame(main, importValue(data) ?? undefined), budget, context, routines)
+      const missing = missingValues === 'refuse' ? new MissingValues() : undefined
+      machine = new Machine(new Frame(main, importValue(data) ?? undefined), budget, context, routines, missing)
       return decode(await machine.run())
     } catch (error) {
       signal?.throwIfAborted()

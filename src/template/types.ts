@@ -20,9 +20,9 @@ export interface TypedFunction<Context = unknown> {
   readonly rest?: ParameterType
   /**
    * Marks the result as secret, and with it everything that is computed from it. `escape` is told when such a value
-   * is printed, and error messages do not quote one. Default false.
+   * is printed, and error messages do not quote one. A function decides by the call's arguments. Default false.
    */
-  readonly sensitive?: boolean
+  readonly sensitive?: boolean | ((...args: never[]) => boolean)
   /**
    * May be async. The result is read as data is, and is never changed. What it throws fails the render as `error
    * calling NAME: MESSAGE`, and is kept as that error's `cause`.
@@ -116,6 +116,11 @@ export interface RenderOptions<Context = unknown> {
   readonly signal?: AbortSignal | undefined
   /** The time for `now`, `ago` and certificates, in milliseconds since 1970. Default `Date.now`. */
   readonly now?: () => number
+  /**
+   * With `refuse`, a missing value may be tested, compared or given a default, but printing it or anything converted
+   * from it fails the render. Default `allow`, as in Go.
+   */
+  readonly missingValues?: 'allow' | 'refuse' | undefined
   /** Replaces the template's limits that it names, for this render. */
   readonly limits?: Partial<Omit<TemplateLimits, 'source' | 'tokens'>> | undefined
   /** What the render used is added to this, whether or not it succeeds. Default: it is not reported. */

@@ -4,9 +4,11 @@ import { Failure, fail } from '../errors.js'
 import { type Literal, type Located, describe } from '../syntax/nodes.js'
 import { encode } from '../values/bytes.js'
 import { listType, mapType } from '../values/signature.js'
-import { type Callable, Dict, Int, List, type Value, anyType, typeOf } from '../values/value.js'
+import { type Callable, Dict, Int, List, Missing, type Value, anyType, isNothing, typeOf } from '../values/value.js'
 import { Duration } from '../time/duration.js'
 import type { Machine, PendingCall } from './machine.js'
+import { refuse } from './missing.js'
+import { unbox } from './slots.js'
 
 export function checkArity(name: string, { params, rest }: Callable, written: number, isPiped: boolean): void {
   const count = written + Number(isPiped)
@@ -27,7 +29,16 @@ function nilOf(type: string): Value {
   return type === mapType ? new Dict(null) : type === listType ? new List(null) : undefined
 }
 
-export function checkArgument(value: Value, type: string): Value {
+export function addArgument(call: PendingCall, given: Value | Missing): void {
+  const type = nextParameter(call)
+  if (given instanceof Missing) {
+    if (isNothing(given.value) && type !== anyType && !nilOf(type)) refuse(given.reason)
+    ;(call.missing ??= new Map()).set(call.args.length, given)
+  }
+  call.args.push(checkArgument(unbox(given), type))
+}
+
+function checkArgument(value: Value, type: string): Value {
   if (type === anyType) return value ?? null
   if (value === undefined) return nilOf(type) ?? fail(`invalid value; expected ${type}`)
   const actual = value === null ? anyType : typeOf(value)
@@ -65,21 +76,30 @@ export function literalAs(literal: Literal, type: string): Value {
 export function finishCall(machine: Machine, call: PendingCall, node: Located): void | Promise<() => void> {
   const { callable, args } = call
   const { budget, sensitivity } = machine
-  const accept = (value: Value): void => {
+  /** The call as it is written names a literal key, and no value. */
+  const word = (reason: string): string => (sensitivity.current ? `${describe(node)} finds no usable value` : reason)
+  const accept = (result: Value | Missing): void => {
+    const value = unbox(result)
+    const slot = machine.missing ? machine.missing.result(call, result, word) : value
     if (typeof value === 'string' && !callable.isCheap) {
       checkBytes(value.length)
       budget.spend(value.length / bytesPerStep)
     }
     if (callable.mutates) sensitivity.wrote(args[0])
-    if (callable.isSensitive || call.followsSensitive) sensitivity.current = true
-    machine.stack.push(value)
+    if (callable.isSensitive?.(args) || call.followsSensitive) sensitivity.current = true
+    machine.stack.push(slot)
   }
   const blame = (error: unknown): never => {
     machine.at = node
     const prefix = `error calling ${call.name}: `
     const failure = failureOf(error, prefix)
-    if (!sensitivity.current || failure.limit) throw failure
-    throw new Failure(`${prefix}the cause is withheld, since it may quote a secret`, { cause: failure.cause })
+    if (failure.limit) throw failure
+    const message = sensitivity.current
+      ? `${prefix}the cause is withheld, since it may quote a secret`
+      : failure.message
+    const reason = machine.missing?.blame(call, word)
+    const isNews = reason !== undefined && !message.includes(reason)
+    throw new Failure(isNews ? `${message} (${reason})` : message, { cause: failure.cause })
   }
   try {
     if (!callable.isCheap) for (const arg of args) if (typeof arg === 'string') budget.spend(arg.length / 128)

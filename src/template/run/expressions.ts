@@ -11,10 +11,12 @@ import {
 } from '../syntax/nodes.js'
 import { builtins, callNamed } from '../functions/builtins.js'
 import { encode } from '../values/bytes.js'
-import { type Callable, anyType, isTrue } from '../values/value.js'
-import { checkArgument, checkArity, currentCall, finishCall, literalAs, nextParameter } from './calls.js'
+import { type Callable, Missing, anyType, isTrue } from '../values/value.js'
+import { addArgument, checkArity, currentCall, finishCall, literalAs, nextParameter } from './calls.js'
 import { type MissingKey, methodOf, readField } from './fields.js'
-import { type Operation, unbox } from './machine.js'
+import type { Machine, Operation, PendingCall } from './machine.js'
+import { refuse } from './missing.js'
+import { type Slot, unbox } from './slots.js'
 
 export interface Environment {
   readonly functionNamed: (name: string) => Callable | undefined
@@ -28,6 +30,30 @@ export interface Label {
 
 function isLiteral(node: Operand): node is Literal {
   return node.kind === 'string' || node.kind === 'number' || node.kind === 'bool' || node.kind === 'nil'
+}
+
+/** A nil that leaves a command becomes "no value". */
+function dropNil(machine: Machine): void {
+  const result = machine.take()
+  machine.stack.push(
+    result instanceof Missing && result.value === null ? result.with(undefined) : (result ?? undefined),
+  )
+}
+
+function methodCallOn(receiver: Slot, name: string, callable: Callable): PendingCall {
+  return { name, callable, args: [], missing: receiver instanceof Missing ? new Map([[-1, receiver]]) : undefined }
+}
+
+function fieldOf(
+  { missing }: Machine,
+  receiver: Slot,
+  name: string,
+  missingKey: MissingKey,
+  hasArguments: boolean,
+): Slot {
+  if (receiver instanceof Missing && receiver.value === null) refuse(receiver.reason)
+  const found = readField(receiver, name, missingKey, hasArguments)
+  return missing ? missing.field(receiver, name, found) : found
 }
 
 export class ExpressionCompiler {
@@ -47,8 +73,7 @@ export class ExpressionCompiler {
     node.commands.forEach((command, index) => {
       if (index === 0 && command.head.kind === 'pipeline') this.emit((machine) => void (machine.at = node))
       this.command(command, index > 0)
-      // A nil that leaves a command becomes "no value".
-      if (!isLiteral(command.head)) this.emit((machine) => void machine.stack.push(machine.pop() ?? undefined))
+      if (!isLiteral(command.head)) this.emit(dropNil)
     })
     for (const name of node.variables) {
       this.emit((machine) => {
@@ -111,8 +136,8 @@ export class ExpressionCompiler {
       this.operand(arg)
       if (!isPiped && index === args.length - 1) return
       this.emit((machine) => {
-        const value = machine.pop()
-        if (isTrue(value) !== stopsAt) return
+        const value = machine.take()
+        if (isTrue(unbox(value)) !== stopsAt) return
         if (isPiped) machine.pop()
         machine.stack.push(value)
         machine.frame.next = end.index
@@ -122,10 +147,7 @@ export class ExpressionCompiler {
   }
 
   private argumentsAndCall(whole: Located, args: readonly Operand[], isPiped: boolean): void {
-    const takeFromStack: Operation = (machine) => {
-      const call = currentCall(machine)
-      call.args.push(checkArgument(machine.pop(), nextParameter(call)))
-    }
+    const takeFromStack: Operation = (machine) => addArgument(currentCall(machine), machine.take())
     for (const arg of args) {
       if (isLiteral(arg)) {
         this.emit((machine) => {
@@ -166,9 +188,9 @@ export class ExpressionCompiler {
     this.emit((machine) => {
       const receiver = machine.stack.pop()
       const callable = methodOf(unbox(receiver), name)
-      if (!callable) return void machine.stack.push(readField(receiver, name, missingKey, false))
+      if (!callable) return void machine.stack.push(fieldOf(machine, receiver, name, missingKey, false))
       checkArity(name, callable, 0, false)
-      return finishCall(machine, { name, callable, args: [] }, node)
+      return finishCall(machine, methodCallOn(receiver, name, callable), node)
     })
   }
 
@@ -180,11 +202,11 @@ export class ExpressionCompiler {
       const callable = methodOf(unbox(receiver), name)
       if (callable) {
         checkArity(name, callable, args.length, isPiped)
-        machine.calls.push({ name, callable, args: [] })
+        machine.calls.push(methodCallOn(receiver, name, callable))
         return
       }
       // Only a receiver with no value gets past this, and then the arguments are not evaluated.
-      const value = readField(receiver, name, missingKey, true)
+      const value = fieldOf(machine, receiver, name, missingKey, true)
       if (isPiped) machine.pop()
       machine.stack.push(value)
       machine.frame.next = end.index

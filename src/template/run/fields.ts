@@ -2,7 +2,7 @@ import { fail } from '../errors.js'
 import { quote } from '../format/quote.js'
 import type { ParseOptions } from '../types.js'
 import { type Callable, Dict, Int, Struct, type Value, anyType, typeOf } from '../values/value.js'
-import { Boxed, type Slot, unbox } from './machine.js'
+import { Boxed, type Slot, unbox } from './slots.js'
 
 export type MissingKey = ParseOptions['missingKey']
 

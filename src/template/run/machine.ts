@@ -5,10 +5,12 @@ import { fail } from '../errors.js'
 import { quote } from '../format/quote.js'
 import type { Located } from '../syntax/nodes.js'
 import { encode } from '../values/bytes.js'
-import type { Callable, List, Value } from '../values/value.js'
+import { type Callable, type List, Missing, type Value } from '../values/value.js'
 import { abortable } from './abort.js'
 import { Census } from './memory.js'
+import type { MissingValues } from './missing.js'
 import { Sensitivity } from './sensitivity.js'
+import { Boxed, type Slot, unbox } from './slots.js'
 
 /** A promise means "wait", and gives what to do afterwards. */
 export type Operation = (machine: Machine) => void | Promise<() => void>
@@ -16,17 +18,6 @@ export type Operation = (machine: Machine) => void | Promise<() => void>
 export interface Routine {
   readonly name: string
   readonly operations: readonly Operation[]
-}
-
-/** A value that Go would hold as `interface {}`, which only shows in the wording of errors. */
-export class Boxed {
-  constructor(readonly value: Value) {}
-}
-
-export type Slot = Value | Boxed
-
-export function unbox(slot: Slot): Value {
-  return slot instanceof Boxed ? slot.value : slot
 }
 
 interface Variable {
@@ -66,6 +57,8 @@ export interface PendingCall {
   readonly name: string
   readonly callable: Callable
   readonly args: Value[]
+  /** The arguments that are missing values, by position. A method's receiver is at -1. */
+  missing?: Map<number, Missing> | undefined
   /** Whether what was computed before this call, and waits for its result, is sensitive. */
   readonly followsSensitive?: boolean
 }
@@ -86,6 +79,8 @@ export class Machine {
     readonly budget: Budget,
     readonly context: unknown,
     private readonly routines: ReadonlyMap<string, Routine>,
+    /** Present when missing values are refused. */
+    readonly missing: MissingValues | undefined,
   ) {}
 
   async run(): Promise<string> {
@@ -126,8 +121,15 @@ export class Machine {
     return unbox(this.stack.pop())
   }
 
-  peek(): Value {
-    return unbox(this.stack[this.stack.length - 1])
+  /** As `pop`, but a missing value keeps its mark. */
+  take(): Value | Missing {
+    const slot = this.stack.pop()
+    return slot instanceof Boxed ? slot.value : slot
+  }
+
+  peek(): Value | Missing {
+    const slot = this.stack[this.stack.length - 1]
+    return slot instanceof Boxed ? slot.value : slot
   }
 
   write(bytes: string): void {
@@ -159,7 +161,7 @@ export class Machine {
     return routine
   }
 
-  invoke(routine: Routine, dot: Value): void {
+  invoke(routine: Routine, dot: Slot): void {
     this.budget.spend(4)
     this.callers.push(this.frame)
     this.frame = new Frame(routine, dot, this.sensitivity.take())
@@ -168,7 +170,10 @@ export class Machine {
   /** Fails the render if what it can reach takes more memory than it may. */
   private measure(): void {
     const census = new Census()
-    const keep = (slot: Slot): Slot => (slot instanceof Boxed ? new Boxed(census.keep(slot.value)) : census.keep(slot))
+    const keep = (slot: Slot): Slot => {
+      if (slot instanceof Missing) return slot.with(census.keep(slot.value))
+      return slot instanceof Boxed ? new Boxed(census.keep(slot.value)) : census.keep(slot)
+    }
     this.output = census.keep(this.output)
     for (const [at, slot] of this.stack.entries()) this.stack[at] = keep(slot)
     for (const { args } of this.calls) for (const [at, arg] of args.entries()) args[at] = census.keep(arg)

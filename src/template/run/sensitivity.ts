@@ -4,7 +4,7 @@ import { spend } from '../budget.js'
 import { Dict, List, type Value } from '../values/value.js'
 
 /** The maps and lists in a value. Those that were never read have no parts that anything else could share. */
-function* collectionsIn(root: Value): Generator<Dict | List> {
+export function* collectionsIn(root: Value): Generator<Dict | List> {
   const seen = new Set<Dict | List>()
   if (root instanceof Dict || root instanceof List) seen.add(root)
   for (const collection of seen) {

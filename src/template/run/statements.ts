@@ -4,10 +4,12 @@ import { show } from '../format/print.js'
 import { type Control, type Invocation, type Pipeline, type Statement, describe } from '../syntax/nodes.js'
 import type { TemplateAction } from '../types.js'
 import { decodeExact, encode } from '../values/bytes.js'
-import { Dict, Func, Int, List, type Value, int, integerOf, isTrue, typeOf } from '../values/value.js'
+import { Dict, Func, Int, List, Missing, type Value, int, integerOf, isTrue, typeOf } from '../values/value.js'
 import { type Environment, ExpressionCompiler, type Label } from './expressions.js'
 import { elementSlot } from './fields.js'
-import type { Block, Machine, Operation, Slot } from './machine.js'
+import type { Block, Machine, Operation } from './machine.js'
+import { refuse } from './missing.js'
+import { type Slot, unbox } from './slots.js'
 
 export type Escape = (text: string, action: TemplateAction, context: unknown, isSensitive: boolean) => string
 
@@ -73,10 +75,14 @@ class StatementCompiler extends ExpressionCompiler {
     const { escape } = this
     this.pipeline(pipeline)
     this.emit((machine) => {
-      const value = machine.pop()
+      const slot = machine.take()
+      const value = unbox(slot)
       const isSensitive = machine.sensitivity.take()
       if (view.kind === 'assign') return
       machine.at = pipeline
+      const problem =
+        machine.missing && (machine.missing.problemIn(slot) ?? (value === undefined && 'there is no value'))
+      if (problem) refuse(problem)
       if (value instanceof Func) fail(`can't print {{${describe(pipeline)}}} of type ${typeOf(value)}`)
       const bytes = value === undefined ? '<no value>' : show(value)
       machine.write(escape ? encode(escape(decodeExact(bytes), view, machine.context, isSensitive)) : bytes)
@@ -89,7 +95,7 @@ class StatementCompiler extends ExpressionCompiler {
       machine.routine(node.name)
     })
     if (node.pipeline) this.pipeline(node.pipeline)
-    this.emit((machine) => machine.invoke(machine.routine(node.name), node.pipeline && machine.pop()))
+    this.emit((machine) => machine.invoke(machine.routine(node.name), node.pipeline && machine.take()))
   }
 
   private jump({ label, depth }: Exit): void {
@@ -109,9 +115,9 @@ class StatementCompiler extends ExpressionCompiler {
     if (node.kind === 'range') this.loop(node, inside, otherwise, end)
     else {
       this.emit((machine) => {
-        const value = machine.pop()
+        const value = machine.take()
         const isDotSensitive = machine.sensitivity.take()
-        if (!isTrue(value)) machine.frame.next = otherwise.index
+        if (!isTrue(unbox(value))) machine.frame.next = otherwise.index
         else if (node.kind === 'with') Object.assign(machine.frame, { dot: value, isDotSensitive })
       })
       this.statements(node.body, inside)
@@ -134,7 +140,18 @@ class StatementCompiler extends ExpressionCompiler {
     const blockOf = (machine: Machine): Block => machine.frame.blocks[inside.depth - 1] as Block
     this.emit((machine) => {
       const isSensitive = machine.sensitivity.take()
-      const sequence = sequenceOf(machine.pop(), pipeline.variables.length, isSensitive)
+      const ranged = machine.take()
+      // A range over nothing is a test. Over what was made of nothing, it would print the wrong number of times.
+      if (
+        ranged instanceof Missing &&
+        (ranged.isConverted || (ranged.value !== undefined && !(ranged.value instanceof Dict)))
+      )
+        refuse(ranged.reason)
+      const items = sequenceOf(unbox(ranged), pipeline.variables.length, isSensitive)
+      const { missing } = machine
+      const sequence = missing
+        ? { ...items, itemAt: (index: number) => missing.member(ranged, items.itemAt(index)) }
+        : items
       if (sequence.length <= 0) machine.frame.next = otherwise.index
       else blockOf(machine).advance = iterate(machine, sequence, pipeline, isSensitive)
       blockOf(machine).ranged = sequence.lists

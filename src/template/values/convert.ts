@@ -8,9 +8,13 @@ function plainInteger(value: Value): bigint {
   return value === true ? 1n : (integerOf(value) ?? 0n)
 }
 
+export function integerIn(text: string): bigint | undefined {
+  return ifInt64(parseIntegerLiteral(text.replace(/^([-+]?\d*)\.\d*$/, '$1')))
+}
+
 export function toInteger(value: Value): bigint {
   if (typeof value === 'number') return truncate64(value)
-  if (typeof value === 'string') return ifInt64(parseIntegerLiteral(value.replace(/^([-+]?\d*)\.\d*$/, '$1'))) ?? 0n
+  if (typeof value === 'string') return integerIn(value) ?? 0n
   return wrap64(plainInteger(value))
 }
 

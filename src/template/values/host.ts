@@ -4,7 +4,20 @@ import { fail } from '../errors.js'
 import { Time } from '../time/time.js'
 import type { ParameterType, TypedFunction } from '../types.js'
 import { decodeExact, encode, fromBuffer, toBuffer } from './bytes.js'
-import { type Callable, Complex, Dict, Func, Int, List, Struct, type Value, anyType, int, wrap64 } from './value.js'
+import {
+  type Callable,
+  Complex,
+  Dict,
+  Func,
+  Int,
+  List,
+  Missing,
+  Struct,
+  type Value,
+  anyType,
+  int,
+  wrap64,
+} from './value.js'
 
 /** Data marked with a Go type that JavaScript cannot express. Made by the members of `go`. */
 export interface GoValue {
@@ -15,6 +28,8 @@ class Marked implements GoValue {
   constructor(
     readonly goType: string,
     readonly build: (depth: number) => Value,
+    /** Set if it stands in for a missing value. */
+    readonly reason?: string,
   ) {}
 }
 
@@ -44,6 +59,15 @@ export const go = Object.freeze({
   /** A struct: reading a field that it lacks fails, naming `type`. */
   struct(type: string, fields: Readonly<Record<string, unknown>>): GoValue {
     return new Marked(type, (depth) => new Struct(encode(type), importEntries(Object.entries(fields), depth + 1)))
+  },
+  /**
+   * A function's result when it finds nothing. It is `standIn`, which `missingValues: 'refuse'` does not print.
+   *
+   * @example
+   * const setting = (key: string) => process.env[key] ?? go.missing('', `there is no setting ${key}`)
+   */
+  missing(standIn: unknown, reason: string): GoValue {
+    return new Marked(anyType, (depth) => importValue(standIn, depth), reason)
   },
   /** A nil `map[string]interface {}`: false, empty, and `null` in JSON. */
   nilMap: new Marked(`map[string]${anyType}`, () => new Dict(null)) as GoValue,
@@ -162,17 +186,26 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as { then?: unknown } | null | undefined)?.then === 'function'
 }
 
+function importResult(data: unknown): Value | Missing {
+  const value = importValue(data)
+  return data instanceof Marked && data.reason !== undefined ? new Missing(value, encode(data.reason)) : value
+}
+
 export function importFunction(custom: ((...args: never[]) => unknown) | TypedFunction<never>): Callable {
   const typed: TypedFunction<never> =
     typeof custom === 'function' ? { params: [], rest: 'any', call: (_, ...args) => custom(...args) } : custom
+  const { sensitive } = typed
+  const exportAll = (args: Value[]): never[] =>
+    args.map((arg, index) => exportArgument(arg, typed.params[index] ?? typed.rest)) as never[]
   return {
     params: typed.params.map(goType),
     rest: typed.rest && goType(typed.rest),
-    isSensitive: typed.sensitive,
+    isSensitive: (args) => (typeof sensitive === 'function' ? sensitive(...exportAll(args)) : sensitive === true),
     run(args, context) {
-      const exported = args.map((arg, index) => exportArgument(arg, typed.params[index] ?? typed.rest))
-      const result = typed.call(context as never, ...(exported as never[]))
-      return isThenable(result) ? Promise.resolve(result).then((data) => () => importValue(data)) : importValue(result)
+      const result = typed.call(context as never, ...exportAll(args))
+      return isThenable(result)
+        ? Promise.resolve(result).then((data) => () => importResult(data))
+        : importResult(result)
     },
   }
 }

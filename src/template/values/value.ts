@@ -9,7 +9,21 @@ export type Value = undefined | null | boolean | string | bigint | number | Int 
 export const anyType = 'interface {}'
 
 /** A promise may give a function that builds the value: it runs once the render is active again, and is charged to it. */
-export type Result = Value | Promise<Value | (() => Value)>
+export type Result = Value | Missing | Promise<Value | (() => Value | Missing)>
+
+/** The value that stands in for one that was not found. `isConverted` once a function has made something else of it. */
+export class Missing {
+  constructor(
+    readonly value: Value,
+    /** A byte string that names what was not found. */
+    readonly reason: string,
+    readonly isConverted = false,
+  ) {}
+
+  with(value: Value): Missing {
+    return new Missing(value, this.reason, this.isConverted)
+  }
+}
 
 /** A function or method. `params` and `rest` are Go's type names. */
 export interface Callable {
@@ -17,8 +31,8 @@ export interface Callable {
   readonly rest?: string | undefined
   /** It hands strings on without reading them, so their size is not charged for. */
   readonly isCheap?: boolean
-  /** Its result is sensitive, whatever its arguments. */
-  readonly isSensitive?: boolean | undefined
+  /** Whether its result is sensitive, even if its arguments are not. */
+  readonly isSensitive?: ((args: Value[]) => boolean) | undefined
   /** It changes its first argument in place. */
   readonly mutates?: boolean
   run(args: Value[], context: unknown): Result
