@@ -263,6 +263,16 @@ test.each([
   expect(await targets()).toEqual(['east'])
 })
 
+test("an automation keeps other people's owners", async () => {
+  await serve()
+  const { metadata } = await t.configMap('parent', {})
+  const theirs = { apiVersion: 'v1', kind: 'ConfigMap', name: 'parent', uid: metadata.uid, controller: true }
+  await automate('disabled', { metadata: { ownerReferences: [theirs] } })
+  await eventually(async () =>
+    expect((await stored()).metadata.ownerReferences).toMatchObject([theirs, { kind: 'Policy', name: 'p' }]),
+  )
+})
+
 test('a policy that is deleted with its dependents orphaned does not become their owner again', async () => {
   await serve()
   await automate('disabled')

@@ -57,7 +57,6 @@ beforeAll(async () => {
       '--tls-min-version=VersionTLS13',
       '--log-level=2',
       '--log-encoder=console',
-      '--check-account-access',
       '--template-function-denylist=upper,lower',
       '--policy-metrics-max-concurrency=5',
     ],
@@ -129,6 +128,33 @@ describe('the webhooks', () => {
     const edit = (patch: object) => author.client.patch(Policy, { namespace, name: 'theirs' }, patch)
     await edit({ metadata: { annotations: { [`${P}/trigger-update`]: 'again' } } })
     await expect(edit({ spec: { 'policy-templates': [] } })).rejects.toThrow('may not use the service account')
+
+    // Whoever may patch it may let it go.
+    await edit({ metadata: { finalizers: ['example.com/keep'] } })
+    await edit({ metadata: { finalizers: null } })
+  })
+
+  test('admit whatever an author with the built-in role edit writes', async () => {
+    const { namespace } = t
+    const rules = [{ apiGroups: [P], resources: ['policies'], verbs: ['create'] }]
+    const editor = await hub.cluster.createAccount({ namespace, name: 'editor', rules })
+    // No controller aggregates `edit` here, so this is the role that it is made of.
+    await hub.client.create(RoleBinding, {
+      metadata: { namespace, name: 'edit' },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'system:aggregate-to-edit' },
+      subjects: [{ kind: 'ServiceAccount', namespace, name: 'editor' }],
+    })
+    for (const [pipeline, serviceAccountName] of [
+      ['1', 'admin'],
+      ['fromSecret "" "b" "c"'],
+      ['lookup "v1" (print "Pod") "" "a"'],
+    ]) {
+      const templates = [{ objectDefinition: definition({ k: action(pipeline) }) }]
+      const spec = { disabled: false, hubTemplateOptions: { serviceAccountName }, 'policy-templates': templates }
+      await eventually(() =>
+        editor.client.create(Policy, { metadata: { namespace, name: 'try' }, spec }, { dryRun: true }),
+      )
+    }
   })
 })
 
@@ -168,9 +194,19 @@ describe('deputy policies', () => {
     [['--log-level=loud'], 'use debug, info, warn, error or a verbosity number'],
   ])('refuses %j', (argv, message) => expect(policies(['--kubeconfig=/nonexistent', ...argv])).rejects.toThrow(message))
 
-  test('stops on SIGTERM', async () => {
+  test('stops on SIGTERM, after which a finalizer can be removed and a policy cannot be changed', async () => {
+    const { metadata } = await t.policy('held', {}, { finalizers: ['example.com/keep'], labels: { a: 'b' } })
     service.child.kill('SIGTERM')
     expect(await service.exited).toBe(0)
+    for (const patch of [
+      { spec: { disabled: true } },
+      { metadata: { labels: null } },
+      { metadata: { annotations: { a: 'b' } } },
+    ])
+      await expect(hub.client.patch(Policy, metadata, patch)).rejects.toThrow('failed calling webhook')
+    await hub.client.delete(Policy, metadata)
+    await hub.client.patch(Policy, metadata, { metadata: { finalizers: null } })
+    expect(await hub.client.get(Policy, metadata)).toBeUndefined()
   })
 })
 

@@ -5,8 +5,8 @@ import { Secret } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
 import { main } from '../../src/cli/commands/render.js'
-import { Policy, ROOT_LABEL } from '../../src/services/policies/api.js'
-import { definition, hub as action, propagationRules, settles, startHub, type Hub, type Team } from './hub.js'
+import { Policy } from '../../src/services/policies/api.js'
+import { definition, hub as action, marked, propagationRules, settles, startHub, type Hub, type Team } from './hub.js'
 import { runCommand } from './run-command.js'
 
 const directory = mkdtempSync(join(tmpdir(), 'deputy-diff-'))
@@ -79,12 +79,14 @@ test('lists what would be changed, created and deleted, and exits 1', async () =
   await propagate({ k: action('.ManagedClusterName'), text: 'a\nb\nc\n', n: 1 }, ['east', 'west'])
   await tamper({ k: "it''s", text: 'a\nb \nc\n', gone: null, n: '1' })
   await t.select('p', ['east', 'north'])
-  const orphan = { ...t.replicaKey('orphan', 'west'), labels: { [ROOT_LABEL]: 'x' } }
-  await hub.client.create(Policy, { metadata: orphan, spec: { disabled: false, 'policy-templates': [] } })
+  const orphan = marked(t.replicaKey('orphan', 'west'))
+  const spec = { disabled: false, 'policy-templates': [] }
+  await hub.client.create(Policy, { metadata: orphan, spec }, { fieldManager: 'governance-policy-propagator' })
+  await hub.client.create(Policy, { metadata: { ...orphan, name: `${orphan.name}-copy` }, spec })
   const name = `${t.namespace}.p`
   expect(await diff()).toEqual({
     code: 1,
-    stderr: 'Replicas: 1 would change, 1 would be created, 2 would be deleted.\n',
+    stderr: 'Replicas: 1 would stay the same, 1 would change, 1 would be created, 2 would be deleted.\n',
     stdout: `east/${name} would change
   ${DATA}.gone
     - null
@@ -102,6 +104,8 @@ west/${name} would be deleted
   the policy is not placed there
 west/${orphan.name} would be deleted
   it has no root policy
+west/${orphan.name}-copy would stay the same
+  it has no root policy, but is kept, because it does not have the labels of the replica of that name
 `,
   })
   const narrow = await diff('--policy', 'p', '--cluster', 'north', '-o', 'json')
@@ -126,10 +130,26 @@ test('masks Secrets on both sides, old values included, unless asked', async () 
   expect(stdout).not.toContain('hunter')
   expect(stdout).toContain(`${DATA}.sealed\n    - "<masked>"\n    + "$ocm_encrypted:<masked>"\n`)
   expect(stdout).toContain(`${DATA}.plain\n    + "new"\n`)
-  expect((await diff('--show-secrets')).stdout).toContain(`${DATA}.clear\n    - "hunter1"\n    + "hunter2"\n`)
+  expect(stdout).toContain(`${DATA}.clear\n    - "<masked>"\n    + "$ocm_encrypted:<masked>"\n`)
+  expect((await diff('--plain-secret-lookups')).stdout).not.toContain('hunter')
+  expect((await diff('--show-secrets', '--plain-secret-lookups')).stdout).toContain(
+    `${DATA}.clear\n    - "hunter1"\n    + "hunter2"\n`,
+  )
   // A draft that reads no Secret is still compared with replicas that did.
   await tamper({ clear: 'hunter1' })
   expect(await diff(draft({ clear: 'none' }))).toMatchObject({ code: 1, stdout: expect.not.stringContaining('hunter') })
+})
+
+test('lists the replicas that hold a missing value, and names its key', async () => {
+  await t.configMap('in', { replicas: '3' })
+  await t.templated('p', [{ n: action('fromConfigMap "" "in" "replicsa" | toInt') }])
+  const service = await hub.serve({ namespaces: [t.namespace], allowMissingValues: true })
+  await settles(() => t.data('p'), { n: 0 }).finally(service.stop)
+  expect(await diff()).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/would change\n {2}policy-templates\[0\] fails: .*has no key "replicsa"/),
+  })
+  expect((await diff('--allow-missing-values')).code).toBe(0)
 })
 
 test('compares a policy from a directory that holds other files too', async () => {

@@ -58,6 +58,12 @@ export const serviceRules: PolicyRule[] = [
   { apiGroups: ['config.openshift.io'], resources: ['dnses'], resourceNames: ['cluster'], verbs: ['get'] },
 ]
 
+/** The metadata that marks a Policy as the replica with this key. */
+export const marked = (key: { namespace: string; name: string }) => ({
+  ...key,
+  labels: { [`${P}/root-policy`]: key.name, [`${P}/cluster-namespace`]: key.namespace },
+})
+
 export const definition = (data: object) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'out' }, data })
 export const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`
 
@@ -81,11 +87,12 @@ export async function startHub(clusterOptions: ClusterOptions = {}) {
     rules: [{ apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'update'] }],
   })
 
+  /** Withdraws without the wait, unless `withdrawalDelayMs` is given, even as `undefined`. */
   async function serve(options: PolicyOptions = {}, kubeconfig = account.kubeconfig, managerOptions = {}) {
     const own = connect({ kubeconfig })
     const logger = createLogger(process.env.LOG_LEVEL ?? 'silent')
     const manager = createManager({ ...MANAGER_SETTINGS, client: own, logger, ...managerOptions })
-    await addPolicies(manager, options)
+    await addPolicies(manager, { withdrawalDelayMs: 0, ...options })
     await manager.start()
     return { manager, stop: () => manager.stop().finally(() => own.close()) }
   }

@@ -1,16 +1,9 @@
 import { CustomResourceDefinition } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
-import {
-  APPS_GROUP,
-  ManagedCluster,
-  Placement,
-  PlacementBinding,
-  PlacementRule,
-  Policy,
-} from '../../src/services/policies/api.js'
+import { APPS_GROUP, Placement, PlacementBinding, PlacementRule, Policy } from '../../src/services/policies/api.js'
 import { crds } from '../../src/services/policies/crds.js'
-import { definition, hub as action, P, samples, settles, startHub, type Hub, type Team } from './hub.js'
+import { definition, hub as action, marked, P, samples, settles, startHub, type Hub, type Team } from './hub.js'
 
 let hub: Hub
 let service: Awaited<ReturnType<Hub['serve']>>
@@ -297,36 +290,13 @@ describe('status, events and metrics', () => {
 })
 
 describe('cleanup', () => {
-  const plant = (namespace: string, name: string, labelled: boolean) =>
-    hub.client.create(Policy, {
-      metadata: { namespace, name, labels: labelled ? { [`${P}/root-policy`]: name } : {} },
-      spec: { disabled: false, 'policy-templates': [] },
-    })
-  const exists = async (namespace: string, name: string) =>
-    (await hub.client.get(Policy, { namespace, name })) !== undefined
-
-  test("deletes strays in cluster namespaces, and spares another hub's replicas", async () => {
-    await plant(t.namespace, 'other.hub', true)
-    await Promise.all([
-      plant('east', 'un.labelled', false),
-      plant('east', 'undotted', true),
-      plant('east', 'no.root', true),
-    ])
-    await settles(
-      () => Promise.all(['un.labelled', 'undotted', 'no.root'].map((name) => exists('east', name))),
-      [false, false, false],
-    )
-    expect(await exists(t.namespace, 'other.hub')).toBe(true)
-
-    await hub.client.create(ManagedCluster, { metadata: { name: t.namespace } })
-    await settles(() => exists(t.namespace, 'other.hub'), false)
-  })
-
-  test('deletes a replica planted where its root is not placed', async () => {
+  test('deletes a replica that turns up where its root is not placed', async () => {
     await t.templated('p', [{}])
     await t.report('p', 'east', 'Compliant')
     await settles(async () => (await t.status('p'))?.compliant, 'Compliant')
-    await plant('west', `${t.namespace}.p`, true)
+    const metadata = marked(t.replicaKey('p', 'west'))
+    const spec = { disabled: false, 'policy-templates': [] }
+    await hub.client.create(Policy, { metadata, spec }, { fieldManager: 'policy-propagator' })
     await settles(() => t.placedOn('p'), ['east'])
   })
 

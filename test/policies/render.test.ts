@@ -158,8 +158,18 @@ describe('Secrets', () => {
     `  password={{hub ${secret}.password | b64dec hub}}`,
   )
 
+  const asOriginal = ['--plain-secret-lookups', '--allow-missing-values']
+
+  test('that are looked up are encrypted, and kept out of errors even when asked for', async () => {
+    const { stdout } = await render(policy(`a: '{{hub ${secret}.password | b64dec hub}}'`))
+    expect(dataIn(stdout)).toEqual({ a: '$ocm_encrypted:<masked>' })
+    const failing = await render(policy(`a: '{{hub fail (b64dec ${secret}.password) hub}}'`), '--show-secrets')
+    expect(failing.stderr).toContain('the cause is withheld')
+    expect(failing.stdout + failing.stderr).not.toContain('hunter2')
+  })
+
   test('are masked however they are used', async () => {
-    const { stdout } = await render(text)
+    const { stdout } = await render(text, ...asOriginal)
     expect(dataIn(stdout)).toEqual({
       sealed: '$ocm_encrypted:<masked>',
       shouted: '<masked>',
@@ -171,15 +181,15 @@ describe('Secrets', () => {
   })
 
   test('are masked in errors, and where a decoy cannot stand in', async () => {
-    const failing = await render(policy(`a: '{{hub fail (b64dec ${secret}.password) hub}}'`))
+    const failing = await render(policy(`a: '{{hub fail (b64dec ${secret}.password) hub}}'`), ...asOriginal)
     expect(failing.stderr).toContain('error calling fail: <masked>')
     expect(failing.stdout + failing.stderr).not.toContain('hunter2')
-    const parsed = await render(policy(`a: '{{hub (b64dec ${secret}.json | mustFromJson).pin hub}}'`))
+    const parsed = await render(policy(`a: '{{hub (b64dec ${secret}.json | mustFromJson).pin hub}}'`), ...asOriginal)
     expect([parsed.code, dataIn(parsed.stdout)]).toEqual([0, { a: '<masked>' }])
   })
 
   test('are shown when asked for', async () => {
-    const { stdout } = await render(text, '--show-secrets')
+    const { stdout } = await render(text, '--show-secrets', ...asOriginal)
     expect(dataIn(stdout)).toMatchObject({ shouted: 'HUNTER2', file: 'user=east\npassword=hunter2\n' })
     expect(stdout).toContain('throwaway key')
   })

@@ -278,7 +278,7 @@ describe('encryption', () => {
     await settles(() => decrypted(cluster), 'hush')
   }
 
-  test('covers every way of calling fromSecret, with a key for each cluster', async () => {
+  test('covers every way of reading a Secret, with a key for each cluster', async () => {
     await hub.client.create(Secret, { metadata: { namespace: t.namespace, name: 's' }, stringData: { k: 'hunter2' } })
     const read = 'fromSecret "" "s" "k"'
     await t.templated('p', [
@@ -287,6 +287,8 @@ describe('encryption', () => {
       { k: action(`(${read})`) },
       { k: action('1') },
       { k: action(`printf "app:%s@db" (${read} | base64dec) | base64enc`) },
+      { k: action('(lookup "v1" "Secret" "" "s").data.k | b64dec') },
+      { k: action('fail (lookup "v1" "Secret" "" "" | toJson)') },
     ])
     await t.select('p', ['east', 'west'])
     await settles(
@@ -295,6 +297,12 @@ describe('encryption', () => {
     )
     expect(await t.rendered('p', 'east', 3)).toEqual(definition({ k: '1' }))
     expect(await decrypted('east', 4)).toBe(btoa('app:hunter2@db'))
+    expect(await decrypted('east', 5)).toBe('hunter2')
+    await settles(
+      t.events,
+      expect.arrayContaining([expect.objectContaining({ message: has('the cause is withheld') })]),
+    )
+    expect(JSON.stringify([await t.events(), await t.replica('p')])).not.toMatch(/hunter2|aHVudGVyMg/)
     const secret = await secretOf('east')
     expect(secret.metadata.labels).toEqual({ [`${CLUSTER_GROUP}/backup`]: 'policy' })
     expect(secret.data?.key).not.toBe((await secretOf('west')).data?.key)

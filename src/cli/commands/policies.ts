@@ -3,6 +3,7 @@ import {
   DAY_MS,
   DEFAULT_CONCURRENCY,
   DEFAULT_ROTATION_DAYS,
+  DEFAULT_WITHDRAWAL_DELAY_MS,
   MANAGER_SETTINGS,
   addPolicies,
   addPolicyWebhooks,
@@ -13,6 +14,13 @@ import { managerFlags, serviceManager } from '../flags/manager.js'
 
 const workers = (count: number, what: string): Flag<number> => flag.int(count, `how many ${what} at once`, { min: 1 })
 
+const authorCheck = flag.boolean(true, "admit a policy only if its author has its templates' rights")
+/** Gives `undefined` unless it was typed, since only then does it contradict turning the webhooks off. */
+const checkAccountAccess: Flag<boolean | undefined> = {
+  ...authorCheck,
+  parse: (texts) => (texts.length > 0 ? authorCheck.parse(texts) : undefined),
+}
+
 const policyFlags = {
   ...managerFlags,
   namespaces: flag.list([], 'where to look for root policies; empty means WATCH_NAMESPACE, then all'),
@@ -22,10 +30,17 @@ const policyFlags = {
   'webhook-service': flag.optional('issue a certificate for this Service instead, kept in the Secret <name>-cert'),
   'webhook-configuration': flag.optional('with --webhook-service, keep the caBundle of this configuration current'),
   'shutdown-delay': flag.duration('5s', 'how long they keep serving after SIGTERM'),
-  'check-account-access': flag.boolean(false, "admit a policy only if its author has its templates' rights"),
+  'check-account-access': checkAccountAccess,
+  'withdrawal-delay': flag.duration(
+    `${DEFAULT_WITHDRAWAL_DELAY_MS / 1000}s`,
+    'how long a replica must have been unplaced before it is deleted',
+  ),
+  'delete-stray-policies': flag.boolean(false, "delete other people's policies from cluster namespaces"),
   'encryption-key-rotation': flag.int(DEFAULT_ROTATION_DAYS, 'days until a key is replaced', { min: 1 }),
   'disable-placementrule': flag.boolean(false, 'treat every PlacementRule as missing'),
   'template-function-denylist': flag.list([], 'template functions that fail when called'),
+  'allow-missing-values': flag.boolean(false, 'print a missing value in a hub template instead of failing'),
+  'plain-secret-lookups': flag.boolean(false, 'do not encrypt what lookup reads from a Secret'),
   'root-policy-max-concurrency': workers(DEFAULT_CONCURRENCY.roots, 'root policies to place'),
   'replicated-policy-max-concurrency': workers(DEFAULT_CONCURRENCY.replicas, 'replicas to render'),
   'policy-status-max-concurrency': workers(DEFAULT_CONCURRENCY.status, 'statuses to write'),
@@ -75,13 +90,24 @@ export async function main(argv: string[]): Promise<void> {
       configuration: flags['webhook-configuration'],
       shutdownDelayMs: flags['shutdown-delay'],
     })
-    addPolicyWebhooks(server, { checkAuthorsWith: flags['check-account-access'] ? manager.client : undefined })
+    addPolicyWebhooks(server, {
+      checkAuthorsWith: flags['check-account-access'] === false ? undefined : manager.client,
+    })
+  } else if (flags['check-account-access'] === undefined) {
+    manager.log.warn(
+      {},
+      'the webhooks are turned off, so whoever can write a Policy can use any account and read any Secret in its namespace',
+    )
   }
   await addPolicies(manager, {
     namespaces,
+    withdrawalDelayMs: flags['withdrawal-delay'],
+    deleteStrays: flags['delete-stray-policies'],
     placementRules: !flags['disable-placementrule'],
     keyRotationMs: flags['encryption-key-rotation'] * DAY_MS,
     deniedFunctions: flags['template-function-denylist'],
+    allowMissingValues: flags['allow-missing-values'],
+    plainSecretLookups: flags['plain-secret-lookups'],
     complianceMetric: process.env.DISABLE_REPORT_METRICS?.toLowerCase() !== 'true',
     concurrency: {
       roots: flags['root-policy-max-concurrency'],

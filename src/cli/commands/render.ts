@@ -22,6 +22,9 @@ interface Options {
   readonly context?: string
   readonly impersonate?: boolean
   readonly showSecrets?: boolean
+  readonly allowMissingValues?: boolean
+  readonly plainSecretLookups?: boolean
+  readonly deleteStrayPolicies?: boolean
   readonly templateFunctionDenylist?: string[]
   readonly output: 'yaml' | 'json'
 }
@@ -48,6 +51,9 @@ export function command(): Command {
     .option('--impersonate', "impersonate the policy's account instead of asking for a token")
     .option('--show-secrets', 'print what depends on Secrets instead of masking it')
     .option('--template-function-denylist <a,b>', 'functions that fail when called, as for deputy policies', names)
+    .option('--allow-missing-values', 'print a missing value instead of failing, as for deputy policies')
+    .option('--plain-secret-lookups', 'do not encrypt what lookup reads from a Secret, as for deputy policies')
+    .option('--delete-stray-policies', 'with --diff, as for deputy policies')
     .addOption(new Option('-o, --output <format>', 'how to print replicas').choices(['yaml', 'json']).default('yaml'))
 }
 

@@ -5,10 +5,12 @@ export const CLUSTER_GROUP = 'cluster.open-cluster-management.io'
 export const APPS_GROUP = 'apps.open-cluster-management.io'
 
 export const ROOT_LABEL = `${POLICY_GROUP}/root-policy`
+export const CLUSTER_NAMESPACE_LABEL = `${POLICY_GROUP}/cluster-namespace`
 export const PLACEMENT_LABEL = `${CLUSTER_GROUP}/placement`
 export const IV_ANNOTATION = `${POLICY_GROUP}/encryption-iv`
 export const TRIGGER_ANNOTATION = `${POLICY_GROUP}/trigger-update`
 export const TEMPLATE_ERROR_ANNOTATION = `${POLICY_GROUP}/hub-templates-error`
+export const ALLOW_MISSING_ANNOTATION = 'kube-deputy.dev/allow-missing-values'
 export const DISABLE_TEMPLATES_ANNOTATION = `${POLICY_GROUP}/disable-templates`
 
 export type Strings = Readonly<Record<string, string>>

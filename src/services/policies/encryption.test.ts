@@ -35,7 +35,13 @@ test('a young key waits for its day', () => {
   expect(plan('2026-02-28T00:00:00Z', { key, previousKey: '' })).toEqual({ action: 'wait', dueInMs: 29 * DAY })
 })
 
-test.each([undefined, 'March 1 2026', '2026-01-30T00:00:00Z'])('a key stamped %s is rotated', (stamp) => {
+test("a key without a stamp is rotated if it has the propagator's label, and is otherwise somebody else's", () => {
+  const { metadata, data } = newKeySecret('east', now)
+  const actionFor = (labels) => planKey(summarizeKey({ metadata: { labels }, data } as never), 30 * DAY, now).action
+  expect([actionFor(metadata?.labels), actionFor({})]).toEqual(['rotate', 'foreign'])
+})
+
+test.each(['', 'March 1 2026', '2026-01-30T00:00:00Z'])('a key stamped %s is rotated', (stamp) => {
   const { action, secret } = plan(stamp, { key, other: 'a2VwdA==' })
   expect([action, secret.metadata.annotations[LAST_ROTATED]]).toEqual(['rotate', '2026-03-01T00:00:00Z'])
   expect(secret.data).toEqual({ key: expect.not.stringContaining(key), previousKey: key, other: 'a2VwdA==' })

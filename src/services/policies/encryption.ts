@@ -5,6 +5,7 @@ import { CLUSTER_GROUP, parseTime, POLICY_GROUP, timeText } from './api.js'
 
 export const KEY_SECRET = 'policy-encryption-key'
 export const LAST_ROTATED = `${POLICY_GROUP}/last-rotated`
+const BACKUP_LABEL = `${CLUSTER_GROUP}/backup`
 const DISABLE_ROTATION = `${POLICY_GROUP}/disable-rotation`
 
 /** As the agents find it in a definition. */
@@ -37,7 +38,7 @@ export function decodeKey(base64: string | undefined): Uint8Array | undefined {
 const newKey = (): string => randomBytes(32).toString('base64')
 
 export function newKeySecret(cluster: string, now: number): Draft<Secret> {
-  const labels = { [`${CLUSTER_GROUP}/backup`]: 'policy' }
+  const labels = { [BACKUP_LABEL]: 'policy' }
   return {
     metadata: { namespace: cluster, name: KEY_SECRET, labels, annotations: { [LAST_ROTATED]: timeText(now) } },
     data: { key: newKey() },
@@ -59,7 +60,7 @@ export function summarizeKey({ apiVersion, kind, metadata, data }: Secret): Secr
   return {
     apiVersion,
     kind,
-    metadata: { name, namespace, uid, resourceVersion, annotations },
+    metadata: { name, namespace, uid, resourceVersion, annotations, labels: kept(metadata.labels, BACKUP_LABEL) },
     data: kept(data, 'key', 'previousKey'),
   }
 }
@@ -67,6 +68,8 @@ export function summarizeKey({ apiVersion, kind, metadata, data }: Secret): Secr
 export type KeyPlan =
   /** Someone else manages this key. */
   | { readonly action: 'none' }
+  /** Nothing shows that a propagator made it, or was told to look after it. */
+  | { readonly action: 'foreign' }
   | { readonly action: 'wait'; readonly dueInMs: number }
   | { readonly action: 'rotate' | 'repair'; readonly secret: Secret; readonly dueInMs: number }
 
@@ -74,8 +77,9 @@ export type KeyPlan =
 export function planKey(secret: Secret, periodMs: number, now: number): KeyPlan {
   const { metadata, data = {} } = secret
   if (metadata.annotations?.[DISABLE_ROTATION]?.toLowerCase() === 'true') return { action: 'none' }
-  const rotated = metadata.annotations?.[LAST_ROTATED] ?? ''
-  const dueInMs = parseTime(rotated) + periodMs - now
+  const rotated = metadata.annotations?.[LAST_ROTATED]
+  if (rotated === undefined && metadata.labels?.[BACKUP_LABEL] !== 'policy') return { action: 'foreign' }
+  const dueInMs = parseTime(rotated ?? '') + periodMs - now
   const current = decodeKey(data.key) ? data.key : undefined
   if (!(dueInMs > 0) || !current) {
     const annotations = { ...metadata.annotations, [LAST_ROTATED]: timeText(now) }

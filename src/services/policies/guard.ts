@@ -80,13 +80,20 @@ export function authorGuard(client: Client, compile: Compiler): ValidatingHandle
     const definitions = compileAll({ annotations: object.metadata.annotations, spec: object.spec }, compile)
     const kinds = definitions.flatMap((definition) => (definition ? kindsRead(definition) : []))
     const { username: user, uid, groups, extra } = userInfo
+    async function may(verb: string, resource: { group: string; resource: string }): Promise<boolean> {
+      const spec = { user, uid, groups, extra, resourceAttributes: { ...resource, verb, namespace } }
+      return (await client.create(SubjectAccessReview, { spec }, { signal: ctx.signal })).status?.allowed === true
+    }
+    /** As with the built-in `edit` role. Such an author has the namespace's Secrets and all its accounts already. */
+    const editsNamespace = async (): Promise<boolean> =>
+      (await may('list', { group: '', resource: 'secrets' })) &&
+      may('impersonate', { group: '', resource: 'serviceaccounts' })
+
     try {
       for (const kind of new Map(kinds.map((each) => [`${each.apiVersion} ${each.kind}`, each])).values()) {
         const resource = await resourceOf(client, kind)
-        if (!resource) continue
-        const spec = { user, uid, groups, extra, resourceAttributes: { ...resource, verb: 'list', namespace } }
-        const review = await client.create(SubjectAccessReview, { spec }, { signal: ctx.signal })
-        if (review.status?.allowed) continue
+        if (!resource || (await may('list', resource))) continue
+        if (await editsNamespace()) return
         const what = resource.resource === '*' ? 'every resource' : resource.resource
         return ctx.deny(
           `"${user}" may not list ${what} in the namespace ${namespace}, which the policy's hub templates could read; ` +

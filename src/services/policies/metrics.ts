@@ -1,8 +1,9 @@
 import { Counter, Gauge, Histogram } from 'prom-client'
 import type { KubeObject, Manager, Task } from '../../index.js'
 import { isStub } from '../shared/tenant-objects.js'
-import { keyOf, rootOf, type Compliance, type PolicyKey } from './api.js'
+import { keyOf, replicaName, rootOf, type Compliance, type PolicyKey } from './api.js'
 import type { Hub } from './controllers/hub.js'
+import { wasRoot } from './ownership.js'
 
 export interface Metrics {
   /** Counts it if the work fails. */
@@ -54,13 +55,14 @@ export function addComplianceMetric(manager: Manager, hub: Hub): void {
       const { leading, shards } = manager.stats()
       if (!(shards?.includes(0) ?? leading)) return
       for (const root of hub.roots.peekAll()) {
-        if (isCluster(root.metadata.namespace)) continue
+        const cluster = hub.clusters.peek({ name: root.metadata.namespace ?? '' })
+        if (cluster && !wasRoot(root, cluster, hub.replicas.peekAll({ name: replicaName(keyOf(root)) }))) continue
         if (isStub(root)) set(keyOf(root), undefined, undefined)
         else if (!root.spec.disabled) set(keyOf(root), undefined, root.status?.compliant)
       }
-      for (const { metadata, compliant } of hub.replicas.peekAll()) {
+      for (const { metadata, compliant, isMarked } of hub.replicas.peekAll()) {
         const root = rootOf(metadata.name)
-        if (root && hub.covers(root.namespace) && isCluster(metadata.namespace))
+        if (root && isMarked && hub.covers(root.namespace) && isCluster(metadata.namespace))
           set(root, metadata.namespace, compliant)
       }
     },

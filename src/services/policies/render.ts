@@ -1,5 +1,5 @@
 import { mebibytes } from '../../core/memory.js'
-import { AccountNotFoundError, isRefusal, type AccountKey } from '../../index.js'
+import { AccountNotFoundError, isRefusal, UnknownKindError, type AccountKey } from '../../index.js'
 import {
   DISABLE_TEMPLATES_ANNOTATION,
   isTrue,
@@ -89,6 +89,8 @@ async function readLabels(read: Promise<Strings | undefined>, name: string): Pro
   } catch (cause) {
     const { apiVersion, kind } = ManagedCluster
     const error = explainFailure(cause, { apiVersion, kind, namespace: '', name, selector: '' })
+    // Every hub has this kind, so its absence from discovery will pass.
+    if (cause instanceof UnknownKindError) throw new UnavailableError(error.message)
     if (error instanceof UnavailableError) throw error
     return error
   }
@@ -118,17 +120,16 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
 
   const usage = new Usage(allowance)
   let cipher: Cipher | undefined
+  const cipherOnce = async (): Promise<Cipher> =>
+    (cipher ??= { key: await world.encryptionKey(), iv: chooseIv(request.iv, root.annotations?.[IV_ANNOTATION]) })
   async function render(definition: CompiledDefinition): Promise<Rendered> {
     if (!source) return accountFailure(account as AccountKey, unusable as Error)
     const clusterLabels = definition.usesClusterLabels
       ? await readLabels(world.clusterLabels(source, account), cluster)
       : undefined
     if (clusterLabels instanceof Error) return failed(`failed to get .ManagedClusterLabels: ${clusterLabels.message}`)
-    if (definition.encrypts) {
-      cipher ??= { key: await world.encryptionKey(), iv: chooseIv(request.iv, root.annotations?.[IV_ANNOTATION]) }
-    }
     const scope = { source, cluster, confinedTo: account ? undefined : root.namespace, lists: new Set<string>() }
-    return definition.render({ scope, policy: root, clusterLabels, cipher, signal: world.signal, usage })
+    return definition.render({ scope, policy: root, clusterLabels, cipher: cipherOnce, signal: world.signal, usage })
   }
 
   const templates: PolicyTemplate[] = []
@@ -142,7 +143,7 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
         failures.push({ ...result.failure, index })
         objectDefinition = markFailed(objectDefinition, result.failure)
       } else {
-        const iv = definition.encrypts ? cipher?.iv : undefined
+        const { iv } = result
         objectDefinition = iv ? annotate(result.definition, IV_ANNOTATION, iv) : result.definition
       }
     }

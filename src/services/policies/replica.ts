@@ -2,6 +2,7 @@ import { hash } from 'node:crypto'
 import { digitsAt, isLong } from '../../core/exact-numbers.js'
 import type { KubeObject } from '../../index.js'
 import {
+  CLUSTER_NAMESPACE_LABEL,
   IV_ANNOTATION,
   POLICY_GROUP,
   replicaName,
@@ -14,6 +15,7 @@ import {
   type PolicyTemplate,
   type Strings,
 } from './api.js'
+import { isMarked } from './ownership.js'
 
 /** All of a root policy that its replicas depend on: no status, and dependencies in canonical form. */
 export interface Root extends PolicyKey {
@@ -50,7 +52,7 @@ export function buildReplica(root: Root, { cluster, override, templates, iv }: R
     ...copy(root.labels),
     [ROOT_LABEL]: name,
     [`${POLICY_GROUP}/cluster-name`]: cluster,
-    [`${POLICY_GROUP}/cluster-namespace`]: cluster,
+    [CLUSTER_NAMESPACE_LABEL]: cluster,
   }
   const annotations = {
     ...copy(root.annotations),
@@ -87,6 +89,7 @@ export function digestOf({ metadata, spec }: Replica | Policy): string {
 export interface ReplicaSummary extends KubeObject {
   /** Under `spec`, so that the library knows a change here for the echo of a write to the spec. */
   readonly spec: { readonly digest: string; readonly iv: string | undefined }
+  readonly isMarked: boolean
   readonly compliant: Compliance | undefined
 }
 
@@ -96,11 +99,14 @@ const LONGEST_IV = 64
 export function summarize(replica: Policy): ReplicaSummary {
   const { name, namespace, uid, resourceVersion, annotations } = replica.metadata
   const iv = annotations?.[IV_ANNOTATION]
+  const marked = isMarked(replica)
   return {
     apiVersion: replica.apiVersion,
     kind: replica.kind,
     metadata: { name, namespace, uid, resourceVersion },
     spec: { digest: digestOf(replica), iv: iv && (iv.length > LONGEST_IV ? '' : iv) },
-    compliant: replica.status?.compliant,
+    isMarked: marked,
+    // The state of somebody else's Policy says nothing of the root.
+    compliant: marked ? replica.status?.compliant : undefined,
   }
 }

@@ -4,18 +4,23 @@ import { addAutomation } from './automation/controller.js'
 import { addOrphanCleanup, removalTask } from './controllers/cleanup.js'
 import { declareHub, type HubOptions } from './controllers/hub.js'
 import { addKeyRotation, keySource } from './controllers/keys.js'
+import { OwnReplicas } from './controllers/own-replicas.js'
 import { createPlanner } from './controllers/plan.js'
 import { addPropagation } from './controllers/propagate.js'
 import { replicaTask } from './controllers/replicate.js'
 import { addRootStatus } from './controllers/root-status.js'
 import { addSetStatus } from './controllers/set-status.js'
 import { noticeTask } from './controllers/shared.js'
+import { Withdrawals } from './controllers/withdrawals.js'
 import { aliasController } from './metric-alias.js'
 import { addComplianceMetric, addWatchMetric, rootMetrics } from './metrics.js'
+import { cacheIsCurrent } from './placement/lag.js'
 import { createCompiler } from './templates/compiler.js'
+import type { Dialect } from './templates/definition.js'
 
 export const DAY_MS = 24 * 60 * 60 * 1000
 export const DEFAULT_ROTATION_DAYS = 30
+export const DEFAULT_WITHDRAWAL_DELAY_MS = 10_000
 export const DEFAULT_CONCURRENCY = { roots: 2, replicas: 10, status: 5, keys: 10 }
 
 const HEAP_BYTES = getHeapStatistics().heap_size_limit
@@ -30,11 +35,13 @@ export const MANAGER_SETTINGS = {
   maxCachedBytes: Math.floor(HEAP_BYTES / 4),
 }
 
-export interface PolicyOptions extends HubOptions {
+export interface PolicyOptions extends HubOptions, Dialect {
+  /** How long a replica must have been unplaced before it is deleted. Default 10,000. */
+  readonly withdrawalDelayMs?: number | undefined
+  /** Deletes other people's Policies from cluster namespaces, except those that were roots. Default false. */
+  readonly deleteStrays?: boolean | undefined
   /** The age at which a cluster's encryption key is replaced. Default 30 days. */
   readonly keyRotationMs?: number | undefined
-  /** Template functions that fail when called. Default: only `env`, `expandenv` and `getHostByName` do. */
-  readonly deniedFunctions?: readonly string[] | undefined
   /** Whether to serve `policy_governance_info`, which has a series for each replica. Default true. */
   readonly complianceMetric?: boolean | undefined
   readonly concurrency?: typeof DEFAULT_CONCURRENCY | undefined
@@ -48,19 +55,39 @@ export interface PolicyOptions extends HubOptions {
 /** Adds the policy propagator to a manager that has not started yet. */
 export async function addPolicies(manager: Manager, options: PolicyOptions = {}): Promise<void> {
   const { concurrency = DEFAULT_CONCURRENCY, clock = systemClock } = options
+  const { withdrawalDelayMs = DEFAULT_WITHDRAWAL_DELAY_MS, deleteStrays: deletesStrays = false } = options
   const periodMs = options.keyRotationMs ?? DEFAULT_ROTATION_DAYS * DAY_MS
   const hub = await declareHub(manager, options, options.maxObjectBytes ?? HEAP_BYTES / 4)
-  const plan = createPlanner(hub, options.maxReplicas ?? HEAP_BYTES / HEAP_PER_REPLICA)
-  const compile = createCompiler(options.deniedFunctions)
+  const own = new OwnReplicas(manager.client, hub, deletesStrays)
+  const withdrawals = new Withdrawals(withdrawalDelayMs, clock, (namespace, signal) =>
+    cacheIsCurrent(manager, hub.placement, namespace, signal),
+  )
+  const plan = createPlanner(hub, options.maxReplicas ?? HEAP_BYTES / HEAP_PER_REPLICA, withdrawals)
+  const compile = createCompiler(options)
   const metrics = rootMetrics(manager)
   const notice = noticeTask(manager)
   const keyFor = keySource(hub, clock)
-  const replicate = replicaTask(manager, hub, { compile, keyFor, clock, concurrency: concurrency.replicas })
-  const remove = removalTask(manager, hub, concurrency.replicas)
+  const replicate = replicaTask(manager, hub, {
+    compile,
+    keyFor,
+    own,
+    withdrawalDelayMs,
+    clock,
+    concurrency: concurrency.replicas,
+  })
+  const cleanup = { own, withdrawals, concurrency: concurrency.replicas }
+  const remove = removalTask(manager, hub, cleanup)
 
-  addPropagation(manager, hub, { replicate, plan, metrics, concurrency: concurrency.roots })
-  const rootStatus = addRootStatus(manager, hub, { remove, notice, plan, metrics, concurrency: concurrency.status })
-  addOrphanCleanup(manager, hub, rootStatus, concurrency.replicas)
+  addPropagation(manager, hub, { replicate, notice, deletesStrays, plan, metrics, concurrency: concurrency.roots })
+  const rootStatus = addRootStatus(manager, hub, {
+    remove,
+    notice,
+    plan,
+    withdrawals,
+    metrics,
+    concurrency: concurrency.status,
+  })
+  addOrphanCleanup(manager, hub, rootStatus, cleanup)
   addSetStatus(manager, hub, notice, concurrency.status)
   addKeyRotation(manager, hub, { periodMs, clock, concurrency: concurrency.keys })
   addWatchMetric(manager, hub, replicate)

@@ -5,10 +5,9 @@ const policyOf = (length: number, item: (index: number) => object) => ({
   spec: { 'policy-templates': [{ objectDefinition: { items: Array.from({ length }, (_, index) => item(index)) } }] },
 })
 
-test('a policy that would take far more memory than its size is denied, unless it is stored already', () => {
+test('a policy that would take far more memory than its size is denied', () => {
   const dense = policyOf(333_000, () => ({}))
-  expect(densityProblem(dense, undefined)).toContain('too many values')
-  expect(densityProblem(dense, structuredClone(dense))).toBeUndefined()
+  expect(densityProblem(dense)).toContain('too many values')
   const rule = (index) => ({
     apiGroups: [''],
     resources: ['pods'],
@@ -17,7 +16,7 @@ test('a policy that would take far more memory than its size is denied, unless i
   })
   const variable = (index) => ({ name: `VAR_${index}`, value: 'true' })
   for (const large of [policyOf(16_000, rule), policyOf(40_000, variable)])
-    expect(densityProblem(large, undefined)).toBeUndefined()
+    expect(densityProblem(large)).toBeUndefined()
 })
 
 // Anything quadratic would outlast the test's timeout at this length.

@@ -1,4 +1,4 @@
-import { isRecord, jsonEqual } from '../../core/json.js'
+import { isRecord } from '../../core/json.js'
 import { heapBytes, mebibytes } from '../../core/memory.js'
 import type { Reviewed } from '../../index.js'
 import { ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
@@ -36,10 +36,9 @@ export function densityOf(spec: object, atMost = Infinity): string | undefined {
   return `its spec has too many values for its size: it would take ${mebibytes(bytes)} of memory; split it`
 }
 
-export function densityProblem({ spec }: Reviewed<Policy>, before: Reviewed<Policy> | undefined): string | undefined {
+export function densityProblem({ spec }: Reviewed<Policy>): string | undefined {
   const problem = densityOf(spec)
-  // What is stored already must stay editable, or it could not shed a finalizer.
-  return problem && !jsonEqual(spec, before?.spec) ? `the policy is refused: ${problem}` : undefined
+  return problem && `the policy is refused: ${problem}`
 }
 
 export function setSizeProblem({ policies = [], exclusions = [] }: PolicySetSpec): string | undefined {

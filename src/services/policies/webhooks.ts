@@ -1,3 +1,4 @@
+import { jsonEqual } from '../../core/json.js'
 import type { AdmissionServer, Client, WebhookDefinition } from '../../index.js'
 import { Policy, POLICY_GROUP, PolicySet } from './api.js'
 import { authorGuard } from './guard.js'
@@ -8,21 +9,40 @@ const POLICY_PATH = '/validate-policy-open-cluster-management-io-v1-policy'
 const SET_PATH = '/validate-policy-open-cluster-management-io-v1beta1-policyset'
 
 export interface PolicyWebhookOptions {
-  /** Checks the rights of each policy's author, through this client. Default: anyone may use any account. */
-  readonly checkAuthorsWith?: Client | undefined
+  /** Checks the rights of each policy's author, through this client. With `undefined`, anyone may use any account. */
+  readonly checkAuthorsWith: Client | undefined
 }
 
-export function addPolicyWebhooks(server: AdmissionServer, { checkAuthorsWith }: PolicyWebhookOptions = {}): void {
+/** The API server does not ask about any other update, so a finalizer can be removed while the service is down. */
+const CHANGES_CONTENT = {
+  name: 'changes-content',
+  expression: [
+    "request.operation != 'UPDATE'",
+    'object.spec != oldObject.spec',
+    'object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})',
+    'object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})',
+  ].join(' || '),
+}
+
+type WithSpec = { readonly spec: object } | null | undefined
+
+/** What is stored already must stay editable, or it could not shed a finalizer. */
+function changesSpec({ object, oldObject }: { readonly object?: WithSpec; readonly oldObject?: WithSpec }): boolean {
+  return !jsonEqual(object?.spec, oldObject?.spec)
+}
+
+export function addPolicyWebhooks(server: AdmissionServer, { checkAuthorsWith }: PolicyWebhookOptions): void {
   const guard = checkAuthorsWith && authorGuard(checkAuthorsWith, createCompiler())
   server.validate({ path: POLICY_PATH, kind: Policy }, (request, ctx) => {
-    const { object, oldObject, namespace = '', operation } = request
+    const { object, namespace = '', operation } = request
     const problem =
+      changesSpec(request) &&
       object &&
-      (policyProblem(object, namespace, operation === 'CREATE') ?? densityProblem(object, oldObject ?? undefined))
+      (policyProblem(object, namespace, operation === 'CREATE') ?? densityProblem(object))
     return problem ? ctx.deny(problem) : guard?.(request, ctx)
   })
-  server.validate({ path: SET_PATH, kind: PolicySet }, ({ object }, ctx) => {
-    const problem = object && policySetProblem(object.spec)
+  server.validate({ path: SET_PATH, kind: PolicySet }, (request, ctx) => {
+    const problem = changesSpec(request) && request.object && policySetProblem(request.object.spec)
     if (problem) ctx.deny(problem)
   })
 }
@@ -38,12 +58,14 @@ export function policyWebhooks(checksAuthors: boolean): WebhookDefinition[] {
       path: POLICY_PATH,
       rules: rules('v1', 'policies'),
       failurePolicy: checksAuthors ? 'Fail' : 'Ignore',
+      matchConditions: [CHANGES_CONTENT],
     },
     {
       name: 'policyset.open-cluster-management.io.webhook',
       path: SET_PATH,
       rules: rules('v1beta1', 'policysets'),
       failurePolicy: 'Ignore',
+      matchConditions: [CHANGES_CONTENT],
     },
   ]
 }

@@ -1,3 +1,4 @@
+import type { Proof } from '../../core/deletion.js'
 import { ensure } from '../../core/maps.js'
 import { ConfigError, DeputyError, toError } from '../../core/errors.js'
 import { jsonEqual } from '../../core/json.js'
@@ -5,7 +6,10 @@ import { keyText, type KubeObject } from '../../core/object.js'
 import type { Client } from '../../index.js'
 import {
   type Compiler,
+  type Dialect,
   ManagedCluster,
+  NOT_A_REPLICA,
+  NOT_MARKED,
   PlacementReader,
   Policy,
   type PolicyKey,
@@ -17,11 +21,15 @@ import {
   compareText,
   createCompiler,
   decidePlacement,
+  isMarked,
+  isOwnReplica,
   keyOf,
   plainKinds,
   replicaName,
   rootOf,
-  unlessUnknown,
+  unlessUninstalled,
+  wasRoot,
+  writtenByPropagator,
 } from '../../services/policies/index.js'
 import { readManifests } from '../../support/manifests/index.js'
 import { type Change, changesBetween } from './changes.js'
@@ -30,14 +38,14 @@ import { hubLookups, type HubOptions } from './lookups.js'
 import { type Backend, Renderer } from './renderer.js'
 import { policiesIn } from './select.js'
 
-export interface DiffOptions extends HubOptions {
+export interface DiffOptions extends HubOptions, Dialect {
   /** The policies to compare. With none, they are the hub's own, from `namespace` or else from all. */
   readonly files: readonly string[]
   /** Default: every cluster. */
   readonly cluster?: string | undefined
   readonly policy?: string | undefined
   readonly showSecrets?: boolean | undefined
-  readonly deniedFunctions?: readonly string[] | undefined
+  readonly deleteStrayPolicies?: boolean | undefined
 }
 
 export interface Comparison {
@@ -54,12 +62,9 @@ const REPLICAS_AT_ONCE = 10
 /** Any read of a Secret, a literal one, or a ciphertext. */
 const MENTIONS_SECRET = /Secret|\bprotect\b|\$ocm_encrypted:/
 
-const deletion = (key: PolicyKey, reason: string): Comparison => ({
-  replica: keyText(key),
-  action: 'delete',
-  changes: [],
-  notes: [reason],
-})
+interface Found extends PolicyKey {
+  readonly ours: Proof
+}
 
 function contentOf({
   metadata: { labels = {}, annotations = {} },
@@ -70,16 +75,16 @@ function contentOf({
 
 class HubComparison {
   private readonly compile: Compiler
-  /** The cluster namespaces that hold a replica of each name. */
-  private readonly replicas = new Map<string, string[]>()
-  private clusters = new Set<string>()
+  /** The labelled Policies of each name, without those of other hubs. */
+  private readonly replicas = new Map<string, Found[]>()
+  private clusters = new Map<string, KubeObject>()
 
   constructor(
     private readonly client: Client,
     private readonly backend: Backend,
     private readonly options: DiffOptions,
   ) {
-    this.compile = createCompiler(options.deniedFunctions)
+    this.compile = createCompiler(options)
   }
 
   /** `given` stands in for the hub's own policies. */
@@ -89,15 +94,31 @@ class HubComparison {
     await this.findReplicas(given || only ? policies : undefined)
     for (const policy of policies) {
       const key = keyOf(policy)
-      if (!this.clusters.has(key.namespace)) yield* this.comparePolicy(policy, given !== undefined)
+      if (await this.isRoot(policy, given !== undefined)) yield* this.comparePolicy(policy, given !== undefined)
       else if ((cluster ?? key.namespace) === key.namespace)
-        yield deletion(key, 'it is in a cluster namespace, and is no replica')
+        yield this.deletion({ ...key, ours: 'somebody else made it' }, NOT_A_REPLICA)
     }
     if (given || only) return
-    for (const [name, clusters] of this.replicas) {
+    for (const [name, found] of this.replicas) {
       if (namespace && rootOf(name)?.namespace !== namespace) continue
-      for (const each of clusters) yield deletion({ namespace: each, name }, 'it has no root policy')
+      for (const each of found) yield this.deletion(each, 'it has no root policy')
     }
+  }
+
+  private deletion({ ours, ...key }: Found, reason: string): Comparison {
+    const replica = keyText(key)
+    if (ours === true || this.options.deleteStrayPolicies)
+      return { replica, action: 'delete', changes: [], notes: [reason] }
+    return { replica, action: 'keep', changes: [], notes: [`${reason}, but is kept, because ${ours}`] }
+  }
+
+  private async isRoot(policy: Policy, isFromFile: boolean): Promise<boolean> {
+    const key = keyOf(policy)
+    const cluster = this.clusters.get(key.namespace)
+    if (!cluster) return true
+    const stored = isFromFile ? await this.client.get(Policy, key) : policy
+    const query = { labels: ROOT_LABEL, fields: { 'metadata.name': replicaName(key) }, metadataOnly: true }
+    return stored !== undefined && wasRoot(stored, cluster, await this.client.list(Policy, query))
   }
 
   private async rootsOnHub(): Promise<Policy[]> {
@@ -115,12 +136,14 @@ class HubComparison {
     const fields = cluster ? { 'metadata.name': cluster } : undefined
     const clusters = await this.client.list(ManagedCluster, { fields, metadataOnly: true })
     if (cluster && clusters.length === 0) throw new ConfigError(`the hub has no ManagedCluster ${cluster}`)
-    this.clusters = new Set(clusters.map(({ metadata }) => metadata.name))
+    this.clusters = new Map(clusters.map((each) => [each.metadata.name, each]))
     const only = of?.length === 1 && of[0] ? { 'metadata.name': replicaName(keyOf(of[0])) } : undefined
     const query = { namespace: cluster, labels: ROOT_LABEL, fields: only, metadataOnly: true }
     for await (const { items } of this.client.pages(Policy, query)) {
-      for (const { namespace, name } of items.map(keyOf)) {
-        if (this.clusters.has(namespace)) ensure(this.replicas, name, () => []).push(namespace)
+      for (const item of items) {
+        const found = { ...keyOf(item), ours: isOwnReplica(item) }
+        if (found.ours === true || this.clusters.has(found.namespace))
+          ensure(this.replicas, found.name, () => []).push(found)
       }
     }
   }
@@ -132,7 +155,9 @@ class HubComparison {
     const routes = await new PlacementReader(own, plainKinds, key.namespace).routes(key.name)
     const placed = decidePlacement(key.name, policy.spec, routes).targets
     const targets = placed.filter(({ cluster }) => (this.options.cluster ?? cluster) === cluster)
-    const spec = await canonicalSpec(policy.spec, key.namespace, (set) => unlessUnknown(own.get(PolicySet, set)))
+    const spec = await canonicalSpec(policy.spec, key.namespace, (set) =>
+      unlessUninstalled(own.get(PolicySet, set), own, PolicySet, set.namespace),
+    )
     const root: Root = {
       ...key,
       uid: '',
@@ -150,8 +175,8 @@ class HubComparison {
     }
     const wanted = new Set(targets.map(({ cluster }) => cluster))
     const reason = policy.spec.disabled ? 'the policy is disabled' : 'the policy is not placed there'
-    for (const namespace of (this.replicas.get(name) ?? []).sort(compareText)) {
-      if (!wanted.has(namespace)) yield deletion({ namespace, name }, reason)
+    for (const found of (this.replicas.get(name) ?? []).sort((a, b) => compareText(a.namespace, b.namespace))) {
+      if (!wanted.has(found.namespace)) yield this.deletion(found, reason)
     }
     this.replicas.delete(name)
   }
@@ -174,6 +199,8 @@ class HubComparison {
   ): Promise<Omit<Comparison, 'replica'>> {
     const { showSecrets } = this.options
     const live = await this.client.get(Policy, key)
+    if (live && !isMarked(live) && writtenByPropagator(live) !== true && !this.options.deleteStrayPolicies)
+      return { action: 'unknown', changes: [], notes: [`a Policy of this name is kept, because ${NOT_MARKED}`] }
     const renderer = new Renderer(root, target, this.backend, this.compile, 'required')
     const real = await renderer.render(live)
     if (real.retry) throw real.retry

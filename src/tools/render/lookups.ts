@@ -47,6 +47,7 @@ function remembering(client: Client): Source {
     ensure(answers, JSON.stringify(question), ask) as Promise<T>
   return {
     resource: (kind) => client.resource(kind),
+    request: (request) => once(['request', request], () => client.request(request)),
     get: (kind, key) => once(['get', kind, key], () => client.get(kind, key).then((found) => found && asCached(found))),
     list: (kind, query) =>
       once(['list', kind, query], () => client.list(kind, query).then((found) => found.map(asCached))),

@@ -1,4 +1,4 @@
-import { isRefusal } from '../../core/errors.js'
+import { isRefusal, UnknownKindError } from '../../core/errors.js'
 import {
   type Compiler,
   PlacementReader,
@@ -13,7 +13,6 @@ import {
   plainKinds,
   policyProblem,
   replicaName,
-  unlessUnknown,
 } from '../../services/policies/index.js'
 import { type Backend, Renderer } from './renderer.js'
 
@@ -35,8 +34,9 @@ export interface Preview {
 /** Reads what improves a preview, and what a policy's author may well be refused. */
 async function optional<T>(read: Promise<T>, onRefusal?: () => void): Promise<T | undefined> {
   try {
-    return await unlessUnknown(read)
+    return await read
   } catch (error) {
+    if (error instanceof UnknownKindError) return undefined
     if (!isRefusal(error)) throw error
     onRefusal?.()
     return undefined

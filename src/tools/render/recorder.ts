@@ -55,6 +55,7 @@ export function record(
     sawSecret: () => sawSecret,
     source: {
       resource: (kind) => source.resource(kind),
+      request: source.request?.bind(source),
       async get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey) {
         const object = await note(kind, keyText(key), source.get(kind, key), (found) => (found ? 'found' : 'not found'))
         return object && pass(kind, object)

@@ -1,5 +1,5 @@
 import { keyText } from '../../core/object.js'
-import { type Policy, createCompiler } from '../../services/policies/index.js'
+import { type Dialect, type Policy, createCompiler } from '../../services/policies/index.js'
 import { readManifests } from '../../support/manifests/index.js'
 import { checked } from './check.js'
 import { describeFailure } from './locate.js'
@@ -7,7 +7,7 @@ import { fileLookups, hubLookups, type HubOptions } from './lookups.js'
 import { preview, type Preview } from './preview.js'
 import { policiesIn } from './select.js'
 
-export interface RenderOptions extends HubOptions {
+export interface RenderOptions extends HubOptions, Dialect {
   /** Files or directories with policies, or `-` for standard input. */
   readonly files: readonly string[]
   readonly cluster: string
@@ -16,7 +16,6 @@ export interface RenderOptions extends HubOptions {
   /** Only the policy of this name. */
   readonly policy?: string | undefined
   readonly showSecrets?: boolean | undefined
-  readonly deniedFunctions?: readonly string[] | undefined
 }
 
 export interface RenderedReplica extends Preview {
@@ -37,7 +36,7 @@ export async function renderPolicies(options: RenderOptions): Promise<Rendering>
     manifest,
     given: checked(manifest),
   }))
-  const compile = createCompiler(options.deniedFunctions)
+  const compile = createCompiler(options)
   const lookups = objects
     ? fileLookups([...manifests, ...(await readManifests(objects))], options)
     : hubLookups(options)

@@ -19,8 +19,18 @@ export interface JobContext {
   readonly violations: Readonly<Record<string, unknown>> | null
 }
 
-export function controllerReference({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
+function controllerReference({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true, blockOwnerDeletion: true }
+}
+
+/** The automation's owners with this policy in place of any earlier one. Other people's owners stay. */
+export function ownersWith({ metadata }: PolicyAutomation, policy: Policy): OwnerReference[] {
+  const isPolicy = ({ apiVersion, kind }: OwnerReference): boolean =>
+    kind === policy.kind && apiVersion.startsWith(`${POLICY_GROUP}/`)
+  const others = (metadata.ownerReferences ?? []).filter((owner) => !(isPolicy(owner) && owner.controller))
+  const { controller, ...reference } = controllerReference(policy)
+  // An object can have only one controller.
+  return [...others, others.some((owner) => owner.controller) ? reference : { ...reference, controller }]
 }
 
 export function isOwnedBy({ metadata }: KubeObject, uid: string): boolean {

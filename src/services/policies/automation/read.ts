@@ -1,7 +1,7 @@
 // What a launch needs and no cache keeps. It is read from the server, and only when a job is due.
-import type { Client, RunContext } from '../../../index.js'
+import { hasCode } from '../../../core/errors.js'
+import { type Client, isRefusal, type RunContext, UnknownKindError } from '../../../index.js'
 import { keyOf, Policy, replicaName } from '../api.js'
-import { unlessUnknown } from '../placement/read.js'
 import { AnsibleJob, Dns, type PolicyAutomation } from './api.js'
 import { isEarlierJob, jobLabels, violationOf, type JobContext } from './job.js'
 import type { Launch } from './launch.js'
@@ -37,6 +37,21 @@ async function readViolations(
   return found.length > 0 ? Object.fromEntries(found) : null
 }
 
+/** Only OpenShift has the kind. Discovery may leave it out even there, so then the object's own path is asked. */
+async function readDns(client: Client, { signal }: RunContext): Promise<Dns | undefined> {
+  try {
+    return await client.get(Dns, { name: 'cluster' }, { signal })
+  } catch (error) {
+    if (!(error instanceof UnknownKindError)) throw error
+  }
+  try {
+    return (await client.request({ path: `/apis/${Dns.apiVersion}/dnses/cluster`, signal })) as Dns
+  } catch (error) {
+    if (hasCode(error, 404) || isRefusal(error)) return undefined
+    throw error
+  }
+}
+
 export async function readJobContext(
   client: Client,
   ctx: RunContext,
@@ -45,7 +60,7 @@ export async function readJobContext(
   { targets }: Launch,
 ): Promise<JobContext> {
   const limit = (automation.spec.automationDef.policyViolationsLimit ?? DEFAULT_VIOLATIONS_LIMIT) || Infinity
-  const dns = await unlessUnknown(client.get(Dns, { name: 'cluster' }, { signal: ctx.signal }))
+  const dns = await readDns(client, ctx)
   const violations = await readViolations(client, ctx, replicaName(keyOf(policy)), targets, limit)
   return { hubCluster: dns?.spec?.baseDomain ?? '', violations }
 }

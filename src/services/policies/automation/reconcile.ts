@@ -7,7 +7,7 @@ import type { CachedPolicy } from '../controllers/hub.js'
 import { refusalOf } from '../status/root.js'
 import { AnsibleJob, type ClusterEvents, PolicyAutomation } from './api.js'
 import { decide, violatorsOf, withLaunched } from './decide.js'
-import { buildJob, controllerReference, isOwnedBy } from './job.js'
+import { buildJob, isOwnedBy, ownersWith } from './job.js'
 import { type Launch, newLaunch, pendingLaunch, withoutTrigger, withPending } from './launch.js'
 import { hasEarlierJob, readJobContext } from './read.js'
 
@@ -60,7 +60,7 @@ export class Evaluation {
     // A deletion that orphans the automation removes the reference, and putting it back would delete the automation.
     const live = await this.ctx.get(Policy, keyOf(policy), { live: true })
     if (live?.metadata.uid !== uid || live.metadata.deletionTimestamp) return false
-    const metadata = { ...this.automation.metadata, ownerReferences: [controllerReference(policy)] }
+    const metadata = { ...this.automation.metadata, ownerReferences: ownersWith(this.automation, policy) }
     await this.write({ ...this.automation, metadata })
     return true
   }

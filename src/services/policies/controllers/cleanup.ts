@@ -1,46 +1,122 @@
+// Every delete of the service is here. Cleanup starts from the replicas that exist, so it also covers what happened
+// during downtime.
+import { decideDeletion, type Evidence, isAloneByKind, type Proof } from '../../../core/deletion.js'
 import { hasCode } from '../../../core/errors.js'
-import type { Controller, Manager, RunContext, Task } from '../../../index.js'
+import { type Controller, keyText, type KubeObject, type Manager, type RunContext, type Task } from '../../../index.js'
 import { isStub } from '../../shared/tenant-objects.js'
-import { keyOf, Policy, rootOf, type PolicyKey } from '../api.js'
+import { keyOf, Policy, ROOT_LABEL, rootOf, type PolicyKey } from '../api.js'
+import { NOT_A_REPLICA } from '../ownership.js'
 import type { ReplicaSummary } from '../replica.js'
 import { listsCluster } from '../status/root.js'
 import type { Hub } from './hub.js'
-import { EXISTENCE, isClusterNamespace, policyOf } from './shared.js'
+import type { OwnReplicas } from './own-replicas.js'
+import { EXISTENCE, isClusterNamespace, policyOf, warnOf } from './shared.js'
+import type { Withdrawals } from './withdrawals.js'
 
-// Cleanup starts from the replicas that exist, so it also covers what happened during downtime.
+const RECHECK_MS = 30_000
 
 export interface Removal extends PolicyKey {
   readonly uid: string
+  readonly rootUid: string
+  /** The generation of the root that is disabled, or else when the wait for this withdrawal began. */
+  readonly reason: { readonly disabledIn: number | undefined } | { readonly unplacedSince: number }
 }
 
-async function remove(hub: Hub, { uid, ...key }: Removal, ctx: RunContext): Promise<void> {
-  // Outside cluster namespaces it may be another hub's.
-  if (!(await isClusterNamespace(ctx, hub, key.namespace))) return
+export interface CleanupOptions {
+  readonly own: OwnReplicas
+  readonly withdrawals: Withdrawals
+  readonly concurrency: number
+}
+
+/** Resolves to why it is kept, if it is. */
+async function deletePolicy(
+  ctx: RunContext,
+  key: PolicyKey,
+  examined: Parameters<typeof decideDeletion>[0],
+  evidence: Omit<Evidence, 'alone'>,
+): Promise<string | undefined> {
+  const verdict = decideDeletion(examined, { ...evidence, alone: isAloneByKind(Policy) })
+  if (verdict.type === 'keep') return verdict.reason
   try {
-    await ctx.delete(Policy, key, { uid })
+    await ctx.delete(Policy, key, verdict.preconditions)
   } catch (error) {
-    // A namesake has taken its place, and is judged on its own.
+    // It has changed, or a namesake has taken its place, and that is examined on its own.
     if (!hasCode(error, 409)) throw error
   }
+  return undefined
+}
+
+/** For an unlabelled Policy in a cluster namespace that never was a root. Resolves to why it is kept, if it is. */
+export function removeStray(stray: KubeObject, deletesStrays: boolean, ctx: RunContext): Promise<string | undefined> {
+  if (deletesStrays) ctx.log.info({}, `deleting a policy: ${NOT_A_REPLICA}`)
+  const ours = deletesStrays || 'somebody else made it'
+  return deletePolicy(ctx, keyOf(stray), stray.metadata, { ours, unwanted: true })
+}
+
+/** `isUnwanted` is asked last, so that its answer is fresh. Resolves to whether that left a doubt. */
+async function removeReplica(
+  hub: Hub,
+  own: OwnReplicas,
+  replica: ReplicaSummary,
+  isUnwanted: () => Proof | Promise<Proof>,
+  ctx: RunContext,
+): Promise<boolean> {
+  const key = keyOf(replica)
+  const ours = await own.mayDelete(replica, ctx)
+  // Outside cluster namespaces it is probably another hub's, and no concern of this one.
+  if (ours === undefined || (ours !== true && !(await isClusterNamespace(ctx, hub, key.namespace)))) return false
+  const unwanted = ours === true ? await isUnwanted() : true
+  // No version, since the agent writes the status at any time.
+  const reason = await deletePolicy(ctx, key, { uid: replica.metadata.uid }, { ours, unwanted })
+  if (reason) warnOf(ctx, replica, `No root places the Policy ${keyText(key)} here, but it is kept, because ${reason}`)
+  return unwanted !== true
 }
 
 /** Deletes a replica whose root has moved on. */
-export function removalTask(manager: Manager, hub: Hub, concurrency: number): Task<Removal> {
-  return manager.task<Removal>('unplaced-policy', (removal, ctx) => remove(hub, removal, ctx), {
-    concurrency,
-    groupBy: policyOf,
-  })
+export function removalTask(manager: Manager, hub: Hub, options: CleanupOptions): Task<Removal> {
+  const { own, withdrawals, concurrency } = options
+
+  /** A retry can outlive the decision that it carries out. */
+  function stillHolds({ name, namespace, rootUid, reason }: Removal): Proof {
+    const root = hub.roots.peek(rootOf(name) ?? { name })?.metadata
+    const holds =
+      'disabledIn' in reason
+        ? root?.uid === rootUid && root.generation === reason.disabledIn
+        : withdrawals.isDue(rootUid, namespace)
+    return holds || 'its root has changed meanwhile'
+  }
+
+  async function remove(removal: Removal, ctx: RunContext): Promise<void> {
+    const replica = await ctx.get(hub.replicas, removal, EXISTENCE)
+    if (replica?.metadata.uid === removal.uid) await removeReplica(hub, own, replica, () => stillHolds(removal), ctx)
+  }
+
+  return manager.task('unplaced-policy', remove, { concurrency, groupBy: policyOf })
 }
 
-/** Deletes the replicas whose root is gone, and has `rootStatus` judge those that their root does not list. */
-export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Controller, concurrency: number): void {
-  async function review(replica: ReplicaSummary, ctx: RunContext): Promise<void> {
+/** Deletes the replicas whose root is gone, and has `rootStatus` examine those that their root does not list. */
+export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Controller, options: CleanupOptions): void {
+  const { own, concurrency } = options
+
+  /** The cache lacks a root while its watch is behind, and one that has been given the label of a replica. */
+  async function isGone(rootKey: PolicyKey | undefined, ctx: RunContext): Promise<Proof> {
+    const live = rootKey && (await own.read(rootKey, ctx))
+    if (!live) return true
+    const isLabelled = live.metadata.labels?.[ROOT_LABEL] !== undefined
+    return `its root still exists${isLabelled ? `, with the label ${ROOT_LABEL}` : ''}`
+  }
+
+  async function review(replica: ReplicaSummary, ctx: RunContext): Promise<{ requeueAfterMs: number } | undefined> {
     const key = keyOf(replica)
     const rootKey = rootOf(key.name)
-    if (rootKey && !hub.covers(rootKey.namespace)) return
+    if (rootKey && !hub.covers(rootKey.namespace)) return undefined
     const root = rootKey && (await ctx.get(hub.roots, rootKey, EXISTENCE))
-    if (!root) await remove(hub, { ...key, uid: replica.metadata.uid }, ctx)
-    else if (isStub(root) || !listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
+    if (root) {
+      if (isStub(root) || !listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
+      return undefined
+    }
+    const isInDoubt = await removeReplica(hub, own, replica, () => isGone(rootKey, ctx), ctx)
+    return isInDoubt ? { requeueAfterMs: RECHECK_MS } : undefined
   }
 
   manager.controller(hub.replicas, review, {

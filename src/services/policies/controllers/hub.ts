@@ -30,7 +30,7 @@ export interface Hub {
   readonly roots: Informer<CachedPolicy>
   /** Policies with it, indexed by `name`; `reported` is the same for those that have a state. */
   readonly replicas: Informer<ReplicaSummary>
-  /** Names and labels only. */
+  /** Names, ages and labels only. */
   readonly clusters: Informer<KubeObject>
   /** Summaries, which must never be written back. */
   readonly keys: Informer<Secret>
@@ -50,8 +50,8 @@ export interface HubOptions {
 }
 
 function labelsOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
-  const { name, uid, resourceVersion, labels } = metadata
-  return { apiVersion, kind, metadata: { name, uid, resourceVersion, labels } }
+  const { name, uid, resourceVersion, creationTimestamp, labels } = metadata
+  return { apiVersion, kind, metadata: { name, uid, resourceVersion, creationTimestamp, labels } }
 }
 
 async function isServed({ client }: Manager, kind: typeof PlacementRule): Promise<boolean> {

@@ -5,7 +5,7 @@ import { isStub } from '../../shared/tenant-objects.js'
 import { Policy, rootOf, TRIGGER_ANNOTATION } from '../api.js'
 import { decodeKey, KEY_SECRET, LAST_ROTATED, newKeySecret, planKey } from '../encryption.js'
 import type { Hub } from './hub.js'
-import { isClusterNamespace } from './shared.js'
+import { isClusterNamespace, warnOf } from './shared.js'
 
 export const ROTATION_TRIGGER = 'rotate-key-'
 
@@ -82,10 +82,18 @@ export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, co
     const plan = planKey(secret, periodMs, clock.now())
     const current = 'secret' in plan ? await ctx.update(Secret, plan.secret) : secret
     if (plan.action === 'rotate') ctx.log.info({}, 'rotated the encryption key')
-    if (plan.action === 'rotate' || plan.action === 'none') untold.add(cluster)
+    if (plan.action === 'foreign') {
+      const advice = `give it the annotation ${LAST_ROTATED} to have it rotated`
+      warnOf(
+        ctx,
+        summary,
+        `The Secret ${cluster}/${KEY_SECRET} is kept as it is, because somebody else made it; ${advice}`,
+      )
+    }
+    if (plan.action !== 'wait' && plan.action !== 'repair') untold.add(cluster)
     if (untold.has(cluster)) await tellRoots(ctx, cluster, current)
     untold.delete(cluster)
-    return plan.action === 'none' ? undefined : { requeueAfterMs: plan.dueInMs }
+    return 'dueInMs' in plan ? { requeueAfterMs: plan.dueInMs } : undefined
   }
 
   manager.controller(hub.keys, rotate, { name: 'policy-encryption-keys', concurrency })

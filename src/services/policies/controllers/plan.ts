@@ -4,8 +4,10 @@ import { RefusedError, whole } from '../../shared/tenant-objects.js'
 import { keyOf, type Policy, PolicySet, type PolicyKey, type PolicySpec } from '../api.js'
 import { canonicalSpec } from '../dependencies.js'
 import { decidePlacement, type PlacementResult } from '../placement/decide.js'
-import { PlacementReader, specChanged, unlessUnknown } from '../placement/read.js'
+import { PlacementReader, specChanged } from '../placement/read.js'
+import { unlessUninstalled } from '../served.js'
 import type { CachedPolicy, Hub } from './hub.js'
+import type { Withdrawals } from './withdrawals.js'
 
 /** Where a root belongs, and the spec that goes there. */
 export interface Plan extends PlacementResult {
@@ -23,13 +25,13 @@ function dependenciesIn({ dependencies = [], 'policy-templates': templates = [] 
   return templates.reduce((sum, { extraDependencies = [] }) => sum + extraDependencies.length, dependencies.length)
 }
 
-export function createPlanner(hub: Hub, maxReplicas: number): Planner {
+export function createPlanner(hub: Hub, maxReplicas: number, withdrawals: Withdrawals): Planner {
   const replicas = new Quota(maxReplicas)
   hub.roots.on(({ type, object }) => type === 'delete' && replicas.release(object.metadata.uid))
 
   async function readSet(key: PolicyKey, ctx: RunContext): Promise<PolicySet | undefined> {
     const kind = hub.covers(key.namespace) ? hub.sets : PolicySet
-    const set = await unlessUnknown(ctx.get(kind, key, { rerunIf: specChanged }))
+    const set = await unlessUninstalled(ctx.get(kind, key, { rerunIf: specChanged }), ctx, kind, key.namespace)
     return set && whole(set, ctx.signal)
   }
 
@@ -38,6 +40,7 @@ export function createPlanner(hub: Hub, maxReplicas: number): Planner {
     const { namespace, name } = keyOf(policy)
     const routes = await new PlacementReader(ctx, hub.placement, namespace).routes(name)
     const placed = decidePlacement(name, policy.spec, routes)
+    withdrawals.placed(policy.metadata.uid, placed.targets)
     // A root that goes nowhere can be withdrawn whatever its dependencies are.
     const goesOut = placed.targets.length > 0
     const spec = goesOut ? await canonicalSpec(policy.spec, namespace, (set) => readSet(set, ctx)) : policy.spec
@@ -52,7 +55,11 @@ export function createPlanner(hub: Hub, maxReplicas: number): Planner {
     )
   }
 
-  return (root, ctx) => plan(root, ctx).catch(refusalIn)
+  return (root, ctx) =>
+    plan(root, ctx).catch((error: unknown) => {
+      withdrawals.forget(root.metadata.uid)
+      return refusalIn(error)
+    })
 }
 
 /** Throws any other error again. */

@@ -3,16 +3,20 @@ import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
 import { orStub, REFUSED_RETRY_MS, RefusedError } from '../../shared/tenant-objects.js'
 import { keyOf, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
 import type { Metrics } from '../metrics.js'
+import { NOT_A_REPLICA } from '../ownership.js'
 import { specChanged } from '../placement/read.js'
 import type { Root } from '../replica.js'
+import { removeStray } from './cleanup.js'
 import type { CachedPolicy, Hub } from './hub.js'
 import { ROTATION_TRIGGER } from './keys.js'
 import type { Planner } from './plan.js'
 import type { ReplicaInput } from './replicate.js'
-import { isClusterNamespace } from './shared.js'
+import { EVENT_REASON, type Notice, referenceTo, standingOf } from './shared.js'
 
 export interface PropagateOptions {
   readonly replicate: Task<ReplicaInput>
+  readonly notice: Task<Notice>
+  readonly deletesStrays: boolean
   readonly plan: Planner
   readonly metrics: Metrics
   readonly concurrency: number
@@ -35,10 +39,21 @@ export function addPropagation(manager: Manager, hub: Hub, options: PropagateOpt
   async function propagate(cached: CachedPolicy, ctx: RunContext): Promise<RunResult> {
     const key = keyOf(cached)
     const { uid } = cached.metadata
-    if (await isClusterNamespace(ctx, hub, key.namespace)) {
-      ctx.log.info({}, 'deleting a policy in a cluster namespace that is not a replica')
-      await ctx.delete(hub.roots, key, { uid })
-      return
+    const warn = (message: string): void => {
+      const on = referenceTo({ ...key, uid })
+      ctx.keep(options.notice, `namespace/${uid}`, { type: 'Warning', reason: EVENT_REASON, message, on })
+    }
+    const standing = await standingOf(ctx, hub, cached)
+    if (standing === 'stray') {
+      const reason = await removeStray(cached, options.deletesStrays, ctx)
+      if (reason) warn(`The policy is not propagated: ${NOT_A_REPLICA}. It is kept, because ${reason}`)
+      return undefined
+    }
+    if (standing === 'overlapped') {
+      warn(
+        `A ManagedCluster has the name of the namespace ${key.namespace}. The policy is kept and stays a root, but ` +
+          "that cluster's agent can read and apply it; rename the cluster, or move the policy",
+      )
     }
     const plan = await options.plan(cached, ctx)
     // Its tasks end, and so let go of the spec that they had. Its replicas stay.

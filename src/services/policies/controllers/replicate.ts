@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { hasCode } from '../../../core/errors.js'
+import { ensure } from '../../../core/maps.js'
 import {
   type Clock,
   type KubeObject,
@@ -8,7 +9,8 @@ import {
   type RunResult,
   type Task,
 } from '../../../index.js'
-import { ManagedCluster, Policy, replicaName } from '../api.js'
+import { ManagedCluster, Policy, PolicySet, replicaName, ROOT_LABEL } from '../api.js'
+import { FIELD_MANAGER, NOT_MARKED, writtenByPropagator } from '../ownership.js'
 import { renderReplica, type RenderResult, type RenderWorld } from '../render.js'
 import { digestOf, type Replica, type ReplicaSummary, type Root } from '../replica.js'
 import type { Compiler } from '../templates/compiler.js'
@@ -16,7 +18,8 @@ import { type Allowance, FULL, LIGHT } from '../templates/cost.js'
 import { HeavyLane } from './heavy-lane.js'
 import type { Hub } from './hub.js'
 import { KeyPending, type KeySource } from './keys.js'
-import { EVENT_REASON, referenceTo, policyOf } from './shared.js'
+import type { OwnReplicas } from './own-replicas.js'
+import { EVENT_REASON, EXISTENCE, referenceTo, policyOf } from './shared.js'
 
 export interface ReplicaInput {
   readonly root: Root
@@ -27,12 +30,15 @@ export interface ReplicaInput {
 export interface ReplicateOptions {
   readonly compile: Compiler
   readonly keyFor: KeySource
+  readonly own: OwnReplicas
+  readonly withdrawalDelayMs: number
   readonly concurrency: number
   readonly clock: Clock
 }
 
 const NEEDS_MORE = Symbol('needs more')
 const RENDER_TIMEOUT_MS = 60_000
+const OCCUPIED_RETRY_MS = 30_000
 /** Nothing announces the end of an outage or a namespace's arrival, so the wait stays short. */
 const BACKOFF = { initialMs: 5, maxMs: 60_000 }
 const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest }
@@ -40,33 +46,79 @@ const LABELS = {
   rerunIf: (a: KubeObject, b: KubeObject): boolean => !isDeepStrictEqual(a.metadata.labels, b.metadata.labels),
 }
 
+/** Somebody else's Policy has the replica's name. */
+class Occupied extends Error {}
+
+async function overwrite(ctx: RunContext, replica: Replica, uid: string): Promise<void> {
+  // Unlike an update, a patch cannot conflict with the agent's status writes, and it spares others' finalizers.
+  await ctx.patch(
+    Policy,
+    replica.metadata,
+    [
+      // The server refuses another UID, so the patch cannot land on a namesake.
+      { op: 'replace', path: '/metadata/uid', value: uid },
+      { op: 'add', path: '/metadata/labels', value: replica.metadata.labels },
+      { op: 'add', path: '/metadata/annotations', value: replica.metadata.annotations },
+      { op: 'add', path: '/spec', value: replica.spec },
+    ],
+    { fieldManager: FIELD_MANAGER },
+  )
+}
+
 /** Resolves to what happened, in the words of the Event. */
 async function write(
   ctx: RunContext,
+  own: OwnReplicas,
   replica: Replica,
   existing: ReplicaSummary | undefined,
 ): Promise<string | undefined> {
-  if (!existing) {
-    await ctx.create(Policy, replica)
-    return 'was propagated to'
+  if (existing) {
+    const ours = await own.mayOverwrite(existing, ctx)
+    if (ours !== true) throw new Occupied(ours)
+    own.adopt(existing)
+    if (existing.spec.digest === digestOf(replica)) return undefined
+    await overwrite(ctx, replica, existing.metadata.uid)
+    return 'was updated for'
   }
-  if (existing.spec.digest === digestOf(replica)) return undefined
-  // Unlike an update, a patch cannot conflict with the agent's status writes, and it spares others' finalizers.
-  await ctx.patch(Policy, replica.metadata, [
-    { op: 'add', path: '/metadata/labels', value: replica.metadata.labels },
-    { op: 'add', path: '/metadata/annotations', value: replica.metadata.annotations },
-    { op: 'add', path: '/spec', value: replica.spec },
-  ])
-  return 'was updated for'
+  try {
+    own.adopt(await ctx.create(Policy, replica, { fieldManager: FIELD_MANAGER }))
+    return 'was propagated to'
+  } catch (error) {
+    const live = hasCode(error, 409) ? await own.read(replica.metadata, ctx) : undefined
+    // A labelled one is on its way to the cache.
+    if (!live || live.metadata.labels?.[ROOT_LABEL] !== undefined) throw error
+    if (writtenByPropagator(live) !== true) throw new Occupied(NOT_MARKED)
+    await overwrite(ctx, replica, live.metadata.uid)
+    return 'was updated for'
+  }
+}
+
+/** What is missing, if that would make the agent stop applying a part of the replica, and may only be a gap. */
+function gapIn({ replica: { spec }, failures }: RenderResult): string | undefined {
+  if (failures.some(({ isUnknownKind }) => isUnknownKind)) return 'a kind that its templates read is not served'
+  const extra = spec['policy-templates']?.flatMap(({ extraDependencies = [] }) => extraDependencies) ?? []
+  const set = [...(spec.dependencies ?? []), ...extra].find(
+    ({ apiVersion, kind }) => apiVersion === PolicySet.apiVersion && kind === PolicySet.kind,
+  )
+  return set && `the PolicySet ${set.name} that it depends on is missing`
 }
 
 /** Renders and writes one replica. It runs again when the replica is edited, or anything that it read changes. */
 export function replicaTask(
   manager: Manager,
   hub: Hub,
-  { compile, keyFor, concurrency, clock }: ReplicateOptions,
+  { compile, keyFor, own, withdrawalDelayMs, concurrency, clock }: ReplicateOptions,
 ): Task<ReplicaInput> {
   const heavyLane = new HeavyLane(clock)
+  /** By the replica's UID. */
+  const gapSince = new Map<string, number>()
+  hub.replicas.on(({ type, object }) => type === 'delete' && gapSince.delete(object.metadata.uid))
+
+  /** How much longer a gap must last before it may show in the replica. */
+  function graceLeft({ metadata: { uid } }: ReplicaSummary, hasGap: boolean, { causes }: RunContext): number {
+    if (!hasGap || causes.some(({ type }) => type === 'start')) gapSince.delete(uid)
+    return hasGap ? ensure(gapSince, uid, () => clock.monotonic()) + withdrawalDelayMs - clock.monotonic() : 0
+  }
 
   function worldOf(ctx: RunContext, cluster: string, existing: ReplicaSummary | undefined): RenderWorld {
     return {
@@ -118,13 +170,30 @@ export function replicaTask(
       throw error
     }
 
+    const gap = gapIn(result)
+    const waitMs = existing ? graceLeft(existing, gap !== undefined, ctx) : 0
+    if (waitMs > 0 && existing?.spec.digest !== digestOf(result.replica)) {
+      const until = `until that has lasted ${withdrawalDelayMs / 1000} s`
+      report('Warning', `For cluster ${cluster}, ${gap}. The replica is kept as it is ${until}`)
+      return { requeueAfterMs: waitMs }
+    }
+
     try {
-      const outcome = await write(ctx, result.replica, existing)
+      const outcome = await write(ctx, own, result.replica, existing)
       if (outcome) {
         report('Normal', `Policy ${root.namespace}/${root.name} ${outcome} cluster ${cluster}`)
         for (const message of new Set(result.failures.map((failure) => failure.message))) warn(message)
       }
     } catch (error) {
+      if (error instanceof Occupied) {
+        const key = { namespace: cluster, name: replicaName(root) }
+        report(
+          'Warning',
+          `Cluster ${cluster} gets no replica: the Policy ${cluster}/${key.name} is kept, because ${error.message}`,
+        )
+        if (hub.covers(cluster)) await ctx.get(hub.roots, key, EXISTENCE)
+        return { requeueAfterMs: OCCUPIED_RETRY_MS }
+      }
       // After 404 or 409 the cache has yet to catch up, or the namespace to appear.
       if (!hasCode(error, 404, 409)) {
         report('Warning', `Failed to write the replica for cluster ${cluster}: ${(error as Error).message}`)

@@ -8,7 +8,8 @@ import {
   type RunContext,
   type Task,
 } from '../../../index.js'
-import { Policy } from '../api.js'
+import { keyOf, Policy, replicaName } from '../api.js'
+import { wasRoot } from '../ownership.js'
 import { never } from '../placement/read.js'
 import type { Root } from '../replica.js'
 import type { Hub } from './hub.js'
@@ -32,6 +33,25 @@ export async function isClusterNamespace(ctx: RunContext, hub: Hub, namespace: s
   return (await ctx.get(hub.clusters, { name: namespace }, EXISTENCE)) !== undefined
 }
 
+/** For a Policy without the root label. A root is `overlapped` once its namespace has become a cluster's. */
+export async function standingOf(
+  ctx: RunContext,
+  hub: Hub,
+  policy: KubeObject,
+): Promise<'root' | 'overlapped' | 'stray'> {
+  const key = keyOf(policy)
+  const cluster = await ctx.get(hub.clusters, { name: key.namespace }, EXISTENCE)
+  if (!cluster) return 'root'
+  const replicas = await ctx.list(hub.replicas, { index: { name: replicaName(key) }, ...EXISTENCE })
+  return wasRoot(policy, cluster, replicas) ? 'overlapped' : 'stray'
+}
+
+/** Logs it too, since the service may lack the right to record Events in a cluster's namespace. */
+export function warnOf(ctx: RunContext, object: KubeObject, message: string): void {
+  ctx.log.warn({}, message)
+  ctx.event({ type: 'Warning', reason: EVENT_REASON, message }, object)
+}
+
 /** Enough of a root policy to record an Event on it, and the same from one version to the next. */
 export function referenceTo({ namespace, name, uid }: Pick<Root, 'namespace' | 'name' | 'uid'>): KubeObject {
   return { apiVersion: Policy.apiVersion, kind: Policy.kind, metadata: { namespace, name, uid, resourceVersion: '' } }
@@ -43,7 +63,11 @@ export interface Notice extends EventInput {
 
 /** Records an Event once for as long as runs keep it, rather than once a run. */
 export function noticeTask(manager: Manager): Task<Notice> {
-  return manager.task<Notice>('policy-notice', ({ on, ...event }, ctx) => ctx.event(event, on))
+  return manager.task<Notice>('policy-notice', ({ on, ...event }, ctx) => {
+    if (event.type === 'Warning')
+      ctx.log.warn({ namespace: on.metadata.namespace, name: on.metadata.name }, event.message)
+    ctx.event(event, on)
+  })
 }
 
 /** Replaces a status. Unlike an update, it does not conflict with an edit of the spec. */

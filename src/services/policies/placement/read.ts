@@ -1,4 +1,4 @@
-import { UnknownKindError, type Actor, type Kind, type KubeObject } from '../../../index.js'
+import type { Actor, Kind, KubeObject } from '../../../index.js'
 import { isStub, RefusedError, type Stub, whole } from '../../shared/tenant-objects.js'
 import {
   APPS_GROUP,
@@ -12,9 +12,10 @@ import {
   PolicySet,
   type Decisions,
 } from '../api.js'
+import { type Asker, unlessUninstalled } from '../served.js'
 import { excludedClusters, type Route } from './decide.js'
 
-type Reads = Pick<Actor, 'get' | 'list'> & { readonly signal?: AbortSignal }
+type Reads = Pick<Actor, 'get' | 'list'> & Asker & { readonly signal?: AbortSignal }
 /** A stub keeps its values of the index. */
 type Indexed<T> = T | Stub<string[]>
 
@@ -72,16 +73,6 @@ export const never = (): boolean => false
 export const specChanged = (previous: KubeObject, current: KubeObject): boolean =>
   previous.metadata.generation !== current.metadata.generation || isStub(previous) || isStub(current)
 
-/** A kind that is not installed has no objects. In a run, its arrival starts another. */
-export async function unlessUnknown<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read
-  } catch (error) {
-    if (error instanceof UnknownKindError) return undefined
-    throw error
-  }
-}
-
 /**
  * Reads the objects that decide the placement of one policy or set. In a run, it holds just those that it used. It
  * throws `RefusedError` past a limit, and never answers from a part of them.
@@ -127,10 +118,10 @@ export class PlacementReader {
     const key = { namespace: this.namespace, name }
     let sources: Decisions[] | undefined
     if (kind === 'Placement') {
-      const placement = await unlessUnknown(this.reads.get(placements, key, { rerunIf: never }))
+      const placement = await this.ifInstalled(placements, this.reads.get(placements, key, { rerunIf: never }))
       sources = placement && (await this.find(decisions, refsOf.decision, name))
     } else {
-      const rule = rules && (await unlessUnknown(this.reads.get(rules, key)))
+      const rule = rules && (await this.ifInstalled(rules, this.reads.get(rules, key)))
       sources = rule && [await whole(rule, this.reads.signal)]
     }
     const names = sources
@@ -138,6 +129,10 @@ export class PlacementReader {
       .flatMap(({ clusterName }) => clusterName || [])
     this.countNames(names?.length ?? 0)
     return names && new Set(names)
+  }
+
+  private ifInstalled<T>(kind: Kind<KubeObject>, read: Promise<T>): Promise<T | undefined> {
+    return unlessUninstalled(read, this.reads, kind, this.namespace)
   }
 
   private countNames(count: number): void {
@@ -154,7 +149,7 @@ export class PlacementReader {
     const { namespace } = this
     const ref = `${namespace}/${name}`
     const list = async (index?: { ref: string }): Promise<Indexed<T>[]> =>
-      (await unlessUnknown(this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
+      (await this.ifInstalled(kind, this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
     const listed = this.kinds.indexed
       ? [...(await list({ ref })), ...(await list({ ref: anyRef(namespace) }))]
       : await list()

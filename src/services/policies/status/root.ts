@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { ClusterStatus, Compliance, PolicyStatus } from '../api.js'
+import { type ClusterStatus, compareText, type Compliance, type PolicyStatus } from '../api.js'
 import type { PlacementResult } from '../placement/decide.js'
 
 const WORST_FIRST = ['NonCompliant', 'Pending', 'Compliant'] as const
@@ -8,12 +8,18 @@ export function worstOf(states: readonly (Compliance | undefined)[]): Compliance
   return WORST_FIRST.find((state) => states.includes(state))
 }
 
-/** `reported` holds what each cluster's replica says. */
+/**
+ * `reported` holds what each cluster's replica says. The clusters in `kept` await a withdrawal, and count until then,
+ * so that a gap in placement does not pass for their recovery.
+ */
 export function rootStatus(
   { targets, placement }: PlacementResult,
   reported: ReadonlyMap<string | undefined, Compliance | undefined>,
+  kept: readonly string[] = [],
 ): PolicyStatus {
-  const status = targets.map(({ cluster, remainingBindings }): ClusterStatus => {
+  const listed = [...targets, ...kept.map((cluster) => ({ cluster, remainingBindings: undefined }))]
+  if (kept.length > 0) listed.sort((a, b) => compareText(a.cluster, b.cluster))
+  const status = listed.map(({ cluster, remainingBindings }): ClusterStatus => {
     const compliant = reported.get(cluster)
     const entry = compliant
       ? { clustername: cluster, clusternamespace: cluster, compliant }

@@ -1,6 +1,6 @@
 import { Fifo } from '../../../core/fifo.js'
 import type { Definition } from '../api.js'
-import { type CompiledDefinition, compile } from './definition.js'
+import { type CompiledDefinition, compile, type Dialect } from './definition.js'
 import { OPEN } from './layout.js'
 
 /** Gives `undefined` for a definition without hub templates. */
@@ -9,15 +9,15 @@ export type Compiler = (definition: Definition) => CompiledDefinition | undefine
 /** A parsed template can be a hundred times larger than its text, so only the latest are kept. */
 const KEPT_BYTES = 24 * 2 ** 20
 
-/** Remembers each result while its definition lives and there is room. The functions in `deny` fail when called. */
-export function createCompiler(deny: readonly string[] = []): Compiler {
+/** Remembers each result while its definition lives and there is room. */
+export function createCompiler(dialect: Dialect = {}): Compiler {
   const compiled = new WeakMap<Definition, CompiledDefinition | undefined>()
   const kept = new Fifo<{ readonly definition: WeakRef<Definition>; readonly bytes: number }>()
   let keptBytes = 0
   return (definition) => {
     if (compiled.has(definition)) return compiled.get(definition)
     const json = JSON.stringify(definition)
-    const result = json.includes(OPEN) ? compile(definition, json, deny) : undefined
+    const result = json.includes(OPEN) ? compile(definition, json, dialect) : undefined
     compiled.set(definition, result)
     if (!result) return undefined
     kept.add({ definition: new WeakRef(definition), bytes: result.bytes })

@@ -5,7 +5,7 @@ import { parseManifests } from '../../../support/manifests/index.js'
 import type { Definition } from '../api.js'
 import { createCompiler } from './compiler.js'
 
-const compile = createCompiler(['upper'])
+const compile = createCompiler({ deniedFunctions: ['upper'] })
 const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`
 const cipher = { key: Buffer.alloc(32, 'k'), iv: Buffer.alloc(16, 'i').toString('base64') }
 const node = (name: string, ...roles: string[]) => ({
@@ -14,10 +14,11 @@ const node = (name: string, ...roles: string[]) => ({
   metadata: { name, labels: Object.fromEntries(roles.map((role) => [`node-role.kubernetes.io/${role}`, ''])) },
 })
 
-async function render(definition: Definition, value = ''): Promise<any> {
+async function render(definition: Definition, value = '', annotations = {}): Promise<any> {
   const items = [
     { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'in' }, data: { value, b: '<2>' } },
     { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'empty' } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'empty', namespace: 'other' } },
     { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'in' }, stringData: { value: 'x', none: '' } },
     {
       apiVersion: 'cluster.open-cluster-management.io/v1alpha1',
@@ -32,9 +33,9 @@ async function render(definition: Definition, value = ''): Promise<any> {
   const source = offlineSource(parseManifests(JSON.stringify({ kind: 'List', items }), 'objects'), 'ns')
   const result = await compile(definition)!.render({
     scope: { source, cluster: 'east', confinedTo: undefined, lists: new Set() },
-    policy: { name: 'p', namespace: 'ns', labels: { team: 'a' } },
+    policy: { name: 'p', namespace: 'ns', labels: { team: 'a' }, annotations },
     clusterLabels: { region: 'eu' },
-    cipher,
+    cipher: async () => cipher,
     signal: undefined,
   })
   return 'failure' in result ? result.failure : result.definition
@@ -47,7 +48,7 @@ const cause = async (text: string) => (await render({ a: text })).cause
 describe('a field', () => {
   test.each<[string, unknown]>([
     [hub('.ManagedClusterName'), 'east'],
-    [hub('.ManagedClusterLabels.region') + hub('index .ManagedClusterLabels "absent"'), 'eu'],
+    [hub('.ManagedClusterLabels.region'), 'eu'],
     [hub('.PolicyMetadata.namespace') + hub('.PolicyMetadata.labels.team'), 'nsa'],
     [`{{ fromSecret "${hub('"a"')}" | toInt }}`, '{{ fromSecret "a" | toInt }}'],
     ['{{hub/* note */hub}}x {{hub- 1 -hub}} y', 'x1y'],
@@ -71,9 +72,11 @@ describe('a field', () => {
     [hub('copyConfigMapData "ns" "in"'), { b: '<2>', value: '' }],
     [hub('copyConfigMapData "ns" "empty"'), null],
     [`x${hub('copyConfigMapData "ns" "in"')}`, 'x{"b":"\\u003c2\\u003e","value":""}'],
-    [hub('fromConfigMap "ns" "in" "constructor"'), ''],
-    [hub('(lookup "v1" "ConfigMap" "ns" "absent").data.x'), '<no value>'],
-    [hub('lookup "v1" "ConfigMap" "ns" "a/b"'), 'map[]'],
+    [hub('fromConfigMap "ns" "in" "typo" | default "3" | toInt'), 3],
+    [hub('fromConfigMap "ns" "in" "typo" | toInt | default 3'), 3],
+    [hub('if fromConfigMap "ns" "in" "typo" | toBool') + 'on' + hub('end'), null],
+    [hub('if lookup "v1" "ConfigMap" "ns" "absent"') + 'there' + hub('end'), ''],
+    [hub('lookupClusterClaim "absent" | default "none"'), 'none'],
     [hub('(lookup "v1" "ConfigMap" "" "in").metadata.namespace'), 'ns'],
     [
       hub('len (lookup "v1" "Node" "" "" "node-role.kubernetes.io/infra" "!node-role.kubernetes.io/worker").items'),
@@ -81,14 +84,35 @@ describe('a field', () => {
     ],
     [hub('range (getNodesWithExactRoles "infra").items') + hub('.metadata.name') + hub('end'), 'ab'],
     [hub('hasNodesWithExactRoles "storage"'), 'false'],
-    [hub('fromClusterClaim "id"') + hub('lookupClusterClaim "absent"'), '7'],
+    [hub('fromClusterClaim "id"'), '7'],
     [hub('"/w==" | b64dec | b64enc'), '/w=='],
-    [hub('"YQ=" | base64dec'), 'illegal base64 data at input byte 3'],
-    [hub('repeat (atoi "3") "a"') + hub('atoi "1.5"'), 'aaa0'],
+    [hub('repeat (atoi "3") "a"'), 'aaa'],
     [hub('(fromYaml "a: 0x10").a | add 1'), '17'],
     [hub('"x" | protect'), '$ocm_encrypted:PxRhR0fV3TWiRjWmFpHELg=='],
     [hub('fromSecret "ns" "in" "none"'), ''],
   ])('%j', async (text, expected) => expect(await field(text)).toEqual(expected))
+
+  test.each<[string, string, unknown]>([
+    ['fromConfigMap "ns" "in" "constructor"', 'the ConfigMap ns/in has no key "constructor"', ''],
+    ['fromConfigMap "ns" "in" "replicsa" | toInt', 'the ConfigMap ns/in has no key "replicsa"', 0],
+    ['fromConfigMap "ns" "in" "typo" | toBool', 'the ConfigMap ns/in has no key "typo"', false],
+    ['fromSecret "ns" "in" "pasword"', 'the Secret ns/in has no key "pasword"', ''],
+    ['fromSecret "ns" "in" "pasword" | base64dec | protect', 'the Secret ns/in has no key "pasword"', ''],
+    ['.ManagedClusterLabels.regoin', 'map has no entry for key "regoin"', '<no value>'],
+    ['index .ManagedClusterLabels "regoin"', 'map has no entry for key "regoin"', ''],
+    ['(lookup "v1" "ConfigMap" "ns" "in").data.typo | toYaml', 'map has no entry for key "typo"', 'null'],
+    ['(lookup "v1" "ConfigMap" "ns" "absent").data.x', 'lookup finds no ConfigMap "absent"', '<no value>'],
+    ['lookup "v1" "ConfigMap" "ns" "a/b"', 'lookup finds no ConfigMap "a/b"', 'map[]'],
+    ['lookupClusterClaim "absent"', 'the ClusterClaim "absent" does not exist', ''],
+    ['"YQ=" | base64dec', 'base64dec was given illegal base64 data', 'illegal base64 data at input byte 3'],
+    ['"three" | toInt', 'toInt was given a value that is not a 64-bit number', 0],
+    ['atoi "1.5"', 'atoi was given a value that is not a 64-bit number', '0'],
+    ['"yes" | toBool', 'toBool was given neither true nor false', false],
+  ])('%s fails, unless the policy allows missing values', async (pipeline, reason, allowed) => {
+    expect(await cause(hub(pipeline))).toContain(reason)
+    const annotations = { 'kube-deputy.dev/allow-missing-values': 'true' }
+    expect((await render({ a: hub(pipeline) }, '', annotations)).a).toEqual(allowed)
+  })
 
   test('in a list stays text', async () => {
     expect(await render({ a: [hub('"6" | toInt')] })).toEqual({ a: ['6'] })
@@ -106,6 +130,7 @@ describe('a field', () => {
     [hub('"{1: a}" | toLiteral'), 'a key is not a string'],
     [hub('"9223372036854775808" | toLiteral'), 'would lose digits'],
     [hub('fromClusterClaim "absent"'), '"absent" not found'],
+    [hub('lookup "v1" "ConfigMap" "" "empty"'), 'there is a ConfigMap empty in both ns and other'],
     [hub('getNodesWithExactRoles'), 'at least one name must be specified'],
     [hub('fromConfigMap "" "in" "b"'), 'namespace, name, and key must be specified'],
     [hub('range until 501') + hub('lookup "v1" "Node" "" "" (print "n=" .)') + hub('end'), 'more than 500 different'],
@@ -212,10 +237,3 @@ describe('the definition is one template', () => {
     expect(await unclosed()).toEqual(await unclosed())
   })
 })
-
-test.each([
-  ['fromSecret "n" "s" "k"', true],
-  ['protect "x"', true],
-  ['$x := copySecretData "n" "s"', true],
-  ['print "fromSecret" .protect', false],
-])('%s needs a key: %s', (pipeline, encrypts) => expect(compile({ a: hub(pipeline) })!.encrypts).toBe(encrypts))

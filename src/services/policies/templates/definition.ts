@@ -1,10 +1,11 @@
 import { isRecord } from '../../../core/json.js'
+import { UnknownKindError } from '../../../index.js'
 import { go, parseTemplate, TemplateError, type Template, type TemplateAction } from '../../../template/index.js'
-import { TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
+import { ALLOW_MISSING_ANNOTATION, isTrue, TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
 import type { Cipher } from '../encryption.js'
 import { assemble, AssemblyError } from './assemble.js'
 import { FULL, LimitError, Usage } from './cost.js'
-import { ENCRYPTING, functionContext, hubFunctions, type FunctionContext } from './functions.js'
+import { ENCRYPTING, functionContext, hubFunctions, plainLookup, type FunctionContext } from './functions.js'
 import { CLOSE, layOut, OPEN, type Layout, type Slot } from './layout.js'
 import { UnavailableError, type Scope } from './lookups.js'
 import { applyEdits, offsetBefore, rewrite, type Edit } from './rewrite.js'
@@ -27,6 +28,8 @@ export interface Failure {
   readonly at?: Location | undefined
   /** Whether a larger allowance might have let it render. */
   readonly isLimit?: boolean
+  /** Whether it read a kind that discovery does not list. */
+  readonly isUnknownKind?: boolean
 }
 
 export interface RenderInput {
@@ -38,18 +41,29 @@ export interface RenderInput {
     readonly annotations?: Strings
   }
   readonly clusterLabels: Strings | undefined
-  readonly cipher: Cipher | undefined
+  /** Called only if the definition encrypts. What it throws, the render throws. */
+  readonly cipher: () => Promise<Cipher>
   readonly signal: AbortSignal | undefined
   /** Shared by the definitions of a replica. Default: the full allowance, unused. */
   readonly usage?: Usage
 }
 
-export type Rendered = { readonly definition: Definition } | { readonly failure: Failure }
+export interface Dialect {
+  /** Functions that fail when called. Default: only `env`, `expandenv` and `getHostByName` do. */
+  readonly deniedFunctions?: readonly string[] | undefined
+  /** Prints a missing value as the original does, where the definition would fail. Default false. */
+  readonly allowMissingValues?: boolean | undefined
+  /** Leaves what `lookup` reads from a Secret unencrypted, as the original does. Default false. */
+  readonly plainSecretLookups?: boolean | undefined
+}
+
+/** `iv` is set if the definition encrypts. */
+export type Rendered =
+  { readonly definition: Definition; readonly iv: string | undefined } | { readonly failure: Failure }
 
 /** A definition with hub templates, parsed once for all clusters. */
 export interface CompiledDefinition {
   readonly usesClusterLabels: boolean
-  readonly encrypts: boolean
   /** About how much memory it takes. */
   readonly bytes: number
   /** Each action with its text, in the order that they run. Empty after a syntax error. */
@@ -59,8 +73,7 @@ export interface CompiledDefinition {
 }
 
 interface Context extends FunctionContext {
-  /** Present when the definition calls a function that encrypts. */
-  readonly sealer: Sealer | undefined
+  readonly sealer: Sealer
 }
 
 const JSON_SHOWN = 160
@@ -94,18 +107,16 @@ function locate({ text, slots }: Layout, offset: number): Location | undefined {
 }
 
 function escape(text: string, action: TemplateAction, { sealer }: Context, isSensitive: boolean): string {
-  if (!isSensitive) return text
-  if (!sealer) throw new Error('encryption is not enabled in this mode')
-  return sealer.hide(text, action)
+  return isSensitive ? sealer.hide(text, action) : text
 }
 
-export function compile(definition: Definition, json: string, deny: readonly string[]): CompiledDefinition {
+export function compile(definition: Definition, json: string, dialect: Dialect): CompiledDefinition {
   const shown = shorten(json, JSON_SHOWN)
   const parse = (text: string): Template<Context> =>
     parseTemplate<Context>(text, {
       delimiters: [OPEN, CLOSE],
-      functions: hubFunctions,
-      deny,
+      functions: dialect.plainSecretLookups ? { ...hubFunctions, lookup: plainLookup } : hubFunctions,
+      deny: dialect.deniedFunctions,
       escape,
       limits: { tokens: MOST_TOKENS },
     })
@@ -123,7 +134,8 @@ export function compile(definition: Definition, json: string, deny: readonly str
       const slot = layout.slots.find(({ path }) => error.path.every((step, i) => path[i] === step))
       at = slot && locate(layout, slot.start)
     }
-    return { failure: { message: `${prefix}: ${cause}`, cause, at, isLimit: hasCause(error, isLimit) } }
+    const isUnknownKind = hasCause(error, (each) => each instanceof UnknownKindError)
+    return { failure: { message: `${prefix}: ${cause}`, cause, at, isLimit: hasCause(error, isLimit), isUnknownKind } }
   }
 
   let template: Template<Context>
@@ -150,12 +162,16 @@ export function compile(definition: Definition, json: string, deny: readonly str
       ManagedClusterLabels: go.stringMap(clusterLabels ?? {}),
       PolicyMetadata: { name, namespace, labels: go.stringMap(labels), annotations: go.stringMap(annotations) },
     })
-    const sealer = encrypts && cipher ? new Sealer(cipher) : undefined
+    const allowsMissing = dialect.allowMissingValues || isTrue(annotations[ALLOW_MISSING_ANNOTATION])
+    const missingValues = allowsMissing ? 'allow' : 'refuse'
+    const sealer = new Sealer()
+    let used = encrypts ? await cipher() : undefined
+    if (used) sealer.useCipher(used)
     let output: string
     try {
       usage.assertLeft()
       const context = Object.assign(functionContext(scope, yamlTokens), { sealer })
-      output = await template.render(data, { context, signal, limits, usage })
+      output = await template.render(data, { context, signal, limits, usage, missingValues })
     } catch (error) {
       signal?.throwIfAborted()
       // Without its cause, which is logged and may name an object after a Secret's value.
@@ -163,12 +179,14 @@ export function compile(definition: Definition, json: string, deny: readonly str
         throw new UnavailableError((error as Error).message)
       return fail(`failed to resolve the template ${shown}`, error)
     }
+    // Only now is it known whether a `lookup` has printed anything of a Secret.
+    if (sealer.hasHidden) sealer.useCipher((used ??= await cipher()))
     const startedAt = performance.now()
     try {
       const build = (text: string): Definition => assemble(definition, layout, text, { tokensLeft: yamlTokens })
-      const rendered = sealer ? sealer.finish(output, build) : build(output)
+      const rendered = used ? sealer.finish(output, build) : build(output)
       usage.keepResult(rendered)
-      return { definition: rendered }
+      return { definition: rendered, iv: used?.iv }
     } catch (error) {
       return fail('failed to convert the resolved template to JSON', error)
     } finally {
@@ -179,7 +197,7 @@ export function compile(definition: Definition, json: string, deny: readonly str
   const encrypts = actions.some(({ functions }) => functions.some((name) => ENCRYPTING.has(name)))
   const tokens = actions.reduce((sum, { text }) => sum + (text.match(/\w+|[^\w\s]/g)?.length ?? 0), 0)
   const bytes = BYTES_PER_DEFINITION + 4 * json.length + tokens * BYTES_PER_TOKEN
-  return { usesClusterLabels: json.includes('ManagedClusterLabels'), encrypts, actions, bytes, render }
+  return { usesClusterLabels: json.includes('ManagedClusterLabels'), actions, bytes, render }
 }
 
 /** Stands for a definition that is not even parsed. */
@@ -188,7 +206,7 @@ export function refused(message: string): CompiledDefinition {
 }
 
 function failing(failed: Rendered, bytes: number): CompiledDefinition {
-  return { usesClusterLabels: false, encrypts: false, actions: [], bytes, render: async () => failed }
+  return { usesClusterLabels: false, actions: [], bytes, render: async () => failed }
 }
 
 export function annotate(definition: Definition, key: string, value: string): Definition {

@@ -23,7 +23,7 @@ type HubFunction = TypedFunction<FunctionContext>
 
 const CHARACTER_BUDGET = 4 * 2 ** 20
 const MOST_LISTED = 1_000_000
-/** The sensitive functions. Their results are encrypted when they are printed. */
+/** The functions whose results are always sensitive, and so are encrypted when they are printed. */
 export const ENCRYPTING: ReadonlySet<string> = new Set(['fromSecret', 'copySecretData', 'protect'])
 
 const ROLE_PREFIX = 'node-role.kubernetes.io/'
@@ -71,7 +71,9 @@ const readKey = (secret: boolean): HubFunction => ({
   sensitive: secret,
   async call(context, namespace: string, name: string, key: string) {
     const data = (await dataOf(context.scope, secret, namespace, name, key)) ?? {}
-    return Object.hasOwn(data, key) ? (data[key] ?? '') : ''
+    if (Object.hasOwn(data, key)) return data[key] ?? ''
+    const owner = `${secret ? 'Secret' : 'ConfigMap'} ${namespace || context.scope.confinedTo}/${name}`
+    return go.missing('', `the ${owner} has no key ${JSON.stringify(key)}`)
   },
 })
 
@@ -102,7 +104,8 @@ const claim = (required: boolean): HubFunction => ({
     if (name === '') throw new Error('a claim name must be provided')
     const found = await lookUpOne(scope, ClusterClaim, '', name)
     if (!found && required) throw new Error(`clusterclaims.cluster.open-cluster-management.io "${name}" not found`)
-    return isRecord(found?.spec) && typeof found.spec.value === 'string' ? found.spec.value : ''
+    if (isRecord(found?.spec) && typeof found.spec.value === 'string') return found.spec.value
+    return go.missing('', `the ClusterClaim ${JSON.stringify(name)} ${found ? 'has no value' : 'does not exist'}`)
   },
 })
 
@@ -116,13 +119,32 @@ async function nodesWithExactRoles(scope: Scope, names: readonly string[]): Prom
   )
 }
 
-const goInt = (value: bigint | undefined): unknown =>
-  go.int(value !== undefined && value <= LARGEST_INT && value >= -LARGEST_INT - 1n ? value : 0n)
+/** The reasons quote no value, which may be a Secret's. */
+const notAnInt = (name: string, standIn: bigint): unknown =>
+  go.missing(go.int(standIn), `${name} was given a value that is not a 64-bit number`)
+
+const fits = (value: bigint | undefined): value is bigint =>
+  value !== undefined && value <= LARGEST_INT && value >= -LARGEST_INT - 1n
+
+const goInt = (value: bigint | undefined): unknown => (fits(value) ? go.int(value) : notAnInt('toInt', 0n))
 
 /** Past the range of an int, Go gives the nearest end of it. */
 function atoi(text: string): unknown {
-  const value = /^[-+]?\d{1,1000}$/.test(text) ? BigInt(text) : 0n
-  return go.int(value > LARGEST_INT ? LARGEST_INT : value < -LARGEST_INT ? -LARGEST_INT - 1n : value)
+  const value = /^[-+]?\d{1,1000}$/.test(text) ? BigInt(text) : undefined
+  if (value === undefined) return notAnInt('atoi', 0n)
+  return fits(value) ? go.int(value) : notAnInt('atoi', (value as bigint) > 0n ? LARGEST_INT : -LARGEST_INT - 1n)
+}
+
+function toBool(text: string): unknown {
+  if (isTrue(text)) return true
+  return /^(?:0|f|F|false|False|FALSE|)$/.test(text)
+    ? false
+    : go.missing(false, 'toBool was given neither true nor false')
+}
+
+function base64dec(text: string): unknown {
+  const bytes = decodeBase64(text)
+  return typeof bytes === 'string' ? go.missing(bytes, `base64dec was given ${bytes}`) : bytes
 }
 
 function toInteger(value: unknown): bigint | undefined {
@@ -159,6 +181,25 @@ const fromYaml: HubFunction = {
   },
 }
 
+const lookup: HubFunction = {
+  params: ['string', 'string', 'string', 'string'],
+  rest: 'string',
+  // All of the object, since an annotation can hold a copy of its data.
+  sensitive: (apiVersion: string, kind: string) => apiVersion === Secret.apiVersion && kind === Secret.kind,
+  async call(context, apiVersion: string, kind: string, namespace: string, name: string, ...selectors: string[]) {
+    const { scope } = context
+    if (name !== '') {
+      const found = withBigInts(await lookUpOne(scope, { apiVersion, kind }, namespace, name))
+      return found ?? go.missing(go.nilMap, `lookup finds no ${kind} ${JSON.stringify(name)}`)
+    }
+    const items = await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join())
+    return withBigInts({ items: counted(context, items) })
+  },
+}
+
+/** Replaces `lookup` for those who opt out of its encryption. */
+export const plainLookup: HubFunction = { ...lookup, sensitive: false }
+
 /** The dialect's own functions, which replace Sprig's of the same name. */
 export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionContext>>> = {
   fromConfigMap: readKey(false),
@@ -167,26 +208,7 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
   copySecretData: copyData(true),
   fromClusterClaim: claim(true),
   lookupClusterClaim: claim(false),
-  lookup: {
-    params: ['string', 'string', 'string', 'string'],
-    rest: 'string',
-    async call(
-      context: FunctionContext,
-      apiVersion: string,
-      kind: string,
-      namespace: string,
-      name: string,
-      ...selectors: string[]
-    ) {
-      const { scope } = context
-      if (name !== '') return withBigInts(await lookUpOne(scope, { apiVersion, kind }, namespace, name)) ?? go.nilMap
-      const items = counted(
-        context,
-        await lookUpMany(scope, { apiVersion, kind }, namespace, selectors.filter(Boolean).join()),
-      )
-      return withBigInts({ items })
-    },
-  },
+  lookup,
   getNodesWithExactRoles: {
     params: [],
     rest: 'string',
@@ -203,8 +225,8 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
   protect: { ...ofString((text) => text), sensitive: true },
   base64enc,
   b64enc: base64enc,
-  base64dec: ofString(decodeBase64),
-  b64dec: ofString(decodeBase64),
+  base64dec: ofString(base64dec),
+  b64dec: ofString(base64dec),
   indent: {
     params: ['int', 'string'],
     call(context: FunctionContext, spaces: number, text: string) {
@@ -220,7 +242,7 @@ export const hubFunctions: Readonly<Record<string, TemplateFunction<FunctionCont
   }),
   atoi: ofString(atoi),
   toInt: { params: ['exact'], call: (_context: FunctionContext, value: unknown) => goInt(toInteger(value)) },
-  toBool: ofString(isTrue),
+  toBool: ofString(toBool),
   toLiteral: ofString((text) => {
     if (text.includes('\n')) throw new Error('new lines are not allowed in the string passed to the toLiteral function')
     return text

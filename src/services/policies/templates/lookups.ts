@@ -6,15 +6,17 @@ import {
   isRefusal,
   UnknownKindError,
   type Actor,
+  type ApiResource,
   type Kind,
   type KubeObject,
   type Query,
   type UntypedObject,
 } from '../../../index.js'
 import { ManagedCluster } from '../api.js'
+import { type Asker, presenceOf } from '../served.js'
 
 /** Where templates read from: a run's context, an account, or files. */
-export type Source = Pick<Actor, 'get' | 'list' | 'resource'>
+export type Source = Pick<Actor, 'get' | 'list' | 'resource'> & Asker
 
 /** Whose eyes a render reads with. */
 export interface Scope {
@@ -47,7 +49,7 @@ export function explainFailure(error: unknown, { apiVersion, kind, namespace, na
     return new Error(`${message}: ${advice}${selector && `, Selector=${selector}`}`)
   }
   if (error instanceof UnknownKindError) {
-    return new Error(`one or more API resources are not installed on the API server: ${message}`)
+    return new Error(`one or more API resources are not installed on the API server: ${message}`, { cause: error })
   }
   if (error instanceof CacheLimitError) return error
   if (error instanceof ConfigError || (error instanceof ApiError && PERMANENT_CODES.has(error.code))) return error
@@ -62,14 +64,28 @@ async function attempt<T>(query: LookupQuery, read: Promise<T>): Promise<T> {
   }
 }
 
+/** A kind that discovery leaves out while its own path answers is a passing fault. */
+async function discover({ source, confinedTo }: Scope, query: LookupQuery): Promise<ApiResource> {
+  const kind = { apiVersion: query.apiVersion, kind: query.kind }
+  try {
+    return await source.resource(kind)
+  } catch (error) {
+    const namespace = kind.kind === ManagedCluster.kind ? undefined : (confinedTo ?? query.namespace)
+    if (error instanceof UnknownKindError && (await attempt(query, presenceOf(source, kind, namespace))) === 'served')
+      throw new UnavailableError(`the API server serves the kind ${kind.kind}, but does not list it yet`)
+    throw explainFailure(error, query)
+  }
+}
+
 /** Applies the default identity's limits, and gives the query as it is to be sent. */
-async function confine({ source, cluster, confinedTo }: Scope, query: LookupQuery): Promise<LookupQuery> {
+async function confine(scope: Scope, query: LookupQuery): Promise<LookupQuery> {
+  const { cluster, confinedTo } = scope
   const { apiVersion, kind, name } = query
   if (!apiVersion || !kind) throw new Error('the apiVersion and kind are required')
   if (confinedTo !== undefined && query.namespace !== '' && query.namespace !== confinedTo) {
     throw new Error(`the namespace argument is restricted to ${confinedTo}`)
   }
-  const { namespaced, verbs } = await attempt(query, source.resource({ apiVersion, kind }))
+  const { namespaced, verbs } = await discover(scope, query)
   if (!verbs.includes('watch')) throw new Error(`the kind ${kind} (${apiVersion}) cannot be watched`)
   if (namespaced) return { ...query, namespace: confinedTo ?? query.namespace }
   const isOwnCluster = apiVersion === ManagedCluster.apiVersion && kind === ManagedCluster.kind && name === cluster
@@ -91,7 +107,7 @@ function list({ source, lists }: Scope, query: LookupQuery, filter: Query): Prom
   return attempt(query, source.list({ apiVersion, kind }, { ...filter, namespace: namespace || undefined }))
 }
 
-/** Under an account, an empty namespace means the first match in any. */
+/** Under an account, an empty namespace means the one match in any. */
 export async function lookUpOne<T extends KubeObject = UntypedObject>(
   scope: Scope,
   { apiVersion, kind }: Kind<T>,
@@ -102,7 +118,10 @@ export async function lookUpOne<T extends KubeObject = UntypedObject>(
   // No object can have such a name, and no URL can ask for it.
   if (/^\.\.?$|[/%]/.test(name)) return undefined
   if (query.namespace === '' && (await isNamespaced(scope, query))) {
-    return (await list(scope, query, { fields: { 'metadata.name': name } }))[0] as T | undefined
+    const [found, other] = await list(scope, query, { fields: { 'metadata.name': name } })
+    if (!found || !other) return found as T | undefined
+    const namespaces = `${found.metadata.namespace} and ${other.metadata.namespace}`
+    throw new Error(`there is a ${kind} ${name} in both ${namespaces}; give the namespace that is meant`)
   }
   return attempt(query, scope.source.get<T>({ apiVersion, kind }, { namespace: query.namespace || undefined, name }))
 }

@@ -1,6 +1,6 @@
 import { createDecipheriv } from 'node:crypto'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { parseManifests } from '../../../support/manifests/index.js'
 import { offlineSource } from '../../../tools/render/offline.js'
 import { POLICY_GROUP } from '../api.js'
@@ -14,16 +14,18 @@ const hub = (pipeline: string) => `{{hub ${pipeline} hub}}`
 const base64 = (text: string) => Buffer.from(text).toString('base64')
 const ENCODED = 'fromSecret "" "db" "password"'
 const PASSWORD = `(${ENCODED} | base64dec)`
+const SECRET = '(lookup "v1" "Secret" "" "db")'
+const LOOKED_UP = `(${SECRET}.data.password | b64dec)`
 const policy = (spec: object, kind = 'ConfigurationPolicy') => ({ apiVersion: `${POLICY_GROUP}/v1`, kind, spec })
 
-async function render(definition, password = 'hunter2'): Promise<any> {
+async function render(definition, password = 'hunter2', dialect = {}, cipherOf = async () => cipher): Promise<any> {
   const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData: { password } }
   const source = offlineSource(parseManifests(JSON.stringify(secret), 'objects'), 'ns')
-  const result = await createCompiler()(definition)!.render({
+  const result = await createCompiler(dialect)(definition)!.render({
     scope: { source, cluster: 'east', confinedTo: 'ns', lists: new Set() },
     policy: { name: 'p', namespace: 'ns' },
     clusterLabels: undefined,
-    cipher,
+    cipher: cipherOf,
     signal: undefined,
   })
   return 'failure' in result ? result.failure : result.definition
@@ -63,6 +65,10 @@ test.each<[string, unknown, string?]>([
   [hub(`${PASSWORD} | toLiteral`), { a: [1, 'hunter2'] }, '{"a": [1, "hunter2"]}'],
   [`key:\n  ${hub(`${PASSWORD} | autoindent`)}\n`, 'key:\n  hunter2\n    two\n', 'hunter2\n  two'],
   [hub(PASSWORD), '', ''],
+  [hub(LOOKED_UP), 'hunter2'],
+  [hub(`${SECRET}.data | toJson | toLiteral`), { password: base64('hunter2') }],
+  [hub('range (lookup "v1" "Secret" "" "").items') + hub('.data.password') + hub('end'), base64('hunter2')],
+  [hub('("db" | lookup "v1" (print "Sec" "ret") "").data.password'), base64('hunter2')],
 ])('%j arrives intact and encrypted', async (text, expected, password) => {
   expect(await arrives(text, password)).toEqual(expected)
 })
@@ -74,10 +80,7 @@ test('whatever a Secret holds, the agent gets what the same template gives in th
     fc.asyncProperty(text, shapes, async (password, shape) => {
       const withValue = (value: string) =>
         shape.includes('|') ? hub(shape.replace('@', value)) : shape.replaceAll('@', hub(`${value} | autoindent`))
-      const clear = await render(
-        { value: withValue('((lookup "v1" "Secret" "" "db").data.password | b64dec)') },
-        password,
-      )
+      const clear = await render({ value: withValue(LOOKED_UP) }, password, { plainSecretLookups: true })
       fc.pre('value' in clear && Object.keys(clear).length === 1)
       expect(await arrives(withValue(PASSWORD), password)).toEqual(clear.value)
     }),
@@ -108,10 +111,27 @@ test.each<[object, string, string?]>([
   [{ a: `k: ${hub(ENCODED)} ${hub(PASSWORD)}` }, 'encrypted already', "hunter2's"],
   [{ a: hub(`repeat 100000 (print ${PASSWORD} "\\n")`) }, 'larger than 2 MiB'],
   [{ a: hub(`fail ${PASSWORD}`) }, 'the cause is withheld'],
+  [{ a: hub(`fail ${LOOKED_UP}`) }, 'the cause is withheld'],
+  [{ a: hub('fail (lookup "v1" "Secret" "" "" | toJson)') }, 'the cause is withheld'],
+  [{ a: hub(`index (dict) ${LOOKED_UP}`) }, 'finds no usable value'],
+  [{ a: hub(`${SECRET}.data.pasword | b64dec`) }, 'no entry for key "pasword"'],
+  [{ metadata: { name: hub(LOOKED_UP) } }, 'agents decrypt only'],
   [{ a: hub(`fromConfigMap "" ${PASSWORD} "k"`) }, 'the cause is withheld'],
   [{ a: hub(`print ${PASSWORD} (fromSecret "" "absent" "k")`) }, 'secrets "absent" not found'],
 ])('%j fails, and the error holds no secret', async (definition, cause, password) => {
   const failure = await render(definition, password)
   expect(failure).toMatchObject({ cause: expect.stringContaining(cause) })
-  expect(JSON.stringify(failure)).not.toContain('hunter2')
+  expect(JSON.stringify(failure)).not.toMatch(/hunter2|aHVudGVyMg/)
+})
+
+test.each([
+  [hub(ENCODED), 1],
+  [hub(`$x := copySecretData "" "db"`), 1],
+  [hub(LOOKED_UP), 1],
+  [hub(`if ${SECRET}`) + 'there' + hub('end'), 0],
+  [hub('print "fromSecret protect"'), 0],
+])('%s asks for a key %i times', async (text, times) => {
+  const cipherOf = vi.fn(async () => cipher)
+  await render({ a: text }, undefined, undefined, cipherOf)
+  expect(cipherOf).toHaveBeenCalledTimes(times)
 })

@@ -64,7 +64,21 @@ export class Sealer {
   private readonly plaintexts = new Map<string, string>()
   private characters = 0
 
-  constructor(private readonly cipher: Cipher) {}
+  private key: Cipher | undefined
+
+  /** `hide` needs it only for `copySecretData`, and `finish` only if something was hidden. */
+  useCipher(cipher: Cipher): void {
+    this.key = cipher
+  }
+
+  get hasHidden(): boolean {
+    return this.spans.length > 0
+  }
+
+  private get cipher(): Cipher {
+    if (!this.key) throw new SealingError('there is no key')
+    return this.key
+  }
 
   /** Keeps what an action prints, and gives a placeholder for it. */
   hide(text: string, action: TemplateAction): string {
