@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { keyText, type ObjectKey, type UntypedObject } from 'kube-deputy'
 import { ClusterRole, ClusterRoleBinding, ConfigMap, Namespace, Secret } from 'kube-deputy/kinds'
 import { binding, rule } from '../rbac.js'
@@ -19,6 +20,7 @@ import {
   SOURCE,
   specOf,
 } from './policy-model.js'
+import { Survivors } from './policy-survivors.js'
 import { compare, type Workload, type WorkloadContext } from './workload.js'
 
 const ManagedCluster = { apiVersion: `${CLUSTER_GROUP}/v1`, kind: 'ManagedCluster' }
@@ -36,6 +38,12 @@ const STANDARD = [
   { asAccount: false, trespasses: true, viaSet: false },
 ]
 
+/** Policies that somebody made by hand in the clusters' namespaces. The second is named like a replica. */
+const BYSTANDERS = CLUSTERS.flatMap((namespace) =>
+  ['by-hand', `${TENANTS[0]}.retired`].map((name) => ({ namespace, name })),
+)
+const GAP_MS = 500
+
 interface Slot {
   readonly standard: (typeof STANDARD)[number]
   root: Root
@@ -52,6 +60,7 @@ export class PolicyWorkload implements Workload {
   private readonly mark = createMarker('site')
   private readonly inputs: Inputs = { regions: new Map(), settings: new Map(), passwords: new Map() }
   private readonly slots: Slot[]
+  private readonly survivors = new Survivors()
   private serial = STANDARD.length
 
   constructor(private readonly context: WorkloadContext) {
@@ -73,6 +82,11 @@ export class PolicyWorkload implements Workload {
     await admin.put(ClusterRoleBinding, binding(role, readers))
     for (const name of CLUSTERS) await admin.put(Namespace, { metadata: { name } })
     await this.touch()
+    for (const metadata of BYSTANDERS)
+      await admin.put(Policy, {
+        metadata,
+        spec: { disabled: false, remediationAction: 'inform', 'policy-templates': [] },
+      })
     await this.standardise()
   }
 
@@ -95,10 +109,13 @@ export class PolicyWorkload implements Workload {
       [1, ['rotate key', () => admin.patch(Secret, { namespace: cluster, name: KEY_SECRET }, unstamped)]],
       [4, ['report', () => admin.patch(Policy, replica, { status }, 'status')]],
       [1, ['edit replica', () => admin.patch(Policy, replica, { spec: { remediationAction: 'enforce' } })]],
-      [1, ['delete replica', () => admin.remove(Policy, replica)]],
+      [1, ['delete replica', () => this.removeReplica(replica)]],
+      [3, ['replace placement', () => this.replacePlacement(root)]],
+      [1, ['namesake cluster', () => this.visitAsCluster(root.tenant)]],
     ])
     await (slot.exists ? change() : this.create(slot, random.chance(0.5)))
     journal.note(`policies: ${name} (${cluster}, ${source}), ${slot.exists} ${JSON.stringify(slot.root)}`)
+    await this.lookForLosses()
   }
 
   async touch(): Promise<void> {
@@ -112,6 +129,12 @@ export class PolicyWorkload implements Workload {
   }
 
   async standardise(): Promise<void> {
+    const roots = this.slots.flatMap(({ root, exists }) => (exists ? root : []))
+    this.survivors.caughtUp(
+      roots
+        .flatMap((root) => [keyOf(root), ...placedOn(root).map((cluster) => replicaKey(root, cluster))])
+        .map(keyText),
+    )
     for (const slot of this.slots) {
       Object.assign(slot.root, slot.standard, { disabled: false, clusters: CLUSTERS })
       if (!slot.exists) await this.create(slot, false)
@@ -124,7 +147,12 @@ export class PolicyWorkload implements Workload {
     const { admin, journal } = this.context
     const secrets = await admin.list(Secret, { fields: { 'metadata.name': KEY_SECRET } })
     const keys = new Map(secrets.map(({ metadata, data }) => [metadata.namespace, data?.key]))
-    const stored = new Map((await admin.list(Policy)).map((policy) => [keyText(policy.metadata), policy]))
+    const stored = new Map((await this.lookForLosses()).map((policy) => [keyText(policy.metadata), policy]))
+    for (const key of BYSTANDERS.map(keyText)) {
+      if (stored.get(key)?.metadata.generation !== 1)
+        journal.violation(`the Policy ${key}, made by hand, was changed or deleted`)
+      stored.delete(key)
+    }
     const found = { replicas: new Map<string, object>(), statuses: new Map<string, object>() }
     for (const [key, policy] of stored) {
       const { labels, namespace } = policy.metadata
@@ -153,6 +181,43 @@ export class PolicyWorkload implements Workload {
     for (const slot of this.slots) if (slot.exists) await this.remove(slot)
   }
 
+  /** Nothing may ever go that is not the service's, or is still wanted. */
+  private async lookForLosses(): Promise<Policy[]> {
+    const { admin, journal } = this.context
+    const policies = await admin.list(Policy)
+    for (const key of this.survivors.losses(policies)) journal.violation(`the Policy ${key} was deleted without cause`)
+    journal.count('policies checked for survival', policies.length)
+    return policies
+  }
+
+  private excuseReplicas(root: Root): void {
+    for (const cluster of CLUSTERS) this.survivors.excuse(keyText(replicaKey(root, cluster)))
+  }
+
+  private removeReplica(replica: ObjectKey): Promise<void> {
+    this.survivors.excuse(keyText(replica))
+    return this.context.admin.remove(Policy, replica)
+  }
+
+  /** As `kubectl replace --force` does. */
+  private async replacePlacement(root: Root): Promise<void> {
+    const { admin } = this.context
+    const replicas = root.clusters.map((cluster) => keyText(replicaKey(root, cluster)))
+    for (const key of replicas) this.survivors.openGap(key)
+    await admin.remove(Placement, keyOf(root))
+    await sleep(GAP_MS)
+    await admin.put(Placement, { metadata: keyOf(root), spec: {} })
+    for (const key of replicas) this.survivors.closeGap(key)
+  }
+
+  /** A cluster asks to join under the name of a tenant's namespace, and is turned away. */
+  private async visitAsCluster(name: Tenant): Promise<void> {
+    const { admin } = this.context
+    await admin.put<UntypedObject>(ManagedCluster, { metadata: { name }, spec: { hubAcceptsClient: false } })
+    await sleep(GAP_MS)
+    await admin.remove(ManagedCluster, { name })
+  }
+
   /** A name that never comes back shows whatever is kept by name and never dropped. */
   private async create(slot: Slot, rename: boolean): Promise<void> {
     const { admin } = this.context
@@ -174,6 +239,8 @@ export class PolicyWorkload implements Workload {
   }
 
   private async remove(slot: Slot): Promise<void> {
+    this.survivors.excuse(keyText(keyOf(slot.root)))
+    this.excuseReplicas(slot.root)
     for (const kind of [Policy, PolicySet, PlacementBinding, Placement, PlacementDecision])
       await this.context.admin.remove(kind, keyOf(slot.root))
     slot.exists = false
@@ -190,14 +257,18 @@ export class PolicyWorkload implements Workload {
   }
 
   private writeRoot(root: Root): Promise<unknown> {
+    if (root.disabled) this.excuseReplicas(root)
     root.revision = this.mark(root.tenant)
     return this.context.admin.put(Policy, { metadata: keyOf(root), spec: specOf(root) })
   }
 
-  private place(root: Root, clusters: readonly string[]): Promise<void> {
+  private async place(root: Root, clusters: readonly string[]): Promise<void> {
+    const idOn = (cluster: string): string => keyText(replicaKey(root, cluster))
+    for (const cluster of root.clusters) if (!clusters.includes(cluster)) this.survivors.openGap(idOn(cluster))
     root.clusters = clusters
     const decisions = clusters.map((clusterName) => ({ clusterName, reason: '' }))
-    return this.context.admin.patch(PlacementDecision, keyOf(root), { status: { decisions } }, 'status')
+    await this.context.admin.patch(PlacementDecision, keyOf(root), { status: { decisions } }, 'status')
+    for (const cluster of clusters) this.survivors.closeGap(idOn(cluster))
   }
 
   private writeRegion(name: string): Promise<unknown> {
