@@ -1,9 +1,10 @@
+import { execFileSync } from 'node:child_process'
 import { dirname } from 'node:path'
 import { ensureHelm } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import type { HelmStep } from '../../src/services/packages/schemas.js'
 import { render } from './render.js'
-import { chartYaml, type Files, filesHandler, serve, tgzOf } from './sources.js'
+import { chartYaml, type Files, filesHandler, scratchDirectory, serve, tgzOf, writeFiles } from './sources.js'
 
 let searchPath: string
 beforeAll(async () => {
@@ -93,4 +94,54 @@ test('plain YAML needs no ytt, before or after Helm, and a template says that it
   await expect(render([{ ytt: {} }], { 'a.yaml': 'a: #@ 1' }, {}, { searchPath: '/nonexistent' })).rejects.toThrow(
     'template[0].ytt: the program "ytt" is not on',
   )
+})
+
+test('deploys only the hooks for install or upgrade, and names the others', async () => {
+  const hook = (events: string, name = events.replaceAll(/\W+/g, '-').toLowerCase()) =>
+    `---\napiVersion: v1\nkind: Pod\nmetadata: {name: ${name}, annotations: {"helm.sh/hook": "${events}"}}\n`
+  const left = ['pre-delete', 'post-delete', 'pre-rollback,post-rollback', 'test', 'test-success']
+  const kept = ['pre-install', 'post-upgrade', 'pre-delete, Post-Install']
+  const { manifests, notes } = await helm({
+    'templates/a.yaml': [...left, ...kept].map((events) => hook(events)).join(''),
+    'charts/db.tgz': tgzOf({ 'db/Chart.yaml': chartYaml('db'), 'db/templates/a.yaml': hook('pre-delete', 'db') }),
+  })
+  expect(manifests.map(({ metadata }) => metadata.name)).toEqual([
+    'pre-install',
+    'post-upgrade',
+    'pre-delete-post-install',
+  ])
+  expect(notes).toEqual([
+    expect.stringMatching(/not Pod db, Pod pre-delete, Pod post-delete, Pod pre-rollback-post-rollback$/),
+  ])
+})
+
+test('names the manifests that Helm passes over', async () => {
+  const plain = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}'
+  const skipped = ['Templates/a.yaml', 'crds/a.yam', 'loose.yaml', 'templates/_a.yaml', 'templates/ignored.yaml']
+  const { manifests, notes } = await helm({
+    ...Object.fromEntries(skipped.map((path) => [path, plain])),
+    '.helmignore': 'ignored.yaml',
+    'values.schema.json': '{}',
+    'files/read.yaml': plain,
+    'templates/_helpers.tpl': `{{- define "a" }}\n${plain}\n{{ end }}`,
+    'templates/off.yaml': `{{ if false }}\n${plain}\n{{ end }}`,
+    'templates/a.YAML': plain,
+  })
+  expect(manifests).toHaveLength(1)
+  expect(notes).toEqual([expect.stringMatching(new RegExp(`, not ${skipped.join(', ')}$`))])
+})
+
+test.each([
+  [{}, []],
+  [{ kubernetesVersion: { version: '1.30.2-gke.1' } }, ['--kube-version=1.30.2-gke.1']],
+  [{ kubernetesAPIs: { groupVersions: ['a.io/v1', 'a.io/v1/A'] } }, ['-a=a.io/v1', '-a=a.io/v1/A']],
+])('a chart has the capabilities that Helm gives it without a cluster, for %j', async (step, flags) => {
+  const all =
+    '{{ .KubeVersion.Version }} {{ .KubeVersion.Minor }} {{ .APIVersions | toJson | fromJsonArray | uniq | sortAlpha }}'
+  const files = {
+    'Chart.yaml': chartYaml('shop'),
+    'templates/a.yaml': configMap(`  all: "{{ with .Capabilities }}${all}{{ end }}"`),
+  }
+  const alone = execFileSync(await ensureHelm(), ['template', ...flags, writeFiles(scratchDirectory(), files)])
+  expect(alone.toString()).toContain(`"${(await helm(files, step)).manifests[0].data.all}"`)
 })

@@ -13,6 +13,7 @@ import {
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
 import { REPOSITORY_REF } from './repository/plan.js'
 import type { CommonStatus } from './schemas.js'
+import { type Conceal, redacting } from './secrets/context.js'
 import { statusFor } from './status.js'
 
 type Reconciled = KubeObject & { readonly status?: CommonStatus | undefined }
@@ -59,10 +60,13 @@ export function declareInformers(manager: Manager, globalNamespace: string, maxB
   }
 }
 
-/** Gives `reconcile` the whole object, parsed. One that is refused says so in its status, and nothing else is done. */
+/**
+ * Gives `reconcile` the whole object, parsed, and a context that redacts. An object that is refused says so in its
+ * status, and nothing else is done.
+ */
 export function unlessRefused<T extends Reconciled>(
   kind: Kind<T>,
-  reconcile: (object: T, ctx: ReconcileContext<T>) => Promise<RunResult>,
+  reconcile: (object: T, ctx: ReconcileContext<T>, conceal: Conceal) => Promise<RunResult>,
   onRefused?: (uid: string) => void,
 ): (cached: Cached<T>, ctx: ReconcileContext<Cached<T>>) => Promise<RunResult> {
   return async (cached, given) => {
@@ -80,6 +84,6 @@ export function unlessRefused<T extends Reconciled>(
         await (given as ReconcileContext<Reconciled>).patchStatus(status)
       return { requeueAfterMs: REFUSED_RETRY_MS }
     }
-    return reconcile(parseForRun(kind, object), ctx)
+    return redacting(reconcile)(parseForRun(kind, object), ctx)
   }
 }

@@ -29,6 +29,11 @@ export const LIMITS = {
   indexValues: 3_000_000,
   /** The Secrets and ConfigMaps that one App names. */
   inputBytes: 32 * MIB,
+  /** The lookups of one chart, and their answers together. */
+  lookups: 1000,
+  lookupBytes: 32 * MIB,
+  /** Helm's output, compressed. */
+  storedRenderBytes: 6 * MIB,
   nesting: 200,
   symbolicLinks: 256,
   /** How many batches change rules may split a deploy into. */

@@ -5,6 +5,8 @@ import { isStub } from '../shared/tenant-objects.js'
 import { Memories } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
+import { keyIn, type ReadKey } from './app/stored-render.js'
+import { concealKnown } from './app/sync.js'
 import { SyncBudget } from './budget.js'
 import { type Cached, declareInformers, type Informers, unlessRefused } from './cached.js'
 import { type ReadConfig, watchConfig } from './config.js'
@@ -22,7 +24,7 @@ export const GLOBAL_NAMESPACE = 'kapp-controller-packaging-global'
 export interface PackagesOptions {
   /** Its Packages can be installed in every namespace; empty for none. Default `kapp-controller-packaging-global`. */
   readonly globalNamespace?: string | undefined
-  /** Where the settings, `kapp-controller-config`, are. Default: the client's namespace. */
+  /** Where the settings, `kapp-controller-config`, and the key of stored renders are. Default: the client's namespace. */
   readonly systemNamespace?: string | undefined
   /** What sources and kubeconfigs may dial. Default: anything but loopback, link-local and metadata addresses. */
   readonly checkAddress?: AddressCheck | undefined
@@ -56,8 +58,10 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
   const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
   const { maxObjectBytes = getHeapStatistics().heap_size_limit / 6 } = options
   const informers = declareInformers(manager, globalNamespace, maxObjectBytes)
-  const readConfig = watchConfig(manager, options.systemNamespace || manager.client.namespace, settings)
-  const parts = { settings, readConfig, ...informers, globalNamespace, concurrency, clock }
+  const systemNamespace = options.systemNamespace || manager.client.namespace
+  const readConfig = watchConfig(manager, systemNamespace, settings)
+  const readRenderKey = keyIn(manager.client, systemNamespace)
+  const parts = { settings, readConfig, readRenderKey, ...informers, globalNamespace, concurrency, clock }
   addApps(manager, parts)
   addInstalls(manager, parts)
   addRepositories(manager, parts)
@@ -66,6 +70,7 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
 interface Parts extends Informers {
   readonly settings: Settings
   readonly readConfig: ReadConfig
+  readonly readRenderKey: ReadKey
   readonly globalNamespace: string
   readonly concurrency: number
   readonly clock: Clock
@@ -93,7 +98,7 @@ function isEdited(previous: KubeObject, current: KubeObject): boolean {
 
 const isCanceled = (app: Cached<App>): boolean => !isStub(app) && app.spec?.canceled === true
 
-function addApps(manager: Manager, { settings, readConfig, apps, concurrency, clock }: Parts): void {
+function addApps(manager: Manager, { settings, readConfig, readRenderKey, apps, concurrency, clock }: Parts): void {
   const memories = new Memories((uid) => settings.budget?.release(uid))
   apps.on(({ type, object }) => memories.observe(object.metadata, type === 'delete'))
   registerMetrics(manager.registry, apps)
@@ -102,6 +107,7 @@ function addApps(manager: Manager, { settings, readConfig, apps, concurrency, cl
   const service: AppService = {
     settings,
     readConfig,
+    readRenderKey,
     clock,
     log: manager.log,
     discovery: manager.client,
@@ -110,10 +116,12 @@ function addApps(manager: Manager, { settings, readConfig, apps, concurrency, cl
     apps,
     unlessRefused(
       App,
-      async (app, ctx) => {
+      async (app, ctx, conceal) => {
         const memory = memories.of(app)
         try {
-          return await reconcileApp({ app, ctx, memory, service })
+          const run = { app, ctx, memory, service, conceal }
+          await concealKnown(run)
+          return await reconcileApp(run)
         } finally {
           if (!memory.render) settings.budget?.release(app.metadata.uid)
           // It may have gone while this ran.

@@ -82,7 +82,7 @@ export class Memories {
     const { inventory: _inventory, ...rest } = status ?? {}
     // Another replica has led meanwhile, and may have deployed something newer than the render that is kept here.
     if (this.#byUid.get(metadata.uid)?.status.fetch?.startedAt !== rest.fetch?.startedAt) this.forget(metadata.uid)
-    const memory = this.#byUid.get(metadata.uid) ?? {
+    const memory: AppMemory = this.#byUid.get(metadata.uid) ?? {
       status: rest,
       phase: PENDING,
       render: undefined,

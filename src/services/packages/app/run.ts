@@ -1,21 +1,24 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Client, Clock, Logger, ReconcileContext } from '../../../index.js'
+import type { Actor, Client, Clock, DirectVerbs, Logger, ReconcileContext } from '../../../index.js'
 import type { ReadConfig } from '../config.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
 import { PackageError } from '../errors.js'
 import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
+import type { Conceal } from '../secrets/context.js'
 import type { Settings } from '../settings.js'
 import { replaceStatus } from '../status.js'
 import { PENDING } from '../sync/phase.js'
 import type { AppMemory } from './memory.js'
+import type { ReadKey } from './stored-render.js'
 
 export const APP_FINALIZER = 'finalizers.kapp-ctrl.k14s.io/delete'
 
 export interface AppService {
   readonly settings: Settings
   readonly readConfig: ReadConfig
+  readonly readRenderKey: ReadKey
   readonly clock: Clock
   readonly log: Logger
   readonly discovery: Pick<Client, 'resources' | 'request'>
@@ -27,6 +30,13 @@ export interface AppRun {
   readonly ctx: ReconcileContext<App>
   readonly memory: AppMemory
   readonly service: AppService
+  /** Keeps more values out of this run's messages. Those of the Secrets that `ctx` reads are kept out already. */
+  readonly conceal: Conceal
+}
+
+export interface AppTarget extends Target {
+  /** For a chart's lookups. */
+  readonly actor: Pick<Actor & DirectVerbs, 'get' | 'scan'>
 }
 
 /** Merges fields into the status, and writes it if that changes it. `undefined` removes a field. */
@@ -38,7 +48,7 @@ export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promis
 }
 
 /** The App's own identity. There is no falling back on the controller's. */
-export async function openTarget({ app, ctx, memory, service }: AppRun): Promise<Target> {
+export async function openTarget({ app, ctx, memory, service }: AppRun): Promise<AppTarget> {
   const { namespace } = app.metadata
   const secretRef = kubeconfigRef(app.spec)
   if (!secretRef) {
@@ -49,12 +59,12 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
     const account = { namespace, name: app.spec.serviceAccountName }
     const actor = ctx.as(account)
     await actor.ready()
-    return { ...requestsAs(actor, ctx.signal), account, discovery: service.discovery }
+    return { ...requestsAs(actor, ctx.signal), actor, account, discovery: service.discovery }
   }
 
   const { cluster, digest } = await openRemote(ctx, namespace, secretRef, service.settings.checkAddress)
   // It may be another cluster, of which nothing is known.
   if (memory.kubeconfigDigest !== digest) memory.phase = PENDING
   memory.kubeconfigDigest = digest
-  return { ...requestsAs(cluster, ctx.signal), account: undefined, discovery: cluster }
+  return { ...requestsAs(cluster, ctx.signal), actor: cluster, account: undefined, discovery: cluster }
 }

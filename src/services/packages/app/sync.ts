@@ -1,24 +1,38 @@
 import { randomUUID } from 'node:crypto'
+import { isSecret } from '../../../core/secret-data.js'
 import type { Config } from '../config.js'
 import { deployOptions } from '../deploy/options.js'
 import { Headway } from '../deploy/rollout.js'
-import { factsOf, type Target } from '../deploy/target.js'
-import { renderAll } from '../render/render.js'
+import { factsOf } from '../deploy/target.js'
+import { valuesOf } from '../secrets/values.js'
 import { timestamp } from '../status.js'
-import type { Inputs } from '../sync/inputs.js'
+import { type Inputs, readInputs } from '../sync/inputs.js'
 import { fetchAndRender } from '../sync/render.js'
 import type { Steps } from '../sync/steps.js'
+import { objectsOf, renderApp } from './helm.js'
 import { openLedger } from './ledger.js'
 import type { Sync } from './memory.js'
-import type { AppRun } from './run.js'
+import type { AppRun, AppTarget } from './run.js'
 import { isTakenOver, readClaim, takeOver } from './takeover.js'
 
 export interface SyncInput {
-  readonly target: Target
+  readonly target: AppTarget
   readonly inputs: Inputs
   readonly config: Config
   /** How fetching and templating went is put here. */
   readonly steps: Steps
+}
+
+function concealRendered({ memory: { render }, conceal }: AppRun): void {
+  if (render) conceal([...render.concealed, ...render.manifests.filter(isSecret).flatMap(valuesOf)])
+}
+
+/** The server may quote what was deployed, also in a reconcile that renders nothing. */
+export async function concealKnown(run: AppRun): Promise<void> {
+  const { app, ctx } = run
+  concealRendered(run)
+  // Reading them is enough. A Secret that has gone must not hold up the deletion.
+  if (app.metadata.deletionTimestamp) await readInputs(app, ctx).catch(() => ctx.signal.throwIfAborted())
 }
 
 /** Fetches and renders, without changing the target. */
@@ -32,15 +46,17 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
     {
       owner: app.metadata,
       fetch: app.spec.fetch ?? [],
-      template: (input, context) => renderAll(app.spec.template ?? [], input, context),
+      template: (input, context) => renderApp(run, target, claim.owner, input, context),
       inputs,
-      cluster: factsOf(target.discovery, ctx.signal),
+      cluster: { ...factsOf(target.discovery, ctx.signal), objects: objectsOf(run, target, claim.owner) },
+      conceal: run.conceal,
       context: { ...config, signal: ctx.signal },
       clock: service.clock,
       steps,
     },
     memory.render,
   )
+  concealRendered(run)
   steps.deploy = { startedAt: timestamp(service.clock.now()) }
   return {
     inputs: inputs.digest,

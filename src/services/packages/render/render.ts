@@ -3,7 +3,7 @@ import type { TemplateStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { kindOfStep, runStep } from '../step.js'
 import { runCue } from './cue.js'
-import { runHelm } from './helm.js'
+import { type Release, runHelm } from './helm/index.js'
 import { runKbld } from './kbld/index.js'
 import { type Manifest, type NamedFile, readDocuments, toManifests } from './manifests.js'
 import { runSops } from './sops/index.js'
@@ -15,6 +15,8 @@ export interface Rendering {
   readonly manifests: readonly Manifest[]
   /** Warnings, for the status. */
   readonly notes: readonly string[]
+  /** Helm's output, if the cluster would not store it. */
+  readonly unstored?: readonly Release[] | undefined
 }
 
 const KINDS = ['ytt', 'helmTemplate', 'kbld', 'sops', 'cue'] as const
@@ -36,7 +38,9 @@ export async function renderAll(
       if (output) throw new PackageError(`${name}: it decrypts the fetched files, so put it before the other steps`)
       input = {
         ...input,
-        files: await runStep(name, context, (limited) => runSops(sops, input.files, input.lookup, limited)),
+        files: await runStep(name, context, (limited) =>
+          runSops(sops, input.files, input.lookup, limited, input.conceal),
+        ),
       }
       continue
     }

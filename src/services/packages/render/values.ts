@@ -7,6 +7,7 @@ import type { DownwardItem, FetchEntry, ValuesSource } from '../schemas.js'
 import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
 import { kindOfStep } from '../step.js'
 import { KAPP_CONTROLLER_VERSION } from '../versions.js'
+import type { History } from './helm/release.js'
 import type { NamedFile } from './manifests.js'
 import { isYamlName, someOf } from './skipped.js'
 
@@ -19,6 +20,10 @@ export interface RenderInput {
   readonly fetch: readonly FetchEntry[]
   /** A step adds to these whatever it relies on beside its files and values. */
   readonly checks: Check[]
+  /** Takes the values that a step has decrypted or read from Secrets, to keep them out of every message. */
+  readonly conceal?: (values: readonly Buffer[]) => void
+  /** Default: Helm has not run before. */
+  readonly history?: History
   /** Puts a note in the status. */
   readonly warn?: (note: string) => void
 }

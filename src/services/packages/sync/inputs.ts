@@ -12,6 +12,10 @@ export interface Inputs {
   readonly digest: string
 }
 
+export function allowsLookups({ annotations }: ObjectMeta): boolean {
+  return annotations?.['packages.kube-deputy.dev/helm-lookup'] !== 'false'
+}
+
 async function readData(
   reader: Reader,
   namespace: string | undefined,
@@ -48,7 +52,12 @@ export async function readInputs(
   )
   return {
     digest: sha256(
-      JSON.stringify([metadata.generation, hashes, readsMetadata && [metadata.labels, metadata.annotations]]),
+      JSON.stringify([
+        metadata.generation,
+        allowsLookups(metadata),
+        hashes,
+        readsMetadata && [metadata.labels, metadata.annotations],
+      ]),
     ),
     lookup(reference) {
       const data = contents.get(textOf(reference))

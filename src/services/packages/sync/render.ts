@@ -1,3 +1,4 @@
+import { jsonEqual } from '../../../core/json.js'
 import type { Clock, ObjectMeta } from '../../../index.js'
 import { weightOf } from '../budget.js'
 import type { Check, ClusterFacts, World } from '../facts.js'
@@ -19,6 +20,8 @@ export interface Render extends Rendering {
   /** What else it relied on: the cluster's version, the digest behind an image's tag, and the like. */
   readonly checks: readonly Check[]
   readonly origin: string
+  /** What sops decrypted, and what lookups read from Secrets. */
+  readonly concealed: readonly Buffer[]
 }
 
 export interface RenderRequest {
@@ -29,17 +32,22 @@ export interface RenderRequest {
   readonly cluster: ClusterFacts
   readonly context: StepContext
   readonly clock: Clock
+  /** Told of such values at once, since the step may yet fail. */
+  readonly conceal?: (values: readonly Buffer[]) => void
   /** How fetching and templating went is put here. */
   readonly steps: Steps
 }
 
 /**
- * Fetches and templates, without touching any cluster. It gives `previous` back, with no layer downloaded and no
+ * Fetches and templates, without changing the target. It gives `previous` back, with no layer downloaded and no
  * template run, if nothing that went into it has changed. So a template with random output does not restart pods.
  */
 export function fetchAndRender(request: RenderRequest, previous: Render | undefined): Promise<Render> {
   return withinBudget(request.context, (context) => runSteps({ ...request, context }, previous))
 }
+
+/** What an empty Buffer takes. */
+const BUFFER_BYTES = 100
 
 async function runSteps(request: RenderRequest, previous: Render | undefined): Promise<Render> {
   const { owner, fetch, template, inputs, cluster, context } = request
@@ -56,9 +64,17 @@ async function runSteps(request: RenderRequest, previous: Render | undefined): P
     if (!('tree' in fetched)) return fetched
     const { tree, key, origin } = fetched
     const checks = [...(fetched.checks ?? [])]
-    const rendering = await template({ app: owner, files: tree, fetch, lookup, cluster, checks }, context)
-    context.budget?.keep(owner, weightOf(rendering.manifests))
-    return { ...rendering, key, origin, checks }
+    const concealed: Buffer[] = []
+    const conceal = (values: readonly Buffer[]): void => {
+      for (const value of values) concealed.push(value)
+      request.conceal?.(values)
+    }
+    const rendering = await template({ app: owner, files: tree, fetch, lookup, cluster, checks, conceal }, context)
+    const bytes = concealed.reduce((sum, { length }) => sum + BUFFER_BYTES + length, 0)
+    context.budget?.keep(owner, weightOf([rendering.manifests, rendering.unstored]) + bytes)
+    // The same array tells the deploy that it has nothing new to wait for.
+    const isSame = previous?.key === key && jsonEqual(previous.manifests, rendering.manifests)
+    return { ...rendering, ...(isSame && { manifests: previous.manifests }), key, origin, checks, concealed }
   }
 
   const fetched = await recordStep(request, 'fetch', fetchIfChanged, ({ origin }) => ({ stdout: clipped(origin) }))

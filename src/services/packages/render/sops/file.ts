@@ -131,6 +131,7 @@ export async function decryptFile(
   sops: SopsMetadata,
   key: Buffer,
   signal: AbortSignal,
+  onDecrypted: (text: string) => void,
 ): Promise<string> {
   const { source } = file
   const { leaves, sections } = survey(file)
@@ -138,6 +139,7 @@ export async function decryptFile(
     ...sections.map((span) => ({ ...span, text: '' })),
     ...(await decryptComments(file, leaves, key, signal)),
   ]
+  for (const { text } of edits) onDecrypted(text)
   const mac = createHash('sha512').update(sops.mac_only_encrypted ? PARTIAL_MAC_PREFIX : '')
   for (const [index, { node, path, start, end }] of leaves.entries()) {
     // A large file must not hold up the Lease.
@@ -149,6 +151,7 @@ export async function decryptFile(
     }
     const text = decryptValue(textOf(node), key, placeOf(path))
     if (text === undefined) throw new PackageError(`the value at line ${file.lineAt(start)} was changed or moved`)
+    onDecrypted(text)
     if (type === 'comment') {
       // A comment within a list is stored as an item of it.
       edits.push({ start: source.lastIndexOf('-', start), end, text: asComment(text) })

@@ -19,7 +19,13 @@ const SYNTAX_OVERHEAD = 10
 const SOPS_FILE = /\.sops(\.ya?ml)$/i
 
 /** The files, with each `*.sops.yml` or `*.sops.yaml` under the step's paths replaced by its plain form. */
-export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, context: StepContext): Promise<Tree> {
+export async function runSops(
+  step: SopsStep,
+  files: Tree,
+  lookup: Lookup,
+  context: StepContext,
+  conceal?: (values: readonly Buffer[]) => void,
+): Promise<Tree> {
   if (Boolean(step.age) === Boolean(step.pgp)) throw new PackageError('set either age or pgp')
   const method = step.age ? 'age' : 'pgp'
   const { name, key: secretKey } = step[method]?.privateKeysSecretRef ?? {}
@@ -34,7 +40,10 @@ export async function runSops(step: SopsStep, files: Tree, lookup: Lookup, conte
     for (const { enc } of recipients) {
       context.signal.throwIfAborted()
       const key = await unwrap(enc)
-      if (key) return Buffer.from(await decryptFile(file, metadata, key, context.signal))
+      if (key)
+        return Buffer.from(
+          await decryptFile(file, metadata, key, context.signal, (text) => conceal?.([Buffer.from(text)])),
+        )
     }
     const names = recipients.map(({ recipient, fp }) => recipient ?? fp).join(', ')
     if (!names) throw new PackageError(`it is not encrypted for any ${method} key`)

@@ -1,13 +1,13 @@
 import { join } from 'node:path'
 import { create } from 'tar'
-import { isRecord } from '../../../core/json.js'
-import { PackageError } from '../errors.js'
-import { LIMITS } from '../limits.js'
-import type { Sandbox } from '../sandbox.js'
-import { unpack } from '../source/archive.js'
-import { checkSize, parentsOf, subtree, type Tree, TreeBuilder } from '../source/tree.js'
-import { type Room, roomFor } from '../step.js'
-import { decodeText } from './yaml.js'
+import { isRecord } from '../../../../core/json.js'
+import { PackageError } from '../../errors.js'
+import { LIMITS } from '../../limits.js'
+import type { Sandbox } from '../../sandbox.js'
+import { unpack } from '../../source/archive.js'
+import { checkSize, parentsOf, subtree, type Tree, TreeBuilder } from '../../source/tree.js'
+import { type Room, roomFor } from '../../step.js'
+import { decodeText } from '../yaml.js'
 
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
 
