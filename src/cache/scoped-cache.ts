@@ -30,7 +30,7 @@ export interface ScopedCacheOptions extends CacheOptions {
   readonly maxAccountBytes?: number | undefined
   /** Called when an informer syncs, fails or recovers. */
   readonly onStatus?: (() => void) | undefined
-  readonly watchTimeoutMs?: (() => number | undefined) | undefined
+  readonly watchTimeoutMs?: (() => number) | undefined
   /** Makes reads by name fetch only `metadata`. */
   readonly metadataOnly?: boolean | undefined
   /** Default: whether the cache covers all namespaces. */

@@ -8,7 +8,7 @@ import { type AccountOptions, createAccount, type TestAccount } from './accounts
 import { type AuditEntry, readAuditLog } from './audit.js'
 import type { Binaries } from './binaries/ensure.js'
 import { compactEtcd } from './control-plane/compact.js'
-import { startControlPlane } from './control-plane/control-plane.js'
+import { type SecondApiServer, startControlPlane } from './control-plane/control-plane.js'
 import type { ClusterOptions } from './control-plane/flags.js'
 import { call } from './control-plane/loopback.js'
 import { install, type Installable } from '../resource/install.js'
@@ -79,6 +79,13 @@ export interface TestCluster extends AsyncDisposable {
    * await cluster.restartApiServer(() => assert.rejects(client.list(Pod)))
    */
   restartApiServer(whileDown?: () => unknown): Promise<void>
+  /**
+   * Starts another API server on the same data, which can be made to lag. A proxy's `divert` sends requests to it.
+   *
+   * @example
+   * proxy.divert(await cluster.addApiServer(), { match: { user: account.username } })
+   */
+  addApiServer(): Promise<SecondApiServer>
   /** Discards history, restarting kube-apiserver: every earlier continue token and resource version then gets 410. */
   compact(): Promise<void>
   /**
@@ -140,6 +147,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       return proxy
     },
     restartApiServer: (whileDown) => plane.restartApiServer(whileDown),
+    addApiServer: () => plane.addApiServer(),
     // The server keeps history of its own in memory, which only a restart discards at once.
     compact: () => plane.restartApiServer(() => compactEtcd(plane.etcdUrl)),
     backUp: () => plane.backUp(),

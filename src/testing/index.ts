@@ -18,6 +18,7 @@ export {
 } from './checker/index.js'
 export { startCluster, type TestCluster } from './cluster.js'
 export { checkConversion, type ConversionCheckOptions } from './conversion/check.js'
+export type { SecondApiServer } from './control-plane/control-plane.js'
 export type { ClusterOptions } from './control-plane/flags.js'
 export { eventually, type EventuallyOptions } from '../support/eventually.js'
 export { createManualClock, type ManualClock } from './manual-clock.js'

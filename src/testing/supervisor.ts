@@ -44,7 +44,8 @@ export function supervise(directory: string): Supervisor {
   function run(path: string, args: readonly string[], env = process.env): Program {
     if (stopped) throw new Error(`cannot start ${path} after stop()`)
     const name = basename(path)
-    const logPath = join(directory, `${name}.log`)
+    const twins = [...programs].filter((other) => other.name === name).length
+    const logPath = join(directory, `${name}${twins ? `-${twins + 1}` : ''}.log`)
     const log = openSync(logPath, 'w')
     // Detached, so that Ctrl-C reaches the caller alone, which may still need the server while it shuts down.
     const child = spawn(path, args, { detached: true, windowsHide: true, stdio: ['ignore', log, log], env })

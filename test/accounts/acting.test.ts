@@ -111,7 +111,8 @@ test('of two tenants that read one object, the one without rights never sees it'
 
 test('500 accounts held and released leave no watch or timer', async () => {
   const clock = createManualClock()
-  const t = await setUp({ clock })
+  // The server ends watches by the real clock, and they could not be counted while they reconnect.
+  const t = await setUp({ clock, accounts: { recheckMs: 600_000 } })
   const names = Array.from({ length: 500 }, (_, at) => `tenant-${at}`)
   await Promise.all(names.map((name) => t.create(name)))
   const metadata = { namespace: t.namespace, name: 'all' }

@@ -29,8 +29,7 @@ export interface AccountHost extends TokenEnvironment {
   readonly lifetimeMs: number | undefined
   /** Connections that carry no certificate. Absent when accounts are impersonated. */
   readonly tokenTransport: Transport | undefined
-  /** How long a watch may last, given whether the account's own deletion would be seen. */
-  watchTimeoutMs(accountWatched: boolean): number | undefined
+  readonly watchTimeoutMs: () => number
 }
 
 // The server honours a deleted account that a finalizer holds for 60 s, and remembers that for 10 s more.
@@ -68,7 +67,6 @@ export class Account extends Dependency {
     const own = new Requester({ ...unconfirmed.options, credentials: confirmedCredentials(unconfirmed, key) })
     const onClose = (): void => unconfirmed.close()
     this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace, onClose })
-    const watchTimeoutMs = (): number | undefined => host.watchTimeoutMs(this.watch.synced)
     this.cache = new ScopedCache({
       client: this.client,
       account: key,
@@ -78,7 +76,7 @@ export class Account extends Dependency {
       clock,
       logger,
       pollIntervalMs,
-      watchTimeoutMs,
+      watchTimeoutMs: host.watchTimeoutMs,
       fieldManagers,
     })
     this.rechecks = new Rechecks(clock, (namespace) => {
@@ -156,7 +154,7 @@ export class Account extends Dependency {
       for (const callback of this.onReplace) callback(reason)
       this.publish()
     } else if (!this.watch.synced) {
-      // Its watches must now be short, and whoever awaits the account must poll.
+      // It may be replaced unseen from now on, and whoever awaits it must poll.
       this.rechecks.request(undefined)
       this.publish()
     }

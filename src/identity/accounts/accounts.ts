@@ -16,7 +16,7 @@ export interface AccountOptions {
   readonly mode?: 'token' | 'impersonate' | undefined
   /** The lifetime asked for each token. Default 3,600,000; at least 600,000. */
   readonly tokenLifetimeMs?: number | undefined
-  /** How often rights are checked again where RBAC cannot be watched, at most. Default 45,000. */
+  /** The longest that a revoked right goes on serving data, whatever the manager can see of RBAC. Default 45,000. */
   readonly recheckMs?: number | undefined
   /** The most that one account's reads may keep. A read past it fails with `CacheLimitError`. Default: no limit. */
   readonly maxCachedBytes?: number | undefined
@@ -25,8 +25,8 @@ export interface AccountOptions {
 export interface AccountsEnvironment extends Environment {
   readonly fieldManagers: ReadonlySet<string>
   readonly heldNames: Map<string, number>
-  /** Whether one watch of accounts may span all namespaces. */
   readonly budget: CacheBudget
+  /** Whether one watch of accounts may span all namespaces. */
   readonly maySpanNamespaces: () => boolean
 }
 
@@ -63,8 +63,9 @@ export class Accounts {
       accountCache: createAccountCache({ ...shared, maySpanNamespaces: environment.maySpanNamespaces }),
       // The manager's connections may carry its certificate, which the server would prefer to any token.
       tokenTransport: mode === 'token' ? new Transport(endpoint, liveness) : undefined,
-      watchTimeoutMs: (accountWatched) =>
-        accountWatched && this.rbac?.complete ? undefined : jitter(recheckMs, 0.7, 1),
+      // Even a watch that starts after a revocation may be let in, by an API server that has yet to hear of it or by
+      // another authorizer. So every watch is short, and leaves the rest of the bound for that server's lag.
+      watchTimeoutMs: () => jitter(recheckMs, 0.55, 0.75),
     }
   }
 

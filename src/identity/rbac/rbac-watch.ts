@@ -38,7 +38,7 @@ export class RbacWatch {
   }
 
   /** Whether every change to RBAC is seen. */
-  get complete(): boolean {
+  private get complete(): boolean {
     return (
       this.mayWatchAll &&
       this.cache.status().informers.every((informer) => informer.status().every(({ synced }) => synced))

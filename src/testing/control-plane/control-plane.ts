@@ -17,7 +17,27 @@ import {
   etcdFlags,
   filesIn,
 } from './flags.js'
+import { type LaggingLink, startLaggingLink } from './lag.js'
 import { call, freePort, LOOPBACK } from './loopback.js'
+
+/** A further API server on the same etcd, with the same certificate. */
+export interface SecondApiServer {
+  readonly url: string
+  /**
+   * From now on it hears this late of changes to roles, bindings and service accounts. 0 ends that.
+   *
+   * @example
+   * second.lag(5000)
+   */
+  lag(ms: number): void
+}
+
+const LAGGING = [
+  '/serviceaccounts',
+  ...['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'].map(
+    (name) => `rbac.authorization.k8s.io/${name}`,
+  ),
+]
 
 export interface ControlPlane {
   readonly admin: Access
@@ -25,6 +45,7 @@ export interface ControlPlane {
   readonly files: ClusterFiles
   readonly binaries: Binaries
   restartApiServer(whileDown?: () => unknown): Promise<void>
+  addApiServer(): Promise<SecondApiServer>
   /** Copies etcd's data, and resolves to the function that puts the copy back. Both restart the servers. */
   backUp(): Promise<() => Promise<void>>
   stop(): Promise<void>
@@ -68,14 +89,22 @@ async function startServers(
   }
   const etcdUrl = await onFreePort((port) => startEtcd(`http://${LOOPBACK}:${port}`, options))
 
-  let apiServer: Program
-  const startApiServer = async (port: number, waiting: ClusterOptions): Promise<number> => {
-    apiServer = supervisor.run(binaries.apiServer, apiServerFlags(files, port, etcdUrl, options), env)
-    await ready(apiServer, waiting, async () => {
+  const runApiServer = async (port: number, waiting: ClusterOptions, flags: string[] = []): Promise<Program> => {
+    const program = supervisor.run(
+      binaries.apiServer,
+      [...apiServerFlags(files, port, etcdUrl, options), ...flags],
+      env,
+    )
+    await ready(program, waiting, async () => {
       for (const path of ['/readyz', '/api/v1/namespaces/default']) {
         await call(`https://${LOOPBACK}:${port}${path}`, { ca: readCa(), token })
       }
     })
+    return program
+  }
+  let apiServer: Program
+  const startApiServer = async (port: number, waiting: ClusterOptions): Promise<number> => {
+    apiServer = await runApiServer(port, waiting)
     return port
   }
   const port = await onFreePort((candidate) => startApiServer(candidate, options))
@@ -114,19 +143,31 @@ async function startServers(
       await startEtcd(etcdUrl, restarting)
     })
 
+  const links: LaggingLink[] = []
+  async function addApiServer(): Promise<SecondApiServer> {
+    const link = await startLaggingLink(etcdUrl)
+    links.push(link)
+    const overrides = `--etcd-servers-overrides=${LAGGING.map((resource) => `${resource}#${link.url}`).join(',')}`
+    return onFreePort(async (own) => {
+      await runApiServer(own, restarting, [overrides])
+      return { url: `https://${LOOPBACK}:${own}`, lag: (ms) => void (link.lagMs = ms) }
+    })
+  }
+
   return {
     admin,
     etcdUrl,
     files,
     binaries,
     restartApiServer,
+    addApiServer,
     async backUp() {
       const data = join(files.directory, etcdName)
       const copy = mkdtempSync(join(files.directory, 'backup-'))
       await copyWhileDown(data, copy)
       return () => copyWhileDown(copy, data)
     },
-    stop: () => supervisor.stop(),
+    stop: () => supervisor.stop().finally(() => links.forEach((link) => link.close())),
   }
 }
 

@@ -65,7 +65,9 @@ export class Exchange {
       const partial = this.#claim((effect) => effect.type === 'partialDiscovery')
       const headers = endToEnd(incoming.headers)
       if (partial) for (const name of ['if-none-match', 'accept-encoding']) delete headers[name]
-      const response = await this.#send(upstream, headers, body)
+      const diversion = this.#claim((effect) => effect.type === 'divert')
+      const url = diversion?.type === 'divert' ? diversion.url : upstream.url
+      const response = await this.#send({ ...upstream, url }, headers, body)
       const verdict = onAnswer?.(response.statusCode)
       onAnswer = undefined
       if (verdict === 'lose') return void this.outgoing.destroy()

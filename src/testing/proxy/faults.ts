@@ -21,6 +21,7 @@ export type Effect =
   | { readonly type: 'expire'; readonly as: 'event' | 'status' }
   | { readonly type: 'throttle'; readonly seconds: number }
   | { readonly type: 'fail'; readonly code: number }
+  | { readonly type: 'divert'; readonly url: string }
   | { readonly type: 'partialDiscovery'; readonly groups: readonly string[] | undefined }
 
 export interface ActiveFault extends Fault {

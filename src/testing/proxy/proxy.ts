@@ -130,6 +130,7 @@ export async function startProxy({ admin, files }: ControlPlane, { http1Only }: 
     throttle: ({ retryAfterMs = 1000, ...options } = {}) =>
       add({ type: 'throttle', seconds: Math.ceil(retryAfterMs / 1000) }, options),
     fail: (code, options = {}) => add({ type: 'fail', code }, options),
+    divert: (other, options = {}) => add({ type: 'divert', url: other.url }, options),
     partialDiscovery: ({ groups, match, times } = {}) =>
       add(
         { type: 'partialDiscovery', groups },

@@ -122,6 +122,13 @@ export interface FaultProxy extends AsyncDisposable {
    */
   partialDiscovery(options?: PartialDiscoveryOptions): Fault
   /**
+   * Sends later requests to another API server of the cluster, as a load balancer might.
+   *
+   * @example
+   * proxy.divert(await cluster.addApiServer(), { match: { verb: 'watch' } })
+   */
+  divert(server: { readonly url: string }, options?: FaultOptions): Fault
+  /**
    * Resets, once, every connection, or those with a matching open request.
    *
    * @example
