@@ -2,6 +2,9 @@ import { createAdmissionServer, createManager, requireAccountAccess } from 'kube
 import { ConfigMap, MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration } from 'kube-deputy/kinds'
 import { createManualClock, eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest'
+import { issueAuthority, issueLeaf } from '../../src/webhook/certificates/issue.js'
+import { rotate } from '../../src/webhook/certificates/rotation.js'
+import { storeMaterial } from '../../src/webhook/certificates/secret.js'
 import { readBundle } from '../../src/webhook/certificates/x509.js'
 import { call, recordingLogger } from './support.js'
 
@@ -149,6 +152,49 @@ describe('a self-issued certificate', () => {
     // Changing the configuration makes the API server shake hands anew.
     await admin.patch(MutatingWebhookConfiguration, { name }, [{ op: 'remove', path: '/webhooks/0' }])
     expect(await stamps(name)).toHaveLength(3)
+  })
+
+  it.each(['the serving certificate', 'its CA too'])('replaces what is not valid yet: %s', async (what) => {
+    const context = await setUp()
+    const { name, webhook, secret } = context
+    const ahead = { now: Date.now() + (300 / 365) * YEAR, lifetimeMs: YEAR, hosts: ['127.0.0.1'], published: true }
+    const nothing = { cert: '', key: '', bundle: '', authorityKey: '' }
+    const before = what === 'its CA too' ? nothing : await rotate(nothing, { ...ahead, now: Date.now() })
+    await storeMaterial(admin, secret, undefined, await rotate(before, ahead), new AbortController().signal)
+    const { lines } = await replica(context, {
+      type: 'mutating',
+      name,
+      webhooks: [{ ...webhook, name: 'a.b.c', path: '/stamp' }],
+    })
+    await eventually(async () => (await stamps(name)).length === 1)
+    expect(lines.filter(({ message }) => message.includes('not valid yet'))).toHaveLength(1)
+  })
+
+  it('issues a valid certificate on a clock that is 300 days ahead, which a right clock leaves alone', async () => {
+    const context = await setUp()
+    const { name, webhook, secret } = context
+    await replica(context, { type: 'mutating', name })
+    const clock = createManualClock({ now: Date.now() + (300 / 365) * YEAR })
+    const webhooks = [{ ...webhook, name: 'a.b.c', path: '/stamp' }]
+    const { lines } = await replica(context, { type: 'mutating', name, webhooks }, { clock })
+    expect(lines.map(({ message }) => message)).toEqual(
+      expect.arrayContaining(['stored new certificates', expect.stringContaining('clock differs')]),
+    )
+    await eventually(async () => (await stamps(name)).length === 1)
+    const { metadata } = await admin.get(Secret, secret)
+    await replica(context, { type: 'mutating', name })
+    await clock.advance(60_000)
+    expect((await admin.get(Secret, secret)).metadata.resourceVersion).toBe(metadata.resourceVersion)
+  })
+
+  it("does not overwrite a Secret that holds somebody else's certificate", async () => {
+    const context = await setUp()
+    const validity = { now: Date.now(), lifetimeMs: YEAR }
+    const { cert, key } = await issueLeaf(await issueAuthority(validity), ['shop.example.com'], validity)
+    const stringData = { 'tls.crt': cert, 'tls.key': key }
+    const { data } = await admin.create(Secret, { metadata: context.secret, stringData })
+    await expect(replica(context, { type: 'mutating', name: context.name })).rejects.toThrow('is kept')
+    expect((await admin.get(Secret, context.secret)).data).toEqual(data)
   })
 
   it('fills an empty Secret that was made for it', async () => {

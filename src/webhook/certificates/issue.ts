@@ -9,6 +9,8 @@ const LONGEST_BACKDATING_MS = 3_600_000
 
 export interface Validity {
   readonly now: number
+  /** The time by whoever will check the certificate, if that is known. */
+  readonly serverNow?: number | undefined
   readonly lifetimeMs: number
 }
 
@@ -19,7 +21,14 @@ interface Request extends Validity {
   readonly authority?: CertificatePair
 }
 
-async function issue({ name, extensions, authority, now, lifetimeMs }: Request): Promise<CertificatePair> {
+async function issue({
+  name,
+  extensions,
+  authority,
+  now,
+  serverNow = now,
+  lifetimeMs,
+}: Request): Promise<CertificatePair> {
   const { subtle } = webcrypto
   const { publicKey, privateKey } = await subtle.generateKey(ALGORITHM, true, ['sign', 'verify'])
   const issuer = authority && new x509.X509Certificate(authority.cert)
@@ -29,8 +38,8 @@ async function issue({ name, extensions, authority, now, lifetimeMs }: Request):
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     subject,
     issuer: issuer?.subjectName ?? subject,
-    // The API server's clock may be behind ours.
-    notBefore: new Date(now - Math.min(lifetimeMs / 100, LONGEST_BACKDATING_MS)),
+    // Another API server's clock may be further behind.
+    notBefore: new Date(Math.min(now, serverNow) - Math.min(lifetimeMs / 100, LONGEST_BACKDATING_MS)),
     notAfter: new Date(now + lifetimeMs),
     publicKey,
     signingKey: issuerKey ? await subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']) : privateKey,

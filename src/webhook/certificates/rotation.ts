@@ -1,3 +1,4 @@
+import type { X509Certificate } from 'node:crypto'
 import type { CertificatePair } from './types.js'
 import { covers, hostsOf, lifeUsed, readBundle, tryReadLeaf } from './x509.js'
 
@@ -6,6 +7,8 @@ const RENEW_AT = 2 / 3
 const TAKE_OVER_AT = 0.92
 const LAST_CHANCE_AT = 0.96
 const AUTHORITY_LIFETIMES = 10
+/** Clocks differ a little. Another issuer gets longer, since taking its Secret over cannot be undone. */
+const EARLY_MS = { own: 5000, foreign: 600_000 }
 
 /** A certificate Secret's contents, as PEM. Whatever is missing is empty. */
 export interface Material extends CertificatePair {
@@ -17,11 +20,26 @@ export interface Material extends CertificatePair {
 
 export interface Circumstances {
   readonly now: number
+  /** By the API server's clock, which is the one that certificates are checked against. Default: `now`. */
+  readonly serverNow?: number | undefined
   readonly lifetimeMs: number
   /** The API server calls the first. */
   readonly hosts: readonly string[]
   /** Whether every registration already holds the stored bundle. */
   readonly published: boolean
+}
+
+/** The stored certificates that are not valid yet, as those from a replica whose clock is ahead are. */
+export function prematureIn({ cert, bundle, authorityKey }: Material, serverNow: number): X509Certificate[] {
+  const earlyMs = authorityKey === '' ? EARLY_MS.foreign : EARLY_MS.own
+  const used = authorityKey === '' ? readBundle(cert).slice(0, 1) : readBundle(cert + bundle)
+  return used.filter(({ validFrom }) => Date.parse(validFrom) > serverNow + earlyMs)
+}
+
+/** Whether a Secret holds somebody else's live key, for names that have nothing to do with this server. */
+export function isUnrelated(stored: Material, hosts: readonly string[], now: number): boolean {
+  const leaf = stored.authorityKey === '' ? tryReadLeaf(stored) : undefined
+  return leaf !== undefined && lifeUsed(leaf, now) < 1 && !hosts.some((host) => covers(leaf, host))
 }
 
 /**
@@ -30,18 +48,21 @@ export interface Circumstances {
  */
 export async function rotate(
   stored: Material,
-  { now, lifetimeMs, hosts, published }: Circumstances,
+  { now, serverNow = now, lifetimeMs, hosts, published }: Circumstances,
 ): Promise<Material> {
-  const leaf = tryReadLeaf(stored)
+  const premature = prematureIn(stored, serverNow)
+  const unlessPremature = (certificate: X509Certificate | undefined): X509Certificate | undefined =>
+    premature.some(({ raw }) => certificate?.raw.equals(raw)) ? undefined : certificate
+  const leaf = unlessPremature(tryReadLeaf(stored))
   const used = leaf ? lifeUsed(leaf, now) : Infinity
   const foreign = stored.authorityKey === ''
   if (foreign && leaf && covers(leaf, hosts[0] ?? '') && used < TAKE_OVER_AT) return stored
 
   const listed = readBundle(stored.bundle)
-  const trusted = listed.filter((certificate) => lifeUsed(certificate, now) < 1)
+  const trusted = listed.filter((certificate) => unlessPremature(certificate) && lifeUsed(certificate, now) < 1)
   // A foreign certificate may have come without its CA. Go trusts a leaf that is itself in the bundle.
   if (foreign && leaf && used < 1) trusted.push(leaf)
-  const signer = tryReadLeaf({ cert: stored.bundle, key: stored.authorityKey })
+  const signer = unlessPremature(tryReadLeaf({ cert: stored.bundle, key: stored.authorityKey }))
   const signerIsDue = !signer || lifeUsed(signer, now) >= RENEW_AT
   const signerIsKnown =
     !signerIsDue &&
@@ -53,12 +74,14 @@ export async function rotate(
   if (!signerIsDue && !leafIsDue && trusted.length === listed.length) return stored
 
   const { issueAuthority, issueLeaf } = await import('./issue.js')
-  const fresh = signerIsDue ? await issueAuthority({ now, lifetimeMs: lifetimeMs * AUTHORITY_LIFETIMES }) : undefined
+  const fresh = signerIsDue
+    ? await issueAuthority({ now, serverNow, lifetimeMs: lifetimeMs * AUTHORITY_LIFETIMES })
+    : undefined
   const bundle = (fresh?.cert ?? '') + trusted.map((certificate) => certificate.toString()).join('')
   const authorityKey = fresh?.key ?? stored.authorityKey
   if (!leafIsDue) return { ...stored, bundle, authorityKey }
   // Keeping the old names stops replicas with different settings from overwriting each other for ever.
   const names = new Set([...hosts, ...(lacksHosts && ours ? hostsOf(leaf) : [])])
   const authority = { cert: readBundle(bundle)[0]?.toString() ?? '', key: authorityKey }
-  return { ...(await issueLeaf(authority, [...names], { now, lifetimeMs })), bundle, authorityKey }
+  return { ...(await issueLeaf(authority, [...names], { now, serverNow, lifetimeMs })), bundle, authorityKey }
 }

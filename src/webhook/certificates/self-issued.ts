@@ -11,7 +11,7 @@ import {
   outdatedWebhooks,
   servedHosts,
 } from './registration.js'
-import { type Material, rotate } from './rotation.js'
+import { type Material, isUnrelated, prematureIn, rotate } from './rotation.js'
 import { materialOf, Secret, storeMaterial } from './secret.js'
 import type { CertificatePair, SelfIssuedCertificate, WebhookRegistration } from './types.js'
 
@@ -19,6 +19,8 @@ const YEAR_MS = 365 * 86_400_000
 const CHECK_MS = 60_000
 const FIRST_RETRY_MS = 250
 const TRIES_ON_CONFLICT = 5
+const NOTABLE_SKEW_MS = 600_000
+const SelfSubjectReview = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' }
 
 const base64 = (text: string): string => Buffer.from(text).toString('base64')
 
@@ -30,6 +32,7 @@ class Keeper {
   /** Definitions are applied once, so that two versions in a rolling update do not undo each other in a loop. */
   readonly #applied = new Set<WebhookRegistration>()
   readonly #missing = new Set<WebhookRegistration>()
+  #isSkewed = false
 
   constructor(source: SelfIssuedCertificate, ctx: ProviderContext) {
     this.#source = source
@@ -51,16 +54,38 @@ class Keeper {
       const secret = await client.get(Secret, key, { signal })
       const stored = materialOf(secret)
       const published = isPublished(base64(stored.bundle))
-      const next = await rotate(stored, { now: clock.now(), lifetimeMs, hosts: this.#hosts, published })
+      const serverNow = await this.#serverNow()
+      if (isUnrelated(stored, this.#hosts, serverNow)) {
+        const problem = `the Secret ${keyText(key)} is kept, because it holds a certificate that is not for ${this.#hosts[0]}`
+        throw new ConfigError(`${problem}; name another Secret, or empty this one`)
+      }
+      const next = await rotate(stored, { now: clock.now(), serverNow, lifetimeMs, hosts: this.#hosts, published })
       if (next === stored) return stored
       try {
         await storeMaterial(client, key, secret, next, signal)
         log.info({ secret: keyText(key) }, 'stored new certificates')
+        const [premature] = prematureIn(stored, serverNow)
+        if (premature) {
+          const message = 'replaced a certificate that is not valid yet; the clock of whoever issued it is ahead'
+          log.warn({ secret: keyText(key), validFrom: premature.validFrom }, message)
+        }
         return next
       } catch (error) {
         if (!hasCode(error, 409) || tries === TRIES_ON_CONFLICT) throw error
       }
     }
+  }
+
+  /** Everybody may ask for this review, and the server stamps it with its time. Behind a gateway, ours must do. */
+  async #serverNow(): Promise<number> {
+    const { signal, clock, log } = this.#ctx
+    const review = await this.#source.client.create(SelfSubjectReview, {}, { signal }).catch(() => undefined)
+    const serverNow = Date.parse(review?.metadata.creationTimestamp ?? '') || clock.now()
+    const aheadMs = clock.now() - serverNow
+    const isSkewed = Math.abs(aheadMs) > NOTABLE_SKEW_MS
+    if (isSkewed && !this.#isSkewed) log.warn({ aheadMs }, "this machine's clock differs from the API server's")
+    this.#isSkewed = isSkewed
+    return serverNow
   }
 
   /** One round. A registration that fails holds up neither the others nor the certificate. */
