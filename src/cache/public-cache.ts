@@ -4,7 +4,7 @@ import type { Kind, KubeObject, ObjectKey } from '../core/object.js'
 import { IdleHolds } from '../tracking/idle-holds.js'
 import type { DeclaredInformer } from './informer/informer.js'
 import { ScopedCache } from './scoped-cache.js'
-import type { Cache, CacheOptions, CacheQuery, Informer, InformerOptions, WatchSettings } from './types.js'
+import type { Cache, CacheListOptions, CacheOptions, Informer, InformerOptions, WatchSettings } from './types.js'
 
 export const DEFAULT_IDLE_MS = 300_000
 
@@ -25,8 +25,8 @@ export class PublicCache implements Cache {
     return this.scoped.get(kind, key, { tracker: this.idle, signal }) as Promise<T | undefined>
   }
 
-  list<T extends KubeObject>(kind: Kind<T>, query: CacheQuery & Abortable = {}): Promise<T[]> {
-    return this.scoped.list(kind, query, { tracker: this.idle, signal: query.signal }) as Promise<T[]>
+  list<T extends KubeObject>(kind: Kind<T>, query: CacheListOptions = {}): Promise<T[]> {
+    return this.scoped.list(kind, query, { tracker: this.idle, signal: query.signal, live: query.live }) as Promise<T[]>
   }
 
   informer<T extends KubeObject, U extends object>(

@@ -111,6 +111,11 @@ export interface CacheOptions extends WatchSettings<KubeObject> {
   readonly clock?: Clock | undefined
 }
 
+export interface CacheListOptions extends CacheQuery, Abortable {
+  /** Asks the server directly, and keeps nothing. */
+  readonly live?: boolean | undefined
+}
+
 /** Frozen objects from watches. Lists are sorted by namespace and name. */
 export interface Cache extends Reader {
   /**
@@ -119,7 +124,7 @@ export interface Cache extends Reader {
    * @example
    * const onNode = await cache.list(pods, { index: { node: 'worker-1' } })
    */
-  list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: CacheQuery & Abortable): Promise<T[]>
+  list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: CacheListOptions): Promise<T[]>
   /**
    * Declares an informer, which starts at once. Calls without options share one.
    *

@@ -130,3 +130,9 @@ export function isFullyDeleted({ metadata }: KubeObject): boolean {
 export function usernameOf({ namespace, name }: AccountKey): string {
   return `system:serviceaccount:${namespace}:${name}`
 }
+
+/** The service account that a user name stands for, if it does for one. */
+export function accountOf(username: unknown): AccountKey | undefined {
+  const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(String(username)) ?? []
+  return namespace && name ? { namespace, name } : undefined
+}

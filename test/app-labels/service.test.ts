@@ -87,7 +87,7 @@ it('follows a relabelled, unlabelled or recreated account at once, by its UID', 
   await admin.delete(ServiceAccount, { namespace, name: 'wiki' })
   const namesake = await application('wiki', 'successor')
   expect(labelOf(await namesake.create('c'))).toBe('successor')
-  expect((await review(wiki)).response).toEqual({ uid: 'review-1', allowed: true })
+  expect((await review(wiki)).response.status.message).toContain('has been deleted')
   expect((await review({ username: wiki.username })).patch.at(-1).value).toBe('successor')
 })
 
@@ -135,8 +135,8 @@ it('reads nothing for review kinds, people or accounts from elsewhere', async ()
   expect((await call(target, '/mutate', { body: { kind: 'AdmissionReview' } })).status).toBe(400)
 })
 
-it('falls back on the cache when a read fails, and can deny when that has nothing', async () => {
-  const { wiki, application, proxy, review } = await setUp({ onUnresolved: 'deny' })
+it('can fall back on the cache when a read fails, and can deny when that has nothing', async () => {
+  const { wiki, application, proxy, review } = await setUp({ cacheFallback: true })
   proxy.hold({ stage: 'events' })
   const blog = await application('blog')
   proxy.fail(500, { match: { verb: 'get' } })
@@ -147,8 +147,19 @@ it('falls back on the cache when a read fails, and can deny when that has nothin
   await expect(blog.create('first')).rejects.toThrow('cannot be labelled')
 })
 
-it('never gives a cached name without the fallback', async () => {
-  const { wiki, proxy } = await setUp({ cacheFallback: false })
+it('refuses what it cannot label, except in a namespace of the system', async () => {
+  const { wiki, proxy, target } = await setUp()
+  proxy.fail(500, { match: { verb: 'get' } })
+  await expect(wiki.create('first')).rejects.toThrow('cannot be labelled')
+  const body = reviewOf({ namespace: 'kube-system', userInfo: { username: wiki.username }, object: { metadata: {} } })
+  expect((await call(target, '/mutate', { body })).response).toMatchObject({
+    allowed: true,
+    warnings: [expect.any(String)],
+  })
+})
+
+it('can admit it unlabelled instead', async () => {
+  const { wiki, proxy } = await setUp({ onUnresolved: 'warn' })
   proxy.fail(500, { match: { verb: 'get' } })
   expect(labelOf(await wiki.create('first'))).toBeUndefined()
 })

@@ -58,6 +58,8 @@ describe.each(['strict', 'cached'])('in %s mode', (consistency) => {
     expect((await directory.getByUid(metadata.uid, { username })).value).toBe('green')
     expect((await directory.getByUid(metadata.uid)).name).toBe('b')
     expect(await directory.getByUid('an-earlier-uid', { username })).toBeUndefined()
+    const unseen = await cluster.client.create(ServiceAccount, { metadata: key('unseen') })
+    expect((await directory.getByUid(unseen.metadata.uid)).name).toBe('unseen')
   })
 
   it('waits out the grace period for an account to appear, and no longer', async () => {

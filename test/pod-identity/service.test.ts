@@ -105,7 +105,10 @@ describe('with its watch 300 ms late', { timeout: 600_000 }, () => {
 it('keeps no overlong annotation, and refuses a pod that its additions would make too large', async () => {
   const shop = await setUp()
   await shop.setRole('long', arn('a'.repeat(3000)))
-  expect(await shop.review('long')).toMatchObject({ variables: [], warnings: [expect.stringContaining('too long')] })
+  expect(await shop.review('long')).toMatchObject({
+    allowed: false,
+    status: { message: expect.stringContaining('too long') },
+  })
   const admit = async (count, region) => {
     const metadata = { annotations: { 'eks.amazonaws.com/region': region } }
     const spec = { serviceAccountName: 'app', containers: Array.from({ length: count }, () => ({ name: 'a' })) }
@@ -142,9 +145,9 @@ it('spends one further read on 200 reviews that arrive during one, and none on a
 
 describe('when a read fails', () => {
   it.each(['warn', 'deny'])(
-    'answers from the cache with a warning, and on %s for what is not there',
+    'with the fallback, answers from the cache with a warning, and on %s for what is not there',
     async (onUnresolved) => {
-      const shop = await setUp({ onUnresolved })
+      const shop = await setUp({ onUnresolved, cacheFallback: true })
       shop.proxy.hold({ stage: 'events' })
       await shop.setRole('new', arn('new'))
       const broken = shop.proxy.fail(500, { match: READS })
@@ -166,20 +169,72 @@ describe('when a read fails', () => {
     },
   )
 
-  it('never gives a cached role without the fallback', async () => {
-    const shop = await setUp({ cacheFallback: false, onUnresolved: 'deny' })
+  it("refuses the pod, and never gives it the role of the account's predecessor", async () => {
+    const shop = await setUp()
+    await shop.register()
+    shop.proxy.hold({ stage: 'events' })
+    await shop.remove('app')
+    await shop.setRole('app', arn('reader'))
+    shop.proxy.fail(500, { match: READS, times: 1 })
+    await expect(shop.createPod('app')).rejects.toThrow('could not read the service account')
+    expect(roleOf(await shop.createPod('app'))).toBe(arn('reader'))
+  })
+
+  it('admits a pod of the system with a warning, and without a role', async () => {
+    const shop = await setUp()
     shop.proxy.fail(500, { match: READS })
-    expect(await shop.review('app')).toMatchObject({ allowed: false, role: undefined })
+    const body = reviewOf({ namespace: 'kube-system', object: podFor('dns') })
+    const { response, patch } = await call(shop.target, '/mutate', { body })
+    expect([response.allowed, response.warnings.length, patch]).toEqual([true, 1, undefined])
   })
 
   it("gives up on a hung read within the review's timeout", async () => {
     const shop = await setUp()
     shop.proxy.hold({ match: READS })
-    expect(await shop.review('app', '3s')).toMatchObject({
-      role: arn('first'),
-      warnings: [expect.stringContaining('cache')],
-    })
+    expect(await shop.review('app', '3s')).toMatchObject({ allowed: false, role: undefined })
   })
+})
+
+it('refuses a pod whose list of containers to skip cannot be read', async () => {
+  const shop = await setUp()
+  const object = { ...podFor('app'), metadata: { annotations: { 'eks.amazonaws.com/skip-containers': '"app' } } }
+  const { response } = await call(shop.target, '/mutate', { body: reviewOf({ namespace: shop.namespace, object }) })
+  expect(response).toMatchObject({ allowed: false, status: { message: expect.stringContaining('skip-containers') } })
+})
+
+it('gives each pod the role that the ConfigMap has at that moment, and confines a mistake to its own pods', async () => {
+  const shop = await setUp({ watchConfigMap: true })
+  const key = { namespace: shop.namespace, name: 'pod-identity-webhook' }
+  const write = (config) =>
+    admin.apply(ConfigMap, {
+      metadata: key,
+      data: { config: typeof config === 'string' ? config : JSON.stringify(config) },
+    })
+  for (const name of ['a', 'b']) await shop.setRole(name, undefined)
+  await shop.register()
+  shop.proxy.hold({ stage: 'events' })
+  for (let round = 0; round < 10; round++) {
+    await write({ '*/a': { RoleARN: arn(`a${round}`) } })
+    expect(roleOf(await shop.createPod('a'))).toBe(arn(`a${round}`))
+  }
+  const { volumes } = (await shop.createPod('a')).spec
+  expect(volumes[0].projected.sources[0].serviceAccountToken.audience).toBe('sts.amazonaws.com')
+
+  await write({ '*/b': { RoleARN: arn('b'), TokenExpiration: '3600' } })
+  expect(roleOf(await shop.createPod('a'))).toBeUndefined()
+  await expect(shop.createPod('b')).rejects.toThrow('TokenExpiration must be a JSON number')
+  await write({ '*/b': { role_arn: arn('b') } })
+  expect(await shop.review('b')).toMatchObject({ role: undefined, warnings: [expect.stringContaining('role_arn')] })
+  await write('{"*/a": ')
+  await expect(shop.createPod('a')).rejects.toThrow('not valid JSON')
+  expect(roleOf(await shop.createPod('app'))).toBe(arn('first'))
+
+  await write({ '*/a': { RoleARN: arn('a') } })
+  shop.proxy.fail(500, { match: { verb: 'get', resource: 'configmaps' }, times: 1 })
+  await expect(shop.createPod('a')).rejects.toThrow('could not read the ConfigMap')
+  expect(roleOf(await shop.createPod('a'))).toBe(arn('a'))
+  await admin.delete(ConfigMap, key)
+  expect(roleOf(await shop.createPod('a'))).toBeUndefined()
 })
 
 it.each(['serviceaccounts', 'configmaps'])(
@@ -210,8 +265,8 @@ it('follows the ConfigMap through bad keys, bad JSON and deletion, and asks the 
   stalled.undo()
 
   await write('{"broken')
-  await eventually(() => shop.lines.some(({ message }) => message.includes('keeping the previous roles')))
-  expect((await shop.review('a')).role).toBe(arn('a'))
+  await eventually(() => shop.lines.some(({ message }) => message === 'the ConfigMap of roles is unusable'))
+  expect(await shop.review('a')).toMatchObject({ allowed: false, role: undefined })
   await write(JSON.stringify({ '*/b': entry('b') }))
   await becomes('a', undefined)
   await becomes('b', arn('b'))
@@ -244,12 +299,9 @@ it('follows a credentials file that is swapped by symlink', async () => {
   expect((await shop.createPod('app')).metadata.labels).toEqual({ 'eks.amazonaws.com/pod-identity': 'enabled' })
 
   mount('{"identities": [')
-  await eventually(() => shop.lines.some(({ message }) => message === 'keeping the previous credentials file'))
-  const held = shop.proxy.hold({ match: READS })
-  expect(await isListed()).toBe(true)
-  held.undo()
+  await eventually(() => expect(shop.createPod('app')).rejects.toThrow('the credentials file is unusable'))
   mount('')
-  await eventually(async () => !(await isListed()))
+  await eventually(async () => (await shop.review('app')).role === arn('first'))
 })
 
 it('neither watches nor touches what is outside its namespaces', async () => {

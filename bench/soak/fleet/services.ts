@@ -1,5 +1,7 @@
 import type { Draft } from 'kube-deputy'
 import type { MutatingWebhookConfiguration, PolicyRule } from 'kube-deputy/kinds'
+import { appLabelsWebhook } from '../../../src/services/app-labels/service.js'
+import { podIdentityWebhook } from '../../../src/services/pod-identity/service.js'
 import { RBAC_GROUP, READ, rule } from '../rbac.js'
 import { SYSTEM_NAMESPACE, TENANTS } from '../tenants.js'
 import { APPLICATION_PREFIX } from '../workloads/labels.js'
@@ -36,8 +38,6 @@ function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }:
       `--namespace=${SYSTEM_NAMESPACE}`,
       `--service-name=${name}`,
       `--tls-secret=${name}`,
-      '--on-unresolved=deny',
-      '--cache-fallback=false',
       ...flags,
     ],
     clusterRules: [
@@ -45,10 +45,8 @@ function webhookSpec(name: ServiceName, { flags, clusterRules, rules, webhook }:
       ...clusterRules,
     ],
     rules: [rule('', 'secrets', 'create'), rule('', 'secrets', 'get patch', name), ...rules],
-    // With `Ignore`, the API server itself would let a wrong object through while the webhook is cut off.
     webhook: {
       name: `${name}.example.com`,
-      failurePolicy: 'Fail',
       timeoutSeconds: 3,
       sideEffects: 'None',
       admissionReviewVersions: ['v1'],
@@ -85,14 +83,15 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
     flags: [],
     clusterRules: [rule('', 'serviceaccounts', READ)],
     rules: [],
-    webhook: { rules: [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }] },
+    webhook: { rules: podIdentityWebhook.rules, failurePolicy: podIdentityWebhook.failurePolicy },
   }),
   'app-labels': webhookSpec('app-labels', {
     flags: [`--namespaces=${TENANTS.join(',')}`],
     clusterRules: [],
     rules: [rule('', 'serviceaccounts', READ)],
     webhook: {
-      rules: [{ operations: ['CREATE', 'UPDATE'], apiGroups: ['*'], apiVersions: ['*'], resources: ['*'] }],
+      rules: appLabelsWebhook().rules,
+      failurePolicy: appLabelsWebhook().failurePolicy,
       matchConditions: [{ name: 'apps', expression: `request.userInfo.username.contains(':${APPLICATION_PREFIX}')` }],
     },
   }),
@@ -121,7 +120,7 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
       rule('data.packaging.carvel.dev', 'packages', READ),
       rule('', 'namespaces', READ),
     ],
-    rules: [],
+    rules: [rule('', 'secrets', 'create')],
   }),
   owners: controllerSpec(KEEPER, {
     lease: 'owners',

@@ -19,10 +19,8 @@ export const command = cli.command
 export async function main(argv: string[]): Promise<void> {
   const flags = cli.parse(argv)
   if (!flags) return
-  const { namespaces, label, 'extra-labels': extraLabels, 'on-unresolved': onUnresolved } = flags
+  const { namespaces, label, 'extra-labels': extraLabels } = flags
   if (Object.hasOwn(extraLabels, label))
     throw new ConfigError(`--extra-labels cannot set ${label}, which is the --label`)
-  await runWebhook('app-labels', flags, (common) =>
-    startAppLabels({ ...common, namespaces, label, extraLabels, onUnresolved }),
-  )
+  await runWebhook('app-labels', flags, (common) => startAppLabels({ ...common, namespaces, label, extraLabels }))
 }

@@ -24,7 +24,6 @@ export async function main(argv: string[]): Promise<void> {
       ...common,
       settings: await identitySettings(flags),
       namespaces: flags.namespaces,
-      onUnresolved: flags['on-unresolved'],
       configMapNamespace: flags['watch-config-map'] ? flags.namespace || common.client.namespace : undefined,
       credentialsFile: flags['watch-container-credentials-config'],
       debugHandlers: flags['enable-debugging-handlers'],

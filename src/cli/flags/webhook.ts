@@ -1,6 +1,10 @@
 import { setFlagsFromString } from 'node:v8'
 import type { Client } from '../../client/index.js'
-import type { RunningWebhook, WebhookServiceOptions } from '../../services/shared/webhook-service.js'
+import {
+  type RunningWebhook,
+  SYSTEM_NAMESPACES,
+  type WebhookServiceOptions,
+} from '../../services/shared/webhook-service.js'
 import { runWebhookService } from '../../tools/serve/index.js'
 import type { CertificateSource } from '../../webhook/index.js'
 import { flag, type Flag, type FlagValues } from './flags.js'
@@ -26,8 +30,9 @@ const commonFlags = {
     'strict',
     'strict reads the account for each review; cached only on a miss',
   ),
-  'cache-fallback': flag.boolean(true, 'answer from the cache, with a warning, when the account cannot be read'),
-  'on-unresolved': flag.choice(['warn', 'deny'], 'warn', 'what a request gets whose account cannot be resolved'),
+  'cache-fallback': flag.boolean(false, 'answer from the cache, with a warning, when the account cannot be read'),
+  'on-unresolved': flag.choice(['warn', 'deny'], 'deny', 'what a request gets whose account cannot be resolved'),
+  'system-namespaces': flag.list(SYSTEM_NAMESPACES, 'where such a request is admitted all the same, with a warning'),
   'service-account-lookup-grace-period': flag.duration('0', 'how long to wait for an account that does not exist yet'),
   'shutdown-delay': flag.duration('5s', 'how long to keep serving, unready, after SIGTERM'),
   'low-memory': flag.boolean(false, 'collect garbage more often, which saves memory and costs CPU'),
@@ -88,6 +93,8 @@ export function runWebhook(
       metricsPort: flags['metrics-port'],
       consistency: flags.consistency,
       cacheFallback: flags['cache-fallback'],
+      onUnresolved: flags['on-unresolved'],
+      systemNamespaces: flags['system-namespaces'],
       graceMs: flags['service-account-lookup-grace-period'],
     }),
   )

@@ -1,9 +1,9 @@
 import type { Informer } from '../../cache/index.js'
 import { systemClock } from '../../core/clock.js'
 import { ConfigError, DeputyError, TimeoutError } from '../../core/errors.js'
-import { type AccountKey, type KubeObject, keyText } from '../../core/object.js'
+import { type AccountKey, type KubeObject, accountOf, keyText } from '../../core/object.js'
+import { SharedReads } from '../../core/shared-reads.js'
 import { onAbort } from '../../core/signals.js'
-import { SharedReads } from './shared-reads.js'
 import type { AccountDirectory, AccountDirectoryOptions, AccountEntry, AccountLookupOptions } from './types.js'
 
 export type {
@@ -15,7 +15,6 @@ export type {
 } from './types.js'
 
 const ServiceAccount = { apiVersion: 'v1', kind: 'ServiceAccount' }
-const USERNAME = /^system:serviceaccount:([^:]+):([^:]+)$/
 
 type Stored = KubeObject & { readonly value?: unknown }
 
@@ -38,6 +37,7 @@ export function createAccountDirectory<Value>(options: AccountDirectoryOptions<V
     indexes: indexByUid ? { uid: ({ metadata }) => metadata.uid } : undefined,
   })
   const reads = new SharedReads<Stored | undefined>(Math.floor(maxConcurrentReads))
+  const lists = new SharedReads<KubeObject[]>(1)
   const stopped = new AbortController()
   /** Lookups that the watch can wake, by account. */
   const listeners = new Map<string, Set<(stored: Stored) => void>>()
@@ -118,20 +118,28 @@ export function createAccountDirectory<Value>(options: AccountDirectoryOptions<V
     }
   }
 
-  function keyOfUid(uid: string, username: string | undefined): AccountKey | undefined {
-    if (username !== undefined) {
-      const [, namespace, name] = USERNAME.exec(username) ?? []
-      return namespace && name ? { namespace, name } : undefined
-    }
+  /** The watch may have yet to deliver the account, so only a list shows that nobody has the UID. */
+  async function findUid(uid: string, given: AccountLookupOptions = {}): Promise<AccountKey | undefined> {
     if (!indexByUid) throw new ConfigError('getByUid needs a username, since this directory has indexByUid: false')
-    const [stored] = informer.peekAll({ uid })
-    return stored && entryOf(stored)
+    const { timeoutMs = options.timeoutMs ?? 5000, signal } = given
+    const [cached] = informer.peekAll({ uid })
+    if (cached) return entryOf(cached)
+    const expiry = new AbortController()
+    const cancel = clock.after(timeoutMs, () =>
+      expiry.abort(new TimeoutError(`listing the service accounts took more than ${Math.round(timeoutMs)} ms`)),
+    )
+    const waiting = AbortSignal.any([expiry.signal, stopped.signal, ...(signal ? [signal] : [])])
+    const all = await lists
+      .read('', (own) => cache.list(ServiceAccount, { live: true, signal: own }), waiting)
+      .finally(cancel)
+    const found = all.find(({ metadata }) => metadata.uid === uid)
+    return found && { namespace: found.metadata.namespace ?? '', name: found.metadata.name }
   }
 
   return {
     get: (key, given) => lookUp(key, undefined, given),
     async getByUid(uid, given) {
-      const key = keyOfUid(uid, given?.username)
+      const key = given?.username === undefined ? await findUid(uid, given) : accountOf(given.username)
       return key && lookUp(key, uid, given)
     },
     peek(key) {

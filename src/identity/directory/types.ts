@@ -40,15 +40,15 @@ export interface AccountDirectoryOptions<Value> extends Omit<AccountLookupOption
 /** Service accounts by name and by UID, each reduced to one value. `undefined` means that there is no such account. */
 export interface AccountDirectory<Value> {
   /**
-   * Throws when the read that it needs fails; `peek` then still tells what was last known.
+   * Throws when the read that it needs fails. Let that refuse the request: `peek` may show an account's predecessor.
    *
    * @example
    * const team = (await teams.get({ namespace: 'shop', name: 'cart' }))?.value
    */
   get(key: AccountKey, options?: AccountLookupOptions): Promise<AccountEntry<Value> | undefined>
   /**
-   * Only a name can be read from the server, so pass a request's `userInfo.username` to find an account that the watch
-   * has yet to deliver. A username that is not a service account's gives `undefined` at once.
+   * Pass a request's `userInfo.username` too. Without it, a lookup of a UID that the watch has not delivered
+   * lists every account. A username that is not a service account's gives `undefined` at once.
    *
    * @example
    * const author = await teams.getByUid(userInfo.uid ?? '', { username: userInfo.username })
@@ -61,7 +61,7 @@ export interface AccountDirectory<Value> {
    * What is cached right now. It cannot tell absent from not yet known.
    *
    * @example
-   * const account = await teams.get(key).catch(() => teams.peek(key))
+   * console.log('last seen in the team', teams.peek(key)?.value)
    */
   peek(key: AccountKey): AccountEntry<Value> | undefined
   /** Every account that is cached right now. */

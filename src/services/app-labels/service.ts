@@ -6,8 +6,9 @@
  * - Only the object's own labels change, never those of a template within it.
  */
 import { Counter, Registry } from 'prom-client'
+import { accountOf } from '../../core/object.js'
 import {
-  type AccountKey,
+  type AccountEntry,
   createAccountDirectory,
   createAdmissionServer,
   createCache,
@@ -17,6 +18,7 @@ import {
   lookupBudgetMs,
   type RunningWebhook,
   startWebhook,
+  unresolvedPolicy,
   type WebhookServiceOptions,
 } from '../shared/webhook-service.js'
 import { type ExtraLabels, extraLabelsFor } from './extra-labels.js'
@@ -29,8 +31,6 @@ export interface AppLabelsOptions extends WebhookServiceOptions {
   readonly label?: string | undefined
   /** Default: none. */
   readonly extraLabels?: ExtraLabels | undefined
-  /** What a write gets whose author can be neither read nor found in the cache. Default `warn`. */
-  readonly onUnresolved?: 'warn' | 'deny' | undefined
 }
 
 const ACCOUNT_PREFIX = 'system:serviceaccount:'
@@ -48,18 +48,13 @@ export function appLabelsWebhook(namespaces: readonly string[] = []): WebhookDef
         expression: `${JSON.stringify(prefixes)}.exists(prefix, request.userInfo.username.startsWith(prefix))`,
       },
     ],
-    failurePolicy: 'Ignore',
+    failurePolicy: 'Fail',
   }
 }
 
-function accountOf(username: unknown): AccountKey | undefined {
-  if (typeof username !== 'string' || !username.startsWith(ACCOUNT_PREFIX)) return undefined
-  const [namespace, name] = username.slice(ACCOUNT_PREFIX.length).split(':')
-  return namespace && name ? { namespace, name } : undefined
-}
-
 export async function startAppLabels(options: AppLabelsOptions): Promise<RunningWebhook> {
-  const { client, logger, serving, consistency, graceMs, label = DEFAULT_LABEL, onUnresolved = 'warn' } = options
+  const { client, logger, serving, consistency, graceMs, label = DEFAULT_LABEL } = options
+  const denies = unresolvedPolicy(options)
   const namespaces = options.namespaces?.length ? options.namespaces : undefined
   const registry = options.registry ?? new Registry()
   const counter = (name: string, help: string): Counter => new Counter({ name, help, registers: [registry] })
@@ -84,16 +79,23 @@ export async function startAppLabels(options: AppLabelsOptions): Promise<Running
 
     // An impersonated account comes without a UID, and so means whichever account has the name now.
     const lookup = { username, timeoutMs: lookupBudgetMs(ctx.timeLeftMs()) }
-    const account = await (uid ? directory.getByUid(uid, lookup) : directory.get(key, lookup)).catch((err: unknown) => {
+    const unresolved = (problem: string): void =>
+      denies(key.namespace, request.namespace)
+        ? ctx.deny(`${problem}, so the object cannot be labelled`)
+        : ctx.warn(`${problem}, so the object may lack the label ${label}`)
+    let account: AccountEntry<string> | undefined
+    try {
+      account = await (uid ? directory.getByUid(uid, lookup) : directory.get(key, lookup))
+    } catch (err) {
       const problem = `could not read the service account behind ${username}`
       failed.inc()
       ctx.log.warn({ err }, problem)
-      const cached = options.cacheFallback === false ? undefined : directory.peek(key)
-      const usable = cached && (!uid || cached.uid === uid) ? cached : undefined
-      if (!usable && onUnresolved === 'deny') return ctx.deny(`${problem}, so the object cannot be labelled`)
-      ctx.warn(`${problem}, so the label ${label} may be missing or out of date`)
-      return usable
-    })
+      account = options.cacheFallback ? directory.peek(key) : undefined
+      if (!account || (uid && account.uid !== uid)) return unresolved(problem)
+      ctx.warn(`${problem}, so the label ${label} may be out of date`)
+    }
+    // The server honours a deleted account's token for some seconds, and what it made then would outlive its application.
+    if (!account && uid) return unresolved(`the service account behind ${username} has been deleted`)
     const operations = account?.value ? labelPatch(request, label, account.value, extra) : []
     if (operations.length > 0) patched.inc()
     return operations

@@ -4,13 +4,14 @@ export type Annotations = Readonly<Record<string, string>> | undefined
 
 /** AWS's limit for an ARN. Every account's values stay in memory, and an annotation can hold 256 KiB. */
 const LONGEST_VALUE = 2048
+const SECONDS = 'a whole number of seconds'
 const ROLE_ARN = /^arn:aws[a-z0-9-]*:iam::\d{12}:role\/[\w/.@+=,-]+$/
 
 export function isRoleArn(text: string): boolean {
   return ROLE_ARN.test(text)
 }
 
-function parseBoolean(text = ''): boolean | undefined {
+function parseBoolean(text: string): boolean | undefined {
   if (/^(1|t|T|true|True|TRUE)$/.test(text)) return true
   return /^(0|f|F|false|False|FALSE)$/.test(text) ? false : undefined
 }
@@ -41,30 +42,39 @@ function composeArn(role: string, { compose }: Settings): string {
 /** `undefined` for an account that has none of the annotations, as most have. */
 export function readAccountAnnotations(annotations: Annotations, settings: Settings): RoleSettings | undefined {
   if (!annotations) return undefined
-  let overlong: string | undefined
+  let problem: string | undefined
+  let warning: string | undefined
   const read = (name: string): string | undefined => {
     const value = annotations[`${settings.annotationPrefix}/${name}`]
     if (value === undefined || value.length <= LONGEST_VALUE) return value
-    overlong = `${settings.annotationPrefix}/${name}`
+    problem = `the account's annotation ${settings.annotationPrefix}/${name} is too long`
     return undefined
+  }
+  const parsed = <T>(name: string, parse: (text: string) => T | undefined, form: string): T | undefined => {
+    const text = read(name)
+    const value = text ? parse(text) : undefined
+    if (text && value === undefined)
+      warning = `the account's annotation ${settings.annotationPrefix}/${name} is ignored: it must be ${form}`
+    return value
   }
   const role = read('role-arn')
   const roleArn = role ? composeArn(role, settings) : undefined
   const present = Object.entries({
     roleArn,
     audience: read('audience'),
-    regionalSts: parseBoolean(read('sts-regional-endpoints')),
-    tokenExpiration: parseInt64(read('token-expiration')),
+    regionalSts: parsed('sts-regional-endpoints', parseBoolean, 'true or false'),
+    tokenExpiration: parsed('token-expiration', parseInt64, SECONDS),
     region: read('region'),
     roleSessionName: read('role-session-name'),
-    overlong,
+    problem,
+    warning,
   } satisfies RoleSettings).filter(([, value]) => value !== undefined)
   // The usual case, as a literal, takes half the memory.
   if (roleArn && present.length === 1) return { roleArn }
   return present.length > 0 ? Object.fromEntries(present) : undefined
 }
 
-export interface PodSettings extends Pick<RoleSettings, 'tokenExpiration' | 'region' | 'roleSessionName'> {
+export interface PodSettings extends Pick<RoleSettings, 'tokenExpiration' | 'region' | 'roleSessionName' | 'problem'> {
   readonly skip?: readonly string[] | undefined
   /** Absent means every container. */
   readonly include?: readonly string[] | undefined
@@ -78,18 +88,22 @@ export function readPodAnnotations(annotations: Annotations, prefix: string, war
   }
   if (!own) return {}
 
-  const names = (annotation: string, consequence: string): string[] | undefined => {
+  let problem: string | undefined
+  const names = (annotation: string): string[] | undefined => {
     const text = own.get(annotation)
     const parsed = text === undefined ? undefined : parseNames(text)
-    if (text === undefined || parsed) return parsed
-    warnings.push(`${prefix}/${annotation} is not a comma-separated list, so ${consequence}`)
-    return []
+    if (text !== undefined && !parsed) problem = `the annotation ${prefix}/${annotation} is not a comma-separated list`
+    return parsed
   }
+  const tokenExpiration = parseInt64(own.get('token-expiration'))
+  if (own.get('token-expiration') && tokenExpiration === undefined)
+    warnings.push(`the annotation ${prefix}/token-expiration is ignored: it must be ${SECONDS}`)
   return {
-    tokenExpiration: parseInt64(own.get('token-expiration')),
+    tokenExpiration,
     region: own.get('region'),
     roleSessionName: own.get('role-session-name'),
-    skip: names('skip-containers', 'no container is skipped'),
-    include: names('include-containers', 'no container gets credentials'),
+    skip: names('skip-containers'),
+    include: names('include-containers'),
+    problem,
   }
 }

@@ -39,6 +39,11 @@ function complete(account: AccountKey, source: Identity['source'], role: RoleSet
   }
 }
 
+/** Whether the ConfigMap has any say in what the account gets. */
+export function dependsOnRoles(key: AccountKey, { account, containerCredentials }: Sources): boolean {
+  return !account || !(account.value?.roleArn || containerCredentials?.has(keyText(key)))
+}
+
 /** The first that applies: the credentials file, the account's role annotation, the ConfigMap. */
 export function chooseIdentity(key: AccountKey, sources: Sources, settings: Settings): Identity | undefined {
   const { account, roles, containerCredentials } = sources

@@ -1,45 +1,61 @@
-import type { Cache, Logger } from '../../index.js'
+import { SharedReads } from '../../core/shared-reads.js'
+import type { Cache, Client, Logger } from '../../index.js'
 import { ConfigMap } from '../../kinds/index.js'
 import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap, type RoleMap } from './role-map.js'
 
+/** The roles, or why the ConfigMap cannot be read. Earlier roles never stand in for unreadable ones. */
+export type Roles = RoleMap | Error
+
 export interface RoleSource {
-  /** The present roles, or `undefined` until the first list has arrived. */
-  current(): RoleMap | undefined
-  /** Waits for that list. */
-  loaded(timeoutMs: number): Promise<void>
+  /** What the watch has delivered, or `undefined` until its first list has arrived. */
+  peek(): Roles | undefined
+  /** Reflects every write that was completed before the call. */
+  read(timeoutMs: number): Promise<Roles>
 }
 
-/** Each valid revision replaces the whole mapping, and deletion empties it. An invalid one keeps the previous. */
-export function followRoleMap(cache: Cache, namespace: string, log: Logger): RoleSource {
+export function followRoleMap(client: Client, cache: Cache, namespace: string, log: Logger): RoleSource {
   const key = { namespace, name: CONFIG_MAP_NAME }
   const informer = cache.informer(ConfigMap, { namespaces: [namespace], fields: { 'metadata.name': key.name } })
-  let roles: RoleMap = new Map()
-  let parsed: ConfigMap | undefined
+  const reads = new SharedReads<ConfigMap | undefined>(1)
+  const parsed = new WeakMap<ConfigMap, Roles>()
+  const none: RoleMap = new Map()
   let synced = false
 
-  function update(configMap: ConfigMap | undefined): void {
-    if (configMap === parsed) return
-    // A namesake inherits nothing, even if its own contents are invalid.
-    if (configMap?.metadata.uid !== parsed?.metadata.uid) roles = new Map()
-    parsed = configMap
+  function parse({ data = {} }: ConfigMap): Roles {
+    const report = (problem: string): void => log.warn({ ...key, problem }, 'part of the ConfigMap is unusable')
+    if (!(CONFIG_MAP_KEY in data) && Object.keys(data).length > 0) report(`it has no key "${CONFIG_MAP_KEY}"`)
     try {
-      const result = parseRoleMap(configMap?.data?.[CONFIG_MAP_KEY] ?? '')
-      roles = result.roles
-      for (const problem of result.problems) log.warn({ ...key, problem }, 'part of the ConfigMap is unusable')
+      const { roles, problems } = parseRoleMap(data[CONFIG_MAP_KEY] ?? '')
+      problems.forEach(report)
+      return roles
     } catch (error) {
-      log.error({ ...key, problem: (error as Error).message }, 'keeping the previous roles of the ConfigMap')
+      log.error({ ...key, problem: (error as Error).message }, 'the ConfigMap of roles is unusable')
+      return error as Error
     }
   }
-  informer.on(({ type, object }) => update(type === 'delete' ? undefined : object))
+
+  function rolesIn(configMap: ConfigMap | undefined): Roles {
+    if (!configMap) return none
+    const roles = parsed.get(configMap) ?? parse(configMap)
+    parsed.set(configMap, roles)
+    return roles
+  }
+  // So that a mistake is logged when it is made, and not at the next pod.
+  informer.on(({ type, object }) => type === 'delete' || rolesIn(object))
+
+  /** The ConfigMap may hold a megabyte, so its version is asked for first. */
+  async function readFresh(signal: AbortSignal): Promise<ConfigMap | undefined> {
+    const live = await client.get(ConfigMap, key, { metadataOnly: true, signal })
+    const cached = informer.peek(key)
+    if (live && live.metadata.resourceVersion === cached?.metadata.resourceVersion) return cached
+    return live && informer.refresh(key, { signal })
+  }
 
   return {
-    current() {
-      if (synced) return roles
-      synced = informer.status().every((watch) => watch.synced)
-      if (!synced) return undefined
-      update(informer.peek(key))
-      return roles
+    peek() {
+      synced ||= informer.status().every((watch) => watch.synced)
+      return synced ? rolesIn(informer.peek(key)) : undefined
     },
-    loaded: (timeoutMs) => informer.synced({ signal: AbortSignal.timeout(Math.ceil(timeoutMs)) }),
+    read: async (timeoutMs) => rolesIn(await reads.read('', readFresh, AbortSignal.timeout(Math.ceil(timeoutMs)))),
   }
 }

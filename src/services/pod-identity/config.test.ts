@@ -11,7 +11,6 @@ describe('the ConfigMap', () => {
     expect(findRole(roles, { namespace: 'a', name: 'b' })?.role).toEqual({
       roleArn: 'r',
       regionalSts: true,
-      audience: '',
     })
   })
 
@@ -35,9 +34,21 @@ describe('the ConfigMap', () => {
   it.each([
     ['{"a/b": ', 'not valid JSON'],
     ['[]', 'must be a JSON object'],
-    ['{"a/b": "role"}', 'the entry "a/b" is wrong'],
-    ['{"a/b": {"TokenExpiration": "900"}}', 'TokenExpiration must be a JSON number, not "900"'],
   ])('refuses %s', (text, message) => expect(() => parseRoleMap(text)).toThrow(message))
+
+  it.each([
+    ['"role"', 'entry "a/b" is wrong'],
+    ['{"TokenExpiration": "900"}', 'TokenExpiration must be a JSON number, not "900"'],
+  ])('keeps the wrong entry %s in its place, and the others as they are', (entry, message) => {
+    const { roles, problems } = parseRoleMap(`{"a/b": ${entry}, "*/b": {"RoleARN": "broad"}}`)
+    expect(findRole(roles, { namespace: 'a', name: 'b' })?.role).toEqual({ problem: expect.stringContaining(message) })
+    expect(findRole(roles, { namespace: 'c', name: 'b' })?.role).toEqual({ roleArn: 'broad' })
+    expect(problems).toHaveLength(1)
+  })
+
+  it('reports a key that it does not know', () => {
+    expect(parseRoleMap('{"a/b": {"role_arn": "r"}}').problems).toEqual([expect.stringContaining('key "role_arn"')])
+  })
 })
 
 describe('the credentials file', () => {
@@ -54,12 +65,23 @@ describe('the credentials file', () => {
       { namespace: ' a', serviceAccount: 'b' },
       { namespace: 'a', serviceAccount: '*' },
       { namespace: 'a' },
+      'a/b',
+      { namespace: 1, serviceAccount: 'b' },
     ]
     expect(parseCredentialsFile(JSON.stringify({ identities }), (problem) => problems.push(problem)).size).toBe(0)
-    expect(problems).toHaveLength(3)
+    expect(problems).toHaveLength(5)
   })
 
-  it.each(['{', '{"identities": {}}', '{"identities": ["a/b"]}'])('refuses %s', (text) => {
+  it.each([
+    ['{"identity": []}', 'the file has the unknown key "identity"'],
+    ['{"identities": [{"namespace": "a", "serviceAccount": "b", "role_arn": "r"}]}', 'unknown key "role_arn"'],
+  ])('reports the unknown key in %s', (text, message) => {
+    const problems: string[] = []
+    parseCredentialsFile(text, (problem) => problems.push(problem))
+    expect(problems).toEqual([expect.stringContaining(message)])
+  })
+
+  it.each(['{', '{"identities": {}}'])('refuses %s', (text) => {
     expect(() => parseCredentialsFile(text)).toThrow(/JSON|must be/)
   })
 })

@@ -8,9 +8,9 @@ import {
   type PatchOperation,
 } from '../../index.js'
 import type { Pod } from '../../kinds/index.js'
-import { lookupBudgetMs } from '../shared/webhook-service.js'
-import { chooseIdentity, type Sources } from './choose.js'
-import type { RoleSource } from './config-map.js'
+import { lookupBudgetMs, type UnresolvedPolicy } from '../shared/webhook-service.js'
+import { chooseIdentity, dependsOnRoles, type Sources } from './choose.js'
+import type { Roles, RoleSource } from './config-map.js'
 import type { CredentialsFile } from './credentials-file.js'
 import type { PodIdentityMetrics } from './metrics.js'
 import { mutatePod, outgrows } from './mutate.js'
@@ -18,15 +18,12 @@ import { podProblem, type ReviewedPod } from './pod-shape.js'
 import { findRole } from './role-map.js'
 import type { RoleSettings, Settings } from './settings.js'
 
-/** Container credentials do not depend on the account, so its optional settings are not worth a long wait. */
-const OPTIONAL_READ_MS = 500
-
 export interface HandlerOptions {
   readonly settings: Settings
   readonly namespaces: readonly string[] | undefined
   readonly consistency: Consistency
   readonly cacheFallback: boolean
-  readonly onUnresolved: 'warn' | 'deny'
+  readonly denies: UnresolvedPolicy
   readonly directory: () => AccountDirectory<RoleSettings>
   readonly roleSource: RoleSource | undefined
   readonly credentialsFile: CredentialsFile | undefined
@@ -35,84 +32,91 @@ export interface HandlerOptions {
 
 type Patch = PatchOperation[] | undefined
 
-export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
-  const {
-    settings,
-    namespaces,
-    consistency,
-    cacheFallback,
-    onUnresolved,
-    directory,
-    roleSource,
-    credentialsFile,
-    metrics,
-  } = options
+interface Review {
+  readonly pod: ReviewedPod
+  readonly key: AccountKey
+  readonly ctx: AdmissionContext
+}
 
-  function patchFor(pod: ReviewedPod, key: AccountKey, account: Sources['account'], ctx: AdmissionContext): Patch {
-    const sources = { account, roles: roleSource?.current(), containerCredentials: credentialsFile?.accounts }
-    const identity = chooseIdentity(key, sources, settings)
-    if (account?.value?.overlong)
-      ctx.warn(`the annotation ${account.value.overlong} of ${keyText(key)} is ignored: it is too long`)
+export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
+  const { settings, namespaces, consistency, cacheFallback, denies, directory, roleSource, credentialsFile, metrics } =
+    options
+
+  /** Such a pod is refused, or else admitted with no identity at all: the next source's might be the wrong one. */
+  function unresolved({ key, ctx }: Review, problem: string, err?: unknown): undefined {
+    metrics.missed()
+    ctx.log.warn({ err }, problem)
+    if (denies(key.namespace)) ctx.deny(`${problem}, so the pod's AWS identity is unknown`)
+    else ctx.warn(`${problem}, so the pod gets no AWS identity`)
+    return undefined
+  }
+
+  function fellBack({ ctx }: Review, problem: string, err: unknown): void {
+    metrics.answeredFromCache()
+    ctx.log.warn({ err }, `${problem}; answering from the cache`)
+    ctx.warn(`${problem}, so the pod's AWS identity comes from a cache and may be out of date`)
+  }
+
+  function patchFor(review: Review, known: Omit<Sources, 'roles'>, roles: Roles | undefined): Patch {
+    const { pod, key, ctx } = review
+    const { account, containerCredentials } = known
+    if (roles instanceof Error) return unresolved(review, `the ConfigMap of roles is unusable: ${roles.message}`)
+    const entry = findRole(roles, key)
+    if (!account && !entry && !containerCredentials?.has(keyText(key)))
+      return unresolved(review, `the service account ${keyText(key)} does not exist`)
+    for (const role of [account?.value, entry?.role]) {
+      if (role?.problem) return unresolved(review, role.problem)
+      if (role?.warning) ctx.warn(role.warning)
+    }
+
+    const identity = chooseIdentity(key, { account, containerCredentials, roles }, settings)
     if (!identity) return undefined
     if (outgrows(pod, identity, settings)) {
-      ctx.deny('with its AWS identity in every container, the pod would be larger than 3 MiB', {
-        code: 400,
-        reason: 'BadRequest',
-      })
-      return undefined
+      const message = 'with its AWS identity in every container, the pod would be larger than 3 MiB'
+      return ctx.deny(message, { code: 400, reason: 'BadRequest' })
     }
-    const { operations, warnings } = mutatePod(pod, identity, settings)
+    const { operations, warnings, problem } = mutatePod(pod, identity, settings)
+    if (problem) return unresolved(review, problem)
     for (const warning of warnings) ctx.warn(warning)
     metrics.mutated(identity.method)
     return operations
   }
 
-  /** Returns whether the pod may go on. */
-  function unresolved(problem: string, ctx: AdmissionContext, err?: unknown): boolean {
-    metrics.missed()
-    ctx.log.warn({ err }, problem)
-    if (onUnresolved === 'deny') ctx.deny(`${problem}, so the pod's AWS identity is unknown`)
-    else ctx.warn(`${problem}, so the pod may lack its AWS identity`)
-    return onUnresolved === 'warn'
+  async function withFreshRoles(review: Review, known: Omit<Sources, 'roles'>, source: RoleSource): Promise<Patch> {
+    let roles: Roles | undefined
+    try {
+      roles = await source.read(lookupBudgetMs(review.ctx.timeLeftMs()))
+    } catch (err) {
+      const problem = 'could not read the ConfigMap of roles'
+      roles = cacheFallback ? source.peek() : undefined
+      if (!roles) return unresolved(review, problem, err)
+      fellBack(review, problem, err)
+    }
+    return patchFor(review, known, roles)
   }
 
-  async function resolve(pod: ReviewedPod, key: AccountKey, ctx: AdmissionContext): Promise<Patch> {
+  function withAccount(review: Review, account: Sources['account']): Patch | Promise<Patch> {
+    const containerCredentials = credentialsFile?.accounts
+    if (containerCredentials instanceof Error)
+      return unresolved(review, `the credentials file is unusable: ${containerCredentials.message}`)
+    const known = { account, containerCredentials }
+    if (!roleSource || !dependsOnRoles(review.key, known)) return patchFor(review, known, undefined)
+    const cached = consistency === 'cached' && roleSource.peek()
+    return cached ? patchFor(review, known, cached) : withFreshRoles(review, known, roleSource)
+  }
+
+  async function resolve(review: Review): Promise<Patch> {
+    const { key, ctx } = review
     let account: Sources['account']
-    let missing = false
     try {
       account = await directory().get(key, { timeoutMs: lookupBudgetMs(ctx.timeLeftMs()) })
-      missing = !account
     } catch (err) {
       const problem = `could not read the service account ${keyText(key)}`
       account = cacheFallback ? directory().peek(key) : undefined
-      if (account) {
-        metrics.answeredFromCache()
-        ctx.log.warn({ err }, `${problem}; answering from the cache`)
-        ctx.warn(`${problem}, so the pod's AWS identity comes from a cache and may be out of date`)
-      } else if (!unresolved(problem, ctx, err)) {
-        return undefined
-      }
+      if (!account) return unresolved(review, problem, err)
+      fellBack(review, problem, err)
     }
-
-    if (roleSource && !account?.value?.roleArn && !roleSource.current()) {
-      try {
-        await roleSource.loaded(lookupBudgetMs(ctx.timeLeftMs()))
-      } catch (err) {
-        return void unresolved('the ConfigMap of roles has not loaded', ctx, err)
-      }
-    }
-    if (missing && !findRole(roleSource?.current(), key)) {
-      return void unresolved(`the service account ${keyText(key)} does not exist`, ctx)
-    }
-    return patchFor(pod, key, account, ctx)
-  }
-
-  async function resolveOptional(pod: ReviewedPod, key: AccountKey, ctx: AdmissionContext): Promise<Patch> {
-    const timeoutMs = Math.min(OPTIONAL_READ_MS, lookupBudgetMs(ctx.timeLeftMs()))
-    const account = await directory()
-      .get(key, { timeoutMs, graceMs: 0 })
-      .catch(() => directory().peek(key))
-    return patchFor(pod, key, account, ctx)
+    return withAccount(review, account)
   }
 
   return ({ object: pod, namespace, operation, subResource }, ctx) => {
@@ -126,10 +130,7 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
 
     const key = { namespace: namespace || pod.metadata?.namespace || 'default', name }
     if (namespaces && !namespaces.includes(key.namespace)) return undefined
-    const listed = credentialsFile?.accounts?.has(keyText(key))
-    if (consistency === 'strict') return listed ? resolveOptional(pod, key, ctx) : resolve(pod, key, ctx)
-    const account = directory().peek(key)
-    const decidable = listed || (account && (!roleSource || roleSource.current()))
-    return decidable ? patchFor(pod, key, account, ctx) : resolve(pod, key, ctx)
+    const cached = consistency === 'cached' && directory().peek(key)
+    return cached ? withAccount({ pod, key, ctx }, cached) : resolve({ pod, key, ctx })
   }
 }

@@ -30,3 +30,11 @@ export function fieldOf<Type extends keyof FieldTypes>(
   if (value === undefined || typeof value === type) return value as FieldTypes[Type] | undefined
   throw new ConfigError(`${name} must be a JSON ${type === 'object' ? 'array' : type}, not ${JSON.stringify(value)}`)
 }
+
+/** Says which keys of an object no `fieldOf` reads, if there are any. */
+export function unknownKeys(object: Record<string, unknown>, names: readonly string[]): string | undefined {
+  const unknown = Object.keys(object).filter((key) => !names.some((name) => name.toLowerCase() === key.toLowerCase()))
+  if (unknown.length === 0) return undefined
+  const quoted = unknown.slice(0, 5).map((key) => JSON.stringify(key.slice(0, 64)))
+  return `has the unknown key ${quoted.join(', ')}, which is ignored; the keys are ${names.join(', ')}`
+}

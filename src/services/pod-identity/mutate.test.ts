@@ -32,7 +32,7 @@ function admit({
   }
   const identity = chooseIdentity(key, sources, settings)
   const before: any = { metadata: { annotations: prefixed(pod) }, spec: { containers: [{ name: 'a' }], ...spec } }
-  const { operations = [], warnings = [] } = identity ? mutatePod(before, identity, settings, random) : {}
+  const { operations = [], warnings = [], problem } = identity ? mutatePod(before, identity, settings, random) : {}
   const after = jsonpatch.applyPatch(before, JSON.parse(JSON.stringify(operations)), true, false).newDocument
   const env = (index = 0) =>
     Object.fromEntries(
@@ -40,7 +40,7 @@ function admit({
     )
   const token = after.spec.volumes?.[0]?.projected?.sources[0].serviceAccountToken
   const served = after.spec.containers.filter((container) => container.env).map((container) => container.name)
-  return { identity, settings, operations, warnings, before, after, env, token, served }
+  return { identity, settings, operations, warnings, problem, before, after, env, token, served }
 }
 
 describe('the mutation', () => {
@@ -189,13 +189,17 @@ describe('the mutation', () => {
     [{ 'skip-containers': 'a, b' }, ['c'], 0],
     [{ 'skip-containers': '"a", "c"\n' }, ['b'], 0],
     [{ 'skip-containers': 'a,b,c' }, [], 0],
-    [{ 'skip-containers': 'a,"b' }, ['a', 'b', 'c'], 1],
     [{ 'include-containers': 'b,c', 'skip-containers': 'c' }, ['b'], 0],
     [{ 'include-containers': '' }, [], 0],
-    [{ 'include-containers': 'a"' }, [], 1],
+    [{ 'token-expiration': '1h' }, ['a', 'b', 'c'], 1],
   ])('with %j serves %j', (pod, served, warnings) => {
     const result = admit({ pod, spec: { containers: [{ name: 'a' }, { name: 'b' }, { name: 'c' }] } })
     expect([result.served, result.warnings.length, result.token.path]).toEqual([served, warnings, 'token'])
+  })
+
+  it.each(['skip-containers', 'include-containers'])('serves nobody if %s cannot be read', (annotation) => {
+    const { operations, problem } = admit({ pod: { [annotation]: 'a,"b' } })
+    expect([operations, problem]).toEqual([[], expect.stringContaining(annotation)])
   })
 
   it('reads a list of names on several lines', () => {
@@ -258,7 +262,7 @@ describe('the choice of identity', () => {
     expect(admit({ configMap }).identity).toMatchObject({ source: 'annotation', roleArn: ROLE, regionalSts: false })
     expect(admit({ configMap, account: { 'role-arn': '', audience: 'x' } }).identity).toMatchObject({
       roleArn: 'mapped',
-      audience: '',
+      audience: 'sts.amazonaws.com',
     })
     expect(admit({ account: {} }).identity).toBeUndefined()
     expect(admit({ account: {}, configMap: { 'ns/sa': {}, '*/sa': { RoleARN: 'any' } } }).identity).toBeUndefined()

@@ -20,6 +20,8 @@ export interface Mutation {
   /** Only additions, so fields unknown here survive. Empty when the pod has everything already. */
   readonly operations: PatchOperation[]
   readonly warnings: string[]
+  /** Why it is unknown which containers may have the identity. None gets it then. */
+  readonly problem?: string
 }
 
 /** What each chosen container should have. */
@@ -144,6 +146,7 @@ export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settin
   const warnings: string[] = []
   const { spec } = pod
   const own = readPodAnnotations(pod.metadata?.annotations, settings.annotationPrefix, warnings)
+  if (own.problem) return { operations: [], warnings, problem: own.problem }
   const layout = identity.method === 'sts_web_identity' ? settings.webIdentity : settings.containerCredentials
 
   const token = tokenVolumeOf(spec.volumes, layout, identity.audience)

@@ -1,6 +1,7 @@
 import { isRecord } from '../../core/json.js'
+import { ensure } from '../../core/maps.js'
 import { type AccountKey, ConfigError } from '../../index.js'
-import { fieldOf, parseObject } from './json-config.js'
+import { fieldOf, parseObject, unknownKeys } from './json-config.js'
 import type { RoleSettings } from './settings.js'
 
 export const CONFIG_MAP_NAME = 'pod-identity-webhook'
@@ -15,21 +16,32 @@ export interface RoleMapEntry {
 /** The ConfigMap's roles, by account name. Each name's entries are in order of precedence. */
 export type RoleMap = ReadonlyMap<string, readonly (RoleMapEntry & { readonly namespaceParts: readonly string[] })[]>
 
-function parseEntry(entry: unknown): RoleSettings {
-  if (!isRecord(entry)) throw new ConfigError('it must be an object with a RoleARN')
-  const tokenExpiration = fieldOf(entry, 'TokenExpiration', 'number')
-  if (!Number.isInteger(tokenExpiration ?? 0)) throw new ConfigError('TokenExpiration must be a whole number')
-  return {
-    roleArn: fieldOf(entry, 'RoleARN', 'string'),
-    audience: fieldOf(entry, 'Audience', 'string') ?? '',
-    regionalSts: fieldOf(entry, 'UseRegionalSTS', 'boolean') ?? false,
-    tokenExpiration: tokenExpiration || undefined,
-    region: fieldOf(entry, 'Region', 'string'),
-    roleSessionName: fieldOf(entry, 'RoleSessionName', 'string'),
+const FIELDS = ['RoleARN', 'Audience', 'UseRegionalSTS', 'TokenExpiration', 'Region', 'RoleSessionName']
+
+/** A wrong entry keeps its place, so that its pods do not get the role of a broader one. */
+function parseEntry(key: string, entry: unknown): RoleSettings {
+  const subject = `the ConfigMap's entry ${JSON.stringify(key)}`
+  try {
+    if (!isRecord(entry)) throw new ConfigError('it must be an object with a RoleARN')
+    const tokenExpiration = fieldOf(entry, 'TokenExpiration', 'number')
+    if (!Number.isInteger(tokenExpiration ?? 0)) throw new ConfigError('TokenExpiration must be a whole number')
+    const unknown = unknownKeys(entry, FIELDS)
+    return {
+      roleArn: fieldOf(entry, 'RoleARN', 'string'),
+      // A token without an audience is good for the API server, and would be sent to AWS.
+      audience: fieldOf(entry, 'Audience', 'string') || undefined,
+      regionalSts: fieldOf(entry, 'UseRegionalSTS', 'boolean'),
+      tokenExpiration: tokenExpiration || undefined,
+      region: fieldOf(entry, 'Region', 'string'),
+      roleSessionName: fieldOf(entry, 'RoleSessionName', 'string'),
+      warning: unknown && `${subject} ${unknown}`,
+    }
+  } catch (error) {
+    return { problem: `${subject} is wrong: ${(error as Error).message}` }
   }
 }
 
-/** Reads the ConfigMap's JSON. It throws `ConfigError` if that is invalid, and skips and reports an unusable key. */
+/** Reads the ConfigMap's JSON. It throws `ConfigError` if that is no object, and reports each unusable part. */
 export function parseRoleMap(text: string): { roles: RoleMap; problems: string[] } {
   const roles = new Map<string, (RoleMapEntry & { namespaceParts: string[] })[]>()
   const problems: string[] = []
@@ -37,17 +49,13 @@ export function parseRoleMap(text: string): { roles: RoleMap; problems: string[]
     const [, namespace, name] = /^([a-z0-9*-]+)\/([a-z0-9.-]+)$/.exec(key) ?? []
     if (!namespace || !name) {
       problems.push(
-        `skipped the key ${JSON.stringify(key)}: use namespace/name in lower case, with * only in the namespace`,
+        `the ConfigMap's key ${JSON.stringify(key)} is skipped: use namespace/name in lower case, with * only in the namespace`,
       )
       continue
     }
-    try {
-      const entries = roles.get(name) ?? []
-      entries.push({ key, role: parseEntry(entry ?? {}), namespaceParts: namespace.split('*') })
-      roles.set(name, entries)
-    } catch (cause) {
-      throw new ConfigError(`the entry ${JSON.stringify(key)} is wrong: ${(cause as Error).message}`, { cause })
-    }
+    const role = parseEntry(key, entry ?? {})
+    problems.push(...[role.problem ?? role.warning ?? []].flat())
+    ensure(roles, name, () => []).push({ key, role, namespaceParts: namespace.split('*') })
   }
   // Exact names first, then the patterns that spell out most.
   const rank = (parts: readonly string[]): number => (parts.length === 1 ? 1000 : parts.join('').length)

@@ -1,11 +1,11 @@
 /**
  * `deputy pod-identity`: gives each new pod the AWS identity that its service account has at that moment.
  *
- * - With strict consistency, an answer reflects every write to the account that was completed before the review. An
- *   answer from the cache after a failed read carries a warning.
+ * - With strict consistency, an answer reflects every write to the account and to the ConfigMap of roles that was
+ *   completed before the review.
  * - The patch only adds. What a container sets itself is never changed.
  * - `choose.ts` and `mutate.ts` are pure, so `deputy explain` reaches the same answers by the same code.
- * - An invalid edit of the ConfigMap or the credentials file leaves the previous entries in force.
+ * - A pod that might depend on something unreadable is unresolved. Earlier contents never stand in for it.
  */
 import { Registry } from 'prom-client'
 import {
@@ -17,7 +17,12 @@ import {
   type WebhookDefinition,
 } from '../../index.js'
 import { Pod } from '../../kinds/index.js'
-import { type RunningWebhook, startWebhook, type WebhookServiceOptions } from '../shared/webhook-service.js'
+import {
+  type RunningWebhook,
+  startWebhook,
+  unresolvedPolicy,
+  type WebhookServiceOptions,
+} from '../shared/webhook-service.js'
 import { isRoleArn, readAccountAnnotations } from './annotations.js'
 import { followRoleMap } from './config-map.js'
 import { followCredentialsFile } from './credentials-file.js'
@@ -29,8 +34,6 @@ export interface PodIdentityOptions extends WebhookServiceOptions {
   readonly settings?: Settings | undefined
   /** Pods elsewhere are admitted unchanged. Default: every namespace. */
   readonly namespaces?: readonly string[] | undefined
-  /** What a pod gets whose account can be neither read nor found in the cache. Default `warn`. */
-  readonly onUnresolved?: 'warn' | 'deny' | undefined
   /** Where the ConfigMap of roles is. Default: it is not used. */
   readonly configMapNamespace?: string | undefined
   /** The path of the list of accounts that get container credentials. Default: none do. */
@@ -46,7 +49,7 @@ export const podIdentityWebhook: WebhookDefinition = {
   objectSelector: {
     matchExpressions: [{ key: 'eks.amazonaws.com/skip-pod-identity-webhook', operator: 'DoesNotExist' }],
   },
-  failurePolicy: 'Ignore',
+  failurePolicy: 'Fail',
   reinvocationPolicy: 'IfNeeded',
 }
 
@@ -67,7 +70,7 @@ function dump(directory: AccountDirectory<RoleSettings>, settings: Settings): ob
 
 export async function startPodIdentity(options: PodIdentityOptions): Promise<RunningWebhook> {
   const { client, logger, serving, settings = defaultSettings, configMapNamespace, debugHandlers } = options
-  const { consistency = 'strict', onUnresolved = 'warn', cacheFallback = true, graceMs } = options
+  const { consistency = 'strict', cacheFallback = false, graceMs } = options
   const credentialsFile = options.credentialsFile
     ? await followCredentialsFile(options.credentialsFile, logger)
     : undefined
@@ -75,7 +78,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
   const registry = options.registry ?? new Registry()
   const metrics = createMetrics(registry, 'secret' in serving.certificate)
   const cache = createCache({ client, logger, namespaces })
-  const roleSource = configMapNamespace ? followRoleMap(cache, configMapNamespace, logger) : undefined
+  const roleSource = configMapNamespace ? followRoleMap(client, cache, configMapNamespace, logger) : undefined
 
   let lastOddRole: string | undefined
   let sawAccount = false
@@ -105,9 +108,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
     registry,
     emptyReviewCode: 200,
     ready: () =>
-      directory.isSynced() &&
-      (!roleSource || !!roleSource.current()) &&
-      (!credentialsFile || !!credentialsFile.accounts),
+      directory.isSynced() && (!roleSource || !!roleSource.peek()) && (!credentialsFile || credentialsFile.hasLoaded),
     onReply: (reply) => metrics.replied(reply),
     onCertificate: (certificate) => metrics.presented(certificate),
   })
@@ -118,7 +119,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
       namespaces,
       consistency,
       cacheFallback,
-      onUnresolved,
+      denies: unresolvedPolicy(options),
       directory: () => directory,
       roleSource,
       credentialsFile,

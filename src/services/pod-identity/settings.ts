@@ -55,6 +55,8 @@ export interface RoleSettings {
   readonly tokenExpiration?: number | undefined
   readonly region?: string | undefined
   readonly roleSessionName?: string | undefined
-  /** An annotation that was ignored for its length. */
-  readonly overlong?: string | undefined
+  /** Why these settings cannot be used. Their pods are unresolved. */
+  readonly problem?: string | undefined
+  /** What in them has no effect. */
+  readonly warning?: string | undefined
 }

@@ -20,8 +20,12 @@ export interface WebhookServiceOptions {
   readonly metricsPort?: number | undefined
   /** Default `strict`. */
   readonly consistency?: Consistency | undefined
-  /** Default true: after a failed read the cache answers, with a warning. Otherwise the account is unresolved. */
+  /** Lets the cache answer after a failed read, with a warning. Default false: the request is unresolved. */
   readonly cacheFallback?: boolean | undefined
+  /** What an unresolved request gets. Default `deny`. */
+  readonly onUnresolved?: 'warn' | 'deny' | undefined
+  /** Where it is admitted all the same, because the cluster needs them in order to start. Default `kube-system`. */
+  readonly systemNamespaces?: readonly string[] | undefined
   /** How long to wait for an account that the server does not have yet. Default 0. */
   readonly graceMs?: number | undefined
 }
@@ -41,7 +45,17 @@ export interface WebhookParts {
   readonly close: () => void
 }
 
-/** Half of what is left, so that an answer from the cache still arrives in time. */
+export const SYSTEM_NAMESPACES = ['kube-system']
+
+/** Whether an unresolved request is refused, given the namespaces that it concerns. */
+export type UnresolvedPolicy = (...namespaces: (string | undefined)[]) => boolean
+
+export function unresolvedPolicy(options: WebhookServiceOptions): UnresolvedPolicy {
+  const { onUnresolved = 'deny', systemNamespaces = SYSTEM_NAMESPACES } = options
+  return (...namespaces) => onUnresolved === 'deny' && !systemNamespaces.some((name) => namespaces.includes(name))
+}
+
+/** Half of what is left, so that the answer still arrives in time. */
 export function lookupBudgetMs(timeLeftMs: number): number {
   // Whole seconds where possible, because Node keeps a list of timers for each distinct delay.
   const half = timeLeftMs / 2

@@ -88,7 +88,8 @@ function compare(pod: Pod, container: Container, identity: Identity | undefined,
 export function compareContainers(pod: Pod, identity: Identity | undefined, settings: Settings): Finding[] {
   const { initContainers = [], containers } = pod.spec
   const all = [...initContainers, ...containers]
-  const warnings = identity ? mutatePod(pod, identity, settings).warnings : []
+  const { warnings = [], problem } = identity ? mutatePod(pod, identity, settings) : {}
+  if (problem) return [finding('containers', 'problem', problem)]
   const noneChosen = identity && all.every((container) => !wantedBy(pod, container, identity, settings).env)
   // The SDKs try keys in the environment before any role.
   const keyed = all.filter((container) => identity && valueIn(container, 'AWS_ACCESS_KEY_ID') !== undefined)

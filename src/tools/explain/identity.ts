@@ -1,7 +1,7 @@
 import { type AccountKey, keyText, type ObjectMeta } from '../../core/object.js'
 import type { ServiceAccount } from '../../kinds/index.js'
 import { isRoleArn, readAccountAnnotations } from '../../services/pod-identity/annotations.js'
-import { chooseIdentity, type Identity } from '../../services/pod-identity/choose.js'
+import { chooseIdentity, dependsOnRoles, type Identity } from '../../services/pod-identity/choose.js'
 import { findRole } from '../../services/pod-identity/role-map.js'
 import { type Finding, finding, Refused, type Report } from './report.js'
 import { type ServiceSettings, UNKNOWN_PART } from './service-settings.js'
@@ -72,7 +72,10 @@ export function resolveIdentity(
   }
 
   const value = readAccountAnnotations(account?.metadata.annotations, settings)
-  const identity = chooseIdentity(key, { ...service, account: account && { value } }, settings)
+  const sources = { ...service, account: account && { value } }
+  const problem = value?.problem ?? (dependsOnRoles(key, sources) && findRole(service.roles, key)?.role.problem)
+  if (problem) return { identity: undefined, certain, findings: [finding('identity', 'problem', problem)] }
+  const identity = chooseIdentity(key, sources, settings)
   if (identity) {
     const findings = [describeIdentity(identity, service)]
     if (value?.roleArn && identity.source !== 'annotation') {

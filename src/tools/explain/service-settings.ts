@@ -173,7 +173,7 @@ export async function readServiceSettings(
       ? await source(`the ConfigMap ${keyText(key)}`, readRoles(), parseRoleMap)
       : undefined
   const listed = path ? await source(`the file ${path}`, origin.readFile(path), parseCredentialsFile) : undefined
-  const skipped = map?.problems.map((problem) => finding('settings', 'warning', `the ConfigMap ${problem}`)) ?? []
+  const skipped = map?.problems.map((problem) => finding('settings', 'warning', problem)) ?? []
 
   const guessed = composesFromInstance ? { partition: UNKNOWN_PART, accountId: UNKNOWN_PART } : undefined
   return {

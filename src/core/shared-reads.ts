@@ -1,3 +1,5 @@
+import { abortable } from './signals.js'
+
 export interface ReadWaiter<T> {
   resolve(value: T): void
   reject(error: unknown): void
@@ -31,6 +33,12 @@ export class SharedReads<T> {
 
   constructor(concurrency: number) {
     this.#free = concurrency
+  }
+
+  read(id: string, read: Line<T>['read'], signal: AbortSignal): Promise<T> {
+    let leave = (): void => {}
+    const answer = new Promise<T>((resolve, reject) => (leave = this.join(id, read, { resolve, reject })))
+    return abortable(answer, signal).finally(leave)
   }
 
   /** Returns the function that stops waiting. The waiter is never called before that. */
