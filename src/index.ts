@@ -5,8 +5,10 @@
  * - Importing it opens no port, installs no signal handler and loads nothing heavy. Libraries load on first use.
  * - Waits take an `AbortSignal`, and durations are milliseconds, named `...Ms`.
  */
-export { createAdmissionServer, jsonPointer, requireAccountAccess } from './webhook/index.js'
+export { accountAccessPolicy, createAdmissionServer, jsonPointer, requireAccountAccess } from './webhook/index.js'
 export type {
+  AccessPolicy,
+  AccessPolicyOptions,
   AccountAccessOptions,
   AdmissionContext,
   AdmissionReply,
@@ -19,6 +21,7 @@ export type {
   CertificateSource,
   MutatingHandler,
   MutationContext,
+  NamedAt,
   PatchOperation,
   Reviewed,
   SelfIssuedCertificate,

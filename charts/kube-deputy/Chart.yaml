@@ -4,6 +4,6 @@ description: Pod identity, application labels, policy propagation and package in
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# The oldest version that the tests run on. Match conditions on webhooks need 1.28.
+# The oldest version that the tests run on. The admission policies of policies and packages need 1.30.
 kubeVersion: '>=1.29.0-0'
 keywords: [service-account, admission-webhook, irsa, open-cluster-management, carvel]

@@ -15,6 +15,9 @@ rbac:
   # Lets policies and packages watch roles and bindings, so that a grant or a revocation takes effect at once.
   # False makes them notice within 45 s.
   watchRights: true
+  # The right to create Secrets can yield any account's token. An admission policy confines it to the Secrets that each
+  # service needs. It takes Kubernetes 1.30.
+  confineSecrets: true
 
 certificates:
   # "self": each webhook issues, publishes and renews its own. "cert-manager": cert-manager does.
@@ -25,10 +28,13 @@ certificates:
 webhooks:
   timeoutSeconds: 10
   # What the cluster needs in order to start: add the namespaces of your network plugin, DNS and node autoscaler.
-  # Requests there, and in the release's namespace, go ahead when a webhook is down, whatever its failurePolicy.
+  # Requests there, and in the release's namespace, go ahead when a webhook is down or cannot resolve them.
   systemNamespaces: [kube-system, cert-manager]
 
 monitoring:
+  # The metrics of policies and packages name tenants' objects and namespaces, so they are served over TLS, to callers
+  # that may get /metrics. The ServiceMonitor has such a token. False serves them to anyone, over plain HTTP.
+  requireToken: true
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -67,13 +73,13 @@ defaults:
 podIdentity:
   enabled: false
   # "Fail" refuses pods while the webhook is down. "Ignore" lets them start without their role.
-  failurePolicy: Ignore
+  failurePolicy: Fail
   # "strict" reads the account for each pod. "cached" does so only when it is not in the cache.
   consistency: strict
-  # Answers from the cache, with a warning, when that read fails. False leaves the account unresolved.
-  cacheFallback: true
-  # "deny" refuses a pod whose account cannot be resolved.
-  onUnresolved: warn
+  # True answers from the cache when that read fails, which can give a pod the role of its account's predecessor.
+  cacheFallback: false
+  # "deny" refuses a pod whose identity cannot be resolved. "warn" lets it start without one.
+  onUnresolved: deny
   annotationPrefix: eks.amazonaws.com
   tokenAudience: sts.amazonaws.com
   tokenExpirationSeconds: 86400
@@ -93,10 +99,10 @@ podIdentity:
 appLabels:
   enabled: false
   # "Fail" refuses what service accounts create while the webhook is down. "Ignore" leaves it unlabelled.
-  failurePolicy: Ignore
+  failurePolicy: Fail
   consistency: strict
-  cacheFallback: true
-  onUnresolved: warn
+  cacheFallback: false
+  onUnresolved: deny
   label: app.kubernetes.io/created-by
   # Further labels for what applications create. The value "{namespace}" is the namespace of the application's account.
   extraLabels: {}
@@ -108,11 +114,11 @@ policies:
   shards: 0
   # A port on the pod's loopback for deputy explain run, which shows every tenant's object names. 0 means none.
   debugPort: 0
-  # False runs without the validating webhooks.
+  # False runs without the validating webhooks, and needs checkAccountAccess: false.
   webhook: true
-  # Admits a policy only if its author has the rights that its templates use. Policies are then refused while the
-  # webhook is down.
-  checkAccountAccess: false
+  # Admits a policy only if its author has the rights that its templates use, and an automation only if its author may
+  # read its Secret. Policies are refused while the webhook is down. It takes Kubernetes 1.30.
+  checkAccountAccess: true
   # Lets it create and rotate each cluster's key. False withholds all writes of Secrets, so encryption needs your keys.
   manageEncryptionKeys: true
   # What hub templates without an account of their own may look up.
@@ -127,6 +133,9 @@ packages:
   shards: 0
   # A port on the pod's loopback for deputy explain run, which shows every tenant's object names. 0 means none.
   debugPort: 0
+  # Admits an App, install, repository or Package only if its author may use the account, and read the Secrets and
+  # ConfigMaps, that it names. It takes Kubernetes 1.30.
+  checkAccountAccess: true
   # Its Packages can be installed in every namespace. It must exist if "namespaces" is set. Default: the release's.
   globalNamespace: ''
   # How many Apps are worked on at once.

@@ -10,6 +10,7 @@
  * Not all of this is public: src/index.ts names what is.
  */
 export { type AccountAccessOptions, requireAccountAccess } from './admission/account-access.js'
+export * from './admission/access-policy.js'
 export { callInProcess } from './admission/in-process.js'
 export { selfSignedPair } from './certificates/source.js'
 export type {

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { connect } from 'kube-deputy'
 import {
   ConfigMap,
   Deployment,
@@ -15,6 +16,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { crds as packageCrds } from '../../src/services/packages/crds.js'
 import { crds as policyCrds } from '../../src/services/policies/crds.js'
 import { explain } from '../explain/support.js'
+import { hasAdmissionPolicies } from '../support/cluster.js'
+import { useBorrowedRights } from './borrowing.js'
 import { buildPackage } from './build.js'
 import { CHART, everyService, helm, IMAGE } from './helm.js'
 import { addOnCrds, freePorts, playCertManager, routeServicesToLoopback, runContainer } from './stand-ins.js'
@@ -42,12 +45,11 @@ afterAll(async () => {
   rmSync(directory, { recursive: true, force: true })
 })
 
-/** Everything on, and failing closed. The extra flags only keep the ports on loopback. */
+/** Everything on, with its defaults. The extra flags only keep the ports on loopback. */
 async function valuesFor(tenant, namespaces, mode) {
   const ports = await freePorts(9)
   const take = (...names) => Object.fromEntries(names.map((name) => [name, ports.pop()]))
   const webhook = () => ({
-    failurePolicy: 'Fail',
     ports: take('webhook', 'metrics'),
     extraArgs: ['--bind-address=127.0.0.1', '--shutdown-delay=0'],
   })
@@ -56,6 +58,7 @@ async function valuesFor(tenant, namespaces, mode) {
     // One installation has shards, and the other a single leader.
     shards: mode === 'self' ? 4 : 0,
     ports: own,
+    ...(hasAdmissionPolicies ? {} : { checkAccountAccess: false }),
     extraArgs: Object.entries(own).map(([name, port]) => `--${flags[name]}-bind-address=127.0.0.1:${String(port)}`),
   })
   return everyService({
@@ -63,6 +66,7 @@ async function valuesFor(tenant, namespaces, mode) {
     namespaces,
     certificates: { mode },
     webhooks: { timeoutSeconds: 30 },
+    ...(hasAdmissionPolicies ? {} : { rbac: { confineSecrets: false } }),
     monitoring: { serviceMonitor: { enabled: true }, alerts: { enabled: true } },
     podIdentity: {
       ...webhook(),
@@ -71,7 +75,7 @@ async function valuesFor(tenant, namespaces, mode) {
       containerCredentials: [{ namespace: tenant, serviceAccount: 'listed' }],
     },
     appLabels: webhook(),
-    policies: { ...manager(take('webhook', 'metrics', 'probes')), checkAccountAccess: true },
+    policies: manager(take('webhook', 'metrics', 'probes')),
     packages: manager(take('metrics', 'probes')),
   })
 }
@@ -171,13 +175,22 @@ describe.each([
     }
   })
 
+  test("metrics that name tenants' objects need a token", async () => {
+    for (const { name, metrics } of services.filter((service) => /policies|packages/.test(service.name)))
+      await expect(metrics({ anonymous: true }), name).rejects.toThrow('401')
+  })
+
+  test.runIf(hasAdmissionPolicies)('an author cannot borrow an account or a Secret', () =>
+    useBorrowedRights(cluster, tenant),
+  )
+
   test('an upgrade keeps the certificates and the trust in them', async () => {
     const { client } = cluster
     const read = async () => [
       (await client.list(MutatingWebhookConfiguration)).flatMap(({ webhooks }) =>
         webhooks.map((each) => each.clientConfig),
       ),
-      (await client.list(Secret, { namespace, labels: '!owner' })).map(({ data }) => data['tls.crt']),
+      (await client.list(Secret, { namespace, labels: '!owner' })).map(({ data }) => data?.['tls.crt']),
     ]
     const before = await read()
     await run('upgrade', { ...values, webhooks: { timeoutSeconds: 29 } })
@@ -194,6 +207,22 @@ describe.each([
       expect(own.filter(({ code }) => code === 403).map(({ verb, uri }) => `${username}: ${verb} ${uri}`)).toEqual([])
     }
     expect(audit.filter(({ code }) => code === 401)).toEqual([])
+  })
+
+  test.runIf(hasAdmissionPolicies)("no service can have another account's token made into a Secret", async () => {
+    const annotations = { 'kubernetes.io/service-account.name': 'default' }
+    for (const [service, metadata] of [
+      ['deputy-policies', { namespace: 'kube-system', name: 'policy-encryption-key', annotations }],
+      ['deputy-packages', { namespace, name: 'deputy-packages-render-key', annotations }],
+    ]) {
+      const client = connect({ kubeconfig: services.find(({ name }) => name === service).kubeconfig })
+      const token = { metadata, type: 'kubernetes.io/service-account-token' }
+      await expect(client.create(Secret, token)).rejects.toThrow('this account may write only')
+      await expect(client.create(Secret, { metadata: { ...metadata, name: 'other' } })).rejects.toThrow(
+        'may write only',
+      )
+      client.close()
+    }
   })
 
   test('only the services that need them can reach Secrets and tokens, and only where they serve', async () => {
@@ -213,9 +242,7 @@ describe.each([
       expect(await who({ ...right, namespace: tenant })).toEqual(managers)
       expect(await who({ ...right, namespace: 'kube-system' })).toEqual(namespaces.length > 0 ? [] : managers)
     }
-    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(
-      namespaces.length > 0 ? ['deputy-policies'] : managers,
-    )
+    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(managers)
     // For the records of repositories. Nobody may change a ConfigMap.
     expect(await who({ verb: 'create', resource: 'configmaps', namespace: tenant })).toEqual(['deputy-packages'])
     for (const verb of ['update', 'patch'])

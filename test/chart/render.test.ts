@@ -1,14 +1,19 @@
 import { readFileSync } from 'node:fs'
+import { accountAccessPolicy } from 'kube-deputy'
 import { expect, test } from 'vitest'
-import { parse } from 'yaml'
+import { parse, stringify } from 'yaml'
 import { appLabelsWebhook } from '../../src/services/app-labels/service.js'
+import { accessPolicies } from '../../src/services/packages/access.js'
 import { podIdentityWebhook } from '../../src/services/pod-identity/service.js'
 import { policyWebhooks } from '../../src/services/policies/webhooks.js'
 import { CHART, everyService, helm, IMAGE, render } from './helm.js'
 
+const automations = { apiVersion: 'policy.open-cluster-management.io/v1beta1', plural: 'policyautomations' }
 const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind)
 const podOf = (objects, component) =>
   ofKind(objects, 'Deployment').find(({ metadata }) => metadata.name.endsWith(component)).spec.template.spec
+const admissionPolicies = (count): string[] =>
+  ['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'].flatMap((kind) => Array(count).fill(kind))
 const rulesOf = (objects) => objects.flatMap(({ rules = [] }) => rules)
 
 test('passes the strict lint, and has the version of the package', async () => {
@@ -22,8 +27,8 @@ test('passes the strict lint, and has the version of the package', async () => {
 test.each([
   ['podIdentity', 'pod-identity', ['MutatingWebhookConfiguration', 'Secret']],
   ['appLabels', 'app-labels', ['MutatingWebhookConfiguration', 'Secret']],
-  ['policies', 'policies', ['Secret', 'ValidatingWebhookConfiguration']],
-  ['packages', 'packages', []],
+  ['policies', 'policies', ['Secret', 'ValidatingWebhookConfiguration', ...admissionPolicies(2)]],
+  ['packages', 'packages', admissionPolicies(5)],
 ])('%s alone gives two replicas, a budget and nothing of the others', async (key, component, more) => {
   const objects = await render({ [key]: { enabled: true } })
   const always = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'ServiceAccount', 'Service']
@@ -38,8 +43,13 @@ test.each([
 })
 
 test('registers the webhooks as the services define them', async () => {
-  const objects = await render(everyService({ policies: { checkAccountAccess: true } }))
-  const registered = objects.flatMap(({ webhooks = [] }) => webhooks)
+  const objects = await render(everyService())
+  const all = objects.flatMap(({ webhooks = [] }) => webhooks)
+  const registered = all.filter(({ name }) => !name.startsWith('system.'))
+  expect(all.filter(({ name }) => name.startsWith('system.')).map(({ failurePolicy }) => failurePolicy)).toEqual([
+    'Ignore',
+    'Ignore',
+  ])
   const definitions = [podIdentityWebhook, appLabelsWebhook(), ...policyWebhooks(true)]
   expect(registered).toHaveLength(definitions.length)
   for (const { path, name, rules, failurePolicy, objectSelector } of definitions) {
@@ -88,7 +98,13 @@ test('shards bring their flag and their alert, and the debug port stays on loopb
 })
 
 test('switches withhold the rights that they name', async () => {
-  const policies = { enabled: true, webhook: false, manageEncryptionKeys: false, lookups: [] }
+  const policies = {
+    enabled: true,
+    webhook: false,
+    checkAccountAccess: false,
+    manageEncryptionKeys: false,
+    lookups: [],
+  }
   const objects = await render({ policies, rbac: { watchRights: false } })
   expect(rulesOf(objects).filter(({ resources }) => /secrets|configmaps|roles|webhook/.test(resources.join()))).toEqual(
     [
@@ -127,10 +143,9 @@ test('extra labels become flags, and the webhook is asked about updates that cha
   const objects = await render({ appLabels: { enabled: true, extraLabels: { 'model.juju.is/name': '{namespace}' } } })
   expect(podOf(objects, 'app-labels').containers[0].args).toContain('--extra-labels=model.juju.is/name={namespace}')
   const [{ matchConditions }] = ofKind(objects, 'MutatingWebhookConfiguration')[0].webhooks
-  expect(matchConditions.at(-1).expression.match(/oldObject\S*/g)).toEqual([
-    expect.stringContaining('created-by'),
-    expect.stringContaining('model.juju.is/name'),
-  ])
+  expect(
+    matchConditions.find(({ name }) => name === 'creates-or-changes-the-label').expression.match(/oldObject\S*/g),
+  ).toEqual([expect.stringContaining('created-by'), expect.stringContaining('model.juju.is/name')])
 })
 
 test('the example in the manual renders', async () => {
@@ -147,7 +162,7 @@ test.each([
   [everyService({ podIdentity: { awsAccountId: 111122223333 } }), 'awsAccountId'],
   [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],
   [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
-  [everyService({ policies: { webhook: false, checkAccountAccess: true } }), 'set policies.webhook=true'],
+  [everyService({ policies: { webhook: false } }), 'set policies.webhook=true'],
   [everyService({ monitoring: { alerts: { enabled: true } } }), 'set monitoring.serviceMonitor.enabled=true'],
 ])('refuses wrong values and names the cause (%#)', async (values, cause) => {
   await expect(render(values)).rejects.toThrow(cause)
@@ -157,7 +172,30 @@ test.each([
   ['1.29.4', undefined],
   ['1.30.0-eks-1', { preStop: { sleep: { seconds: 5 } } }],
 ])('on Kubernetes %s, the lifecycle of the policy service is %j', async (version, lifecycle) => {
-  const objects = await render({ policies: { enabled: true } }, undefined, undefined, version)
+  const objects = await render(
+    { policies: { enabled: true, checkAccountAccess: false }, rbac: { confineSecrets: false } },
+    undefined,
+    undefined,
+    version,
+  )
   const deployment = objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name.endsWith('policies'))
   expect(deployment.spec.template.spec.containers[0].lifecycle).toEqual(lifecycle)
+})
+
+test('refuses a Kubernetes that could not enforce its admission policies', async () => {
+  await expect(render({ packages: { enabled: true } }, undefined, undefined, '1.29.4')).rejects.toThrow(
+    'needs Kubernetes 1.30',
+  )
+})
+
+// To write these files again: npx vitest run test/chart/render.test.ts --update
+test.each([
+  ['packages', accessPolicies()],
+  ['policies', [accountAccessPolicy(automations, { secrets: ['spec.automationDef.secret'] })]],
+])('the access policies of %s are those that the library makes', async (service, policies) => {
+  const specs = Object.fromEntries(policies.map(([{ metadata, spec }]) => [metadata.name.split('.')[0], spec]))
+  const text = stringify(specs, { lineWidth: 0, aliasDuplicateObjects: false })
+  await expect(`# Generated by test/chart/render.test.ts.\n${text}`).toMatchFileSnapshot(
+    `${CHART}/access/${service}.yaml`,
+  )
 })

@@ -114,14 +114,14 @@ export async function runContainer(cluster, entryPoint, { metadata, spec }, dire
   child.stderr.setEncoding('utf8').on('data', (text) => (log += text))
   const exited = once(child, 'exit')
 
-  async function get({ port, path, scheme = 'HTTP' }) {
+  async function get({ port, path, scheme = 'HTTP', headers = {} }) {
     if (child.exitCode !== null) throw new Error(`${metadata.name} has exited: ${log}`)
     const { containerPort } = ports.find(({ name }) => name === port)
     // The kubelet does not verify certificates either.
-    const options = { host: '127.0.0.1', port: containerPort, path, agent: false, rejectUnauthorized: false }
+    const options = { host: '127.0.0.1', port: containerPort, path, headers, agent: false, rejectUnauthorized: false }
     const [response] = await once((scheme === 'HTTPS' ? https : http).get(options), 'response')
     const body = Buffer.concat(await response.toArray()).toString()
-    if (response.statusCode !== 200) throw new Error(`${metadata.name}${path}: ${body}\n${log}`)
+    if (response.statusCode !== 200) throw new Error(`${metadata.name}${path}: ${response.statusCode} ${body}\n${log}`)
     return body
   }
 
@@ -129,7 +129,19 @@ export async function runContainer(cluster, entryPoint, { metadata, spec }, dire
     name: metadata.name,
     username: `system:serviceaccount:${namespace}:${serviceAccountName}`,
     probe: () => Promise.all(['startup', 'liveness', 'readiness'].map((key) => get(container[`${key}Probe`].httpGet))),
-    metrics: () => get({ port: 'metrics', path: '/metrics' }),
+    /** Scrapes it as its ServiceMonitor says, with a token of the account that the monitor's Secret is for. */
+    async metrics({ anonymous = false } = {}) {
+      const monitor = await client.get({ apiVersion: 'monitoring.coreos.com/v1', kind: 'ServiceMonitor' }, metadata)
+      const [{ port, path, scheme = 'http', authorization }] = monitor.spec.endpoints
+      const headers = {}
+      if (authorization && !anonymous) {
+        const secret = await client.get(Secret, { namespace, name: authorization.credentials.name })
+        const reader = { namespace, name: secret.metadata.annotations['kubernetes.io/service-account.name'] }
+        headers.authorization = `Bearer ${(await client.createSubresource(ServiceAccount, reader, 'token', request)).status.token}`
+      }
+      return get({ port, path, scheme: scheme.toUpperCase(), headers })
+    },
+    kubeconfig: KUBECONFIG,
     log: () => log,
     /** Resolves to the exit code. */
     async stop(signal = 'SIGTERM') {

@@ -14,7 +14,7 @@ import { defaultSettings } from '../../src/services/pod-identity/settings.js'
 import { writeKubeconfig } from '../../src/testing/kubeconfig.js'
 import { minorVersion } from '../../src/resource/install.js'
 import { render } from '../chart/helm.js'
-import { RBAC, rule, useCluster } from '../support/cluster.js'
+import { RBAC, hasAdmissionPolicies, rule, useCluster } from '../support/cluster.js'
 import { explain, explainText } from './support.js'
 
 const { ConfigMap, EndpointSlice, Event, MutatingWebhookConfiguration, Pod, RoleBinding, Secret, ServiceAccount } =
@@ -50,10 +50,16 @@ beforeAll(async () => {
   await cluster.createNamespace('deputy-system')
   const podIdentity = {
     enabled: true,
+    // No webhook runs here, and the test makes the pods as one would have.
+    failurePolicy: 'Ignore',
     roles: { 'test-*/mapped': { RoleARN: arn('mapped') } },
     containerCredentials: [{ namespace: 'default', serviceAccount: 'listed' }],
   }
-  const objects = await render({ podIdentity, packages: { enabled: true } })
+  const objects = await render({
+    podIdentity,
+    packages: { enabled: true, checkAccountAccess: hasAdmissionPolicies },
+    rbac: { confineSecrets: hasAdmissionPolicies },
+  })
   // The API server dials nothing for a headless Service, and admits pods as they are.
   for (const object of objects) if (object.kind === 'Service') object.spec.clusterIP = 'None'
   await cluster.install(...crds, ...objects)

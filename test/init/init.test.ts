@@ -8,6 +8,9 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { projectName } from '../../src/tools/init/project.js'
 import { buildPackage, ROOT } from '../chart/build.js'
 
+// A new project has an admission policy, which the oldest supported Kubernetes lacks.
+delete process.env.KUBE_DEPUTY_KUBERNETES
+
 const run = promisify(execFile)
 const scratch = mkdtempSync(join(tmpdir(), 'deputy-init-'))
 const read = (...path) => readFileSync(join(scratch, ...path), 'utf8')

@@ -4,6 +4,9 @@ import { ConfigMap, Role, RoleBinding } from 'kube-deputy/kinds'
 import { type ClusterOptions, type FaultProxy, type TestCluster, eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, onTestFinished } from 'vitest'
 
+/** They came with Kubernetes 1.30, and `.ci/compat` runs the suite on 1.29. */
+export const hasAdmissionPolicies = !process.env.KUBE_DEPUTY_KUBERNETES?.startsWith('1.29')
+
 export const READ = ['get', 'list', 'watch']
 export const RBAC = 'rbac.authorization.k8s.io'
 

@@ -14,6 +14,8 @@ The enabled services, as JSON. Each has:
 and what its file in services/ says:
   args, env, volumes, mounts
   rules             by reach: "cluster", "served" (the served namespaces), "own" (the release's), "elsewhere" (by name)
+  secretWrites      the expression and message that confine its writes of Secrets, if it has that right
+  secureMetrics     whether its metrics need a token
   registration      the type and entries of its webhook configuration, if it has one
 */}}
 {{- define "deputy.services" -}}
@@ -82,6 +84,7 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 - --consistency={{ .values.consistency }}
 - --cache-fallback={{ .values.cacheFallback }}
 - --on-unresolved={{ .values.onUnresolved }}
+- --system-namespaces={{ include "deputy.systemNamespaces" .root | fromJsonArray | join "," }}
 {{- with .root.Values.namespaces }}
 - --namespaces={{ join "," . }}
 {{- end }}
@@ -99,6 +102,7 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 {{- define "deputy.managerArgs" -}}
 - --metrics-bind-address=:{{ int .values.ports.metrics }}
 - --health-probe-bind-address=:{{ int .values.ports.probes }}
+- --secure-metrics={{ .root.Values.monitoring.requireToken }}
 {{- with .values.shards }}
 - --shards={{ int . }}
 {{- end }}
@@ -125,5 +129,13 @@ labels: {{- include "deputy.labels" . | nindent 2 }}
 {{- define "deputy.accountClusterRules" -}}
 {{- if .root.Values.rbac.watchRights }}
 - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, watch] }
+{{- end }}
+{{- end }}
+
+{{/* What checking the token of a caller of /metrics takes. */}}
+{{- define "deputy.metricsRules" -}}
+{{- if .root.Values.monitoring.requireToken }}
+- { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
+- { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
 {{- end }}
 {{- end }}

@@ -2,18 +2,63 @@
 {{- $labels := include "deputy.labels" (list $ nil) | fromYaml }}
 {{- with .Values.monitoring.serviceMonitor }}
 {{- if .enabled }}
+{{- $monitor := . }}
+{{- $reader := printf "%s-metrics" $prefix }}
+{{- $needsToken := false }}
+{{- range include "deputy.services" $ | fromJsonArray }}
+{{- $needsToken = or $needsToken .secureMetrics }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ $prefix }}
+  name: {{ .name }}
   namespace: {{ $.Release.Namespace | quote }}
-  labels: {{- merge (dict) .labels $labels | toYaml | nindent 4 }}
+  labels: {{- merge (dict) $monitor.labels (include "deputy.labels" (list $ .) | fromYaml) | toYaml | nindent 4 }}
 spec:
   selector:
-    matchLabels: {{- include "deputy.selector" (list $ nil) | nindent 6 }}
+    matchLabels: {{- include "deputy.selector" (list $ .) | nindent 6 }}
   endpoints:
-    - { port: metrics, path: /metrics, interval: {{ .interval }} }
+    - port: metrics
+      path: /metrics
+      interval: {{ $monitor.interval }}
+      {{- if .secureMetrics }}
+      scheme: https
+      {{- /* The certificate is self-signed, so the token is one that can do nothing but read metrics. */}}
+      tlsConfig: { insecureSkipVerify: true }
+      authorization:
+        credentials: { name: {{ $reader }}, key: token }
+      {{- end }}
+{{- end }}
+{{- if $needsToken }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "deputy.metadata" (list $ $reader nil) | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "deputy.metadata" (list $ $reader nil) | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ $reader }}
+type: kubernetes.io/service-account-token
+{{- if $.Values.rbac.create }}
+{{- $metadata := dict "name" (printf "%s.%s" $reader $.Release.Namespace) "labels" $labels }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules:
+  - { nonResourceURLs: [/metrics], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $metadata.name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $reader }}, namespace: {{ $.Release.Namespace | quote }} }
+{{- end }}
+{{- end }}
 {{- else if $.Values.monitoring.alerts.enabled }}
 {{- fail "the alerts select the ServiceMonitor's series: set monitoring.serviceMonitor.enabled=true" }}
 {{- end }}
@@ -51,7 +96,7 @@ spec:
           expr: increase(pod_identity_webhook_missing_sa_count{ {{- $own -}} }[10m]) > 0
           labels: { severity: warning }
           annotations:
-            summary: Pods may lack their AWS identity. The log of {{ .name }} names their accounts.
+            summary: Pods were refused, or lack their AWS identity. The log of {{ .name }} says why.
         - alert: DeputyAccountReadsFailing
           expr: increase(pod_identity_webhook_cache_fallback_count{ {{- $own -}} }[10m]) > 0
           labels: { severity: warning }
@@ -62,7 +107,7 @@ spec:
           expr: increase(deputy_app_labels_failed_reads_total{ {{- $own -}} }[10m]) > 0
           labels: { severity: warning }
           annotations:
-            summary: Objects may lack their label, because {{ .name }} cannot read service accounts.
+            summary: Objects are refused, or lack their label, because {{ .name }} cannot read service accounts.
         {{- else }}
         - alert: DeputyNoLeader
           expr: max by (job, namespace) (leader_election_master_status{ {{- $own -}} }) == 0

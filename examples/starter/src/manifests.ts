@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { accountAccessPolicy } from 'kube-deputy'
 import * as kinds from 'kube-deputy/kinds'
 import { Bundle } from './bundle.js'
 import { NAME } from './controller.js'
@@ -54,6 +55,8 @@ export function manifests(image: string): { apiVersion: string; kind: string; [f
   const template = { metadata: { labels }, spec: pod(image) }
   return [
     Bundle.crd,
+    // A Bundle borrows an account, so only those who may use that account can write one.
+    ...accountAccessPolicy(Bundle, { accounts: ['spec.serviceAccountName'] }),
     { ...kinds.Namespace, metadata: { name: NAME } },
     { ...kinds.ServiceAccount, metadata },
     { ...kinds.ClusterRole, metadata: global, rules: rbac.clusterRules },

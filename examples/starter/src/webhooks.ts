@@ -31,7 +31,7 @@ export function addWebhooks(manager: Manager, options: Partial<AdmissionServerOp
     for (const source of ctx.edit().spec?.sources ?? []) source.namespace ||= namespace
   })
 
-  // A Bundle borrows an account, so only those who may use that account can write one.
+  // A rule that depends on who asks. The admission policy in manifests.ts does the same without a webhook.
   server.validate(
     { path: '/validate', kind: Bundle },
     requireAccountAccess({ client, accounts: (bundle) => bundle.spec.serviceAccountName }),

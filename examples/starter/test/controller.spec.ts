@@ -76,7 +76,7 @@ void test('only those who may use an account can lend it to a Bundle', async () 
     spec: { serviceAccountName: 'tenant', sources: [{ name: 'a' }] },
   }
 
-  await assert.rejects(author.client.create(Bundle, draft), /denied the request/)
+  await assert.rejects(author.client.create(Bundle, draft), /may not use the service account/)
   const { spec } = await cluster.client.create(Bundle, draft, { dryRun: true })
   assert.deepEqual(spec.sources, [{ namespace, name: 'a' }])
 })

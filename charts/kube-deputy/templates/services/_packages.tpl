@@ -19,6 +19,12 @@ volumes:
   - { name: scratch, emptyDir: { sizeLimit: {{ $values.scratchSize | quote }} } }
 mounts:
   - { name: scratch, mountPath: /scratch }
+secureMetrics: {{ .root.Values.monitoring.requireToken }}
+secretWrites:
+  expression: >-
+    object.?type.orValue('Opaque') == 'kubernetes.io/dockerconfigjson'
+    || object.?type.orValue('Opaque') == 'Opaque' && object.metadata.?name.orValue('') == 'deputy-packages-render-key'
+  message: this account may write only pull Secrets, and the opaque Secret deputy-packages-render-key
 rules:
   cluster:
     - apiGroups: ['']
@@ -28,6 +34,7 @@ rules:
       resourceNames: {{ toJson . }}
       {{- end }}
     {{- include "deputy.accountClusterRules" . | nindent 4 }}
+    {{- include "deputy.metricsRules" . | nindent 4 }}
   served:
     - { apiGroups: [kappctrl.k14s.io], resources: [apps], verbs: [get, list, watch, create, patch, delete] }
     - { apiGroups: [kappctrl.k14s.io], resources: [apps/status], verbs: [patch] }
@@ -44,6 +51,9 @@ rules:
     {{- include "deputy.accountRules" . | nindent 4 }}
   own:
     - { apiGroups: [''], resources: [configmaps, secrets], resourceNames: [kapp-controller-config], verbs: [get, list, watch] }
+    {{- /* The key under which the last render of each Helm chart is kept. */}}
+    - { apiGroups: [''], resources: [secrets], verbs: [create] }
+    - { apiGroups: [''], resources: [secrets], resourceNames: [deputy-packages-render-key], verbs: [get] }
     {{- include "deputy.leaseRules" "deputy-packages" | nindent 4 }}
   {{- if $namespaces }}
   elsewhere:

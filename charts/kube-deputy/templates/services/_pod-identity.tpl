@@ -28,7 +28,7 @@ rules:
     - { apiGroups: [''], resources: [serviceaccounts], verbs: [get, list, watch] }
   {{- if $watchesRoles }}
   own:
-    - { apiGroups: [''], resources: [configmaps], resourceNames: [pod-identity-webhook], verbs: [list, watch] }
+    - { apiGroups: [''], resources: [configmaps], resourceNames: [pod-identity-webhook], verbs: [get, list, watch] }
   {{- end }}
 {{- $system := include "deputy.systemNamespaces" .root }}
 {{- $policies := dict "" $values.failurePolicy }}

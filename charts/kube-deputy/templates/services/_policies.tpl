@@ -2,7 +2,7 @@
 {{- $values := .values }}
 {{- $group := "policy.open-cluster-management.io" }}
 {{- if and $values.checkAccountAccess (not $values.webhook) }}
-{{- fail "policies.checkAccountAccess is part of the webhook: set policies.webhook=true" }}
+{{- fail "policies.checkAccountAccess is part of the webhook: set policies.webhook=true, or policies.checkAccountAccess=false" }}
 {{- end }}
 args:
   {{- include "deputy.managerArgs" . | nindent 2 }}
@@ -20,6 +20,14 @@ args:
   {{- end }}
 env:
   - { name: WATCH_NAMESPACE, value: {{ join "," .root.Values.namespaces | quote }} }
+secureMetrics: {{ .root.Values.monitoring.requireToken }}
+{{- if $values.manageEncryptionKeys }}
+secretWrites:
+  expression: >-
+    object.?type.orValue('Opaque') == 'Opaque' && (object.metadata.?name.orValue('') == 'policy-encryption-key'
+    || request.namespace == '{{ .root.Release.Namespace }}' && object.metadata.?name.orValue('') == '{{ .name }}-cert')
+  message: this account may write only opaque Secrets named policy-encryption-key, and its own certificate
+{{- end }}
 rules:
   {{- /* Replicas and keys live in the namespaces of managed clusters, which come and go. */}}
   cluster:
@@ -35,7 +43,9 @@ rules:
     - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
     {{- end }}
     - { apiGroups: [config.openshift.io], resources: [apiservers, dnses], resourceNames: [cluster], verbs: [get] }
+    - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountClusterRules" . | nindent 4 }}
+    {{- include "deputy.metricsRules" . | nindent 4 }}
   served:
     - { apiGroups: [{{ $group }}], resources: [placementbindings], verbs: [get, list, watch] }
     - { apiGroups: [{{ $group }}], resources: [policies/status, policysets/status], verbs: [patch] }
@@ -45,7 +55,6 @@ rules:
     - { apiGroups: [{{ $group }}], resources: [policyautomations], verbs: [get, list, watch, update, delete] }
     - { apiGroups: [{{ $group }}], resources: [policyautomations/status, policyautomations/finalizers, policies/finalizers], verbs: [update] }
     - { apiGroups: [tower.ansible.com], resources: [ansiblejobs], verbs: [list, create] }
-    - { apiGroups: [''], resources: [events], verbs: [create, patch] }
     {{- include "deputy.accountRules" . | nindent 4 }}
     {{- range $values.lookups }}
     - {{ merge (dict "verbs" (list "get" "list" "watch")) . | toJson }}
@@ -67,6 +76,12 @@ registration:
       matchConditions:
         - name: not-by-the-service
           expression: {{ printf "request.userInfo.username != 'system:serviceaccount:%s:%s'" $.root.Release.Namespace $.name | toJson }}
+        {{- /* So that a finalizer can be removed while the webhook is down. */}}
+        - name: changes-content
+          expression: >-
+            request.operation != 'UPDATE' || object.spec != oldObject.spec
+            || object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})
+            || object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
       {{- with $.root.Values.namespaces }}
       namespaceSelector:
         matchExpressions:
