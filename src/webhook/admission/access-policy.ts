@@ -124,7 +124,7 @@ export function accountAccessPolicy(
     reason: 'Forbidden',
   }
   const rule = {
-    operations: ['CREATE', 'UPDATE'],
+    operations: ['CREATE', 'UPDATE'] as const,
     apiGroups: [group],
     apiVersions: [version],
     resources: [plural],
