@@ -222,6 +222,19 @@ describe('absence from discovery', () => {
     })
   })
 
+  test('on a server that is not ready does not keep the service from starting', async () => {
+    await placed()
+    hide(APPS_GROUP)
+    proxy.fail(500, { match: { path: '/readyz' } })
+    const seen = proxy.requests.length
+    const starting = serve()
+    await eventually(() => proxy.requests.slice(seen).some(({ query }) => query.fieldSelector === 'metadata.name=-'))
+    proxy.clear()
+    await starting
+    await t.select('p', ['east', 'west'])
+    await settles(() => t.placedOn('p'), ['east', 'west'])
+  })
+
   test('does not hold up a hub that really lacks PlacementRules', async () => {
     const crd = crds.find((each) => each.spec?.names?.kind === 'PlacementRule')!
     const name = { name: crd.metadata!.name! }

@@ -1,3 +1,4 @@
+import { hasCode } from '../../../core/errors.js'
 import { UnknownKindError, type Informer, type KubeObject, type Manager } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { accountBytes, type Stub, TenantObjects } from '../../shared/tenant-objects.js'
@@ -14,6 +15,7 @@ import {
 import { KEY_SECRET, summarizeKey } from '../encryption.js'
 import { indexOf, refsOf, type PlacementKinds } from '../placement/read.js'
 import { summarize, type ReplicaSummary } from '../replica.js'
+import { presenceOf } from '../served.js'
 import { refusalOf } from '../status/root.js'
 import { densityOf, setSizeProblem } from '../validation.js'
 
@@ -54,13 +56,14 @@ function labelsOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   return { apiVersion, kind, metadata: { name, uid, resourceVersion, creationTimestamp, labels } }
 }
 
-async function isServed({ client }: Manager, kind: typeof PlacementRule): Promise<boolean> {
+/** In doubt it says no, which is safe: a plain read finds the kind whenever it turns up. */
+async function servesRules({ client }: Manager, namespace: string | undefined): Promise<boolean> {
   try {
-    await client.resource(kind)
+    await client.resource(PlacementRule)
     return true
   } catch (error) {
-    if (error instanceof UnknownKindError) return false
-    throw error
+    if (!(error instanceof UnknownKindError) && !hasCode(error, 503)) throw error
+    return (await presenceOf(client, PlacementRule, namespace).catch(() => undefined)) === 'served'
   }
 }
 
@@ -71,7 +74,7 @@ export async function declareHub(
 ): Promise<Hub> {
   const { cache } = manager
   // Without their CRD an informer would never sync; a plain read waits for the kind instead.
-  const watchRules = placementRules && (await isServed(manager, PlacementRule))
+  const watchRules = placementRules && (await servesRules(manager, namespaces?.[0]))
   const objects = new TenantObjects(manager, maxObjectBytes)
   const sets = objects.informer(PolicySet, {
     namespaces,
