@@ -67,6 +67,7 @@ test.each([
     '{{ if gt (int @) 0 }}a{{ end }}{{ toString @ | lower | contains "x" }}',
     '{{ $v := @ }}{{ $v = "x" }}{{ $v }}',
     '{{ $d := dict "k" @ "b" false }}{{ $d.b }} {{ $d.k | default "d" }} {{ len $d }} {{ omit $d "k" | toJson }}',
+    '{{ $d := dict "k" @ }}{{ $_ := set $d "k" 1 }}{{ $_ := set $d "e" "" }}{{ toJson $d }}',
     '{{ list "a" @ | compact | join "," }}',
     '{{ define "t" }}{{ if .opt }}{{ .opt }}{{ end }}{{ .n }}{{ end }}{{ template "t" dict "opt" @ "n" 0 }}',
   ]),
@@ -90,5 +91,8 @@ test('a key that depends on a secret is not named', async () => {
   for (const text of ['{{ index .m secret.pw }}', '{{ setting secret.pw }}', '{{ index .m secret.pw "deep" }}'])
     await expect(render(text, 'refuse')).rejects.toThrow(/^(?!.*hunter2).*finds no usable value/)
 })
+
+test('a long key is cut short', () =>
+  expect(render('{{ index .m (repeat 100000 "k") }}', 'refuse')).rejects.toThrow(/key "k{400,512}\.\.\., and/))
 
 test('a misspelt mode is refused', () => expect(render('', 'refuses' as never)).rejects.toThrow('use allow or refuse'))

@@ -43,6 +43,8 @@ const is = ({ callable }: PendingCall, name: string): boolean =>
   callable === standardFunctions.get(name) || callable === standardFunctions.get(mustName(name))
 
 const isCollection = (value: Value): value is Dict | List => value instanceof Dict || value instanceof List
+const membersOf = (collection: Dict | List): Value[] =>
+  collection instanceof Dict ? [...collection.entries.values()] : collection.items
 const noEntry = (key: string): string => `map has no entry for key ${quote(key)}`
 
 export function refuse(reason: string): never {
@@ -82,8 +84,8 @@ export class MissingValues {
     if (slot instanceof Missing) return slot.reason
     if (!this.members) return undefined
     for (const collection of collectionsIn(unbox(slot))) {
-      if (!this.members.has(collection)) continue
-      for (const value of collection instanceof Dict ? collection.entries.values() : collection.items) {
+      if (!this.members.get(collection)?.length) continue
+      for (const value of membersOf(collection)) {
         const member = this.member(collection, value)
         if (member instanceof Missing) return member.reason
       }
@@ -168,9 +170,11 @@ export class MissingValues {
     if (role !== 'builds')
       for (const arg of args) if (isCollection(arg)) members.push(...(this.members?.get(arg) ?? []))
     if (members.length === 0 || !isCollection(result)) return result
-    spend(members.length)
-    const distinct = new Map(members.toReversed().map((each) => [each.value ?? null, each]))
-    ;(this.members ??= new WeakMap()).set(result, [...distinct.values()])
+    // Only those that are still there, since the limit on memory counts nothing else.
+    const present = new Set(membersOf(result).map((value) => value ?? null))
+    spend(present.size / 4 + members.length)
+    const kept = members.filter(({ value }) => present.delete(value ?? null))
+    ;(this.members ??= new WeakMap()).set(result, kept)
     return result
   }
 }

@@ -11,14 +11,22 @@ export const anyType = 'interface {}'
 /** A promise may give a function that builds the value: it runs once the render is active again, and is charged to it. */
 export type Result = Value | Missing | Promise<Value | (() => Value | Missing)>
 
+const longestReason = 512
+
 /** The value that stands in for one that was not found. `isConverted` once a function has made something else of it. */
 export class Missing {
+  /** A byte string that names what was not found. */
+  readonly reason: string
+
   constructor(
     readonly value: Value,
-    /** A byte string that names what was not found. */
-    readonly reason: string,
+    reason: string,
     readonly isConverted = false,
-  ) {}
+  ) {
+    // A key can be as long as any string, and a mere slice would keep all of it alive.
+    const isLong = reason.length > longestReason
+    this.reason = isLong ? `${Buffer.from(reason.slice(0, longestReason - 3), 'latin1').toString('latin1')}...` : reason
+  }
 
   with(value: Value): Missing {
     return new Missing(value, this.reason, this.isConverted)
