@@ -1,6 +1,7 @@
 // The one rule of deletion. Something is deleted only if it is ours, is provably no longer wanted, and takes nothing
 // else with it. In doubt it is kept, and whoever keeps it says why.
-import { type ObjectMeta, splitApiVersion } from './object.js'
+import { managedEntries } from './managed-fields.js'
+import { type KubeObject, type ObjectMeta, splitApiVersion } from './object.js'
 
 /** `true`, or the doubt, worded to follow "it is kept, because". */
 export type Proof = true | string
@@ -15,8 +16,13 @@ export interface Evidence {
 }
 
 /** A delete names the object that was examined, so that it cannot land on a successor or on a later change. */
+export interface Preconditions {
+  readonly uid: string
+  readonly resourceVersion?: string
+}
+
 export type Verdict =
-  | { readonly type: 'delete'; readonly preconditions: { readonly uid: string; readonly resourceVersion?: string } }
+  | { readonly type: 'delete'; readonly preconditions: Preconditions }
   | { readonly type: 'keep'; readonly reason: string }
 
 interface Typed {
@@ -52,4 +58,28 @@ export function holdsData(kind: Typed): boolean {
 export function isAloneByKind(kind: Typed): Proof {
   if (isContainer(kind)) return `everything in the ${kind.kind} would be deleted with it`
   return holdsData(kind) ? 'its data would be deleted with it' : true
+}
+
+/** Kinds whose objects only report on others, and expire by themselves. */
+export function isTransient(kind: Typed): boolean {
+  return ['/Event', 'events.k8s.io/Event'].includes(groupKindOf(kind))
+}
+
+/** Whether Kubernetes itself makes this object, in every namespace or for a Service. Its metadata is enough. */
+export function isPutByKubernetes(object: KubeObject): boolean {
+  const { name, labels } = object.metadata
+  switch (groupKindOf(object)) {
+    case '/ServiceAccount':
+      return name === 'default'
+    case '/ConfigMap':
+      return name === 'kube-root-ca.crt'
+    case '/Endpoints':
+      // The label came with Kubernetes 1.33.
+      return (
+        labels?.['endpoints.kubernetes.io/managed-by'] === 'endpoint-controller' ||
+        managedEntries(object).some(({ manager }) => manager === 'kube-controller-manager')
+      )
+    default:
+      return isTransient(object)
+  }
 }

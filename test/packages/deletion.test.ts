@@ -27,14 +27,18 @@ async function tenantWithService(...rights: [rules?: any, clusterWide?: any]) {
     rules: namespacedRules,
     clusterRules,
   })
-  const { manager } = await startService(narrow, { namespaces: [namespace], globalNamespace: '' })
+  const { manager } = await startService(narrow, {
+    namespaces: [namespace],
+    globalNamespace: '',
+    systemNamespace: namespace,
+  })
   onTestFinished(() => manager.stop())
   return t
 }
 
 async function installed(t: Awaited<ReturnType<typeof createTenant>>, ...documents: (string | object)[]) {
   await t.publish('1.0.0', { fetch: inline(...documents) })
-  await t.install('1.0.0')
+  await t.install('1.0.0', {}, { annotations: { 'packages.kube-deputy.dev/adopt': 'true' } })
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 }
 

@@ -138,6 +138,8 @@ export async function createTenant(
     reaches,
     app: (spec: object, name = 'shop') =>
       put(App, name, { spec: { serviceAccountName: 'installer', ...plain, ...spec } }),
+    annotate: (kind: Kind<any>, annotation: string, value: string | null = 'true', name = 'shop') =>
+      client.patch(kind, key(name), { metadata: { annotations: { [annotation]: value } } }),
     secret: (name: string, stringData: object) => put(Secret, name, { stringData }),
     publish: (version: string, spec: object, where = namespace, refName = 'shop.example.com') =>
       put(

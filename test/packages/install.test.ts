@@ -1,12 +1,12 @@
 import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { ConfigMap, Deployment, Namespace, Service, ServiceAccount } from 'kube-deputy/kinds'
+import { ConfigMap, CustomResourceDefinition, Deployment, Namespace, Service, ServiceAccount } from 'kube-deputy/kinds'
 import { ensureHelm, eventually, startCluster, type TestCluster } from 'kube-deputy/testing'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { GLOBAL_NAMESPACE } from '../../src/services/packages/service.js'
 import { App, Package, PackageInstall } from '../../src/services/packages/kinds.js'
-import { createTenant, inline, installService, rule, startService, withOptions } from './harness.js'
+import { createTenant, inline, installService, plain, rule, startService, withOptions } from './harness.js'
 import { configMapYaml as cm, filesHandler, scratchDirectory, serve } from './sources.js'
 
 let cluster: TestCluster
@@ -144,7 +144,7 @@ test('can be paused even when no Package fits', async () => {
   expect((await cluster.client.get(App, t.key()))?.spec.paused).toBe(true)
 })
 
-test('takes over an App of its name, unless that has another owner', async () => {
+test('takes over an App of its name only on request, and never one that has another owner', async () => {
   const t = await tenantWith('1.0.0')
   const { metadata } = await t.put(ConfigMap, 'owner', {})
   const ownerReferences = [{ ...ConfigMap, name: 'owner', uid: metadata.uid, controller: true }]
@@ -158,8 +158,63 @@ test('takes over an App of its name, unless that has another owner', async () =>
   expect(await t.data('shop')).toEqual({ version: 'theirs' })
 
   await cluster.client.patch(App, t.key(), { metadata: { ownerReferences: null } })
-  await t.install('1.0.0')
+  await t.install('1.0.0', { noopDelete: true })
+  await t.refused('was not made for this package')
+  await t.annotate(App, 'packaging.carvel.dev/package-ref-name', 'other.example.com')
+  await t.install('1.x', { paused: true })
+  await t.refused('packages.kube-deputy.dev/adopt')
+  expect((await cluster.client.get(App, t.key()))?.spec).toEqual({
+    ...plain,
+    ...release('theirs'),
+    serviceAccountName: 'installer',
+  })
+  await t.install('1.0.0', {}, { annotations: { 'packages.kube-deputy.dev/adopt': 'true' } })
   await t.installed('1.0.0')
+})
+
+test('takes up the App that kapp-controller made for it, also once that is orphaned or restored', async () => {
+  const annotations = { 'packaging.carvel.dev/package-ref-name': 'shop.example.com' }
+  const ownerReferences = [{ ...PackageInstall, name: 'shop', uid: 'before-the-backup', controller: true }].map(
+    ({ apiVersion, kind, name, uid, controller }) => ({ apiVersion, kind, name, uid, controller }),
+  )
+  for (const metadata of [{ annotations }, { ownerReferences }, { annotations, ownerReferences }]) {
+    const t = await tenantWith('1.0.0')
+    await t.put(App, 'shop', { spec: { ...plain, ...release('old'), serviceAccountName: 'installer' } }, metadata)
+    await t.install('1.0.0')
+    await t.installed('1.0.0')
+  }
+})
+
+test('passes its permissions on to its App, and takes back only those', async () => {
+  const t = await createTenant(cluster)
+  const [drop, adopt] = ['drop-unknown-fields', 'adopt'].map((name) => `packages.kube-deputy.dev/${name}`)
+  await t.publish('1.0.0', { fetch: inline({ ...ConfigMap, metadata: { name: 'a' }, obsolete: 1 }) })
+  await t.install('1.0.0')
+  await t.reaches(PackageInstall, 'ReconcileFailed', `give the App or its install the annotation ${drop}: "true"`)
+  await t.annotate(PackageInstall, drop)
+  await t.reaches(PackageInstall, 'ReconcileSucceeded')
+  await t.annotate(App, adopt)
+  await t.annotate(PackageInstall, drop, null)
+  const annotations = async () => Object.keys((await cluster.client.get(App, t.key())).metadata.annotations)
+  await eventually(async () => expect(await annotations()).not.toContain(drop))
+  expect(await annotations()).toContain(adopt)
+})
+
+test("fails rather than lose a Secret's key to an App CRD that is too old for it", async () => {
+  const t = await createTenant(cluster)
+  const step = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/template/items/properties/ytt'
+  const path = `${step}/properties/valuesFrom/items/properties/secretRef/properties/key`
+  await cluster.client.patch(CustomResourceDefinition, App.crd.metadata, [{ op: 'remove', path }])
+  onTestFinished(() => cluster.install(App))
+  const template = [{ ytt: { valuesFrom: [{ secretRef: { name: 'values', key: 'prod.yaml' } }] } }]
+  await eventually(async () => {
+    const trial = await cluster.client.create(App, { metadata: t.key(), spec: { template } }, { dryRun: true })
+    expect(trial.spec.template).not.toEqual(template)
+  })
+  await t.publish('1.0.0', release('1.0.0'))
+  await t.install('1.0.0', { values: [template[0].ytt.valuesFrom[0]] })
+  await t.reaches(PackageInstall, 'ReconcileFailed', 'apply the output of "deputy crds packages"')
+  expect(await cluster.client.get(App, t.key())).toBeUndefined()
 })
 
 test('the server refuses a misnamed Package, and kubectl knows the short names and columns', async () => {

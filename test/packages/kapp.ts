@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { Client } from 'kube-deputy'
-import { ConfigMap } from 'kube-deputy/kinds'
+import { ConfigMap, CustomResourceDefinition } from 'kube-deputy/kinds'
 
 // Leaves a cluster as kapp would: its labels, annotations, field manager, record and history. It is not kapp.
 
@@ -77,6 +77,17 @@ export const workload = (container = {}, podSpec = {}, more = {}) => ({
     ...more,
   },
 })
+
+export const definitionOf = ({ apiVersion, kind }: { apiVersion: string; kind: string }, more: any = {}) => {
+  const [group, name] = apiVersion.split('/')
+  const { plural = `${kind.toLowerCase()}s`, scope = 'Namespaced', schema = OPEN } = more
+  const versions = [{ name, served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', ...schema } } }]
+  return object(CustomResourceDefinition, `${plural}.${group}`, {
+    spec: { group, scope, names: { kind, plural }, versions },
+  })
+}
+
+const OPEN = { 'x-kubernetes-preserve-unknown-fields': true }
 
 export const claimSpec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } }
 

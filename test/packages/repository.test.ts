@@ -1,4 +1,4 @@
-import { ConfigMap, CustomResourceDefinition, Event } from 'kube-deputy/kinds'
+import { ConfigMap, CustomResourceDefinition, Event, Role, RoleBinding } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { App, Package, PackageInstall, PackageMetadata, PackageRepository } from '../../src/services/packages/kinds.js'
@@ -76,7 +76,7 @@ describe('a repository', () => {
     const metadata = { namespace: other.namespace, finalizers: ['a.b/c'], ownerReferences, creationTimestamp: null }
     const valuesSchema = { openAPIv3: { default: null } }
     await t.offer('store', [cm('stray'), release('1.0.0', { metadata, novel: 1, licenses: null, valuesSchema })])
-    expect((await t.synced('store')).template.stderr).toContain('not ConfigMap')
+    expect((await t.synced('store')).template.stderr).toMatch(/not ConfigMap\n.*unknown field "spec.novel" was dropped/)
     const stored = await cluster.client.get(Package, t.key('shop.example.com.1.0.0'))
     expect(Object.keys(stored.spec)).toEqual(['refName', 'template', 'valuesSchema', 'version'])
     expect(stored.spec.valuesSchema).toEqual(valuesSchema)
@@ -90,6 +90,7 @@ describe('a repository', () => {
     ])
     expect(stored.metadata.annotations).toEqual({
       [REF]: `${t.namespace}/store`,
+      'kapp.k14s.io/identity': `v1;${t.namespace}/data.packaging.carvel.dev/Package/shop.example.com.1.0.0;${Package.apiVersion}`,
       'packages.kube-deputy.dev/metadata-digest': expect.stringMatching(/^[\da-f]{32}$/),
     })
   })
@@ -140,7 +141,6 @@ describe('a repository', () => {
       eventually(async () => expect(await t.stored()).toEqual([`shop.example.com.1.0.0 ${name}`]))
     const revised = (revision: string) =>
       release('1.0.0', { metadata: { annotations: { 'packaging.carvel.dev/revision': revision } } })
-    await t.publish('1.0.0', {})
     await t.offer('first', [release('1.0.0')])
     await owner('first')
     await t.offer('same', [release('1.0.0')])
@@ -169,6 +169,30 @@ describe('a repository', () => {
     await t.succeeded()
     await t.offer('store', [release('1.0.0', { releaseNotes: 'other' })])
     await t.refused('store', `It belongs to the App ${t.namespace}/shop`)
+  })
+
+  test('leaves a Package that was made by hand, or copied from its own, unless it may adopt', async () => {
+    const t = await tenant()
+    const byHand = (version: string, more = {}, metadata = {}) =>
+      t.put(Package, `shop.example.com.${version}`, { spec: JSON.parse(release(version, more)).spec }, metadata)
+    const names = async () =>
+      (await cluster.client.list(Package, { namespace: t.namespace })).map(({ spec }) => spec.version)
+    await byHand('1.0.0')
+    await t.offer('store', [release('1.0.0'), release('2.0.0')])
+    expect((await t.synced('store')).deploy.stdout).toContain('1.0.0 is left to whoever made it')
+    const { labels, annotations } = (await cluster.client.get(Package, t.key('shop.example.com.2.0.0'))).metadata
+    await byHand('2.0.1', {}, { labels, annotations })
+    await t.offer('store', [release('3.0.0')])
+    await t.synced('store')
+    expect(await names()).toEqual(['1.0.0', '2.0.1', '3.0.0'])
+
+    await t.offer('store', [release('1.0.0', { releaseNotes: 'other' })])
+    await t.refused('store', 'give the repository the annotation packages.kube-deputy.dev/adopt')
+    await t.annotate(PackageRepository, 'packages.kube-deputy.dev/adopt', 'true', 'store')
+    await t.synced('store')
+    await cluster.client.delete(PackageRepository, t.key('store'))
+    await t.gone(PackageRepository, 'store')
+    expect(await names()).toEqual(['2.0.1'])
   })
 
   test("takes kapp's record over, and deletes it with its history", async () => {
@@ -209,8 +233,8 @@ test('settings apply as they change, a Secret before a ConfigMap, and a bad edit
   await secret({ dangerousSkipTLSVerify: 'other.test, 127.0.0.1', kappDeployRawOptions })
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 
-  await secret({ httpsProxy: 'ftp://ann:hunter2@proxy.test' })
-  await eventually(() => expect(service.logged.join()).toContain('"httpsProxy" in the controller\'s settings'))
+  await secret({ caCerts: 'ftp://ann:hunter2@proxy.test' })
+  await eventually(() => expect(service.logged.join()).toContain('"caCerts" in the controller\'s settings'))
   await t.install('1.0.0', { syncPeriod: '1h' })
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
   expect(service.logged.join()).not.toContain('hunter2')
@@ -266,12 +290,23 @@ test("with the first release's rights and CRD it starts, installs, and says what
   ]
   const account = { ...t.key('controller'), clusterRules: [rule('', ['namespaces'], read)] }
   const older = await cluster.createAccount({ ...account, rules })
-  service = await startService(older, { namespaces: [t.namespace], globalNamespace: '', systemNamespace: 'system' })
+  const systemNamespace = await cluster.createNamespace()
+  service = await startService(older, { namespaces: [t.namespace], globalNamespace: '', systemNamespace })
 
   await t.publish('1.0.0', { fetch: inline(cm('a')) })
   await t.install('1.0.0')
+  await t.reaches(PackageInstall, 'ReconcileFailed', 'the controller may not read its settings')
+  const settings = rule('', ['secrets', 'configmaps'], read)
+  await cluster.client.create(Role, { metadata: { namespace: systemNamespace, name: 'settings' }, rules: [settings] })
+  await cluster.client.create(RoleBinding, {
+    metadata: { namespace: systemNamespace, name: 'settings' },
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'settings' },
+    subjects: [{ kind: 'ServiceAccount', ...t.key('controller') }],
+  })
+  await eventually(
+    async () => (service.clock.skip(30_000), expect(await cluster.client.get(App, t.key())).toBeDefined()),
+  )
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
-  expect(service.logged.filter((line) => line.startsWith('the settings cannot be read'))).toHaveLength(1)
 
   const { url } = await serve(filesHandler({}))
   await t.publish('1.0.0', { fetch: [{ image: { url: `${url.slice(7)}/shop` } }] })

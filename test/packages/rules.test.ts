@@ -308,13 +308,15 @@ describe('pruning ahead', () => {
   })
 })
 
-test('an unknown field is dropped with a warning, until the schema has it', async () => {
+test('on request an unknown field is dropped with a warning, until the schema has it', async () => {
   const t = await createTenant(cluster, rules, definitions)
   const Gadget = { ...Widget, kind: 'Gadget' }
   const withFields = (...names: string[]) =>
     definition('Gadget', { properties: Object.fromEntries(names.map((name) => [name, { type: 'integer' }])) })
   await cluster.install(withFields('a'))
   await t.app({ fetch: inline(object(Gadget, 'g', { a: 1, b: 2 })) })
+  await t.failed('unknown field "b"')
+  await t.annotate(App, 'packages.kube-deputy.dev/drop-unknown-fields')
   expect((await resynced(t)).deploy.stdout).toContain(`warning: Gadget ${t.namespace}/g: unknown field "b" was dropped`)
   await cluster.install(withFields('a', 'b'))
   await eventually(

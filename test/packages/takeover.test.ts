@@ -193,6 +193,8 @@ test("an object from kubectl loses what the manifest drops, and keeps people's e
   await t.app({ fetch: inline(...manifests), ...withOptions('--existing-non-labeled-resources-check=false') })
   await t.failed('it exists already')
   await t.app(unawaited(...manifests))
+  await t.failed('this App did not create it')
+  await t.annotate(App, 'packages.kube-deputy.dev/adopt')
   await t.succeeded()
   expect((await cluster.client.get(Service, t.key('web')))?.spec?.ports).toMatchObject([{ port: 8080 }])
   expect(await t.data('a')).toEqual({ kept: '1', edited: '1' })

@@ -11,7 +11,7 @@ import {
   wholeForDeletion,
 } from '../shared/tenant-objects.js'
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
-import { REPOSITORY_REF } from './repository/plan.js'
+import { repositoryOf } from './repository/plan.js'
 import type { CommonStatus } from './schemas.js'
 import { type Conceal, redacting } from './secrets/context.js'
 import { statusFor } from './status.js'
@@ -50,8 +50,9 @@ export function declareInformers(manager: Manager, globalNamespace: string, maxB
     repositories: objects.informer<PackageRepository, CommonStatus>(PackageRepository, { excerpt }),
     packages: objects.informer(Package, {
       namespaces: watched && [...new Set([...watched, globalNamespace])].filter(Boolean),
-      excerpt({ metadata, spec }: Package) {
-        const ref = metadata.annotations?.[REPOSITORY_REF]
+      excerpt(object: Package) {
+        const { spec } = object
+        const ref = repositoryOf(object)
         const repository = ref && ref.length <= LONGEST_REF ? ref : undefined
         return { refName: spec?.refName, version: spec?.version, repository }
       },

@@ -4,17 +4,19 @@ import { readHistories, readScopes, staleAmong, versionKindOf } from '../deploy/
 import type { Ledger } from '../deploy/inventory.js'
 import { groupKind, groupOf, idOf, type ObjectRef, refOf, refText } from '../deploy/objects.js'
 import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
+import { ADOPT, DROP_UNKNOWN_FIELDS, permits } from '../deploy/permits.js'
 import { placeOutput, type Plan, planDeployment } from '../deploy/plan.js'
 import { previewChanges } from '../deploy/preview.js'
 import { saveRecord } from '../deploy/record.js'
-import { findDoomed, type Removal, removeObjects } from '../deploy/removal.js'
-import { type Progress, rollOut } from '../deploy/rollout.js'
+import { doubtIn, findDoomed, goesAmong, type Removal, removeObjects, verdictOn } from '../deploy/removal.js'
+import { type Progress, type Rollout, rollOut } from '../deploy/rollout.js'
 import type { Target } from '../deploy/target.js'
-import { listed, PackageError } from '../errors.js'
-import { createScripts, type Scripts } from '../kapp/scripts.js'
+import { listed, messageOf, PackageError } from '../errors.js'
+import { createScripts } from '../kapp/scripts.js'
 import type { AppStatus } from '../schemas.js'
 import { openLedger } from './ledger.js'
 import type { Sync } from './memory.js'
+import { removalBasics } from './removal.js'
 import { APP_FINALIZER, type AppRun } from './run.js'
 import { homeOf, sweepPlaces } from './takeover.js'
 
@@ -23,37 +25,72 @@ export interface Advance extends Progress {
 }
 
 const LINES_KEPT = 100
+/** A render outlasts its sync, and the server need not be asked about the same fields every time. */
+const checkedByRender = new WeakMap<object, Set<string>>()
+
+const changeLine = (change: string, ref: ObjectRef, doubt?: string): string =>
+  `${change} ${refText(ref)}${doubt ? `, because ${doubt}` : ''}`
 
 /** Takes a sync's deploy as far as it can go now: applies, repairs, and prunes once everything is ready. */
 export async function advance(run: AppRun, target: Target, sync: Sync): Promise<Advance> {
-  const { app, ctx, service } = run
-  const { options, headway, claim } = sync
+  const { app, ctx, service, memory } = run
+  const { headway, claim } = sync
+  const options = { ...sync.options, adopt: permits(app, ADOPT) || sync.options.adopt }
   const ledger = openLedger(app, ctx)
   const plan = await planFor(run, target, ledger, sync)
   const objects = plan.items.filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref)
   const scripts = createScripts({ ...sync.config, signal: ctx.signal })
-  const onChange = (change: string, ref: ObjectRef): void => {
-    if (sync.changes.push(`${change} ${refText(ref)}`) > LINES_KEPT) sync.changes.shift()
+  const basics = removalBasics(run)
+  const note = (change: string, ref: ObjectRef, doubt?: string): void => {
+    if (sync.changes.push(changeLine(change, ref, doubt)) > LINES_KEPT) sync.changes.shift()
+    if (change !== 'repaired') sync.waitingSince = undefined
+  }
+  const onChange: Rollout['onChange'] = (change, ref) => {
+    note(change, ref)
     ctx.log.debug({ change, target: refText(ref) }, 'changed an object')
-    if (change !== 'repaired') return void (sync.waitingSince = undefined)
-    ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
+    if (change === 'repaired') ctx.event({ reason: 'DriftRepaired', message: `${refText(ref)} had drifted` })
   }
   const onWarning = (line: string): void => {
     if (sync.warnings.size < LINES_KEPT) sync.warnings.add(line)
   }
   const includes = (object: KubeObject): boolean => options.filter?.(object, service.clock.now()) ?? true
-  const removal = {
+  const removal: Removal = {
+    ...basics,
     owner: claim.owner,
     target,
     ledger,
+    cause: 'pruned',
     config: plan.config,
     includes,
     wait: options.wait,
+    onChange(...change) {
+      note(...change)
+      basics.onChange(...change)
+    },
+    onUnsure(ref, error) {
+      onWarning(`${refText(ref)} is kept until what it holds can be listed: ${messageOf(error)}`)
+      return undefined
+    },
+  }
+  const dropsUnknownFields = permits(app, DROP_UNKNOWN_FIELDS)
+  const uids = (memory.uids ??= new Map())
+  const checked = checkedByRender.get(sync.manifests) ?? new Set<string>()
+  checkedByRender.set(sync.manifests, checked)
+  const rollout = {
+    ...removal,
+    plan,
+    options,
+    scripts,
+    headway,
+    dropsUnknownFields,
+    checked,
+    uids,
     onChange,
+    onWarning,
   }
   const stale = sync.pruned || !options.prune ? [] : await staleAmong(await ledger.read(), plan, target)
   if (options.dryRun) {
-    if (!sync.pruned) await preview(sync, plan, stale, removal, scripts)
+    if (!sync.pruned) await preview(sync, rollout, stale, removal)
     return { waiting: [], lookAgainMs: undefined, objects }
   }
   if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
@@ -66,17 +103,9 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
   const staleIds = new Set(stale.map(idOf))
   const doomed = sync.doomed?.filter(({ ref }) => staleIds.has(idOf(ref))) ?? []
   // What makes way must be gone, whatever the options say of waiting.
-  const prune = (refs: readonly ObjectRef[]): Promise<string[]> => removeObjects(refs, { ...removal, wait: true })
-  let { waiting, lookAgainMs } = await rollOut({
-    ...removal,
-    plan,
-    options,
-    scripts,
-    headway,
-    doomed,
-    prune,
-    onWarning,
-  })
+  const prune = (refs: readonly ObjectRef[]): Promise<string[]> =>
+    removeObjects(refs, { ...removal, wait: true, goesLater: goesAmong(doomed) })
+  let { waiting, lookAgainMs } = await rollOut({ ...rollout, doomed, prune })
   if (!sync.recorded) {
     const wanted = { owner: claim.owner, refs: [...(await ledger.read()), ...objects], labels: options.labels }
     await saveRecord(target, homeOf(app), claim.record, wanted).catch((error: unknown) => {
@@ -89,7 +118,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
     // An object that is now only awaited or ignored is no longer the App's.
     const disowned = new Set(plan.items.filter(({ directives }) => directives.mode !== 'apply').map(({ id }) => id))
     const released = (await ledger.read()).filter((ref) => disowned.has(idOf(ref)))
-    await removeObjects(released, { ...removal, keepsAll: true })
+    await removeObjects(released, { ...removal, cause: 'disowned' })
     waiting = await removeObjects(stale, removal)
     sync.pruned = waiting.length === 0
   }
@@ -130,21 +159,29 @@ async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync):
   })
   sync.planned = { scopes, plan }
   memory.kappConfig = plan.config
+  const ids = new Set(plan.items.map(({ id }) => id))
+  for (const id of memory.uids?.keys() ?? []) if (!ids.has(id)) memory.uids?.delete(id)
   return plan
 }
 
 async function preview(
   sync: Sync,
-  plan: Plan,
+  rollout: Omit<Rollout, 'doomed' | 'prune'>,
   stale: readonly ObjectRef[],
   removal: Removal,
-  scripts: Scripts,
 ): Promise<void> {
-  const changes = await previewChanges({ ...removal, plan, options: sync.options, scripts })
+  const changes = await previewChanges(rollout)
   const { doomed } = await findDoomed(stale, removal)
+  const goes = goesAmong(doomed)
+  const removals: string[] = []
+  for (const item of doomed) {
+    const verdict = await verdictOn(item, goes, removal)
+    if (verdict?.type === 'delete') removals.push(changeLine('would delete', item.ref))
+    else if (verdict) removals.push(changeLine('would release', item.ref, doubtIn(verdict)))
+  }
   const lines = [
-    ...plan.items.flatMap(({ id, ref }) => (changes.has(id) ? `would ${changes.get(id)} ${refText(ref)}` : [])),
-    ...doomed.map(({ ref, isKept }) => `would ${isKept ? 'release' : 'delete'} ${refText(ref)}`).sort(),
+    ...rollout.plan.items.flatMap(({ id, ref }) => (changes.has(id) ? `would ${changes.get(id)} ${refText(ref)}` : [])),
+    ...removals.sort(),
   ]
   sync.changes.push(...lines.slice(0, LINES_KEPT))
   sync.pruned = true

@@ -1,21 +1,23 @@
 import { isRefusal, type KubeObject, type RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
 import type { Ledger } from '../deploy/inventory.js'
-import { groupKind, type ObjectRef, refText } from '../deploy/objects.js'
+import { CLAIMS, groupKind, type ObjectRef, refText } from '../deploy/objects.js'
 import { deleteOptions, type DeployOptions } from '../deploy/options.js'
 import { isMember, isOwnedBy, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
-import { deleteRecord, readRecord } from '../deploy/record.js'
+import { deleteRecord, isPartOfRecord } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
 import { isOwnAccount, type Removal, removeObjects } from '../deploy/removal.js'
 import type { Target } from '../deploy/target.js'
 import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
 import { OWNED_FOR_DELETION } from '../kapp/labels.js'
+import { PackageInstall } from '../kinds.js'
 import { stateOf, statusFor } from '../status.js'
 import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
 import { openLedger } from './ledger.js'
 import { type Claim, stopSyncing } from './memory.js'
+import { removalBasics } from './removal.js'
 import { APP_FINALIZER, type AppRun, openTarget, report } from './run.js'
-import { homeOf, readClaim, recordInStatus, sweepPlaces, takeOver, traceOfKapp } from './takeover.js'
+import { homeOf, readClaim, readOwnRecord, recordInStatus, sweepPlaces, takeOver, traceOfKapp } from './takeover.js'
 
 /** Cleans up as the App's own identity. Whenever that cannot finish, the status says why and how to get out. */
 export async function deleteApp(run: AppRun): Promise<RunResult> {
@@ -23,8 +25,8 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
   const { generation, finalizers, deletionTimestamp = '' } = app.metadata
   if (!finalizers?.includes(APP_FINALIZER)) return
   stopSyncing(memory)
-  if (app.spec.noopDelete) {
-    ctx.log.info({ label: labelOf(run) }, 'noopDelete is set, so the objects with this label stay')
+  if (await leavesObjects(run)) {
+    ctx.log.info({ label: labelOf(run) }, 'the objects with this label stay, as was asked')
     return ctx.removeFinalizer(APP_FINALIZER)
   }
 
@@ -44,9 +46,21 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
   return ctx.removeFinalizer(APP_FINALIZER)
 }
 
+/** The garbage collector may delete an install's App before the install's `noopDelete` has reached it. */
+async function leavesObjects({ app, ctx, memory }: AppRun): Promise<boolean> {
+  const { namespace, finalizers = [], ownerReferences = [] } = app.metadata
+  if (app.spec.noopDelete || memory.isOrphaning || finalizers.includes('orphan')) return true
+  const owner = ownerReferences.find(({ controller, kind }) => controller && kind === PackageInstall.kind)
+  const install = owner && (await ctx.get(PackageInstall, { namespace, name: owner.name }, { live: true }))
+  return install?.spec?.noopDelete === true
+}
+
+/** After so many failures in a row, a container that cannot be looked into stays, and lets the App go. */
+const PATIENCE = 5
+
 /** Resolves to a line for each object that is awaited. */
 async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
-  const { app, ctx, memory, service } = run
+  const { app, memory, service } = run
   const opened = await takeStock(run, ledger).catch(async (error: unknown) => {
     // An App that has nothing left to delete needs no account.
     if ((await outlasting(run, await ledger.read())).length > 0 || (await hasKappObjects(run))) throw error
@@ -58,14 +72,23 @@ async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
   if (refs.length > 0 && !stateOf(memory.status)?.startsWith('Delet')) {
     await report(run, statusFor('Deleting', app.metadata.generation))
   }
+  const record = options.filter ? undefined : claim.record
+  const failures = stateOf(memory.status) === 'DeleteFailed' ? (memory.status.consecutiveReconcileFailures ?? 0) : 0
   const removal: Removal = {
+    ...removalBasics(run),
+    cause: 'deleted',
     target,
     ledger,
     owner: claim.owner,
     config: memory.kappConfig,
     includes: (object) => options.filter?.(object, service.clock.now()) ?? true,
     wait: options.wait,
-    onChange: (change, ref) => ctx.log.debug({ change, target: refText(ref) }, 'changed an object'),
+    goesLater: (object) => record !== undefined && isPartOfRecord(object, homeOf(app), record),
+    onUnsure(_, error) {
+      const doubt = `what it holds cannot be listed: ${messageOf(error)}`
+      if (failures < PATIENCE) throw new PackageError(doubt, { cause: error })
+      return doubt
+    },
   }
   // The record names the objects that still have only kapp's label, so it goes after them, and before the account.
   const awaited = await removeObjects(
@@ -73,14 +96,12 @@ async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
     removal,
   )
   if (awaited.length > 0) return awaited
-  if (claim.record && !options.filter) await deleteRecord(target, homeOf(app), claim.record)
+  if (record) await deleteRecord(target, homeOf(app), record)
   return removeObjects(
     refs.filter((ref) => isOwnAccount(ref, target)),
     removal,
   )
 }
-
-const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' }
 
 /** Adds to the inventory whatever else is to go: what kapp deployed, and the children that are meant to go along. */
 async function takeStock(
@@ -92,7 +113,7 @@ async function takeStock(
   let claim = await readClaim(run, target)
   if (!claim.record && (await hasKappObjects(run))) {
     // Without its rights, the account would seem to have deployed nothing.
-    claim = { ...claim, record: await readRecord(target, homeOf(run.app)) }
+    claim = { ...claim, record: await readOwnRecord(run, target) }
   }
   const { owner, record } = claim
   const goes = (object: KubeObject): boolean =>
@@ -134,7 +155,7 @@ function labelOf({ app }: AppRun): string {
 
 async function isEnding({ ctx }: AppRun, name: string): Promise<boolean> {
   try {
-    const namespace = await ctx.get(Namespace, { name })
+    const namespace = (await ctx.get(Namespace, { name })) ?? (await ctx.get(Namespace, { name }, { live: true }))
     return !namespace || namespace.metadata.deletionTimestamp !== undefined
   } catch (error) {
     if (isRefusal(error)) return false

@@ -1,5 +1,6 @@
-import type { RunResult } from '../../../index.js'
+import type { ApiResource, RunResult } from '../../../index.js'
 import { retryMsAfter } from '../budget.js'
+import { servedKinds } from '../deploy/absence.js'
 import { refusalBehind } from '../errors.js'
 import { stateOf, statusFor } from '../status.js'
 import { readInputs } from '../sync/inputs.js'
@@ -10,7 +11,7 @@ import { advance } from './advance.js'
 import { deleteApp } from './deletion.js'
 import { openLedger } from './ledger.js'
 import { stopSyncing, type Sync } from './memory.js'
-import { type AppRun, openTarget, report } from './run.js'
+import { type AppRun, type AppTarget, openTarget, report } from './run.js'
 import { failedDeployStatus, failedStatus, progressStatus, stoppedStatus } from './status.js'
 import { startSync, type SyncInput } from './sync.js'
 import { readClaim, takeOver } from './takeover.js'
@@ -86,6 +87,13 @@ async function takeOverStopped(run: AppRun): Promise<void> {
   }
 }
 
+/** A template that is told of too few kinds leaves their objects out, and those would be pruned. */
+function withEveryKind({ app, ctx }: AppRun, target: AppTarget): AppTarget {
+  const { discovery } = target
+  const resources = async (): Promise<ApiResource[]> => servedKinds(target, await openLedger(app, ctx).read())
+  return { ...target, discovery: { resources, request: (request) => discovery.request(request) } }
+}
+
 /** Carries a decision out, as far as having something to deploy. */
 async function syncFor(decision: Decision<Sync>, run: AppRun, input: SyncInput): Promise<Sync> {
   if (decision.action === 'deploy') return decision.sync
@@ -97,7 +105,7 @@ async function syncFor(decision: Decision<Sync>, run: AppRun, input: SyncInput):
   if (decision.reason === 'changed' || memory.status.observedGeneration !== generation) {
     await report(run, statusFor('Reconciling', generation))
   }
-  let sync = await startSync(run, input)
+  let sync = await startSync(run, { ...input, target: withEveryKind(run, input.target) })
   if (decision.reason === 'due' && decision.previous.manifests === sync.manifests) {
     // With nothing new to deploy the wait goes on, or a time-out would never come, or be on show for only a moment.
     sync = wasDeploying ? decision.previous : { ...sync, waitingSince: decision.previous.waitingSince }

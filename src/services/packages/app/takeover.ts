@@ -1,15 +1,16 @@
 import { hasCode } from '../../../core/errors.js'
 import type { KubeObject, ObjectKey } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
+import { UncertainKindError } from '../deploy/absence.js'
 import type { Ledger } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
-import { inheriting, readRecord, recordNamesOf } from '../deploy/record.js'
+import { type AppRecord, inheriting, readRecord, recordNamesOf } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
 import { placeId, placeOf, searchesFor, sweep } from '../deploy/sweep.js'
 import type { Place, Target } from '../deploy/target.js'
-import { recordIn, type RecordSpec } from '../kapp/record.js'
-import type { App } from '../kinds.js'
+import { formerRecordName, recordIn, type RecordSpec } from '../kapp/record.js'
+import { type App, PackageRepository } from '../kinds.js'
 import type { Claim } from './memory.js'
 import { APP_FINALIZER, type AppRun } from './run.js'
 
@@ -36,9 +37,20 @@ export async function traceOfKapp({ app, ctx }: AppRun): Promise<RecordSpec | un
   return trace?.labelKey === OWNER_LABEL ? undefined : trace
 }
 
+/** Under the older name, a record may just as well be that of a repository. */
+export async function readOwnRecord({ app, ctx }: AppRun, target: Target): Promise<AppRecord | undefined> {
+  const record = await readRecord(target, homeOf(app), ownerFor(app.metadata))
+  if (record?.object.metadata.name !== formerRecordName(app.metadata.name) || !target.account) return record
+  const repository = await ctx.get(PackageRepository, app.metadata, { live: true }).catch((error: unknown) => {
+    if (!hasCode(error, 403)) throw error
+  })
+  return repository ? undefined : record
+}
+
 /** An account that may not read the record goes without. */
-export async function readClaim({ app }: AppRun, target: Target): Promise<Claim> {
-  const record = await readRecord(target, homeOf(app)).catch((error: unknown) => {
+export async function readClaim(run: AppRun, target: Target): Promise<Claim> {
+  const { app } = run
+  const record = await readOwnRecord(run, target).catch((error: unknown) => {
     if (!hasCode(error, 403)) throw error
     return undefined
   })
@@ -57,10 +69,19 @@ export async function takeOver(
   const spec = record?.spec ?? recordInStatus(app)
   if (!spec) return
   const namespaces = [homeOf(app).namespace, app.spec.defaultNamespace ?? '']
-  const searches = await searchesFor(target, spec, { everywhere: owner.inherited !== undefined, namespaces })
-  const { found, failure } = await sweep(target, searches, { key: spec.labelKey, value: spec.labelValue }, wanted)
+  const label = { key: spec.labelKey, value: spec.labelValue }
+  const { found, failure } = await searchesFor(target, spec, {
+    everywhere: owner.inherited !== undefined,
+    namespaces,
+  }).then(
+    (searches) => sweep(target, searches, label, wanted),
+    (error: unknown) => {
+      if (!(error instanceof UncertainKindError)) throw error
+      return { found: [], failure: error }
+    },
+  )
   // Going on without them would start versioned objects anew, or let a deletion miss them.
-  if (failure && !app.status?.inventory) throw failure
+  if (failure && (!app.status?.inventory || (owner.inherited && app.metadata.deletionTimestamp))) throw failure
   await remember(run, ledger, found)
   if (!failure) memory.takenOver = markOf(spec)
 }

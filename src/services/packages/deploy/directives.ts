@@ -13,8 +13,8 @@ export interface Directives {
   readonly mode: 'apply' | 'exists' | 'noop'
   readonly wait: boolean
   readonly updateStrategy: UpdateStrategy | undefined
-  /** Whether it may take an existing object's place even where adopting is switched off. */
-  readonly adopts: boolean
+  /** Whether it is expected to exist already, and may then be updated. */
+  readonly mayExist: boolean
   /** Whether it waits for its namespace and its CRD. */
   readonly hasDefaultRules: boolean
   readonly upserting: Rules
@@ -66,6 +66,14 @@ export function isKept(ref: ObjectRef, annotations: Manifest['metadata']['annota
   )
 }
 
+/** Whether the object in the cluster may differ from the manifest for good. */
+export function isLeftAsItIs({ metadata: { annotations = {} } }: Manifest): boolean {
+  return (
+    ['noop', 'exists'].some((mode) => PREFIX + mode in annotations) ||
+    annotations[`${PREFIX}update-strategy`] === 'skip'
+  )
+}
+
 /** Annotations that are not known here are ignored, as kapp ignores them. */
 export function directivesOf(manifest: Manifest, config: KappConfig): Directives {
   const own = new Map(
@@ -102,7 +110,7 @@ export function directivesOf(manifest: Manifest, config: KappConfig): Directives
     mode: (['noop', 'exists'] as const).find((mode) => own.has(mode)) ?? 'apply',
     wait: !own.has('disable-wait'),
     updateStrategy: updateStrategy === undefined ? undefined : parseUpdateStrategy(updateStrategy),
-    adopts: own.get('create-strategy')?.startsWith('fallback-on-update') ?? false,
+    mayExist: own.get('create-strategy')?.startsWith('fallback-on-update') ?? false,
     hasDefaultRules: !own.has('disable-default-change-group-and-rules'),
     upserting: rules.upsert,
     deleting: rules.delete,

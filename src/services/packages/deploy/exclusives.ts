@@ -7,40 +7,46 @@ import { fieldAt, groupKind } from './objects.js'
 const POD_PORTS = 'spec.template.spec.containers.*.ports.*'
 const MOST_EXCLUSIVES = 100
 
+/** Something that only one object can have at a time, and where an object asks for it. */
+export interface Exclusive {
+  readonly what: string
+  readonly steps: Steps
+}
+
 /**
- * What only one object can have at a time: a Service's node ports and addresses, a workload's host ports and an
- * Ingress's routes. A renamed object needs them, so its predecessor cannot wait to be pruned until it is ready.
+ * A Service's node ports and addresses, a workload's host ports and an Ingress's routes. A renamed object needs them,
+ * so its predecessor cannot wait to be pruned until it is ready.
  */
-export function exclusivesOf(object: Manifest | KubeObject): string[] {
-  const places = (path: string): Steps[] => placesOf(dotted(path), object)
-  const valuesAt = (word: string, ...paths: string[]): string[] =>
+export function exclusivesOf(object: Manifest | KubeObject): Exclusive[] {
+  const at = (name: (value: string, steps: Steps) => string, ...paths: string[]): Exclusive[] =>
     paths
-      .flatMap(places)
-      .map((steps) => valueAt(object, steps))
-      .filter((value) => value && value !== 'None' && typeof value !== 'object')
-      .map((value) => `${word} ${String(value)}`)
+      .flatMap((path) => placesOf(dotted(path), object))
+      .flatMap((steps) => {
+        const value = valueAt(object, steps)
+        const isSet = (typeof value === 'string' || typeof value === 'number') && value && value !== 'None'
+        return isSet ? { what: name(String(value), steps), steps } : []
+      })
       .slice(0, MOST_EXCLUSIVES)
 
   switch (groupKind(object)) {
     case 'Service':
       return [
-        ...valuesAt('node port', 'spec.ports.*.nodePort', 'spec.healthCheckNodePort'),
-        ...valuesAt('address', 'spec.clusterIP', 'spec.clusterIPs.*', 'spec.loadBalancerIP'),
+        ...at((port) => `node port ${port}`, 'spec.ports.*.nodePort', 'spec.healthCheckNodePort'),
+        ...at((address) => `address ${address}`, 'spec.clusterIP', 'spec.clusterIPs.*', 'spec.loadBalancerIP'),
       ]
     case 'DaemonSet.apps':
     case 'Deployment.apps':
     case 'StatefulSet.apps':
-      return valuesAt(
-        'host port',
+      return at(
+        (port, steps) =>
+          JSON.stringify(['host port', port, valueAt(object, [...steps.slice(0, -1), 'protocol']) ?? 'TCP']),
         `${POD_PORTS}.${fieldAt(object, 'spec.template.spec.hostNetwork') ? 'containerPort' : 'hostPort'}`,
       )
     case 'Ingress.networking.k8s.io':
-      return places('spec.rules.*.http.paths.*.path')
-        .slice(0, MOST_EXCLUSIVES)
-        .map(
-          (steps) =>
-            `route ${JSON.stringify([valueAt(object, [...steps.slice(0, 3), 'host']), valueAt(object, steps)])}`,
-        )
+      return at(
+        (path, steps) => JSON.stringify(['route', valueAt(object, [...steps.slice(0, 3), 'host']), path]),
+        'spec.rules.*.http.paths.*.path',
+      )
     default:
       return []
   }

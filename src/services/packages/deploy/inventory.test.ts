@@ -57,3 +57,18 @@ test('what the first release let go of long ago is not swept up, and its late wr
   const object: any = { ...type, metadata: { ...metadata, ...stored } }
   expect([60_000, 3_600_000].map((now) => isMember(object, owner, now))).toEqual([true, false])
 })
+
+test('keeps a plural only where the usual one would be wrong, and for every entry of its kind', () => {
+  const of = (kind: string, name: string, plural?: string) => ({ apiVersion: 'example.com/v1', kind, name, plural })
+  const stored = {
+    version: 1,
+    objects: [
+      { apiVersion: 'example.com/v1', kind: 'Gateway', plural: 'gateways', names: ['a', 'b'] },
+      { apiVersion: 'example.com/v1', kind: 'Policy', names: ['c'] },
+    ],
+  }
+  expect(encodeInventory([of('Gateway', 'a', 'gateways'), of('Gateway', 'b'), of('Policy', 'c', 'policies')])).toEqual(
+    stored,
+  )
+  expect(encodeInventory(decodeInventory(stored))).toEqual(stored)
+})

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
-import { idOf, type ObjectRef } from './objects.js'
+import { groupKind, idOf, type ObjectRef, usualPluralOf } from './objects.js'
 
 const VERSION = 1
 
@@ -11,6 +11,7 @@ const storedInventory = z.object({
     z.object({
       apiVersion: z.string(),
       kind: z.string(),
+      plural: z.string().optional(),
       namespace: z.string().optional(),
       names: z.array(z.string()),
     }),
@@ -38,10 +39,13 @@ export function decodeInventory(stored: Readonly<Record<string, unknown>> | unde
 /** Of two entries for one object, the later one's API version is kept. */
 export function encodeInventory(refs: readonly ObjectRef[]): StoredInventory {
   const byId = new Map(refs.map((ref) => [idOf(ref), ref]))
+  const plurals = new Map(refs.flatMap((ref) => (ref.plural ? [[groupKind(ref), ref.plural] as const] : [])))
   const groups = new Map<string, StoredInventory['objects'][number]>()
   for (const [, { apiVersion, kind, namespace, name }] of [...byId].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const key = `${apiVersion} ${kind} ${namespace ?? ''}`
-    const group = groups.get(key) ?? { apiVersion, kind, ...(namespace && { namespace }), names: [] }
+    const plural = plurals.get(groupKind({ apiVersion, kind })) ?? usualPluralOf(kind)
+    const unusual = plural !== usualPluralOf(kind) && { plural }
+    const group = groups.get(key) ?? { apiVersion, kind, ...unusual, ...(namespace && { namespace }), names: [] }
     groups.set(key, group)
     group.names.push(name)
   }

@@ -9,6 +9,14 @@ export interface ObjectRef {
   readonly kind: string
   readonly namespace?: string | undefined
   readonly name: string
+  /** The name of the kind in paths, where the inventory has it because `usualPluralOf` would be wrong. */
+  readonly plural?: string | undefined
+}
+
+/** Inventories rely on this, so it must never change. */
+export function usualPluralOf(kind: string): string {
+  const name = kind.toLowerCase()
+  return name.endsWith('s') ? `${name}es` : name.endsWith('y') ? `${name.slice(0, -1)}ies` : `${name}s`
 }
 
 export function groupOf({ apiVersion }: { readonly apiVersion: string }): string {
@@ -22,6 +30,7 @@ export function groupKind(object: { readonly apiVersion: string; readonly kind: 
 }
 
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io'
+export const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' }
 
 /** Leaves the version out: an object that moves to a newer one is still the same object. */
 export function idOf(ref: ObjectRef): string {

@@ -10,8 +10,8 @@ export interface DeployOptions {
   waitTimeoutMs: number
   allowEmpty: boolean
   overrideOwnership: boolean
-  /** Whether an object that exists, and is nobody's, becomes the App's. */
-  adopt: boolean
+  /** Whether an object that exists, and is nobody's, becomes the App's. Unset, the App's annotation decides. */
+  adopt: boolean | undefined
   prune: boolean
   /** Only says what would change. */
   dryRun: boolean
@@ -86,7 +86,7 @@ function parseRawOptions(rawOptions: readonly string[] = []): DeployOptions {
     waitTimeoutMs: 15 * 60_000,
     allowEmpty: false,
     overrideOwnership: false,
-    adopt: true,
+    adopt: undefined,
     prune: true,
     dryRun: false,
     deleteChildren: false,

@@ -1,15 +1,21 @@
+import { isPutByKubernetes } from '../../../core/deletion.js'
 import { managedEntries } from '../../../core/managed-fields.js'
 import { withValueAt } from '../../../core/pointer.js'
 import { type KubeObject, keyText, type ObjectKey } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
-import { groupOf, type ObjectRef, refOf } from './objects.js'
+import { groupKind, groupOf, type ObjectRef, refOf } from './objects.js'
+import { ADOPT, howToPermit } from './permits.js'
 
-// These three are stored in users' objects, and must never change.
+// These are stored in users' objects, and must never change.
 export const OWNER_LABEL = 'packages.kube-deputy.dev/app'
 export const OWNER_ANNOTATION = 'packages.kube-deputy.dev/owner'
 export const FIELD_MANAGER = 'deputy-packages'
+/** On an object that was there before its App, which therefore never deletes it. */
+export const BORROWED_ANNOTATION = 'packages.kube-deputy.dev/borrowed'
+/** The App that let an object go, and may take it back. */
+export const RELEASED_ANNOTATION = 'packages.kube-deputy.dev/released-by'
 
 export const KAPP_LABEL = 'kapp.k14s.io/app'
 /** Names the object that bears it, which tells it from a child that was given a copy of its labels and annotations. */
@@ -47,6 +53,18 @@ export function identityOf(ref: ObjectRef): string {
   return `v1;${kappKeyOf(ref)};${ref.apiVersion}`
 }
 
+/** Whether an object has the marks of another. A controller's child has them too, but also an owner. */
+export function isCopy(object: KubeObject): boolean {
+  const { annotations = {}, ownerReferences = [] } = object.metadata
+  const identity = annotations[IDENTITY_ANNOTATION]
+  return identity !== undefined && identity.split(';')[1] !== kappKeyOf(refOf(object)) && ownerReferences.length === 0
+}
+
+export const isBorrowed = ({ metadata }: KubeObject): boolean => BORROWED_ANNOTATION in (metadata.annotations ?? {})
+
+const wasDeployedHere = (object: KubeObject): boolean =>
+  managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER)
+
 const LATE_WRITE_MS = 10 * 60_000
 
 /**
@@ -59,16 +77,51 @@ export function isMember(object: KubeObject, owner: Owner, now: number): boolean
   const identity = annotations[IDENTITY_ANNOTATION]
   if (identity !== undefined) return identity.split(';')[1] === kappKeyOf(refOf(object))
   return (
-    managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER) &&
+    wasDeployedHere(object) &&
     annotations[OWNER_ANNOTATION] === owner.name &&
     ownerReferences.length === 0 &&
     now - Date.parse(creationTimestamp) < LATE_WRITE_MS
   )
 }
 
-/** Throws if an existing object is another app's. One that is nobody's can be adopted. */
-export function assertClaimable(object: KubeObject, owner: Owner): void {
-  if (isOwnedBy(object, owner)) return
+/** What an App may do to an object that it renders. It writes one that is `borrowed`, and never deletes it. */
+export type Tenure = 'owned' | 'borrowed'
+
+export interface Claimant {
+  readonly owner: Owner
+  readonly overrideOwnership: boolean
+  /** `undefined` unless somebody has said so, either way. */
+  readonly adopt: boolean | undefined
+  /** Whether the manifest says that the object may exist already. */
+  readonly expectsIt: boolean
+  /** Whether an object that exists is left as it is. */
+  readonly skipsIt: boolean
+  /** That of the object which the App last applied under this name. */
+  readonly uid: string | undefined
+}
+
+/** Throws if the App may not write an existing object. One that is not its own must have its managed fields. */
+export function tenureOf(object: KubeObject, claimant: Claimant): Tenure {
+  const { owner, overrideOwnership, adopt, expectsIt, skipsIt, uid } = claimant
+  const { annotations = {}, deletionTimestamp } = object.metadata
+  const asBefore = isBorrowed(object) && !adopt ? 'borrowed' : 'owned'
+  if (isOwnedBy(object, owner) || overrideOwnership) return asBefore
+  assertUnclaimed(object, owner)
+  if (adopt || object.metadata.uid === uid) return 'owned'
+  if (adopt === false && !expectsIt) {
+    throw new PackageError('it exists already, and --existing-non-labeled-resources-check=false rules out adopting it')
+  }
+  // Earlier releases did not note which App let an object go.
+  const former = annotations[OWNER_ANNOTATION] ?? annotations[RELEASED_ANNOTATION]
+  if (former === undefined ? wasDeployedHere(object) : former === owner.name) return asBefore
+  const isShared = groupKind(object) === 'Namespace' || isPutByKubernetes(object)
+  if (isShared || expectsIt || skipsIt || deletionTimestamp) return 'borrowed'
+  throw new PackageError(
+    `it exists already, and this App did not create it; to overwrite it, and delete it with the App, ${howToPermit(ADOPT)}`,
+  )
+}
+
+function assertUnclaimed(object: KubeObject, owner: Owner): void {
   const { labels = {}, annotations = {} } = object.metadata
   const kappLabel = labels[KAPP_LABEL] ?? (owner.inherited && labels[owner.inherited.key])
   const whose = labels[OWNER_LABEL]

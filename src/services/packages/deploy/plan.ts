@@ -5,7 +5,7 @@ import { configOf, type KappConfig, type WaitRule } from '../kapp/config.js'
 import { type Deploy, withVersions } from '../kapp/versions.js'
 import { LIMITS } from '../limits.js'
 import { isKappConfig, type Manifest } from '../render/manifests.js'
-import { type Directives, directivesOf } from './directives.js'
+import { type Directives, directivesOf, isLeftAsItIs } from './directives.js'
 import { CRD, fieldAt, groupKind, idOf, type ObjectRef, refOf } from './objects.js'
 import type { DeployOptions } from './options.js'
 import { assertAcyclic, countOf, type Ordered, ordered, rankOf, type Rules } from './order.js'
@@ -40,6 +40,8 @@ export interface Planned extends Ordered {
   readonly waitRule: WaitRule | undefined
   /** False until the cluster knows its kind. */
   readonly served: boolean
+  /** The CRD of its kind, if that is applied too. */
+  readonly definition: Manifest | undefined
 }
 
 export interface Plan {
@@ -119,6 +121,7 @@ export function planDeployment(output: Output, deploy: Deploy): Plan {
   const { config } = output
   const { objects, earlier } = withVersions(output.manifests, config, deploy)
   const definitions = definitionsIn(output.manifests)
+  const appliedDefinitions = new Map([...definitions].filter(([, crd]) => !isLeftAsItIs(crd)))
   const planned = new Map<string, Omit<Planned, keyof Ordered> & { rank: number }>()
   let ruleCount = 0
   forAll(objects, ({ manifest, renderedName }) => {
@@ -139,6 +142,7 @@ export function planDeployment(output: Output, deploy: Deploy): Plan {
       rules,
       waitRule,
       served,
+      definition: appliedDefinitions.get(groupKind(ref)),
       rank: rankOf(ref),
     })
   })

@@ -1,7 +1,16 @@
 import { hasCode } from '../../../core/errors.js'
 import { jsonEqual } from '../../../core/json.js'
 import type { KubeObject, ObjectKey } from '../../../index.js'
-import { formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn, type RecordSpec } from '../kapp/record.js'
+import {
+  deleteEach,
+  formerRecordName,
+  IS_HISTORY,
+  IS_RECORD,
+  historyCollector,
+  isHistoryOf,
+  recordIn,
+  type RecordSpec,
+} from '../kapp/record.js'
 import { groupOf, type ObjectRef, refOf } from './objects.js'
 import { OWNER_LABEL, type Owner } from './ownership.js'
 import type { Target } from './target.js'
@@ -18,11 +27,13 @@ export interface AppRecord {
 export const recordNamesOf = (app: string): [current: string, former: string] => [`${app}.app`, formerRecordName(app)]
 
 /** `app` is the App's name, and the namespace that is its home in the target. */
-export async function readRecord(target: Target, app: ObjectKey): Promise<AppRecord | undefined> {
+export async function readRecord(target: Target, app: ObjectKey, owner: Owner): Promise<AppRecord | undefined> {
   for (const name of recordNamesOf(app.name)) {
     const object = await target.read({ ...CONFIG_MAP, namespace: app.namespace, name })
     const spec = recordIn(object)
-    if (object && spec) return { object, spec }
+    // Apps of one name in several namespaces can share a home in a remote cluster.
+    const isAnothers = spec?.labelKey === OWNER_LABEL && spec.labelValue !== owner.label
+    if (object && spec && !isAnothers) return { object, spec }
   }
   return undefined
 }
@@ -58,10 +69,19 @@ export async function saveRecord(
   if (record?.object.metadata.name !== name) {
     const { annotations } = record?.object.metadata ?? {}
     await target.create({ ...CONFIG_MAP, metadata: { namespace: app.namespace, name, labels, annotations }, data })
-    if (record) await target.delete(refOf(record.object), record.object.metadata.uid)
+    if (record) await deleteEach([record.object.metadata], (_, given) => target.delete(refOf(record.object), given))
   } else if (!jsonEqual([spec, labels], [before, record.object.metadata.labels])) {
     await target.patch(refOf(record.object), { metadata: { uid: record.object.metadata.uid, labels }, data })
   }
+}
+
+export function isPartOfRecord(object: Pick<KubeObject, 'metadata'>, app: ObjectKey, record: AppRecord): boolean {
+  const { uid, namespace, labels = {} } = object.metadata
+  const isHistory = namespace === app.namespace && IS_HISTORY in labels
+  return (
+    uid === record.object.metadata.uid ||
+    (isHistory && recordNamesOf(app.name).some((name) => isHistoryOf(name, object)))
+  )
 }
 
 /** Deletes the record, and the history that kapp kept beside it, where the account may. */
@@ -72,6 +92,7 @@ export async function deleteRecord(target: Target, app: ObjectKey, { object }: A
   }
   const [history, visit] = historyCollector(recordNamesOf(app.name))
   await target.scan({ ...CONFIG_MAP, namespace: app.namespace }, IS_HISTORY, visit).catch(unlessForbidden)
-  for (const { name, uid } of [...history, object.metadata])
-    await target.delete({ ...CONFIG_MAP, namespace: app.namespace, name }, uid).catch(unlessForbidden)
+  await deleteEach([...history, object.metadata], (name, preconditions) =>
+    target.delete({ ...CONFIG_MAP, namespace: app.namespace, name }, preconditions).catch(unlessForbidden),
+  )
 }

@@ -1,70 +1,95 @@
+import { decideDeletion, type Evidence, type Verdict } from '../../../core/deletion.js'
 import { hasCode } from '../../../core/errors.js'
 import { heapBytes } from '../../../core/memory.js'
 import type { KubeObject } from '../../../index.js'
-import { PackageError } from '../errors.js'
 import { carriesConfig, configOf, type KappConfig } from '../kapp/config.js'
+import { LIMITS } from '../limits.js'
 import { toManifest } from '../render/manifests.js'
+import { createFinder } from './absence.js'
+import { hasContents, proveVacant } from './contents.js'
 import { directivesOf, isKept } from './directives.js'
 import { exclusivesOf } from './exclusives.js'
 import type { Ledger } from './inventory.js'
-import { forEachObject, groupKind, groupOf, idOf, type ObjectRef, refText } from './objects.js'
+import { forEachObject, groupKind, idOf, type ObjectRef, refText } from './objects.js'
 import { countOf, deletionRankOf, nextBatch, NO_RULES, type Ordered, ordered, type Rules } from './order.js'
-import { LIMITS } from '../limits.js'
-import { IDENTITY_ANNOTATION, isOwnedBy, OWNER_ANNOTATION, OWNER_LABEL, type Owner } from './ownership.js'
+import { IDENTITY_ANNOTATION, isBorrowed, isCopy, isOwnedBy, type Owner } from './ownership.js'
+import { OWNER_ANNOTATION, OWNER_LABEL, RELEASED_ANNOTATION } from './ownership.js'
+import { quotaUsageOf, type Usage } from './quota-usage.js'
 import { lingering } from './readiness.js'
+import { consents, createDataCheck, type DataSources } from './stored-data.js'
 import type { Target } from './target.js'
 
-export interface Removal {
+export interface Removal extends DataSources {
   readonly owner: Owner
-  readonly target: Target
   readonly ledger: Ledger
+  /** The objects have left the render, or their App is deleted, or they are now only awaited or ignored. */
+  readonly cause: 'pruned' | 'deleted' | 'disowned'
   /** Without one, the Configs in the ConfigMaps that are removed give the order. */
   readonly config: KappConfig | undefined
   /** Objects that it refuses stay, in the cluster and in the inventory. */
   readonly includes: (object: KubeObject) => boolean
-  /** Whether the objects only lose the App's label, whatever their annotations say. */
-  readonly keepsAll?: boolean
+  /** What the App deletes later, so that it keeps no container. */
+  readonly goesLater?: (object: Pick<KubeObject, 'metadata'>) => boolean
   /** Whether an object counts as removed only once it has gone. */
   readonly wait: boolean
-  readonly onChange: (change: 'deleted' | 'released', ref: ObjectRef) => void
+  /** `doubt` says why an object is kept though nobody asked for that. */
+  readonly onChange: (change: 'deleted' | 'released', ref: ObjectRef, doubt?: string) => void
+  /** What a container holds cannot be found out just now. Returns a reason to release it, or none to look again later. */
+  readonly onUnsure: (ref: ObjectRef, error: unknown) => string | undefined
 }
 
-/** An object of the App that is to go. */
+/** An object of the App that is to go, or to be released. */
 export interface Doomed {
   readonly ref: ObjectRef
-  readonly metadata: Pick<KubeObject['metadata'], 'uid' | 'deletionTimestamp'>
-  readonly isKept: boolean
+  readonly metadata: Pick<KubeObject['metadata'], 'uid' | 'resourceVersion' | 'deletionTimestamp' | 'ownerReferences'>
+  /** Without what it contains, which is looked at when its turn comes. */
+  readonly evidence: Evidence
   readonly rank: number
   readonly rules: Rules
   /** What no other object can have until it has gone. */
   readonly exclusives: readonly string[]
+  readonly usage: Usage
 }
 
+export const willGo = ({ metadata, evidence }: Doomed): boolean => decideDeletion(metadata, evidence).type === 'delete'
+
+const ASKED_TO_KEEP = 'it is to outlive the App'
 /** Far more than valid Configs take. */
 const CARRIER_BYTES = 8 * 2 ** 20
+/** For an object that changes between the look and the delete. */
+const TRIES = 8
+
+/** Why an object is kept, unless that was asked for. */
+export const doubtIn = ({ reason }: { readonly reason: string }): string | undefined =>
+  reason === ASKED_TO_KEEP ? undefined : reason
+
+type Examination = Omit<Removal, 'ledger' | 'wait' | 'onChange' | 'onUnsure'>
 
 /**
- * Reads recorded objects, and keeps none of them whole. An entry is only a hint: what does not bear the App's label is
- * never touched.
+ * Reads recorded objects, and keeps none of them whole. An entry is only a hint: what does not bear the App's label, or
+ * bears another object's marks, is never touched.
  */
 export async function findDoomed(
   refs: readonly ObjectRef[],
-  { target, owner, includes, config }: Omit<Removal, 'ledger' | 'wait' | 'onChange'>,
+  examination: Examination,
 ): Promise<{ doomed: Doomed[]; gone: ObjectRef[] }> {
+  const { target, owner, includes, config, cause } = examination
   const doomed: Doomed[] = []
   const gone = new Set<ObjectRef>()
-  if (refs.length === 0) return { doomed, gone: [] }
-  const locate = await createLocator(target)
-  const readEach = (some: readonly ObjectRef[], visit: (object: KubeObject, ref: ObjectRef) => void): Promise<void> =>
+  const find = createFinder(target)
+  const checkData = createDataCheck(examination)
+  const readEach = (
+    some: readonly ObjectRef[],
+    visit: (object: KubeObject, ref: ObjectRef) => unknown,
+  ): Promise<void> =>
     forEachObject(
       some.map((ref) => ({ ref })),
       target.signal,
-      async ({ ref: recorded }) => {
-        const ref = await locate(recorded)
-        const object = ref && (await target.read(ref))
-        gone.delete(recorded)
-        if (!ref || !object || !isOwnedBy(object, owner)) gone.add(recorded)
-        else if (includes(object)) visit(object, ref)
+      async ({ ref }) => {
+        const object = await find(ref)
+        gone.delete(ref)
+        if (!object || !isOwnedBy(object, owner) || isCopy(object)) gone.add(ref)
+        else if (includes(object)) await visit(object, { ...ref, apiVersion: object.apiVersion })
       },
     )
 
@@ -80,18 +105,26 @@ export async function findDoomed(
 
   const ordering = config ?? (await readConfig())
   let rulesLeft: number = LIMITS.changeRules
-  await readEach(refs, (object, ref) => {
-    const { uid, deletionTimestamp, annotations } = object.metadata
+  await readEach(refs, async (object, ref) => {
+    const { uid, resourceVersion, deletionTimestamp, ownerReferences, annotations } = object.metadata
     const rules =
       rulesLeft > 0 ? orElse(() => directivesOf(toManifest({ ...object }), ordering).deleting, NO_RULES) : NO_RULES
     rulesLeft -= countOf(rules)
+    const isWanted = cause === 'disowned' || isKept(ref, annotations)
+    // Deleting an App is an order to delete its data. A line that is missing from the render is not.
+    const mayLoseData = cause === 'pruned' && !isWanted && !deletionTimestamp
     doomed.push({
       ref,
-      metadata: { uid, deletionTimestamp },
-      isKept: isKept(ref, annotations),
+      metadata: { uid, resourceVersion, deletionTimestamp, ownerReferences },
+      evidence: {
+        ours: isWanted || !isBorrowed(object) || 'it was there before the App',
+        unwanted: !isWanted || ASKED_TO_KEEP,
+        alone: !mayLoseData || (await checkData(object)),
+      },
       rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(object),
       rules,
-      exclusives: exclusivesOf(object),
+      exclusives: exclusivesOf(object).map(({ what }) => what),
+      usage: quotaUsageOf(object, await target.pluralOf(ref)),
     })
   })
   return { doomed, gone: [...gone] }
@@ -110,36 +143,82 @@ export function isOwnAccount(ref: ObjectRef, { account }: Target): boolean {
   return account !== undefined && idOf(ref) === idOf({ apiVersion: 'v1', kind: 'ServiceAccount', ...account })
 }
 
+type Goes = NonNullable<Removal['goesLater']>
+
+/** Whether an object is one that this removal, or a later one, deletes. */
+export function goesAmong(doomed: readonly Doomed[], later?: Goes): Goes {
+  const uids = new Set(doomed.filter(willGo).map(({ metadata }) => metadata.uid))
+  return (object) => uids.has(object.metadata.uid) || (later?.(object) ?? false)
+}
+
+/** The last word on an object, for which a container is looked into. There is none while that cannot be done. */
+export async function verdictOn(item: Doomed, goes: Goes, removal: Removal): Promise<Verdict | undefined> {
+  const { ref, metadata, evidence } = item
+  const { target, owner, onUnsure } = removal
+  if (!hasContents(ref) || !willGo(item) || metadata.deletionTimestamp) return decideDeletion(metadata, evidence)
+  const find = createFinder(target)
+  const object = await find(ref)
+  const alone =
+    !object ||
+    consents(object) ||
+    (await proveVacant(object, { target, owner, find, goes }).catch((error: unknown) => {
+      target.signal.throwIfAborted()
+      return onUnsure(ref, error)
+    }))
+  return alone === undefined ? undefined : decideDeletion(metadata, { ...evidence, alone })
+}
+
 /** Removes objects in order, as far as is possible now, and resolves to a line for each that is awaited. */
 export async function removeObjects(refs: readonly ObjectRef[], removal: Removal): Promise<string[]> {
-  const { target, ledger } = removal
+  const { target, ledger, onChange } = removal
   const { doomed, gone } = await findDoomed(refs, removal)
-  const unruled = (): (Doomed & Ordered)[] => doomed.map((item) => ({ ...item, ...NO_RULES }))
-  const left = new Set(orElse(() => ordered(doomed), unruled()))
+  const going = doomed.filter(willGo)
+  const unruled = (): (Doomed & Ordered)[] => going.map((item) => ({ ...item, ...NO_RULES }))
+  const left = new Set<Doomed & Ordered>(orElse(() => ordered(going), unruled()))
   const awaited: string[] = []
+  const spared = new Set<string>()
+  const wasToGo = goesAmong(doomed, removal.goesLater)
+  const goes: Goes = (object) => wasToGo(object) && !spared.has(object.metadata.uid)
 
-  async function remove(item: Doomed & Ordered): Promise<void> {
+  async function remove(item: Doomed, triesLeft = TRIES): Promise<void> {
     const { ref, metadata } = item
-    if (item.isKept || removal.keepsAll) {
-      await release(item, removal)
-    } else {
-      if (!metadata.deletionTimestamp)
-        await target.delete(ref, metadata.uid).then(() => removal.onChange('deleted', ref))
-      // Nothing can be read as an account that has just been deleted.
-      const remains =
-        removal.wait && !isOwnAccount(ref, target) && (await target.read(ref)) && (await target.follow(ref))
-      if (remains && remains.metadata.uid === metadata.uid)
-        return void awaited.push(`${refText(ref)}: ${lingering(remains)}`)
+    const verdict = await verdictOn(item, goes, removal)
+    if (verdict?.type !== 'delete') spared.add(metadata.uid)
+    if (!verdict) return
+    try {
+      if (verdict.type === 'keep') {
+        await release(item, goes, removal)
+        onChange('released', ref, doubtIn(verdict))
+      } else if (!metadata.deletionTimestamp) {
+        await target.delete(ref, verdict.preconditions)
+        onChange('deleted', ref)
+      }
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || triesLeft === 0) throw error
+      const again = await findDoomed([ref], removal)
+      gone.push(...again.gone)
+      return again.doomed[0] ? remove(again.doomed[0], triesLeft - 1) : void spared.add(metadata.uid)
     }
-    left.delete(item)
-    gone.push(ref)
+    // Nothing can be read as an account that has just been deleted.
+    const isAwaited = verdict.type === 'delete' && removal.wait && !isOwnAccount(ref, target)
+    const remains = isAwaited && (await target.read(ref)) && (await target.follow(ref))
+    if (remains && remains.metadata.uid === metadata.uid) awaited.push(`${refText(ref)}: ${lingering(remains)}`)
+    else gone.push(ref)
   }
 
   try {
+    // What stays comes first, before the garbage collector can take it along with an owner.
+    await forEachObject(
+      doomed.filter((item) => !willGo(item)),
+      target.signal,
+      remove,
+    )
     while (left.size > 0 && awaited.length === 0) {
-      const batch = nextBatch(left, left)
       // Rules edited into a cycle must not block a deletion for ever.
-      await forEachObject(batch.length > 0 ? batch : nextBatch(left, []), target.signal, remove)
+      const free = nextBatch(left, left)
+      const batch = free.length > 0 ? free : nextBatch(left, [])
+      await forEachObject(batch, target.signal, remove)
+      for (const item of batch) left.delete(item)
     }
   } finally {
     if (!target.signal.aborted) await ledger.drop(gone)
@@ -147,28 +226,12 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
   return awaited.sort()
 }
 
-async function release({ ref, metadata: { uid } }: Doomed, { target, owner, onChange }: Removal): Promise<void> {
+/** Takes the App's marks off an object, and its references to owners that the App deletes. */
+async function release({ ref, metadata }: Doomed, goes: Goes, { target, owner }: Removal): Promise<void> {
+  const { resourceVersion, ownerReferences: owners = [] } = metadata
   const labels = { [OWNER_LABEL]: null, ...(owner.inherited && { [owner.inherited.key]: null }) }
-  const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null }
-  await target.patch(ref, { metadata: { uid, labels, annotations } })
-  onChange('released', ref)
-}
-
-/** Finds the version under which an object is served now. `undefined` means that its kind, and so it, has gone. */
-async function createLocator({
-  discovery,
-  signal,
-}: Target): Promise<(ref: ObjectRef) => Promise<ObjectRef | undefined>> {
-  const served = await discovery.resources({ signal })
-  return async (ref) => {
-    const versions = served.filter((resource) => resource.kind === ref.kind && groupKind(resource) === groupKind(ref))
-    const { apiVersion } = versions.find((version) => version.apiVersion === ref.apiVersion) ?? versions[0] ?? {}
-    if (apiVersion) return { ...ref, apiVersion }
-    // An aggregated API that is down is missing from discovery too, but answers 503 here.
-    const path = `/${groupOf(ref) ? 'apis' : 'api'}/${ref.apiVersion.split('/').map(encodeURIComponent).join('/')}`
-    await discovery.request({ path, signal }).catch((error: unknown) => {
-      if (!hasCode(error, 404)) throw new PackageError(`its API, ${ref.apiVersion}, is unavailable`, { cause: error })
-    })
-    return undefined
-  }
+  const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null, [RELEASED_ANNOTATION]: owner.name }
+  const staying = owners.filter(({ name, uid }) => !goes({ metadata: { name, uid, resourceVersion: '' } }))
+  const ownerReferences = staying.length < owners.length ? staying : undefined
+  await target.patch(ref, { metadata: { resourceVersion, labels, annotations, ownerReferences } })
 }

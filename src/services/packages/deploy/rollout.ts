@@ -1,37 +1,42 @@
-import { hasCode } from '../../../core/errors.js'
-import { jsonPointer, valueAt } from '../../../core/pointer.js'
+import { ensure } from '../../../core/maps.js'
 import { type KubeObject, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Scripts } from '../kapp/scripts.js'
 import { readinessBy } from '../kapp/wait-rules.js'
-import { type Draft, draftFor } from './draft.js'
 import type { Ledger } from './inventory.js'
 import { CRD, fieldAt, forEachObject, groupKind, type ObjectRef, refText } from './objects.js'
 import type { DeployOptions } from './options.js'
 import { nextBatch } from './order.js'
-import { assertClaimable, isOwnedBy, type Owner } from './ownership.js'
+import type { Owner } from './ownership.js'
 import type { Plan, Planned } from './plan.js'
 import { lingering, type Readiness, readinessOf, READY, waiting } from './readiness.js'
 import type { Doomed } from './removal.js'
 import { schedule, type Turn } from './schedule.js'
-import { differs, type RerunIf, type Target } from './target.js'
+import type { DataSources } from './stored-data.js'
+import { differs, type RerunIf } from './target.js'
+import { ObjectWriter } from './writer.js'
 
 /** How far one sync has got with its objects, each by its id. */
 export class Headway {
   /** The version that an object had after it was last applied. */
   readonly applied = new Map<string, string>()
   readonly judged = new Map<string, { readonly readiness: Readiness; readonly version: string | undefined }>()
-  readonly overQuota = new Set<string>()
+  /** What must be pruned before it can be written. */
+  readonly obstacles = new Map<string, readonly ObjectRef[]>()
 }
 
-export interface Rollout {
+export interface Rollout extends DataSources {
   readonly plan: Plan
   readonly options: DeployOptions
   readonly owner: Owner
-  readonly target: Target
   readonly ledger: Ledger
   readonly scripts: Scripts
   readonly headway: Headway
+  readonly dropsUnknownFields: boolean
+  /** The ids of the objects of this render that have no unknown field. */
+  readonly checked: Set<string>
+  /** Of the objects that the App has applied, by id. It outlasts the sync. */
+  readonly uids: Map<string, string>
   /** What will be pruned. */
   readonly doomed: readonly Doomed[]
   /** Prunes some of that now, and resolves to a line for each object that is awaited. */
@@ -48,15 +53,19 @@ export interface Progress {
 }
 
 const DISCOVERY_RETRY_MS = 2000
+const QUOTA_RETRY_MS = 1000
 const ALWAYS: RerunIf = () => true
 
 /** Takes every object as far as it can go now, without waiting. Call it again when something has changed. */
 export async function rollOut(rollout: Rollout): Promise<Progress> {
-  const { target, options, ledger, owner, scripts, doomed } = rollout
-  const { applied, judged, overQuota } = rollout.headway
+  const { target, options, ledger, scripts, doomed } = rollout
+  const { applied, judged, obstacles } = rollout.headway
   const items = rollout.plan.items.filter(({ directives }) => directives.mode !== 'noop')
+  const writer = new ObjectWriter(rollout)
   const found = new Map<Planned, KubeObject | undefined>()
+  const stalled = new Map<Planned, string>()
   const pending: string[] = []
+  const knownObstacles = obstacles.size
   let lookAgainMs: number | undefined
 
   const stateOf = ({ id }: Planned): Readiness['state'] | undefined => judged.get(id)?.readiness.state
@@ -65,16 +74,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     item.waitRule && stateOf(item) !== 'ready' ? ALWAYS : undefined
 
   async function inspect(item: Planned): Promise<void> {
-    const current = await target.follow(item.ref, rerunIf(item))
-    if (current && item.directives.mode === 'apply') {
-      if (!options.overrideOwnership) assertClaimable(current, owner)
-      if (!options.adopt && !item.directives.adopts && !isOwnedBy(current, owner)) {
-        throw new PackageError(
-          'it exists already, and --existing-non-labeled-resources-check=false rules out adopting it',
-        )
-      }
-    }
-    found.set(item, current)
+    found.set(item, await writer.claim(item, await target.follow(item.ref, rerunIf(item))))
   }
 
   /** A kind that was unknown when the plan was made may have come with an earlier batch. */
@@ -98,64 +98,32 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     const current = found.get(item)
     if (!current) return !hasExpired(item)
     const { deletionTimestamp, resourceVersion } = current.metadata
-    const isSkipped = (item.directives.updateStrategy ?? options.updateStrategy) === 'skip'
+    const isSkipped = writer.strategyOf(item) === 'skip'
     return !isSkipped && !deletionTimestamp && applied.get(item.id) !== resourceVersion
   }
 
   async function write(item: Planned): Promise<void> {
-    const { id, ref, directives } = item
-    const current = found.get(item)
-    const context = { owner, scripts, config: rollout.plan.config, deletesChildren: options.deleteChildren }
-    const draft = await draftFor(item, current, directives.updateStrategy ?? options.updateStrategy, context)
-    let result: KubeObject
-    try {
-      result = await send(item, draft, current)
-    } catch (error) {
-      const hasRival = doomed.some(
-        (old) => groupKind(old.ref) === groupKind(ref) && old.ref.namespace === ref.namespace,
-      )
-      if (!hasRival || overQuota.has(id) || !hasCode(error, 403) || !/exceeded quota/.test(error.message)) throw error
-      overQuota.add(id)
-      lookAgainMs = 0
-      return
+    const { id, ref } = item
+    const outcome = await writer.write(item, found.get(item), rerunIf(item))
+    if (outcome.type === 'obstructed') return
+    if (outcome.type === 'stalled') {
+      lookAgainMs = QUOTA_RETRY_MS
+      return void stalled.set(item, outcome.why)
     }
-    found.set(item, result)
-    if (result.metadata.deletionTimestamp) return
-    const change = applied.has(id) ? 'repaired' : current ? 'updated' : 'created'
-    applied.set(id, result.metadata.resourceVersion)
-    if (current && !differs(current, result)) return
+    const { before, after } = outcome
+    found.set(item, after)
+    if (after.metadata.deletionTimestamp) return
+    const change = applied.has(id) ? 'repaired' : before ? 'updated' : 'created'
+    applied.set(id, after.metadata.resourceVersion)
+    if (before && !differs(before, after)) return
     judged.delete(id)
     rollout.onChange(change, ref)
   }
 
-  /** What a rule removes goes only as part of an update, or its owner would be fought without end. */
-  async function send(
-    item: Planned,
-    { body, options: given, removed }: Draft,
-    current?: KubeObject,
-  ): Promise<KubeObject> {
-    const onUnknownField = (path: string): void =>
-      rollout.onWarning(`${refText(item.ref)}: unknown field "${path}" was dropped`)
-    const apply = (): Promise<KubeObject> => target.apply(body, { ...given, onUnknownField, rerunIf: rerunIf(item) })
-    const leftIn = (object: KubeObject): object[] =>
-      removed
-        .filter((steps) => valueAt(object, steps) !== undefined)
-        .map((steps) => ({ op: 'remove', path: jsonPointer(...steps) }))
-    if (!current || applied.has(item.id) || leftIn(current).length === 0) return apply()
-    try {
-      const result = await apply()
-      return differs(current, result) && leftIn(result).length > 0
-        ? await target.patch(item.ref, leftIn(result))
-        : result
-    } catch (error) {
-      if (!hasCode(error, 422)) throw error
-      await target.patch(item.ref, leftIn(current)).catch(() => Promise.reject(error))
-      return apply()
-    }
-  }
-
   async function judge(item: Planned): Promise<Readiness> {
     if (!found.has(item)) return waiting('the cluster does not serve its kind yet')
+    const why = stalled.get(item)
+    if (why) return waiting(why)
     const current = found.get(item)
     if (!current) return hasExpired(item) ? READY : waiting('it does not exist')
     if (current.metadata.deletionTimestamp) return waiting(lingering(current))
@@ -167,6 +135,9 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     if (isAwaited && item.waitRule) return readinessBy(item.waitRule, current, scripts.starlark)
     return isAwaited || groupKind(item.ref) === CRD ? readinessOf(current) : READY
   }
+
+  const plurals = new Map<string, Promise<string>>()
+  const pluralOf = (ref: ObjectRef): Promise<string> => ensure(plurals, groupKind(ref), () => target.pluralOf(ref))
 
   async function takeTurns(batch: readonly Turn[]): Promise<void> {
     const removals = batch.filter(({ item }) => !item)
@@ -183,31 +154,40 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     const writes = upserts.filter(needsWrite)
     if (writes.length > 0) {
       // Only what could be read is recorded, or the cleanup would fail on an object that never existed.
-      await ledger.add([...found.keys()].filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref))
+      const refs: ObjectRef[] = []
+      for (const { ref, directives } of found.keys()) {
+        if (directives.mode === 'apply') refs.push({ ...ref, plural: await pluralOf(ref) })
+      }
+      await ledger.add(refs)
       await forEachObject(writes, target.signal, write)
+      if (obstacles.size > knownObstacles) return
     }
     await forEachObject(batch, target.signal, async (turn) => {
       if (!turn.item) return
       const readiness = await judge(turn.item)
-      judged.set(turn.item.id, { readiness, version: found.get(turn.item)?.metadata.resourceVersion })
+      const version = stalled.has(turn.item) ? undefined : found.get(turn.item)?.metadata.resourceVersion
+      judged.set(turn.item.id, { readiness, version })
       if (readiness.state === 'failed') throw new PackageError(readiness.why)
       if (readiness.state !== 'waiting') unfinished.delete(turn)
       if (readiness.state !== 'ready') reasons.set(turn, `${refText(turn.ref)}: ${readiness.why}`)
     })
   }
 
-  // Everything is read before anything is written, so that a foreign or unreadable object stops it all.
+  // Everything is read before anything is written, so that a foreign, unreadable or misspelt object stops it all.
   await forEachObject(
     items.filter(({ served }) => served),
     target.signal,
     inspect,
   )
-  const turns = schedule(items, doomed, overQuota)
+  const unwritten = items.filter((item) => needsWrite(item) || (item.directives.mode === 'apply' && !item.served))
+  await forEachObject(unwritten, target.signal, (item) => writer.checkFieldsAhead(item, found.get(item)))
+  const turns = schedule(items, doomed, obstacles)
   const [unvisited, unfinished] = [new Set(turns), new Set(turns)]
   const reasons = new Map<Turn, string>()
   for (let batch = nextBatch(unvisited, unfinished); batch.length > 0; batch = nextBatch(unvisited, unfinished)) {
     for (const turn of batch) unvisited.delete(turn)
     await takeTurns(batch)
+    if (obstacles.size > knownObstacles) return rollOut(rollout)
     pending.push(...batch.flatMap((turn) => reasons.get(turn) ?? []))
   }
   return { waiting: pending, lookAgainMs }

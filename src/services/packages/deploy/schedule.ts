@@ -1,5 +1,4 @@
-import { exclusivesOf } from './exclusives.js'
-import { groupKind, type ObjectRef } from './objects.js'
+import { idOf, type ObjectRef } from './objects.js'
 import { assertAcyclic, type Ordered, ordered, type Rules } from './order.js'
 import type { Planned } from './plan.js'
 import type { Doomed } from './removal.js'
@@ -7,28 +6,28 @@ import type { Doomed } from './removal.js'
 /** One turn of a rollout: an object to bring about, or one to prune ahead of the rest. */
 export type Turn = Ordered & { readonly ref: ObjectRef; readonly item?: Planned | undefined }
 
-const quotaOf = (ref: ObjectRef): string => `quota for ${groupKind(ref)} in ${ref.namespace}`
+const roomOf = (ref: ObjectRef): string => `room of ${idOf(ref)}`
 
 /**
  * Pruning waits until everything is ready. The exceptions go among the rendered objects: what a change rule puts before
- * one of them, and what holds something that one of them needs. `overQuota` has the ids of those that a quota refused.
+ * one of them, and the `obstacles` that are known to stand in the way of each, by its id.
  */
-export function schedule(items: readonly Planned[], doomed: readonly Doomed[], overQuota: ReadonlySet<string>): Turn[] {
+export function schedule(
+  items: readonly Planned[],
+  doomed: readonly Doomed[],
+  obstacles: ReadonlyMap<string, readonly ObjectRef[]>,
+): Turn[] {
   const asTurns = (): Turn[] => items.map((item) => ({ ...item, item }))
   if (doomed.length === 0) return asTurns()
 
   const upserts = items.map((item) => {
     const { ref, rank, rules } = item
-    const exclusives = item.directives.mode === 'apply' ? exclusivesOf(item.manifest) : []
-    const needs = [...rules.optional.needs, ...exclusives, ...(overQuota.has(item.id) ? [quotaOf(ref)] : [])]
+    const needs = [...rules.optional.needs, ...(obstacles.get(item.id) ?? []).map(roomOf)]
     return { ref, rank, item, rules: { ...rules, optional: { ...rules.optional, needs } } }
   })
   const providers = new Map<string, { ref: ObjectRef; rules: Rules }[]>()
-  for (const { ref, rules, exclusives, isKept } of doomed) {
-    const removal = {
-      ref,
-      rules: { ...rules, provides: [...rules.provides, ...(isKept ? [] : [...exclusives, quotaOf(ref)])] },
-    }
+  for (const { ref, rules } of doomed) {
+    const removal = { ref, rules: { ...rules, provides: [...rules.provides, roomOf(ref)] } }
     for (const moment of [...removal.rules.provides, ...rules.optional.provides]) {
       if (!providers.has(moment)) providers.set(moment, [])
       providers.get(moment)?.push(removal)

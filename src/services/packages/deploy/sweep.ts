@@ -2,6 +2,7 @@ import { hasCode } from '../../../core/errors.js'
 import { type KubeObject, UnknownKindError } from '../../../index.js'
 import type { RecordSpec } from '../kapp/record.js'
 import { SearchBudget } from '../search-budget.js'
+import { servedKinds } from './absence.js'
 import { forEachObject, groupKind, groupOf, type ObjectRef, refOf } from './objects.js'
 import type { AppLabel } from './ownership.js'
 import type { Place, Target } from './target.js'
@@ -20,20 +21,31 @@ export function placeOf({ apiVersion, kind, namespace }: Place): Place {
 
 /** Where a record says that objects may be. Early releases of kapp noted no kinds, and then it may be any. */
 export async function searchesFor(
-  { discovery, signal }: Target,
+  target: Target,
   { labelKey, labelValue, usedGKs, lastChange }: RecordSpec,
   { everywhere, namespaces }: { readonly everywhere: boolean; readonly namespaces: readonly string[] },
 ): Promise<Search[]> {
   const fallback = [...new Set([...namespaces, ...(lastChange?.namespaces ?? [])])].filter((name) =>
     /^[a-z0-9-]+$/.test(name),
   )
-  const served = (await discovery.resources({ signal })).filter(
+  const budget = new SearchBudget(`${labelKey}=${labelValue}`)
+  // Only the record knows of what kapp deployed, so no kind of it may be passed over.
+  const expected = (everywhere ? (usedGKs ?? []) : []).flatMap(({ Group, Kind }) =>
+    [fallback[0], undefined].map((namespace) => ({
+      apiVersion: Group ? `${Group}/v1` : 'v1',
+      kind: Kind,
+      namespace,
+      name: 'any',
+    })),
+  )
+  budget.countLists(expected.length)
+  const served = (await servedKinds(target, expected)).filter(
     (kind) =>
       kind.verbs.includes('list') &&
       kind.verbs.includes('delete') &&
       (usedGKs?.some(({ Group, Kind }) => Kind === kind.kind && Group === groupOf(kind)) ?? kind.kind !== 'Event'),
   )
-  new SearchBudget(`${labelKey}=${labelValue}`).countLists(everywhere ? 0 : served.length * fallback.length)
+  budget.countLists(everywhere ? 0 : served.length * fallback.length)
   // The preferred version of a kind comes first.
   return [...new Map(served.toReversed().map((kind) => [groupKind(kind), kind])).values()].flatMap(
     ({ apiVersion, kind, namespaced }) => {

@@ -1,5 +1,7 @@
+import type { Preconditions } from '../../../core/deletion.js'
 import { jsonEqual } from '../../../core/json.js'
-import type { AccountKey, Actor, ApplyOptions, Client, DirectVerbs, KubeObject, LabelSelector } from '../../../index.js'
+import type { AccountKey, Actor, ApplyOptions, Client, DirectVerbs, KubeObject } from '../../../index.js'
+import type { LabelSelector, RawRequest } from '../../../index.js'
 import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
 import { kindOf, type ObjectRef } from './objects.js'
@@ -15,16 +17,21 @@ export interface Target {
   readonly discovery: Pick<Client, 'resources' | 'request'>
   /** Throws `UnknownKindError` when the kind is not served. */
   isNamespaced(manifest: Manifest): Promise<boolean>
+  /** Throws `UnknownKindError` too. */
+  pluralOf(kind: Place): Promise<string>
   /** Reads an object, and has the App reconciled again when it drifts, or changes so that `rerunIf` holds. */
   follow(ref: ObjectRef, rerunIf?: RerunIf): Promise<KubeObject | undefined>
   /** Reads from the server, and follows nothing. */
   read(ref: ObjectRef): Promise<KubeObject | undefined>
   /** Passes on each object's metadata as it comes from the server. A place without a namespace is the whole cluster. */
-  scan(place: Place, labels: LabelSelector, visit: (object: KubeObject) => void): Promise<void>
+  scan(place: Place, labels: LabelSelector | undefined, visit: (object: KubeObject) => void): Promise<void>
   create(manifest: Manifest): Promise<KubeObject>
   apply(manifest: Manifest, options: ApplyOptions & { readonly rerunIf?: RerunIf | undefined }): Promise<KubeObject>
   patch(ref: ObjectRef, patch: object): Promise<KubeObject>
-  delete(ref: ObjectRef, uid: string): Promise<unknown>
+  /** Only `decideDeletion` gives preconditions. */
+  delete(ref: ObjectRef, preconditions: Preconditions): Promise<unknown>
+  /** For what must not depend on discovery, or needs a parameter that the verbs lack. */
+  request(request: Omit<RawRequest, 'signal'>): Promise<unknown>
 }
 
 export type RerunIf = (previous: KubeObject, current: KubeObject) => boolean
@@ -55,6 +62,7 @@ export function requestsAs(actor: Actor & DirectVerbs, signal: AbortSignal): Omi
   return {
     signal,
     isNamespaced: async (manifest) => (await actor.resource(kindOf(manifest))).namespaced,
+    pluralOf: async (kind) => (await actor.resource(kindOf(kind))).plural,
     follow: (ref, rerunIf = matters) => actor.get(kindOf(ref), keyOf(ref), { rerunIf, signal }),
     read: (ref) => actor.get(kindOf(ref), keyOf(ref), { live: true, signal }),
     scan: (place, labels, visit) =>
@@ -63,7 +71,9 @@ export function requestsAs(actor: Actor & DirectVerbs, signal: AbortSignal): Omi
     apply: (manifest, { rerunIf = matters, ...options }) =>
       actor.apply(kindOf(manifest), manifest, { ...options, ...signed, force: true, rerunIf }),
     patch: (ref, patch) => actor.patch(kindOf(ref), keyOf(ref), patch, signed),
-    delete: (ref, uid) => actor.delete(kindOf(ref), keyOf(ref), { uid, propagationPolicy: 'Background', signal }),
+    delete: (ref, preconditions) =>
+      actor.delete(kindOf(ref), keyOf(ref), { ...preconditions, propagationPolicy: 'Background', signal }),
+    request: (request) => actor.request({ ...request, signal }),
   }
 }
 
@@ -74,7 +84,13 @@ export function factsOf(discovery: Target['discovery'], signal: AbortSignal): Cl
       return String(gitVersion).replace(/^v/, '')
     },
     async groupVersions() {
-      return [...new Set((await discovery.resources({ signal })).map(({ apiVersion }) => apiVersion))].sort()
+      const served = (await discovery.resources({ signal })).map(({ apiVersion }) => apiVersion)
+      // An aggregated API that is down has no kinds. What a chart renders for it must not be pruned for that.
+      const { groups = [] } = (await discovery.request({ path: '/apis', signal })) as {
+        groups?: { versions: { groupVersion: string }[] }[]
+      }
+      const registered = groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))
+      return [...new Set([...served, ...registered])].sort()
     },
   }
 }

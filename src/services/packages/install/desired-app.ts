@@ -1,4 +1,5 @@
 import type { Mutable } from '../../../index.js'
+import { ADOPT, DROP_UNKNOWN_FIELDS } from '../deploy/permits.js'
 import { PackageError, unsupported } from '../errors.js'
 import type { Package, PackageInstall } from '../kinds.js'
 import type { AppSpec } from '../schemas.js'
@@ -9,8 +10,24 @@ export const REF_NAME = 'packaging.carvel.dev/package-ref-name'
 
 type Draft = Mutable<AppSpec>
 
-export function appAnnotations({ spec }: Package): Record<string, string> {
-  return { [REF_NAME]: spec.refName, 'packaging.carvel.dev/package-version': spec.version }
+const PASSED_ON = [ADOPT, DROP_UNKNOWN_FIELDS, 'packages.kube-deputy.dev/helm-lookup']
+/** Lists those that came from the install, and so go when it drops them. Others were put on the App itself. */
+const FROM_INSTALL = 'packages.kube-deputy.dev/from-install'
+
+/** All the annotations that the App should have, given those that it has. */
+export function appAnnotations(
+  install: PackageInstall,
+  { spec }: Package,
+  present: Readonly<Record<string, string>> = {},
+): Record<string, string> {
+  const former = [FROM_INSTALL, ...(present[FROM_INSTALL]?.split(',') ?? [])]
+  const passed = Object.entries(install.metadata.annotations ?? {}).filter(([key]) => PASSED_ON.includes(key))
+  return {
+    ...Object.fromEntries([...Object.entries(present).filter(([key]) => !former.includes(key)), ...passed]),
+    ...(passed.length > 0 && { [FROM_INSTALL]: passed.map(([key]) => key).join(',') }),
+    [REF_NAME]: spec.refName,
+    'packaging.carvel.dev/package-version': spec.version,
+  }
 }
 
 /** The Package's template with the install's identity, switches, values and extensions. */
@@ -36,7 +53,7 @@ export function desiredSpec(install: PackageInstall, chosen: Package, defaultSyn
 function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean): void {
   const sources = (spec.values ?? []).map(({ secretRef }) => {
     if (!secretRef) throw new PackageError('an entry of spec.values has no secretRef')
-    return { secretRef: { name: secretRef.name } }
+    return { secretRef: { name: secretRef.name, key: secretRef.key } }
   })
   if (sources.length === 0) return
   const { ytt, helmTemplate } = draft.template?.find((step) => step.ytt ?? step.helmTemplate) ?? {}

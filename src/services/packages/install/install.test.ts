@@ -80,14 +80,14 @@ describe('the App', () => {
 
   test('values go to the first step that takes them, after its own', () => {
     const chosen = from({ template: [{ helmTemplate: { valuesFrom: [{ path: 'v' }] } }, { ytt: {} }] })
-    const values = [{ secretRef: { name: 'a', key: 'ignored' } }, secret('b')]
+    const values = [{ secretRef: { name: 'a', key: 'prod.yaml' } }, secret('b')]
     expect(desiredSpec(install({ spec: { values } }), chosen).template).toEqual([
-      { helmTemplate: { valuesFrom: [{ path: 'v' }, secret('a'), secret('b')] } },
+      { helmTemplate: { valuesFrom: [{ path: 'v' }, ...values] } },
       { ytt: {} },
     ])
     expect(() => desiredSpec(install({ spec: { values } }), from({}))).toThrow('no ytt, helmTemplate or cue step')
     expect(desiredSpec(install({ spec: { values } }), from({ template: [{ cue: {} }] })).template).toEqual([
-      { cue: { valuesFrom: [secret('a'), secret('b')] } },
+      { cue: { valuesFrom: values } },
     ])
   })
 

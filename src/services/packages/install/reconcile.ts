@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from 'node:util'
+import { decideDeletion, type Verdict } from '../../../core/deletion.js'
 import type { Client, ReconcileContext, RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
-import { REFUSED_RETRY_MS, RefusedError, whole, wholeForDeletion } from '../../shared/tenant-objects.js'
+import { REFUSED_RETRY_MS, RefusedError, whole } from '../../shared/tenant-objects.js'
 import type { CachedPackage, Informers } from '../cached.js'
 import type { ReadConfig } from '../config.js'
+import { ADOPT, howToPermit, permits } from '../deploy/permits.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
+import { missingFields } from '../deploy/unknown-fields.js'
 import { messageOf, PackageError } from '../errors.js'
 import { App, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
@@ -40,10 +43,7 @@ export async function reconcileInstall(
   let version: Promise<string> | undefined
   try {
     app = cached && (await whole(cached, ctx.signal))
-    const holder = app?.metadata.ownerReferences?.find((owner) => owner.controller)
-    if (app && holder && !belongsTo(app, install)) {
-      throw new PackageError(`the App of this name belongs to the ${holder.kind} ${holder.name}; rename one of them`)
-    }
+    if (app) assertClaimable(app, install)
     const packages = await visiblePackages(install, ctx, service)
     const chosen = await selectPackage(install, packages, () => (version ??= kubernetesVersion(install, ctx, service)))
     const desired = desiredSpec(install, chosen, (await service.readConfig(ctx)).installDefaultSyncPeriod)
@@ -53,12 +53,12 @@ export async function reconcileInstall(
     if (install.status?.lastAttemptedVersion !== chosen.spec.version) {
       await ctx.applyStatus({ ...statusFor('Reconciling', generation), ...versions })
     }
-    const written = await writeApp(install, app, spec, appAnnotations(chosen), ctx)
+    const written = await writeApp(install, app, spec, appAnnotations(install, chosen, app?.metadata.annotations), ctx)
     await report(install, ctx, { ...mirrored(written, generation), ...versions })
   } catch (error) {
     if (ctx.signal.aborted) throw error
-    // Stopping an App must work even when no Package can be chosen for it.
-    if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled'], ctx)
+    // Stopping an App, and saving its objects, must work even when no Package can be chosen for it.
+    if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled', 'noopDelete'], ctx)
     await report(install, ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
     if (error instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
     if (!(error instanceof PackageError)) throw error
@@ -73,31 +73,49 @@ export async function deleteInstall(
   { apps }: InstallService,
 ): Promise<RunResult> {
   const { generation } = install.metadata
-  const cached = await ctx.get(apps, install.metadata)
-  const app = cached && (await wholeForDeletion(cached, ctx.signal))
-  // `--cascade=orphan` takes the owner reference away.
-  const isOwned = app?.metadata.ownerReferences?.some(({ uid }) => uid === install.metadata.uid)
-  if (!app || !isOwned || install.metadata.finalizers?.includes('orphan')) return
-  // Someone may have set it on the App itself, to end a stuck deletion.
-  const keepsNoopDelete = app.metadata.deletionTimestamp !== undefined && app.spec.noopDelete
-  await propagate(
-    install,
-    app,
-    ['serviceAccountName', 'cluster', ...(keepsNoopDelete ? [] : ['noopDelete' as const])],
-    ctx,
-  )
-  if (!app.metadata.deletionTimestamp) await ctx.delete(App, app.metadata, { uid: app.metadata.uid })
-  if (!(await ctx.get(apps, install.metadata))) return
+  // The cache only tells when to look again. It may not show yet that the App exists, or that it has been orphaned.
+  await ctx.get(apps, install.metadata)
+  const found = await ctx.get(App, install.metadata, { live: true })
+  if (!found) return
+  const verdictOn = ({ metadata }: App): Verdict =>
+    decideDeletion(metadata, {
+      ours: metadata.ownerReferences?.some(({ uid }) => uid === install.metadata.uid) || 'the install does not own it',
+      unwanted: !install.metadata.finalizers?.includes('orphan') || 'it is to outlive the install',
+      // Its own deletion holds each of its objects to the same rule.
+      alone: true,
+    })
+  if (verdictOn(found).type === 'keep') return
+  const app = await propagate(install, found, ['serviceAccountName', 'cluster', 'noopDelete'], ctx)
+  const verdict = verdictOn(app)
+  if (verdict.type === 'keep') return
+  if (!app.metadata.deletionTimestamp) await ctx.delete(App, app.metadata, verdict.preconditions)
+  if (!(await ctx.get(App, install.metadata, { live: true }))) return
   const isDeleting = stateOf(app.status)?.startsWith('Delet')
   await report(install, ctx, isDeleting ? copied(app, generation) : statusFor('Deleting', generation))
   return { requeueAfterMs: 60_000 }
 }
 
-/** Also true of an App that was orphaned, or restored from a backup, so that its install can take it up again. */
+/** Also true of an App of this package that was orphaned, or restored from a backup, so that it is taken up again. */
 function belongsTo({ metadata }: App, install: PackageInstall): boolean {
   const controller = metadata.ownerReferences?.find((owner) => owner.controller)
-  if (!controller) return REF_NAME in (metadata.annotations ?? {})
-  return controller.kind === install.kind && controller.name === install.metadata.name
+  if (controller?.uid === install.metadata.uid) return true
+  if (controller && (controller.kind !== install.kind || controller.name !== install.metadata.name)) return false
+  // Early releases of kapp-controller did not note the package.
+  const refName = metadata.annotations?.[REF_NAME]
+  return refName === undefined ? controller !== undefined : refName === install.spec.packageRef?.refName
+}
+
+/** Taking an App over replaces its spec, which prunes all that it has deployed. */
+function assertClaimable(app: App, install: PackageInstall): void {
+  if (belongsTo(app, install)) return
+  const holder = app.metadata.ownerReferences?.find((owner) => owner.controller)
+  if (holder && (holder.kind !== install.kind || holder.name !== install.metadata.name)) {
+    throw new PackageError(`the App of this name belongs to the ${holder.kind} ${holder.name}; rename one of them`)
+  }
+  if (permits(install, ADOPT)) return
+  throw new PackageError(
+    `an App of this name exists already, and was not made for this package; rename the install, or to replace the App's spec and prune what it has deployed, ${howToPermit(ADOPT, 'install')}`,
+  )
 }
 
 async function visiblePackages(
@@ -130,39 +148,42 @@ async function writeApp(
   install: PackageInstall,
   app: App | undefined,
   spec: AppSpec,
-  ours: Readonly<Record<string, string>>,
+  annotations: Readonly<Record<string, string>>,
   ctx: Context,
 ): Promise<App> {
   const { namespace, name, uid } = install.metadata
-  if (!app) return ctx.create(App, { metadata: { namespace, name, annotations: ours }, spec }, { owner: install })
-  const { annotations = {}, ownerReferences = [], deletionTimestamp } = app.metadata
-  if (MANUALLY_CONTROLLED in annotations) return app
-  if (deletionTimestamp) return propagate(install, app, ['serviceAccountName', 'cluster'], ctx)
-  const isCurrent =
-    isDeepStrictEqual(app.spec, spec) &&
-    Object.entries(ours).every(([key, value]) => annotations[key] === value) &&
-    ownerReferences.some((owner) => owner.uid === uid)
-  if (isCurrent) return app
-  if (!belongsTo(app, install)) ctx.event({ reason: 'AppTakenOver', message: `took over the existing App ${name}` })
-  const owner = {
-    apiVersion: install.apiVersion,
-    kind: install.kind,
-    name,
-    uid,
-    controller: true,
-    blockOwnerDeletion: true,
+  const { ownerReferences = [], deletionTimestamp } = app?.metadata ?? {}
+  if (app && MANUALLY_CONTROLLED in annotations) return app
+  if (app && deletionTimestamp) return propagate(install, app, ['serviceAccountName', 'cluster', 'noopDelete'], ctx)
+  const isOwned = ownerReferences.some((owner) => owner.uid === uid)
+  if (app && isOwned && isDeepStrictEqual([app.spec, app.metadata.annotations], [spec, annotations])) return app
+
+  const { apiVersion, kind } = install
+  const owner = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }
+  function write(dryRun: boolean): Promise<App> {
+    if (!app) return ctx.create(App, { metadata: { namespace, name, annotations }, spec }, { owner: install, dryRun })
+    // The whole spec is replaced, whoever wrote it, and without a conflict with the App's own status writes.
+    const operations = [
+      { op: 'test', path: '/metadata/uid', value: app.metadata.uid },
+      { op: 'add', path: '/spec', value: spec },
+      { op: 'add', path: '/metadata/annotations', value: annotations },
+      {
+        op: 'add',
+        path: '/metadata/ownerReferences',
+        value: [...ownerReferences.filter((other) => !other.controller), owner],
+      },
+    ]
+    return ctx.patch(App, { namespace, name }, operations, { dryRun })
   }
-  // The whole spec is replaced, whoever wrote it, and without a conflict with the App's own status writes.
-  return ctx.patch(App, { namespace, name }, [
-    { op: 'test', path: '/metadata/uid', value: app.metadata.uid },
-    { op: 'add', path: '/spec', value: spec },
-    { op: 'add', path: '/metadata/annotations', value: { ...annotations, ...ours } },
-    {
-      op: 'add',
-      path: '/metadata/ownerReferences',
-      value: [...ownerReferences.filter((other) => !other.controller), owner],
-    },
-  ])
+  // An older CRD drops the key in silence, and the App would then deploy the values of every key.
+  const hasKey = install.spec.values?.some(({ secretRef }) => secretRef?.key)
+  if (hasKey && missingFields((await write(true)).spec.template, spec.template).length > 0) {
+    throw new PackageError('the App CRD cannot store the key of a Secret; apply the output of "deputy crds packages"')
+  }
+  const written = await write(false)
+  if (app && !belongsTo(app, install))
+    ctx.event({ reason: 'AppTakenOver', message: `took over the existing App ${name}` })
+  return written
 }
 
 type SharedField = 'serviceAccountName' | 'cluster' | 'paused' | 'canceled' | 'noopDelete'
@@ -174,14 +195,18 @@ async function propagate(
   ctx: Context,
 ): Promise<App> {
   const isManual = MANUALLY_CONTROLLED in (app.metadata.annotations ?? {}) && !install.metadata.deletionTimestamp
+  // Someone may have set it on the App itself, to end a stuck deletion.
+  const keepsNoopDelete = app.metadata.deletionTimestamp !== undefined && app.spec.noopDelete
   const operations = fields
-    .filter((field) => !isManual && !isDeepStrictEqual(app.spec[field], install.spec[field]))
+    .filter((field) => !isManual && !(field === 'noopDelete' && keepsNoopDelete))
+    .filter((field) => !isDeepStrictEqual(app.spec[field], install.spec[field]))
     .map((field) => ({
       op: install.spec[field] === undefined ? 'remove' : 'add',
       path: `/spec/${field}`,
       value: install.spec[field],
     }))
-  return operations.length > 0 ? ctx.patch(App, app.metadata, operations) : app
+  const sameApp = { op: 'test', path: '/metadata/uid', value: app.metadata.uid }
+  return operations.length > 0 ? ctx.patch(App, app.metadata, [sameApp, ...operations]) : app
 }
 
 function copied({ status = {} }: App, observedGeneration: number | undefined): CommonStatus {

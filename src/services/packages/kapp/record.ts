@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { decideDeletion, type Preconditions } from '../../../core/deletion.js'
 import type { KubeObject } from '../../../index.js'
 import { fieldAt } from '../deploy/objects.js'
 import { SearchBudget } from '../search-budget.js'
@@ -32,7 +33,7 @@ export function recordIn(configMap: KubeObject | undefined): RecordSpec | undefi
 export const formerRecordName = (name: string): string => `${name}-ctrl`
 
 /** Whether a ConfigMap with the label `IS_HISTORY` belongs to a record. A long name is cut short in the history's own. */
-function isHistoryOf(record: string, { metadata }: KubeObject): boolean {
+export function isHistoryOf(record: string, { metadata }: Pick<KubeObject, 'metadata'>): boolean {
   const prefix = `${record}-change-`
   const named = metadata.labels?.['kapp.k14s.io/app-change-app']
   return named === record || (metadata.name.startsWith(prefix) && !/[.-]/.test(metadata.name.slice(prefix.length)))
@@ -50,4 +51,16 @@ export function historyCollector(records: readonly string[]): [Found[], (change:
     if (isOurs) history.push({ name: change.metadata.name, uid: change.metadata.uid })
   }
   return [history, visit]
+}
+
+/** Deletes a record that has been renamed or whose owner is deleted, or its history. */
+export async function deleteEach(
+  found: readonly Found[],
+  remove: (name: string, preconditions: Preconditions) => Promise<unknown>,
+): Promise<void> {
+  for (const { name, uid } of found) {
+    // Each was found by its name and its label or contents, and holds nothing but kapp's notes.
+    const verdict = decideDeletion({ uid }, { ours: true, unwanted: true, alone: true })
+    if (verdict.type === 'delete') await remove(name, verdict.preconditions)
+  }
 }

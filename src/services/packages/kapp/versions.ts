@@ -14,7 +14,10 @@ import { type Renamed, withVersionedNames } from './references.js'
 const PREFIX = 'kapp.k14s.io/'
 const LAST_RENEWED = `${PREFIX}last-renewed-time`
 const VERSIONS_KEPT = 5
-/** Stored in users' objects. If it or what goes into it changed, every versioned object would get a new version. */
+/**
+ * Stored in users' objects. If it or what goes into it changed, every versioned object would get a new version,
+ * and every object with `always-replace` would be replaced.
+ */
 export const CONTENT_ANNOTATION = 'packages.kube-deputy.dev/content'
 
 /** What a sync knows of the earlier deploys of one rendered object. */
@@ -139,7 +142,7 @@ function renewalOf(manifest: Manifest, live: KubeObject, now: number): string | 
 }
 
 /** The same whatever the order of keys, which a template step may change. */
-function contentOf(manifest: Manifest): string {
+export function contentOf(manifest: Manifest): string {
   const sorted = (value: unknown): unknown => {
     if (!isRecord(value)) return Array.isArray(value) ? withDigitsOf(value, value.map(sorted)) : value
     const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))

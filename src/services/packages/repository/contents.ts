@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
-import { about, PackageError, parseAs } from '../errors.js'
+import { missingFields } from '../deploy/unknown-fields.js'
+import { about, listed, PackageError, parseAs } from '../errors.js'
 import { metadataSpec, Package, PACKAGE_REF_NAME, PackageMetadata, packageSpec } from '../kinds.js'
 import { pinImages } from '../render/kbld/index.js'
 import { type Located, type Manifest, readDocuments, toManifest } from '../render/manifests.js'
@@ -31,8 +32,13 @@ export async function renderContents(input: RenderInput, context: StepContext): 
         .map(({ document }) => `${String(document.kind)} of ${String(document.apiVersion)}`),
     )
     let located: Located[] = []
-    for (const { where, document } of kept)
-      located.push({ where, document: await about(where, () => toEntry(document)) })
+    const dropped: string[] = []
+    for (const { where, document } of kept) {
+      const entry = await about(where, () => toEntry(document))
+      located.push({ where, document: entry })
+      const unknown = missingFields(entry.spec, withoutNulls(document.spec, ['openAPIv3']) ?? {}, 'spec')
+      for (const path of unknown.slice(0, 10)) dropped.push(`${where}: unknown field "${path}" was dropped`)
+    }
     if (input.fetch[0]?.imgpkgBundle) {
       const lock = await readDocuments(filesAt(input.files, LOCK_PATH), step)
       located = await pinImages([...lock, ...located], input, step)
@@ -40,7 +46,10 @@ export async function renderContents(input: RenderInput, context: StepContext): 
     if (located.length === 0) throw new PackageError('there is no Package or PackageMetadata, so nothing is pruned')
     const skipped =
       ignored.size > 0 ? [`only Packages and PackageMetadata are kept, not ${[...ignored].join(', ')}`] : []
-    return { manifests: withoutRepeats(located), notes: [...notes, ...skipped] }
+    return {
+      manifests: withoutRepeats(located),
+      notes: [...notes, ...skipped, ...(dropped.length > 0 ? [listed(dropped)] : [])],
+    }
   })
 }
 

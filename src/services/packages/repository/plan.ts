@@ -1,6 +1,8 @@
 import { isRecord, jsonEqual } from '../../../core/json.js'
 import type { KubeObject } from '../../../index.js'
-import { OWNER_ANNOTATION, OWNER_LABEL } from '../deploy/ownership.js'
+import { refOf } from '../deploy/objects.js'
+import { IDENTITY_ANNOTATION, identityOf, isCopy, OWNER_ANNOTATION, OWNER_LABEL } from '../deploy/ownership.js'
+import { ADOPT, howToPermit } from '../deploy/permits.js'
 import { listed, PackageError } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
@@ -28,13 +30,28 @@ export interface RepositoryPlan {
 
 export const nameOf = ({ kind, metadata }: Manifest | Stored): string => `${kind}/${metadata.name}`
 
+/** The repository that stored this very object. A copy under another name is nobody's, and an App's is the App's. */
+export function repositoryOf(object: KubeObject): string | undefined {
+  const { annotations = {} } = object.metadata
+  return isCopy(object) || OWNER_ANNOTATION in annotations ? undefined : annotations[REPOSITORY_REF]
+}
+
 export function ownedBy(repository: string, stored: readonly Stored[]): Stored[] {
-  return stored.filter(({ metadata }) => metadata.annotations?.[REPOSITORY_REF] === repository)
+  return stored.filter((object) => repositoryOf(object) === repository)
+}
+
+export interface Publisher {
+  /** Its `namespace/name`. */
+  readonly ref: string
+  readonly namespace: string | undefined
+  readonly labels: Readonly<Record<string, string>>
+  /** Whether it takes an object that is nobody's. */
+  readonly adopts: boolean
 }
 
 /** Decides every write before the first is made, so that a conflict changes nothing. */
 export function planRepository(
-  repository: { readonly ref: string; readonly labels: Readonly<Record<string, string>> },
+  repository: Publisher,
   entries: readonly Manifest[],
   stored: readonly Stored[],
 ): RepositoryPlan {
@@ -45,8 +62,8 @@ export function planRepository(
   for (const published of entries) {
     const current = unlisted.get(nameOf(published))
     unlisted.delete(nameOf(published))
-    const entry = marked(published, repository.ref, repository.labels)
-    const verdict = current ? contest(entry, current, repository.ref) : { type: 'write' as const }
+    const entry = marked(published, repository)
+    const verdict = current ? contest(entry, current, repository) : { type: 'write' as const }
     if (verdict.type === 'write') writes.push({ entry, current })
     else if (verdict.type === 'yield') shared.push(`${nameOf(entry)} is left to ${verdict.owner}`)
     else if (verdict.type === 'conflict') conflicts.push(`${nameOf(entry)} ${verdict.why}`)
@@ -55,10 +72,17 @@ export function planRepository(
   return { writes, removals: ownedBy(repository.ref, [...unlisted.values()]), shared }
 }
 
-function marked(entry: Manifest, ref: string, ownLabels: Readonly<Record<string, string>>): Manifest {
+function marked(entry: Manifest, { ref, namespace, labels: ownLabels }: Publisher): Manifest {
   const labels = { ...entry.metadata.labels, ...ownLabels }
   const digest = sha256(JSON.stringify([labels, entry.metadata.annotations])).slice(0, 32)
-  const annotations = { ...entry.metadata.annotations, [REPOSITORY_REF]: ref, [METADATA_DIGEST]: digest }
+  const { [OWNER_ANNOTATION]: _app, ...published } = entry.metadata.annotations ?? {}
+  const identity = identityOf({ ...refOf(entry), namespace })
+  const annotations = {
+    ...published,
+    [REPOSITORY_REF]: ref,
+    [METADATA_DIGEST]: digest,
+    [IDENTITY_ANNOTATION]: identity,
+  }
   return { ...entry, metadata: { ...entry.metadata, labels, annotations } }
 }
 
@@ -67,22 +91,32 @@ type Verdict =
   | { readonly type: 'yield'; readonly owner: string }
   | { readonly type: 'conflict'; readonly why: string }
 
-function contest(entry: Manifest, current: Stored, repository: string): Verdict {
+function contest(entry: Manifest, current: Stored, repository: Publisher): Verdict {
   const { labels = {}, annotations = {} } = current.metadata
-  const ref = annotations[REPOSITORY_REF]
-  if (ref === repository) {
-    const isMarked = annotations[METADATA_DIGEST] === entry.metadata.annotations?.[METADATA_DIGEST]
+  const ref = repositoryOf(current)
+  if (ref === repository.ref) {
+    const isMarked = [METADATA_DIGEST, IDENTITY_ANNOTATION].every(
+      (key) => annotations[key] === entry.metadata.annotations?.[key],
+    )
     return { type: isMarked && jsonEqual(current.spec, entry.spec) ? 'current' : 'write' }
   }
-  if (!ref && !labels[OWNER_LABEL]) return { type: 'write' }
+  const isNobodys = !ref && !labels[OWNER_LABEL]
+  // An edit may have taken the annotation off the repository's own object.
+  const wasOurs = !isCopy(current) && annotations[METADATA_DIGEST] === entry.metadata.annotations?.[METADATA_DIGEST]
+  if (isNobodys && (repository.adopts || wasOurs)) return { type: 'write' }
 
-  const owner = ref ? `the repository ${ref}` : `the App ${annotations[OWNER_ANNOTATION]}`
+  const owner = ref
+    ? `the repository ${ref}`
+    : isNobodys
+      ? 'whoever made it'
+      : `the App ${annotations[OWNER_ANNOTATION]}`
   const difference = differenceOf(entry, current)
   // An App would only repair what was taken from it, so revisions count between repositories alone.
   const order = ref ? compareRevisions(revisionOf(entry), revisionOf(current)) : 0
   if (!difference || order < 0) return { type: 'yield', owner }
   if (order > 0) return { type: 'write' }
-  const remedy = ref ? `remove one, or give one a higher ${REVISION}` : 'remove one'
+  const otherwise = ref ? `give one a higher ${REVISION}` : isNobodys && howToPermit(ADOPT, 'repository')
+  const remedy = otherwise ? `remove one, or ${otherwise}` : 'remove one'
   const why = `is already present but not identical (mismatch in ${difference})\nIt belongs to ${owner}; ${remedy}`
   return { type: 'conflict', why }
 }

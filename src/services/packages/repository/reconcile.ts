@@ -3,6 +3,7 @@ import { type Clock, type Informer, isRefusal, keyText, type ReconcileContext, t
 import { retryMsAfter } from '../budget.js'
 import type { CachedPackage } from '../cached.js'
 import type { ReadConfig } from '../config.js'
+import { ADOPT, permits } from '../deploy/permits.js'
 import { messageOf, PackageError, refusalBehind } from '../errors.js'
 import type { ClusterFacts } from '../facts.js'
 import type { PackageRepository } from '../kinds.js'
@@ -116,7 +117,8 @@ async function store(run: RepositoryRun, { entries }: RepositorySync, steps: Ste
     const stored = await readStored(namespace, run.packages, ctx, entries)
     if (!finalizers?.includes(FINALIZER)) await ctx.addFinalizer(FINALIZER)
     const { labelKey, labelValue } = await ensureRecord(repository, ctx)
-    const owner = { ref: keyText(repository.metadata), labels: { [labelKey]: labelValue } }
+    const labels = { [labelKey]: labelValue }
+    const owner = { ref: keyText(repository.metadata), namespace, labels, adopts: permits(repository, ADOPT) }
     const plan = planRepository(owner, entries, stored)
     await carryOut(plan, namespace, ctx, (line) => (changes = lines.push(line)))
     // Objects are written several at a time, so the order of the replies means nothing.

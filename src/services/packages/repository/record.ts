@@ -1,7 +1,7 @@
 import { hasCode } from '../../../core/errors.js'
 import { keyText, type RunContext } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
-import { formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn } from '../kapp/record.js'
+import { deleteEach, formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn } from '../kapp/record.js'
 import { App, Package, PackageMetadata, type PackageRepository } from '../kinds.js'
 import { sha256 } from '../source/download.js'
 import { REPOSITORY_LABEL } from './plan.js'
@@ -46,7 +46,7 @@ export async function ensureRecord(repository: PackageRepository, ctx: RunContex
   const spec = JSON.stringify({ ...label, usedGKs, lastChange: { namespaces: [namespace] } })
   await ctx
     .create(ConfigMap, { metadata: { namespace, name: `${name}.pkgr`, labels: { [IS_RECORD]: '' } }, data: { spec } })
-    .then(() => record && ctx.delete(ConfigMap, record.metadata, { uid: record.metadata.uid }))
+    .then(() => record && deleteEach([record.metadata], (_, given) => ctx.delete(ConfigMap, record.metadata, given)))
     .catch(unlessForbidden)
   return label
 }
@@ -57,8 +57,8 @@ export async function deleteRecord(repository: PackageRepository, ctx: RunContex
   for (const record of await findRecords(repository, ctx)) {
     const [history, visit] = historyCollector([record.metadata.name])
     await ctx.scan(ConfigMap, { namespace, labels: IS_HISTORY, metadataOnly: true }, visit)
-    for (const { name, uid } of [...history, record.metadata]) {
-      await ctx.delete(ConfigMap, { namespace, name }, { uid }).catch(unlessForbidden)
-    }
+    await deleteEach([...history, record.metadata], (name, preconditions) =>
+      ctx.delete(ConfigMap, { namespace, name }, preconditions).catch(unlessForbidden),
+    )
   }
 }

@@ -1,10 +1,11 @@
+import { decideDeletion, isAloneByKind } from '../../../core/deletion.js'
 import type { Informer, Kind, RunContext } from '../../../index.js'
 import { isStub, whole } from '../../shared/tenant-objects.js'
 import type { CachedPackage } from '../cached.js'
 import { forEachObject } from '../deploy/objects.js'
 import { Package, PackageMetadata } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
-import { nameOf, REPOSITORY_REF, type RepositoryPlan, type Stored } from './plan.js'
+import { nameOf, REPOSITORY_REF, repositoryOf, type RepositoryPlan, type Stored } from './plan.js'
 
 // A repository acts as the controller, so the kind and the namespace of a write are never taken from its contents.
 
@@ -67,9 +68,14 @@ export async function carryOut(
   })
   const removing = removals.map((object) => ({ object, ref: refOf(object) }))
   await forEachObject(removing, ctx.signal, async ({ object }) => {
-    const { name, uid, resourceVersion, deletionTimestamp } = object.metadata
-    if (deletionTimestamp) return
-    await ctx.delete(kindFor(object), { namespace, name }, { uid, resourceVersion })
+    const { name, deletionTimestamp } = object.metadata
+    const verdict = decideDeletion(object.metadata, {
+      ours: repositoryOf(object) !== undefined || 'no repository stored it',
+      unwanted: true,
+      alone: isAloneByKind(object),
+    })
+    if (deletionTimestamp || verdict.type === 'keep') return
+    await ctx.delete(kindFor(object), { namespace, name }, verdict.preconditions)
     onChange(`deleted ${nameOf(object)}`)
   })
 }

@@ -1,0 +1,134 @@
+// Whether deleting an object would destroy data that no manifest brings back.
+import { DELETE_CONTENTS, isAloneOrConsents } from '../../../core/consent.js'
+import { holdsData, isContainer, type Proof } from '../../../core/deletion.js'
+import { hasCode } from '../../../core/errors.js'
+import { ensure } from '../../../core/maps.js'
+import type { KubeObject, ObjectKey } from '../../../index.js'
+import { OWNED_FOR_DELETION } from '../kapp/labels.js'
+import { App, PackageInstall } from '../kinds.js'
+import { SearchBudget } from '../search-budget.js'
+import { createFinder } from './absence.js'
+import { decodeInventory } from './inventory.js'
+import { CLAIMS, fieldAt, groupKind, idOf, type ObjectRef, refOf, refText } from './objects.js'
+import { kubeconfigRef } from './remote.js'
+import type { Target } from './target.js'
+
+export interface DataSources {
+  readonly target: Target
+  /** Reads an App of the controller's own cluster, for an account that has rights to its install alone. */
+  readonly readApp: (key: ObjectKey) => Promise<KubeObject | undefined>
+}
+
+export type DataCheck = (object: KubeObject) => Promise<Proof>
+
+const SETS = 'StatefulSet.apps'
+const SNAPSHOTS = ['VolumeSnapshot.snapshot.storage.k8s.io', 'VolumeSnapshotContent.snapshot.storage.k8s.io']
+const DEPLOYERS = [App, PackageInstall].map(groupKind)
+
+const isData = (ref: ObjectRef): boolean => holdsData(ref) || SNAPSHOTS.includes(groupKind(ref))
+
+/** An owner reference has no namespace. */
+const nameOf = (ref: ObjectRef): string => `${groupKind(ref)} ${ref.name}`
+
+export const consents = ({ metadata }: KubeObject): boolean => metadata.annotations?.[DELETE_CONTENTS] === 'true'
+
+export const withWayOut = (doubt: string): string =>
+  `${doubt}; to allow that, give it the annotation ${DELETE_CONTENTS}: "true"`
+
+/** Make one for each pass: it lists each namespace's claims once. What a container holds is another question. */
+export function createDataCheck({ target, readApp }: DataSources): DataCheck {
+  const find = createFinder(target)
+  const ancestorsByNamespace = new Map<string | undefined, Promise<Map<string, ObjectRef>>>()
+
+  /** By `nameOf`, the objects whose deletion the garbage collector would carry on to a claim, as far as the account sees. */
+  async function ancestorsOfClaims(namespace: string | undefined): Promise<Map<string, ObjectRef>> {
+    const owners = new Map<string, { ref: ObjectRef; claim: ObjectRef }>()
+    const budget = new SearchBudget('of any claim')
+    function note({ metadata }: KubeObject, claim: ObjectRef): void {
+      for (const { apiVersion, kind, name } of metadata.ownerReferences ?? []) {
+        const ref = { apiVersion, kind, namespace: claim.namespace, name }
+        // A pod's own claim is meant to last no longer than the pod.
+        if (kind !== 'Pod' && !owners.has(idOf(ref))) owners.set(idOf(ref), { ref, claim })
+      }
+    }
+    const unlessForbidden = (error: unknown): undefined => {
+      if (!hasCode(error, 403)) throw error
+    }
+    await target
+      .scan({ ...CLAIMS, namespace }, undefined, (claim) => {
+        budget.countObject(claim, false)
+        if (!claim.metadata.deletionTimestamp && !consents(claim)) note(claim, refOf(claim))
+      })
+      .catch(unlessForbidden)
+    for (const { ref, claim } of owners.values()) {
+      budget.countLists(1)
+      const owner = await find(ref).catch(unlessForbidden)
+      if (owner) note(owner, claim)
+    }
+    return new Map([...owners.values()].map(({ ref, claim }) => [nameOf(ref), claim]))
+  }
+
+  async function claimOwnedBy(ref: ObjectRef): Promise<ObjectRef | undefined> {
+    const { namespace } = ref
+    return (await ensure(ancestorsByNamespace, namespace, () => ancestorsOfClaims(namespace))).get(nameOf(ref))
+  }
+
+  /** What the deletion of an App or an install would destroy. `seen` ends a circle of Apps. */
+  async function deployedData(deployer: KubeObject, seen: Set<string>): Promise<string | undefined> {
+    const { namespace, name, uid } = deployer.metadata
+    if (seen.has(uid) || fieldAt(deployer, 'spec.noopDelete')) return undefined
+    seen.add(uid)
+    const app = (await find({ ...App, namespace, name }).catch((error: unknown) => {
+      if (!hasCode(error, 403) || !target.account) throw error
+      return readApp({ namespace, name })
+    })) as App | undefined
+    if (!app) return undefined
+    const { inventory, deploy } = app.status ?? {}
+    // kapp-controller notes only the kinds.
+    const kinds = inventory ? [] : (deploy?.kapp?.associatedResources?.groupKinds ?? [])
+    const refs = [
+      ...decodeInventory(inventory),
+      ...kinds.map(({ group, kind = '' }) => ({ apiVersion: group ? `${group}/v1` : 'v1', kind, name: '*' })),
+    ]
+    if (refs.some(isData)) return 'the claims or volumes that it has deployed would be deleted with it'
+    const takesChildren = app.spec.deploy?.[0]?.kapp?.delete?.rawOptions?.some((raw) =>
+      raw.startsWith('--apply-ignored'),
+    )
+    for (const ref of refs.filter((each) => [SETS, ...DEPLOYERS].includes(groupKind(each)))) {
+      const doubt = `the claims of a ${ref.kind} that it has deployed may be deleted with it`
+      if (!inventory || kubeconfigRef(app.spec)) return doubt
+      const child = await find(ref)
+      if (!child) continue
+      if (groupKind(ref) === SETS ? losesClaims(child, takesChildren) : await deployedData(child, seen)) return doubt
+    }
+    for (const ref of inventory && !kubeconfigRef(app.spec) ? refs : []) {
+      if (await claimOwnedBy(ref)) return 'the claims of an object that it has deployed would be deleted with it'
+    }
+    return undefined
+  }
+
+  return async (object) => {
+    if (consents(object) || isContainer(object)) return true
+    const own = isAloneOrConsents(object)
+    if (own !== true) return own
+    if (isData(refOf(object))) return withWayOut('its data would be deleted with it')
+    const deployed = DEPLOYERS.includes(groupKind(object))
+      ? await deployedData(object, new Set()).catch((error: unknown) => {
+          if (!hasCode(error, 403)) throw error
+          return 'what it has deployed would be deleted with it, and the account cannot tell whether that holds data'
+        })
+      : undefined
+    if (deployed) return withWayOut(deployed)
+    const claim = await claimOwnedBy(refOf(object))
+    return !claim || withWayOut(`${refText(claim)} would be deleted with it`)
+  }
+}
+
+/** Whether a StatefulSet's claims go when its App is deleted. */
+function losesClaims(set: KubeObject, takesChildren = false): boolean {
+  const templates = (fieldAt(set, 'spec.volumeClaimTemplates') ?? []) as Partial<KubeObject>[]
+  return templates.some(
+    ({ metadata }) =>
+      takesChildren || isAloneOrConsents(set) !== true || OWNED_FOR_DELETION in (metadata?.annotations ?? {}),
+  )
+}
