@@ -76,7 +76,7 @@ describe('a repository', () => {
     const metadata = { namespace: other.namespace, finalizers: ['a.b/c'], ownerReferences, creationTimestamp: null }
     const valuesSchema = { openAPIv3: { default: null } }
     await t.offer('store', [cm('stray'), release('1.0.0', { metadata, novel: 1, licenses: null, valuesSchema })])
-    expect((await t.synced('store')).template.stderr).toMatch(/not ConfigMap\n.*unknown field "spec.novel" was dropped/)
+    expect((await t.synced('store')).template.stderr).toMatch(/not ConfigMap.*\n.*unknown field "spec.novel" was dropped/)
     const stored = await cluster.client.get(Package, t.key('shop.example.com.1.0.0'))
     expect(Object.keys(stored.spec)).toEqual(['refName', 'template', 'valuesSchema', 'version'])
     expect(stored.spec.valuesSchema).toEqual(valuesSchema)

@@ -21,6 +21,7 @@ import {
   PARTS,
   releaseOf,
 } from './package-model.js'
+import { Bystanders } from './package-bystanders.js'
 import type { Sources } from './sources.js'
 import { compare, type Workload, type WorkloadContext } from './workload.js'
 
@@ -30,6 +31,8 @@ const FORMS = ['secret', 'http', 'package'] as const
 const HEAVY_FORMS = ['git', 'helm', 'bundle'] as const
 /** An App that tries to deploy into the neighbour's namespace. */
 const TRESPASS = 'trespass'
+/** An App that renders the name of an object which belongs to nobody. */
+const SQUATTER = 'squatter'
 
 interface Slot {
   readonly tenant: Tenant
@@ -56,6 +59,7 @@ export class PackageWorkload implements Workload {
   private readonly slots: Slot[] = TENANTS.flatMap((tenant, at) =>
     [...FORMS, ...HEAVY_FORMS.slice(at, at + 1)].map((form) => ({ tenant, form, name: form, release: 0, objects: [] })),
   )
+  private readonly bystanders: Bystanders
   private trespassers: readonly Tenant[] = TENANTS
   private serial = 0
 
@@ -63,6 +67,7 @@ export class PackageWorkload implements Workload {
     private readonly context: WorkloadContext,
     private readonly sources: Sources,
   ) {
+    this.bystanders = new Bystanders(context.admin)
     const rules = [rule('', 'configmaps secrets', `${READ} create patch delete`)]
     this.accounts = TENANTS.map((tenant) => new TenantAccount(context.admin, tenant, INSTALLER, rules))
   }
@@ -71,6 +76,10 @@ export class PackageWorkload implements Workload {
     for (const tenant of this.trespassers) {
       const objects = releaseOf(neighbourOf(tenant), TRESPASS, ['web'], this.mark(tenant))
       await this.writeApp({ namespace: tenant, name: TRESPASS }, inline(objects))
+    }
+    for (const tenant of TENANTS) {
+      const wanted = await this.bystanders.settle(tenant)
+      await this.writeApp({ namespace: tenant, name: SQUATTER }, inline([wanted]))
     }
     await this.standardise()
   }
@@ -89,6 +98,7 @@ export class PackageWorkload implements Workload {
       [5, ['delete', () => this.remove(slot)]],
       [4, ['edit object', () => edit(victim())]],
       [4, ['delete object', () => remove(victim())]],
+      [3, ['copy object', () => this.bystanders.copy(victim(), `${slot.form}-copy`)]],
     ])
     await (slot.release > 0 ? change() : this.release(slot, parts))
     const { release, objects } = slot
@@ -110,7 +120,8 @@ export class PackageWorkload implements Workload {
   async differences(): Promise<string[]> {
     const { admin, journal } = this.context
     const cutOff = new Set(this.accounts.filter(({ isCutOff }) => isCutOff).map(({ tenant }) => tenant))
-    const apps = new Map(this.trespassers.map((tenant) => [`${tenant}/${TRESPASS}`, 'ReconcileFailed']))
+    const refused = this.trespassers.flatMap((tenant) => [`${tenant}/${TRESPASS}`, `${tenant}/${SQUATTER}`])
+    const apps = new Map(refused.map((key) => [key, 'ReconcileFailed']))
     const installs = new Map<string, string>()
     for (const slot of this.slots.filter(({ release }) => release > 0)) {
       const outcome = cutOff.has(slot.tenant) ? 'ReconcileFailed' : 'ReconcileSucceeded'
@@ -129,16 +140,21 @@ export class PackageWorkload implements Workload {
     const expected = new Map(this.slots.flatMap(({ objects }) => objects.map(expectedObject)).filter(isAble))
     const lines = [
       ...compare('installed object', expected, new Map(found.filter(isAble))),
+      ...(await this.bystanders.differences()),
       ...(await outcomes(App, apps)),
       ...(await outcomes(PackageInstall, installs)),
     ]
-    if (lines.length === 0) journal.count('installed objects checked', expected.size)
+    if (lines.length > 0) return lines
+    journal.count('installed objects checked', expected.size)
+    journal.count('bystanders checked', this.bystanders.size)
     return lines
   }
 
   async tearDown(): Promise<void> {
     for (const slot of this.slots) if (slot.release > 0) await this.remove(slot)
-    for (const namespace of this.trespassers) await this.context.admin.remove(App, { namespace, name: TRESPASS })
+    for (const namespace of this.trespassers) {
+      for (const name of [TRESPASS, SQUATTER]) await this.context.admin.remove(App, { namespace, name })
+    }
     this.trespassers = []
   }
 
