@@ -3,16 +3,18 @@ import { eventually, startCluster, type TestAccount, type TestCluster } from 'ku
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { App, Package, PackageInstall, PackageRepository } from '../../src/services/packages/kinds.js'
 import { createTenant, installService, packageOf, startService } from './harness.js'
-import { lockOf, startRegistry } from './registry.js'
+import { lockOf, run, startRegistry } from './registry.js'
 import {
   configMapYaml as cm,
   fetchAll,
   filesHandler,
   lookupIn,
+  scratchDirectory,
   selfSigned,
   serve,
   stepContext,
   textsOf,
+  writeFiles,
 } from './sources.js'
 
 let cluster: TestCluster
@@ -224,4 +226,34 @@ test('a copied repository installs from its own registry, once its placeholders 
 test('the documented rights were enough for all of that', async () => {
   const own = (await cluster.auditLog()).filter(({ user }) => user === controller.username)
   expect(own.filter(({ code }) => code === 403)).toEqual([])
+})
+
+test('no status quotes what ytt read from a Secret or from sops', async () => {
+  const t = await createTenant(cluster)
+  const key = await run('age-keygen', [])
+  const cwd = writeFiles(scratchDirectory(), { 'a.yaml': 'password: 123456789\nname: S3CRET_name\n' })
+  const encrypted = await run('sops', ['--encrypt', `--age=${/public key: (\S+)/.exec(key)[1]}`, 'a.yaml'], { cwd })
+  await t.secret('keys', { key })
+  await t.secret('values', { 'prod.yaml': 'name: a\npassword: 987654321\n' })
+  const deploy = (source: object, type: string) => {
+    const paths = {
+      'values.sops.yaml': encrypted,
+      'config/schema.yaml': `#@data/values-schema\n---\nname: ""\npassword: ${type}\n`,
+      'config/a.yaml':
+        '#@ load("@ytt:data", "data")\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels:\n    a: #@ data.values.name + "!"',
+    }
+    const sops = { age: { privateKeysSecretRef: { name: 'keys' } } }
+    return t.app({
+      fetch: [{ inline: { paths } }],
+      template: [{ sops }, { ytt: { paths: ['config'], valuesFrom: [source] } }],
+    })
+  }
+  for (const [source, type, message] of [
+    [{ secretRef: { name: 'values' } }, '""', '2 | password: [redacted]'],
+    [{ path: 'values.yaml' }, '""', '1 | password: [redacted]'],
+    [{ path: 'values.yaml' }, '0', 'Invalid value: "[redacted]"'],
+  ]) {
+    await deploy(source, type)
+    expect(JSON.stringify([await t.failed(message), service.logged])).not.toMatch(/987654321|123456789|S3CRET/)
+  }
 })

@@ -391,3 +391,17 @@ test('nothing is fetched while the settings may not be read', async () => {
   await serveIn(namespace)
   await eventually(async () => (service.clock.skip(5000), expect(await t.data('a')).toEqual({ a: 'b' })))
 })
+
+test('nothing is fetched while settings that name a new proxy are invalid', async () => {
+  const t = await setUp()
+  const { url, seen } = await serve(filesHandler({ 'a.yaml': object('ConfigMap', 'a', 'a: b') }))
+  await t.app(chart(usualPassword))
+  await t.succeeded()
+  const metadata = { namespace: controller.client.namespace, name: 'kapp-controller-config' }
+  await cluster.client.create(ConfigMap, { metadata, data: { httpProxy: url, appDefaultSyncPeriod: 'soon' } })
+  onTestFinished(() => cluster.client.delete(ConfigMap, metadata))
+  await t.failed('"appDefaultSyncPeriod"')
+  await t.app({ fetch: [{ http: { url: `${url}/a.yaml` } }] })
+  await t.failed('"appDefaultSyncPeriod"')
+  expect(seen.connections).toBe(0)
+})

@@ -267,3 +267,9 @@ test('an entry that is empty or cut short fails the fetch, whatever the others h
     await expect(fetched([{ inline: { paths: { 'a.yaml': 'a' } } }, entry])).rejects.toThrow(message)
   }
 })
+
+test('names an inline file that a later one replaces', async () => {
+  const inline = { paths: { 'b.yaml': 'first' }, pathsFrom: [{ secretRef: { name: 'extra' } }] }
+  const { origin } = await fetchAll([{ inline }], lookup, stepContext())
+  expect(origin).toBe('inline: 1 file; left out: the b.yaml that the Secret extra replaces')
+})

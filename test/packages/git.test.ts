@@ -105,6 +105,12 @@ test('fetches submodules at their commits, and gives the login to those on its o
     'vendor/lib/inner/c/c.yaml': 'pinned',
   })
   expect(await fetched({ ...source, subPath: 'vendor/lib/inner/c' })).toEqual({ 'c.yaml': 'pinned' })
+  const { origin } = await fetchAll(
+    [{ git: { ...source, ref: 'main' } }],
+    lookup,
+    stepContext({ plainHosts: ['127.0.0.1'] }),
+  )
+  expect(origin).toMatch(/left out: the submodule unused$/)
   expect(elsewhere.seen.requests.filter(({ authorization }) => authorization)).toEqual([])
   link(parent, 'local', parent.path, pinned)
   await expect(fetched({ ...source, subPath: 'local' })).rejects.toThrow(

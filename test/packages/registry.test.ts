@@ -49,6 +49,21 @@ describe('layers', () => {
     expect(await unpacked(imageFiles([first, tgzOf({}), second]))).toEqual({ kept: '1', 'file/x': '2', directory: '2' })
   })
 
+  test('names the links that it leaves out', async () => {
+    const link = { type: 'SymbolicLink', linkpath: 'a.yaml' }
+    const layers = [
+      tarOf({ 'app/a.yaml': 'a', 'app/db.yaml': link, 'app/later': link, other: link }),
+      tarOf({ 'app/later': '' }),
+    ]
+    const { url } = await serve(filesHandler(imageFiles(layers)))
+    const { origin } = await fetchAll(
+      [{ image: { url: `${new URL(url).host}/shop:1`, subPath: 'app' } }],
+      lookup,
+      stepContext(),
+    )
+    expect(origin).toMatch(/2 files; left out: the link app\/db.yaml$/)
+  })
+
   test('takes linux/amd64 from an index', async () => {
     const entry = (architecture: string, digest: string) => ({
       mediaType: 'm',

@@ -61,11 +61,21 @@ metadata: {name: b}
     expect(manifests).toEqual([first, second])
   })
 
+  test('refuses values that were not decrypted, and names a file that it replaces', async () => {
+    const { key, recipient } = await ageKey()
+    const files = { 'a.sops.YAML': await encrypt(plain, [`--age=${recipient}`]), 'a.YAML': 'a: 1' }
+    await expect(render([{ ytt: { valuesFrom: [{ path: 'a.sops.YAML' }] } }], files)).rejects.toThrow('still encrypted')
+    const { manifests, notes } = await render([{ sops: { age: secretRef } }, { ytt: {} }], files, { keys: { key } })
+    expect([manifests.length, notes]).toEqual([2, ['template[0].sops: left out: the a.YAML that a.sops.YAML replaces']])
+  })
+
   test('keeps comments, and gives later steps their values', async () => {
     const { key, recipient } = await ageKey()
     const files = { 'in/a.sops.yml': await encrypt(plain, [`--age=${recipient}`]), 'out/b.sops.yml': 'untouched' }
     const step = { age: secretRef, paths: ['in'] }
-    const texts = textsOf(await runSops(step, treeOf(files), lookupIn({ keys: { key } }), stepContext()))
+    const texts = textsOf(
+      await runSops(step, { files: treeOf(files), lookup: lookupIn({ keys: { key } }) }, stepContext()),
+    )
     expect(texts['out/b.sops.yml']).toBe('untouched')
     expect(texts['in/a.yml'].match(/#.*/g)).toEqual(plain.match(/#.*/g))
 

@@ -40,3 +40,7 @@ test.each(['caCerts', 'httpProxy', 'kappDeployRawOptions', 'appDefaultSyncPeriod
     expect(() => parsed({ [key]: 'ftp://hunter2' })).toThrow(new RegExp(`^"${key}" in (?!.*hunter2)`))
   },
 )
+
+test.each(['HTTPS_PROXY', 'httpsproxy', 'https-proxy'])('refuses %s, which would skip the proxy', (key) => {
+  expect(() => parsed({ [key]: 'proxy.test' })).toThrow('must be spelt "httpsProxy"')
+})

@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { ConfigError, isRefusal, type Manager, parseDuration, type Reader } from '../../index.js'
 import { ConfigMap, Secret } from '../../kinds/index.js'
@@ -24,9 +25,16 @@ export interface Config extends Settings {
 /** Reads the settings as part of a run, which therefore runs again when they change. */
 export type ReadConfig = (reader: Reader) => Promise<Config>
 
+const plainKey = (key: string): string => key.toLowerCase().replaceAll(/[-_.]/g, '')
+
+const proxyKeysOf = (data: Data): unknown => [...data].filter(([key]) => /proxy$/i.test(key))
+
 /** An error names the key and never the value, since a proxy's address may hold a password. */
 export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv = process.env): Config {
   function read<T>(key: string, expected: string, parse: (text: string) => T): T | undefined {
+    const misspelt = [...data.keys()].find((given) => given !== key && plainKey(given) === plainKey(key))
+    if (misspelt)
+      throw new PackageError(`"${misspelt}" in the controller's settings, ${CONFIG_NAME}, must be spelt "${key}"`)
     try {
       const text = decodeText(data.get(key) ?? Buffer.alloc(0)).trim()
       return text ? parse(text) : undefined
@@ -76,7 +84,7 @@ export function watchConfig({ cache, log }: Manager, namespace: string, flags: S
   const key = { namespace, name: CONFIG_NAME }
   const only = { namespaces: [namespace], fields: { 'metadata.name': CONFIG_NAME } }
   const [secrets, configMaps] = [cache.informer(Secret, only), cache.informer(ConfigMap, only)]
-  let lastValid: Config | undefined
+  let lastValid: { readonly config: Config; readonly data: Data } | undefined
   let lastProblem: string | undefined
   const warnOnce = (problem: string | undefined): void => {
     if (problem && problem !== lastProblem) log.warn(key, problem)
@@ -91,10 +99,12 @@ export function watchConfig({ cache, log }: Manager, namespace: string, flags: S
   }
 
   return async (reader) => {
+    let data: Data = new Map()
     try {
-      lastValid = parseConfig(await readData(reader), flags)
+      data = await readData(reader)
+      lastValid = { config: parseConfig(data, flags), data }
       warnOnce(undefined)
-      return lastValid
+      return lastValid.config
     } catch (error) {
       if (isRefusal(error)) {
         // They may name a proxy by now, whatever they said when they could last be read.
@@ -103,10 +113,12 @@ export function watchConfig({ cache, log }: Manager, namespace: string, flags: S
         throw new ConfigError(problem)
       }
       if (!(error instanceof PackageError)) throw error
-      warnOnce(`${error.message}; ${lastValid ? 'the last valid settings stay in force' : 'nothing is synced'}`)
-      // Going on with the defaults could bypass a proxy, or deploy without an option that the operator relies on.
-      if (!lastValid) throw error
-      return lastValid
+      // Going on with the defaults, or with settings from before a proxy was named, could bypass that proxy.
+      const usable =
+        lastValid && isDeepStrictEqual(proxyKeysOf(data), proxyKeysOf(lastValid.data)) ? lastValid : undefined
+      warnOnce(`${error.message}; ${usable ? 'the last valid settings stay in force' : 'nothing is synced'}`)
+      if (!usable) throw error
+      return usable.config
     }
   }
 }

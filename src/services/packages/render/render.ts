@@ -33,18 +33,16 @@ export async function renderAll(
   for (const [index, step] of steps.entries()) {
     const output = last?.files
     const name = `template[${index}].${await about(`template[${index}]`, () => kindOfStep(Object.keys(step), KINDS))}`
+    const warn = (note: string): void => void notes.push(`${name}: ${note}`)
     const { sops, ytt, kbld } = step
     if (sops) {
       if (output) throw new PackageError(`${name}: it decrypts the fetched files, so put it before the other steps`)
       input = {
         ...input,
-        files: await runStep(name, context, (limited) =>
-          runSops(sops, input.files, input.lookup, limited, input.conceal),
-        ),
+        files: await runStep(name, context, (limited) => runSops(sops, { ...input, warn }, limited)),
       }
       continue
     }
-    const warn = (note: string): void => void notes.push(`${name}: ${note}`)
     const rendered = await runStep(name, context, (limited) => runOne(step, output, { ...input, warn }, limited))
     const reader = ytt ?? kbld
     if (output && !(reader && pathsOf(reader, output).includes(PREVIOUS))) {

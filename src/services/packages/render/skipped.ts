@@ -1,4 +1,5 @@
 import { decodeLossy } from '../../../support/text.js'
+import { someOf } from '../listing.js'
 import type { NamedFile } from './manifests.js'
 
 export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path)
@@ -6,7 +7,6 @@ export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path)
 /** Prose quotes manifests, and code builds them. */
 const NOT_MANIFESTS = /\.(md|markdown|rst|adoc|html?|star|go|py|sh)$/i
 const SNIFFED_BYTES = 64 * 1024
-const MOST_NAMED = 5
 
 /** The key starts a line or, as in JSON, follows a brace or a comma. */
 const keyPattern = (key: string): RegExp => new RegExp(`(?:^|[{,])[ \\t]{0,16}["']?${key}["']? ?:`, 'm')
@@ -17,11 +17,6 @@ function looksLikeManifest([path, content]: NamedFile): boolean {
   if (NOT_MANIFESTS.test(path)) return false
   const text = decodeLossy(content.subarray(0, SNIFFED_BYTES))
   return KEYS.every((key) => key.test(text))
-}
-
-export function someOf(paths: readonly string[]): string {
-  const rest = paths.length - MOST_NAMED
-  return paths.slice(0, MOST_NAMED).join(', ') + (rest > 0 ? ` and ${rest} more` : '')
 }
 
 /** A note on those of the files that a step passes over which look like manifests, since their objects are pruned. */

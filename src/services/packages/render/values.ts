@@ -2,6 +2,7 @@ import { isRecord } from '../../../core/json.js'
 import type { ObjectMeta } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import { askCluster, type Check, type ClusterFacts } from '../facts.js'
+import { someOf } from '../listing.js'
 import { type Lookup, referenceIn } from '../references.js'
 import type { DownwardItem, FetchEntry, ValuesSource } from '../schemas.js'
 import { checkSize, cleanPath, filesAt, type Tree } from '../source/tree.js'
@@ -9,7 +10,7 @@ import { kindOfStep } from '../step.js'
 import { KAPP_CONTROLLER_VERSION } from '../versions.js'
 import type { History } from './helm/release.js'
 import type { NamedFile } from './manifests.js'
-import { isYamlName, someOf } from './skipped.js'
+import { isYamlName } from './skipped.js'
 
 export interface RenderInput {
   readonly app: ObjectMeta
@@ -34,6 +35,11 @@ export async function valuesFiles(sources: readonly ValuesSource[] = [], input: 
   let bytes = 0
   const add = (label: string, content: Buffer): void => {
     const name = label.replace(/\.ya?ml$/, '').replaceAll(/[^\w.-]/g, '-')
+    if (content.includes('mac: ENC[AES256_GCM,')) {
+      throw new PackageError(
+        `the values in ${label} are still encrypted; name the file *.sops.yaml, and put a sops step first`,
+      )
+    }
     bytes += content.length
     checkSize(bytes, files.length + 1)
     files.push([`${files.length}-${name.slice(0, 200)}.yaml`, content])

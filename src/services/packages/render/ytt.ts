@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path'
 import { decodeLossy, plainLines } from '../../../support/text.js'
 import { PackageError } from '../errors.js'
+import { someOf } from '../listing.js'
 import { withSandbox } from '../sandbox.js'
 import type { YttStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
@@ -42,7 +43,8 @@ export async function runYtt(
   context: StepContext,
 ): Promise<Rendered> {
   const paths = pathsOf(step, previous)
-  const inline = inlineFiles(step.inline ?? {}, input.lookup)
+  const { tree: inline, leftOut } = inlineFiles(step.inline ?? {}, input.lookup)
+  if (leftOut.length > 0) input.warn?.(`left out: ${someOf(leftOut)}`)
   const values = await valuesFiles(step.valuesFrom, input)
   const sources = [
     ...paths.flatMap((path) => (path === PREVIOUS ? (previous ?? []) : filesAt(input.files, path))),

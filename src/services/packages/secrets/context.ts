@@ -1,6 +1,7 @@
 // The one place where values from Secrets are kept out of what a reconcile says. Its `ctx` notes every Secret that is
 // read through it, and redacts the status, Events and log lines that are written through it, and what it throws.
 import { isRecord } from '../../../core/json.js'
+import { childOf, valueAt } from '../../../core/pointer.js'
 import { isRefusal, type KubeObject, type Logger, type ReconcileContext, type RunResult } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { createRedactor } from './redact.js'
@@ -58,12 +59,27 @@ function redactLog(log: Logger, redact: Redact): Logger {
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error'), child }
 }
 
+/** What the object itself says, and logins and kubeconfigs repeat: its name, its namespaces and its sources' hosts. */
+function namesIn(object: KubeObject): string[] {
+  const spec = childOf(object, 'spec')
+  const own = [
+    object.metadata.name,
+    object.metadata.namespace,
+    childOf(spec, 'defaultNamespace'),
+    valueAt(spec, ['cluster', 'namespace']),
+  ]
+  const addresses = JSON.stringify(childOf(spec, 'fetch') ?? []).matchAll(
+    /"(?:url|image)":"(?:\w+:\/\/)?(?:[^"/]*@)?([\w.-]+)(:\d+)?/g,
+  )
+  const hosts = [...addresses].flatMap(([, host = '', port = '']) => [host, host + port])
+  return [...own.filter((name) => typeof name === 'string'), ...hosts]
+}
+
 /** Runs a reconcile with a context that redacts. */
 export function redacting<T extends KubeObject>(
   reconcile: (object: T, ctx: ReconcileContext<T>, conceal: Conceal) => Promise<RunResult>,
 ): (object: T, ctx: ReconcileContext<T>) => Promise<RunResult> {
   return async (object, ctx) => {
-    const { namespace = '', name } = object.metadata
     const values = new Map<string, Buffer>()
     let redactor: Redact | undefined
     const conceal: Conceal = (more) => {
@@ -71,7 +87,7 @@ export function redacting<T extends KubeObject>(
       for (const value of more) values.set(value.toString('latin1'), value)
       if (values.size > known) redactor = undefined
     }
-    const redact: Redact = (text) => (redactor ??= createRedactor([...values.values()], [namespace, name]))(text)
+    const redact: Redact = (text) => (redactor ??= createRedactor([...values.values()], namesIn(object)))(text)
     const status = <Status>(fields: Status): Status => redactStatus(fields, redact) as Status
 
     const refusals = new Set<unknown>()

@@ -9,6 +9,7 @@ const redactor = (...entries: (string | Buffer)[]) =>
   )
 
 test.each([
+  ['port: 1024\npin: 4711', 'a.yaml: | 1024 | pin: 4711 | = found', 'a.yaml: | 1024 | pin: [redacted] | = found'],
   [
     'password: 987654321',
     'values/0-db.yaml:\n  1 | password: 987654321',

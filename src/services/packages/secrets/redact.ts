@@ -14,7 +14,7 @@ const spanOf = ({ 0: text, index }: RegExpExecArray): Span => [index, index + te
 
 /** A file with its line and column, or a line's number as YAML parsers and ytt give it. */
 const PLACE =
-  /(?<![\w./-])[\w./-]+\.(?:ya?ml|json|tpl|txt|star|cue)\b(?::\d+){0,2}|\b(?:line|column|document) \d+|(?<!\S)\d+ \|/gi
+  /(?<![\w./-])[\w./-]+\.(?:ya?ml|json|tpl|txt|star|cue)\b(?::\d{1,6}\b){0,2}|\b(?:line|column|document) \d{1,6}\b|(?<=^ {0,12}|: \| )\d{1,6} \|/gim
 
 /** The letters and digits of a text, each with where it came from and whether a word starts there. */
 function lettersOf(text: string, withEscapes: boolean): { letters: string; spans: Span[]; starts: boolean[] } {

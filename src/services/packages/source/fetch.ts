@@ -1,4 +1,5 @@
 import { about, PackageError } from '../errors.js'
+import { someOf } from '../listing.js'
 import { credentialsOf, type Lookup } from '../references.js'
 import type { FetchEntry } from '../schemas.js'
 import type { StepContext } from '../settings.js'
@@ -53,10 +54,15 @@ export async function resolveAll(
   async function load(): Promise<Fetched> {
     const all: Fetched[] = []
     for (const loader of loaders) all.push(await loader())
-    const origins = all.map(({ origin, tree }) => `${origin}: ${tree.size} ${tree.size === 1 ? 'file' : 'files'}`)
+    const origins = all.map(describe)
     return { tree: builder.tree, origin: origins.join('\n'), checks: all.flatMap(({ checks }) => checks ?? []) }
   }
   return { digest: sha256(JSON.stringify(digests)), load }
+}
+
+function describe({ origin, tree, leftOut = [] }: Fetched): string {
+  const note = leftOut.length > 0 ? `; left out: ${someOf(leftOut)}` : ''
+  return `${origin}: ${tree.size} ${tree.size === 1 ? 'file' : 'files'}${note}`
 }
 
 async function resolveOne(entry: FetchEntry, lookup: Lookup, context: StepContext): Promise<Fetched | Resolved> {
@@ -66,5 +72,5 @@ async function resolveOne(entry: FetchEntry, lookup: Lookup, context: StepContex
   if (image) return resolveImage(image, credentialsOf(image, lookup), context)
   if (imgpkgBundle) return resolveBundle(imgpkgBundle, credentialsOf(imgpkgBundle, lookup), context)
   if (helmChart) return fetchHelmChart(helmChart, credentialsOf(helmChart.repository ?? {}, lookup), context)
-  return { tree: inlineFiles(inline, lookup), origin: 'inline' }
+  return { ...inlineFiles(inline, lookup), origin: 'inline' }
 }

@@ -19,11 +19,11 @@ const LFS_POINTER = 'version https://git-lfs.github.com/spec/'
 export async function fetchGit(source: GitSource, secret: Data | undefined, context: StepContext): Promise<Fetched> {
   if (source.verification) throw unsupported('"verification"')
   const subPath = cleanPath(source.subPath ?? '')
-  const collected: Collected = { entries: [], bytes: 0, submodules: 0 }
+  const collected: Collected = { entries: [], bytes: 0, submodules: 0, leftOut: [] }
   const origin = await collect(source, { secret, subPath, prefix: '', depth: 0 }, collected, context)
   const tree = toTree(collected.entries, subPath)
   if (!source.lfsSkipSmudge) refuseLfs(tree)
-  return { tree, origin }
+  return { tree, origin, leftOut: collected.leftOut }
 }
 
 /** The files of a repository and its submodules so far, under their full paths. The limits hold for all together. */
@@ -31,6 +31,7 @@ interface Collected {
   readonly entries: Entry[]
   bytes: number
   submodules: number
+  readonly leftOut: string[]
 }
 
 interface Part {
@@ -54,9 +55,12 @@ async function collect(source: GitSource, part: Part, collected: Collected, cont
       await sandbox.write('repository/info', [['attributes', '* -export-ignore -export-subst\n']])
       const links = await readCommit(git, commit, part, collected)
       const name = 'ref' in choice ? ` (${choice.ref})` : ''
+      const located = await locateSubmodules(git, { url: source.url, commit }, links)
+      const paths = new Set(located.map(({ path }) => path))
+      for (const { path } of links) if (!paths.has(path)) collected.leftOut.push(`the submodule ${part.prefix}${path}`)
       return {
         origin: `${urlText(parseGitAddress(source.url).url)} at ${commit}${name}`,
-        submodules: await locateSubmodules(git, { url: source.url, commit }, links),
+        submodules: located,
       }
     }),
   )

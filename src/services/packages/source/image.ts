@@ -15,7 +15,7 @@ import { runStep } from '../step.js'
 import { toTree } from './archive.js'
 import { tooLarge } from './download.js'
 import { Layers } from './layers.js'
-import type { Fetched, Resolved, Tree } from './tree.js'
+import { below, cleanPath, type Fetched, type Resolved } from './tree.js'
 
 const BUNDLE_LABEL = 'dev.carvel.imgpkg.bundle'
 
@@ -56,8 +56,8 @@ export async function resolveImage(
     digest: text,
     async load(step) {
       const repository = new Repository(name, login, step)
-      const tree = await unpackLayers(repository, await repository.manifest(digest), step, source.subPath)
-      return { tree, origin: `image ${text}` }
+      const unpacked = await unpackLayers(repository, await repository.manifest(digest), step, source.subPath)
+      return { ...unpacked, origin: `image ${text}` }
     },
   }
 }
@@ -77,7 +77,7 @@ async function unpackLayers(
   { layers }: ImageManifest,
   context: StepContext,
   subPath = '',
-): Promise<Tree> {
+): Promise<Pick<Fetched, 'tree' | 'leftOut'>> {
   if (layers.length > LIMITS.layers) throw new PackageError(`there are more than the limit of ${LIMITS.layers} layers`)
   if (layers.reduce((sum, { size = 0 }) => sum + size, 0) > LIMITS.downloadBytes) throw tooLarge()
   const stack = new Layers()
@@ -88,7 +88,8 @@ async function unpackLayers(
     if ((downloaded += bytes.length) > LIMITS.downloadBytes) throw tooLarge()
     await about(`the layer ${layer.digest} (${layer.mediaType})`, () => stack.add(bytes, context))
   }
-  return toTree(stack.entries, subPath)
+  const links = stack.links.filter((path) => below(cleanPath(subPath), path) !== undefined)
+  return { tree: toTree(stack.entries, subPath), leftOut: links.map((path) => `the link ${path}`) }
 }
 
 async function isBundle(repository: Repository, { config }: ImageManifest): Promise<boolean> {
@@ -104,7 +105,7 @@ async function loadBundle(bundle: Pinned, context: StepContext): Promise<Fetched
   if (!(await isBundle(repository, manifest))) {
     throw new PackageError(`${text} is not a bundle, as it lacks the label ${BUNDLE_LABEL}; fetch it with "image"`)
   }
-  const tree = await unpackLayers(repository, manifest, context)
+  const { tree, leftOut } = await unpackLayers(repository, manifest, context)
   const file = tree.get(LOCK_PATH)
   if (!file) throw new PackageError(`the bundle ${text} has no ${LOCK_PATH}`)
   const lock = await about(`${LOCK_PATH} of the bundle ${text}`, async () => {
@@ -115,10 +116,11 @@ async function loadBundle(bundle: Pinned, context: StepContext): Promise<Fetched
 
   const origin = `bundle ${text}`
   const images = lockedDigests(lock)
-  if (images.length === 0) return { tree, origin }
-  if (!(await holdsImages(repository, digest, images))) return { tree, origin, checks: [stillApart(bundle, images)] }
+  if (images.length === 0) return { tree, leftOut, origin }
+  if (!(await holdsImages(repository, digest, images)))
+    return { tree, leftOut, origin, checks: [stillApart(bundle, images)] }
   const relocated = new Map(tree).set(LOCK_PATH, Buffer.from(toYaml(relocate(lock, name))))
-  return { tree: relocated, origin: `${origin}, with its images in the same repository` }
+  return { tree: relocated, leftOut, origin: `${origin}, with its images in the same repository` }
 }
 
 /** The images may be copied later. A registry that cannot say is no reason to fail an App that is already rendered. */

@@ -5,7 +5,11 @@ import type { InlineSource } from '../schemas.js'
 import { cleanPath, type Tree, TreeBuilder } from './tree.js'
 
 /** Where two give the same path, the later wins. */
-export function inlineFiles({ paths = {}, pathsFrom = [] }: InlineSource, lookup: Lookup): Tree {
+export function inlineFiles(
+  { paths = {}, pathsFrom = [] }: InlineSource,
+  lookup: Lookup,
+): { tree: Tree; leftOut: string[] } {
+  const leftOut: string[] = []
   const files = new Map<string, Buffer>(
     Object.entries(paths).map(([path, text]) => [cleanPath(path), Buffer.from(text)]),
   )
@@ -19,9 +23,14 @@ export function inlineFiles({ paths = {}, pathsFrom = [] }: InlineSource, lookup
         `the ${reference.kind} ${reference.name} is empty; if that is meant, remove it from pathsFrom`,
       )
     }
-    for (const [key, content] of data) files.set(posix.join(directory, key), content)
+    for (const [key, content] of data) {
+      const path = posix.join(directory, key)
+      if (files.get(path)?.equals(content) === false)
+        leftOut.push(`the ${path} that the ${reference.kind} ${reference.name} replaces`)
+      files.set(path, content)
+    }
   }
   const builder = new TreeBuilder()
   builder.addTree('', files)
-  return builder.tree
+  return { tree: builder.tree, leftOut }
 }

@@ -13,12 +13,16 @@ const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndex
 /** Lays an image's layers over one another. Links and devices are left out, but still hide what they replace. */
 export class Layers {
   /** Each with its directory, since cutting that out and hashing it again for every layer took most of the time. */
-  readonly #files = new Map<string, { readonly content: Buffer; readonly directory: string }>()
+  readonly #files = new Map<string, { readonly content: Buffer | undefined; readonly directory: string }>()
   #bytes = 0
   #entries = 0
 
   get entries(): Entry[] {
-    return [...this.#files].map(([path, { content }]) => ({ type: 'file', path, content }))
+    return [...this.#files].flatMap(([path, { content }]) => (content ? { type: 'file' as const, path, content } : []))
+  }
+
+  get links(): string[] {
+    return [...this.#files].flatMap(([path, { content }]) => (content ? [] : path))
   }
 
   async add(layer: Buffer, room?: Room): Promise<void> {
@@ -32,7 +36,7 @@ export class Layers {
     // Over all layers, so that replacing files again and again does not escape the limits.
     checkSize((this.#bytes += tar.length), (this.#entries += entries.length))
 
-    const added = new Map<string, Buffer>()
+    const added = new Map<string, Buffer | undefined>()
     const replaced = new Set<string>()
     const emptied = new Set<string>()
     const directories = new Set<string>()
@@ -42,7 +46,8 @@ export class Layers {
       if (name === OPAQUE) emptied.add(directory)
       else if (name.startsWith(WHITEOUT)) replaced.add(posix.join(directory, name.slice(WHITEOUT.length)))
       else replaced.add(path)
-      if (entry.type === 'file' && !name.startsWith(WHITEOUT)) added.set(path, entry.content)
+      if (entry.type !== 'special' && !name.startsWith(WHITEOUT))
+        added.set(path, entry.type === 'file' ? entry.content : undefined)
       for (let parent = parentOf(path); !directories.has(parent); parent = parentOf(parent)) {
         checkDirectories(directories.add(parent).size - 1)
       }

@@ -99,6 +99,8 @@ export interface Fetched {
   readonly tree: Tree
   /** What exactly was fetched, for the status. */
   readonly origin: string
+  /** What the source holds and the tree does not, for the status. */
+  readonly leftOut?: readonly string[]
   /** What the files depend on beside the source's digest. */
   readonly checks?: readonly Check[]
 }

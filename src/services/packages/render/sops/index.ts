@@ -4,12 +4,12 @@
 // - A file whose MAC does not match is refused whole.
 // - No error quotes a key or a decrypted value.
 import { about, PackageError } from '../../errors.js'
-import type { Lookup } from '../../references.js'
 import { withSandbox } from '../../sandbox.js'
 import type { SopsStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'
 import { filesAt, type Tree } from '../../source/tree.js'
 import { roomFor } from '../../step.js'
+import type { RenderInput } from '../values.js'
 import { decodeText, parseFile } from '../yaml.js'
 import { decryptFile, metadataOf } from './file.js'
 import { ageKeys, pgpKeys, type Unwrap } from './keys.js'
@@ -21,10 +21,8 @@ const SOPS_FILE = /\.sops(\.ya?ml)$/i
 /** The files, with each `*.sops.yml` or `*.sops.yaml` under the step's paths replaced by its plain form. */
 export async function runSops(
   step: SopsStep,
-  files: Tree,
-  lookup: Lookup,
+  { files, lookup, conceal, warn }: Pick<RenderInput, 'files' | 'lookup' | 'conceal' | 'warn'>,
   context: StepContext,
-  conceal?: (values: readonly Buffer[]) => void,
 ): Promise<Tree> {
   if (Boolean(step.age) === Boolean(step.pgp)) throw new PackageError('set either age or pgp')
   const method = step.age ? 'age' : 'pgp'
@@ -58,7 +56,9 @@ export async function runSops(
       result.delete(path)
       // A file named just .sops.yaml is sops' own configuration, and neither a secret nor a manifest.
       if (/(^|\/)\.sops\.ya?ml$/i.test(path)) continue
-      result.set(path.replace(SOPS_FILE, '$1'), await about(path, () => decrypt(content, unwrap)))
+      const plain = path.replace(SOPS_FILE, '$1')
+      if (files.has(plain)) warn?.(`left out: the ${plain} that ${path} replaces`)
+      result.set(plain, await about(path, () => decrypt(content, unwrap)))
     }
     return result
   }
