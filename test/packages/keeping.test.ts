@@ -340,6 +340,22 @@ describe('containers', () => {
     await t.told(`example.com is kept, because Widget ${spaces[4]}/by-hand would be deleted`)
   })
 
+  test('a namespace stays for what has owners, but that the garbage collector would never take', async () => {
+    const t = await tenant()
+    const spaces = ['circle', 'unknown', 'outside'].map((name) => `${t.space}-${name}`)
+    const containers = spaces.map((name) => object(Namespace, name))
+    await t.deploy(containers)
+    const made = await Promise.all(spaces.map((namespace) => t.create(settings('a', { namespace }))))
+    const home = await cluster.client.get(Namespace, { name: t.namespace })
+    const unknown = { ...t.Widget, metadata: { name: 'w', uid: 'w' } }
+    for (const [at, { apiVersion, kind, metadata }] of [made[0], unknown, home].entries()) {
+      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }]
+      await cluster.client.patch(ConfigMap, made[at].metadata, { metadata: { ownerReferences } })
+    }
+    await t.remove()
+    expect(await t.alive(...containers)).toEqual([true, true, true])
+  })
+
   test('they stay if the account cannot tell, unless they consent', async () => {
     const t = await tenant([rule('', ['configmaps'])], [rule('', ['namespaces']), rule('apiextensions.k8s.io', ['*'])])
     const containers = [

@@ -4,7 +4,7 @@ import type { Ledger } from '../deploy/inventory.js'
 import { CLAIMS, groupKind, type ObjectRef, refText } from '../deploy/objects.js'
 import { deleteOptions, type DeployOptions } from '../deploy/options.js'
 import { isMember, isOwnedBy, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
-import { deleteRecord, isPartOfRecord } from '../deploy/record.js'
+import { deleteRecord, partOfRecord } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
 import { isOwnAccount, type Removal, removeObjects } from '../deploy/removal.js'
 import type { Target } from '../deploy/target.js'
@@ -83,7 +83,7 @@ async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
     config: memory.kappConfig,
     includes: (object) => options.filter?.(object, service.clock.now()) ?? true,
     wait: options.wait,
-    goesLater: (object) => record !== undefined && isPartOfRecord(object, homeOf(app), record),
+    goesLater: record && partOfRecord(homeOf(app), record),
     onUnsure(_, error) {
       const doubt = `what it holds cannot be listed: ${messageOf(error)}`
       if (failures < PATIENCE) throw new PackageError(doubt, { cause: error })

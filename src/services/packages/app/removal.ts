@@ -4,7 +4,7 @@ import { App } from '../kinds.js'
 import { clipped } from '../status.js'
 import type { AppRun } from './run.js'
 
-const EVENT_CHARACTERS = 900
+const EVENT_CHARACTERS = 1000
 
 /** What pruning and deleting have in common: who reads a child App, and who is told of what. */
 export function removalBasics({ ctx }: AppRun): Pick<Removal, 'readApp' | 'onChange'> {

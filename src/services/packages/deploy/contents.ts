@@ -2,7 +2,7 @@
 import { isAloneByKind, isPutByKubernetes, isTransient, type Proof } from '../../../core/deletion.js'
 import { hasCode } from '../../../core/errors.js'
 import { isRecord } from '../../../core/json.js'
-import type { ApiResource, KubeObject, OwnerReference } from '../../../index.js'
+import { type ApiResource, type KubeObject, type OwnerReference, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { apiPath, type Finder } from './absence.js'
@@ -10,12 +10,14 @@ import { CRD, fieldAt, forEachObject, groupKind, groupOf, type ObjectRef, refOf,
 import { OWNER_LABEL, type Owner } from './ownership.js'
 import type { Place, Target } from './target.js'
 
+export type Goes = (object: Pick<KubeObject['metadata'], 'name' | 'uid' | 'namespace' | 'labels'>) => boolean
+
 export interface Inspection {
   readonly target: Target
   readonly owner: Owner
   readonly find: Finder
   /** Whether the App deletes this object anyway. */
-  readonly goes: (object: KubeObject) => boolean
+  readonly goes: Goes
 }
 
 const DEFINITIONS = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' }
@@ -45,7 +47,7 @@ export async function proveVacant(object: KubeObject, inspection: Inspection): P
 async function assertUnclaimed(volume: KubeObject, { find, goes }: Inspection): Promise<void> {
   const { namespace, name } = (fieldAt(volume, 'spec.claimRef') ?? {}) as Partial<ObjectRef>
   const claim = namespace && name && (await find({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name }))
-  if (claim && !goes(claim) && !claim.metadata.deletionTimestamp)
+  if (claim && !goes(claim.metadata) && !claim.metadata.deletionTimestamp)
     throw new Occupied(`it holds the data of ${refText(refOf(claim))}`)
 }
 
@@ -100,21 +102,53 @@ async function placesOfNamespace(namespace: string, target: Target): Promise<Pla
   return places.map(({ apiVersion, kind }) => ({ apiVersion, kind, namespace }))
 }
 
+type Reference = Pick<OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid'>
+
+const isEnding = ({ metadata: { deletionTimestamp, finalizers = [] } }: KubeObject): boolean =>
+  deletionTimestamp !== undefined && !finalizers.includes('orphan')
+
+/** Tells whether the garbage collector takes what an owner owns. It takes nothing from a circle, or an unknown kind. */
+function createOwnerCheck({ target, goes }: Inspection): (owner: Reference, namespace?: string) => Promise<boolean> {
+  const known = new Map<string, boolean>()
+  async function look({ apiVersion, kind, name, uid }: Reference, namespace?: string): Promise<boolean> {
+    if (kind === 'Namespace') return false
+    if (goes({ name, uid })) return true
+    let found: KubeObject | undefined
+    try {
+      found = await target.read({ apiVersion, kind, namespace, name })
+    } catch (error) {
+      if (!(error instanceof UnknownKindError) && !hasCode(error, 404)) throw error
+      return false
+    }
+    if (found?.metadata.uid !== uid || isEnding(found)) return true
+    const { ownerReferences = [] } = found.metadata
+    for (const owner of ownerReferences) if (!(await leaves(owner, namespace))) return false
+    return ownerReferences.length > 0
+  }
+  async function leaves(owner: Reference, namespace?: string): Promise<boolean> {
+    if (!known.has(owner.uid) && known.size < LIMITS.searchLists) {
+      known.set(owner.uid, false)
+      known.set(owner.uid, await look(owner, namespace))
+    }
+    return known.get(owner.uid) ?? false
+  }
+  return leaves
+}
+
 async function assertEmpty(places: readonly Place[], inspection: Inspection): Promise<void> {
-  const { target, owner, find, goes } = inspection
-  /** The owners to look up, each with one object that goes if they all do. */
-  const owners = new Map<string, { readonly ref: ObjectRef; readonly dependent: ObjectRef }>()
+  const { target, owner, goes } = inspection
+  /** The owners to look up, each with one of its dependents. */
+  const owners = new Map<string, { readonly reference: Reference; readonly dependent: ObjectRef }>()
   let count = 0
 
-  function visit(object: KubeObject, dependent = refOf(object)): void {
-    const { namespace, labels = {}, deletionTimestamp, finalizers = [], ownerReferences = [] } = object.metadata
-    if (++count > LIMITS.searchObjects) throw new Occupied(`it holds more than ${LIMITS.searchObjects} objects`)
-    if (goes(object) || (deletionTimestamp && !finalizers.includes('orphan'))) return
+  function visit(object: KubeObject): void {
+    const { labels = {}, ownerReferences = [] } = object.metadata
+    count += 1 + ownerReferences.length
+    if (count > 2 * LIMITS.searchObjects) throw new Occupied('it holds too many objects to look at')
+    if (goes(object.metadata) || isEnding(object)) return
     if (isPutByKubernetes(object) && (labels[OWNER_LABEL] ?? owner.label) === owner.label) return
-    if (ownerReferences.length === 0) throw holding(dependent)
-    for (const { apiVersion, kind, name, uid } of ownerReferences as readonly OwnerReference[]) {
-      if (!owners.has(uid)) owners.set(uid, { ref: { apiVersion, kind, namespace, name }, dependent })
-    }
+    if (ownerReferences.length === 0) throw holding(refOf(object))
+    for (const reference of ownerReferences) owners.set(reference.uid, { reference, dependent: refOf(object) })
   }
 
   // A reason to keep it settles the matter, whatever else has failed.
@@ -125,16 +159,13 @@ async function assertEmpty(places: readonly Place[], inspection: Inspection): Pr
   await forEachObject(named, target.signal, async ({ place }) => {
     if (settled) return
     await target
-      .scan(place, undefined, (object) => visit(object))
+      .scan(place, undefined, visit)
       .catch((error: unknown) => (isSettled(error) ? (settled ??= error) : failures.push(error)))
   })
   if (settled) throw settled
-  // The garbage collector takes what has lost all its owners.
-  for (const [uid, { ref, dependent }] of owners) {
-    const found = await find(ref)
-    if (found?.metadata.uid !== uid) continue
-    if (groupKind(found) === 'Namespace' || isPutByKubernetes(found)) throw holding(dependent)
-    visit(found, dependent)
+  const leaves = createOwnerCheck(inspection)
+  for (const { reference, dependent } of owners.values()) {
+    if (!(await leaves(reference, dependent.namespace))) throw holding(dependent)
   }
   if (failures.length > 0) throw failures[0]
 }

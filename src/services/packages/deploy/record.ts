@@ -11,6 +11,7 @@ import {
   recordIn,
   type RecordSpec,
 } from '../kapp/record.js'
+import type { Goes } from './contents.js'
 import { groupOf, type ObjectRef, refOf } from './objects.js'
 import { OWNER_LABEL, type Owner } from './ownership.js'
 import type { Target } from './target.js'
@@ -75,13 +76,14 @@ export async function saveRecord(
   }
 }
 
-export function isPartOfRecord(object: Pick<KubeObject, 'metadata'>, app: ObjectKey, record: AppRecord): boolean {
-  const { uid, namespace, labels = {} } = object.metadata
-  const isHistory = namespace === app.namespace && IS_HISTORY in labels
-  return (
-    uid === record.object.metadata.uid ||
-    (isHistory && recordNamesOf(app.name).some((name) => isHistoryOf(name, object)))
-  )
+export function partOfRecord(app: ObjectKey, record: AppRecord): Goes {
+  return (object) => {
+    const isHistory = object.namespace === app.namespace && IS_HISTORY in (object.labels ?? {})
+    return (
+      object.uid === record.object.metadata.uid ||
+      (isHistory && recordNamesOf(app.name).some((name) => isHistoryOf(name, object)))
+    )
+  }
 }
 
 /** Deletes the record, and the history that kapp kept beside it, where the account may. */

@@ -1,4 +1,5 @@
-import { decideDeletion, type Evidence, type Verdict } from '../../../core/deletion.js'
+import { DELETE_CONTENTS } from '../../../core/consent.js'
+import { decideDeletion, type Evidence, type Proof, type Verdict } from '../../../core/deletion.js'
 import { hasCode } from '../../../core/errors.js'
 import { heapBytes } from '../../../core/memory.js'
 import type { KubeObject } from '../../../index.js'
@@ -6,7 +7,7 @@ import { carriesConfig, configOf, type KappConfig } from '../kapp/config.js'
 import { LIMITS } from '../limits.js'
 import { toManifest } from '../render/manifests.js'
 import { createFinder } from './absence.js'
-import { hasContents, proveVacant } from './contents.js'
+import { type Goes, hasContents, proveVacant } from './contents.js'
 import { directivesOf, isKept } from './directives.js'
 import { exclusivesOf } from './exclusives.js'
 import type { Ledger } from './inventory.js'
@@ -29,7 +30,7 @@ export interface Removal extends DataSources {
   /** Objects that it refuses stay, in the cluster and in the inventory. */
   readonly includes: (object: KubeObject) => boolean
   /** What the App deletes later, so that it keeps no container. */
-  readonly goesLater?: (object: Pick<KubeObject, 'metadata'>) => boolean
+  readonly goesLater?: Goes
   /** Whether an object counts as removed only once it has gone. */
   readonly wait: boolean
   /** `doubt` says why an object is kept though nobody asked for that. */
@@ -62,6 +63,11 @@ const TRIES = 8
 /** Why an object is kept, unless that was asked for. */
 export const doubtIn = ({ reason }: { readonly reason: string }): string | undefined =>
   reason === ASKED_TO_KEEP ? undefined : reason
+
+/** A released object is no longer pruned, so an annotation helps only the next one. */
+const advised = (proof: Proof): Proof =>
+  proof === true ||
+  `${proof}; delete it yourself if it is not needed, or allow that in advance with the annotation ${DELETE_CONTENTS}: "true"`
 
 type Examination = Omit<Removal, 'ledger' | 'wait' | 'onChange' | 'onUnsure'>
 
@@ -119,7 +125,7 @@ export async function findDoomed(
       evidence: {
         ours: isWanted || !isBorrowed(object) || 'it was there before the App',
         unwanted: !isWanted || ASKED_TO_KEEP,
-        alone: !mayLoseData || (await checkData(object)),
+        alone: !mayLoseData || advised(await checkData(object)),
       },
       rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(object),
       rules,
@@ -143,12 +149,10 @@ export function isOwnAccount(ref: ObjectRef, { account }: Target): boolean {
   return account !== undefined && idOf(ref) === idOf({ apiVersion: 'v1', kind: 'ServiceAccount', ...account })
 }
 
-type Goes = NonNullable<Removal['goesLater']>
-
 /** Whether an object is one that this removal, or a later one, deletes. */
 export function goesAmong(doomed: readonly Doomed[], later?: Goes): Goes {
   const uids = new Set(doomed.filter(willGo).map(({ metadata }) => metadata.uid))
-  return (object) => uids.has(object.metadata.uid) || (later?.(object) ?? false)
+  return (object) => uids.has(object.uid) || (later?.(object) ?? false)
 }
 
 /** The last word on an object, for which a container is looked into. There is none while that cannot be done. */
@@ -165,7 +169,7 @@ export async function verdictOn(item: Doomed, goes: Goes, removal: Removal): Pro
       target.signal.throwIfAborted()
       return onUnsure(ref, error)
     }))
-  return alone === undefined ? undefined : decideDeletion(metadata, { ...evidence, alone })
+  return alone === undefined ? undefined : decideDeletion(metadata, { ...evidence, alone: advised(alone) })
 }
 
 /** Removes objects in order, as far as is possible now, and resolves to a line for each that is awaited. */
@@ -178,7 +182,7 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
   const awaited: string[] = []
   const spared = new Set<string>()
   const wasToGo = goesAmong(doomed, removal.goesLater)
-  const goes: Goes = (object) => wasToGo(object) && !spared.has(object.metadata.uid)
+  const goes: Goes = (object) => wasToGo(object) && !spared.has(object.uid)
 
   async function remove(item: Doomed, triesLeft = TRIES): Promise<void> {
     const { ref, metadata } = item
@@ -231,7 +235,7 @@ async function release({ ref, metadata }: Doomed, goes: Goes, { target, owner }:
   const { resourceVersion, ownerReferences: owners = [] } = metadata
   const labels = { [OWNER_LABEL]: null, ...(owner.inherited && { [owner.inherited.key]: null }) }
   const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null, [RELEASED_ANNOTATION]: owner.name }
-  const staying = owners.filter(({ name, uid }) => !goes({ metadata: { name, uid, resourceVersion: '' } }))
+  const staying = owners.filter((reference) => !goes(reference))
   const ownerReferences = staying.length < owners.length ? staying : undefined
   await target.patch(ref, { metadata: { resourceVersion, labels, annotations, ownerReferences } })
 }

@@ -32,9 +32,6 @@ const nameOf = (ref: ObjectRef): string => `${groupKind(ref)} ${ref.name}`
 
 export const consents = ({ metadata }: KubeObject): boolean => metadata.annotations?.[DELETE_CONTENTS] === 'true'
 
-export const withWayOut = (doubt: string): string =>
-  `${doubt}; to allow that, give it the annotation ${DELETE_CONTENTS}: "true"`
-
 /** Make one for each pass: it lists each namespace's claims once. What a container holds is another question. */
 export function createDataCheck({ target, readApp }: DataSources): DataCheck {
   const find = createFinder(target)
@@ -109,18 +106,17 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
 
   return async (object) => {
     if (consents(object) || isContainer(object)) return true
-    const own = isAloneOrConsents(object)
-    if (own !== true) return own
-    if (isData(refOf(object))) return withWayOut('its data would be deleted with it')
+    if (isData(refOf(object))) return 'its data would be deleted with it'
+    if (groupKind(object) === SETS && isAloneOrConsents(object) !== true) return 'its claims would be deleted with it'
     const deployed = DEPLOYERS.includes(groupKind(object))
       ? await deployedData(object, new Set()).catch((error: unknown) => {
           if (!hasCode(error, 403)) throw error
           return 'what it has deployed would be deleted with it, and the account cannot tell whether that holds data'
         })
       : undefined
-    if (deployed) return withWayOut(deployed)
+    if (deployed) return deployed
     const claim = await claimOwnedBy(refOf(object))
-    return !claim || withWayOut(`${refText(claim)} would be deleted with it`)
+    return !claim || `${refText(claim)} would be deleted with it`
   }
 }
 

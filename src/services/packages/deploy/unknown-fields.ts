@@ -45,7 +45,7 @@ export async function askForUnknownFields(target: Target, manifest: Manifest): P
     return []
   } catch (error) {
     if (!(error instanceof ApiError) || [401, 429, 502, 503, 504].includes(error.code)) throw error
-    if (error.code === 403) return undefined
+    if (error.code === 403 && error.message.includes('cannot create resource')) return undefined
     const [, fields = ''] = error.message.split('strict decoding error: ')
     return [...fields.matchAll(/unknown field "((?:[^"\\]|\\.)*)"/g)].map(([, field = '']) => field)
   }

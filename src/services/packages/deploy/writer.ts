@@ -1,4 +1,4 @@
-import { isAloneOrConsents } from '../../../core/consent.js'
+import { DELETE_CONTENTS, isAloneOrConsents } from '../../../core/consent.js'
 import type { Proof } from '../../../core/deletion.js'
 import { hasCode } from '../../../core/errors.js'
 import { createLimiter } from '../../../core/limiter.js'
@@ -102,7 +102,8 @@ export class ObjectWriter {
     if (wanted.endsWith('replace')) {
       const object = current ?? (item.manifest as unknown as KubeObject)
       proof = tenure === 'borrowed' ? 'it was there before the App' : isAloneOrConsents(object)
-      if (current && proof === true) proof = await this.checkData(current)
+      const data = current && proof === true ? await this.checkData(current) : true
+      if (data !== true) proof = `${data}; to allow that, give it the annotation ${DELETE_CONTENTS}: "true"`
     }
     const context = { owner, scripts, config: plan.config, deletesChildren: options.deleteChildren }
     const draft = await draftFor(item, current, { strategy: proof === true ? wanted : 'apply', tenure }, context)

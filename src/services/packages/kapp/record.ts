@@ -33,7 +33,7 @@ export function recordIn(configMap: KubeObject | undefined): RecordSpec | undefi
 export const formerRecordName = (name: string): string => `${name}-ctrl`
 
 /** Whether a ConfigMap with the label `IS_HISTORY` belongs to a record. A long name is cut short in the history's own. */
-export function isHistoryOf(record: string, { metadata }: Pick<KubeObject, 'metadata'>): boolean {
+export function isHistoryOf(record: string, metadata: Pick<KubeObject['metadata'], 'name' | 'labels'>): boolean {
   const prefix = `${record}-change-`
   const named = metadata.labels?.['kapp.k14s.io/app-change-app']
   return named === record || (metadata.name.startsWith(prefix) && !/[.-]/.test(metadata.name.slice(prefix.length)))
@@ -46,7 +46,7 @@ export function historyCollector(records: readonly string[]): [Found[], (change:
   const history: Found[] = []
   const budget = new SearchBudget("of kapp's history")
   function visit(change: KubeObject): void {
-    const isOurs = records.some((record) => isHistoryOf(record, change))
+    const isOurs = records.some((record) => isHistoryOf(record, change.metadata))
     budget.countObject(change, isOurs)
     if (isOurs) history.push({ name: change.metadata.name, uid: change.metadata.uid })
   }
