@@ -161,6 +161,7 @@ describe('lookup', () => {
     await t.app(spec(`${usualPassword}{{ lookup "kappctrl.k14s.io/v1alpha1" "App" "a" "b" }}`))
     await t.failed('lookup of App a/b: apps.kappctrl.k14s.io "b" is forbidden')
     starting.undo()
+    await t.annotate(App, 'packages.kube-deputy.dev/adopt')
     await t.app(spec(usualPassword))
     await t.succeeded()
     expect((await cluster.client.get(Secret, there.key('db'))).data).toEqual({ password: btoa('old') })

@@ -8,10 +8,13 @@ export const SHORT = 4
 
 /** Searching more would hold up other Apps. */
 const MOST_BYTES = 4 << 20
-const MOST_VALUES = 100_000
+const MOST_VALUES = 300_000
+const MOST_SYMBOLS = 1000
+/** Past this many characters searched, whatever may be a value counts as one. */
+const MOST_SEARCHED = 64 << 20
 
 /** The escapes of JSON, YAML, Go, URLs and HTML. */
-export const ESCAPE = /\\{1,8}(?:u[\da-f]{4}|x[\da-f]{2}|[^])|(?:%[\da-f]{2})+|&(?:#\d{2,3}|amp|lt|gt|quot);/gi
+export const ESCAPE = /\\{1,8}(?:u[\da-f]{4}|x[\da-f]{2}|[^])|(?:%[\da-f]{2}){1,99}|&(?:#\d{2,3}|amp|lt|gt|quot);/gi
 
 export function unescaped(escape: string): string {
   if (escape.startsWith('%')) return Buffer.from(escape.replaceAll('%', ''), 'hex').toString()
@@ -34,6 +37,8 @@ export class KnownValues {
   /** Those that are mostly punctuation, as they are. */
   readonly symbols = new Set<string>()
   readonly #words: string
+  readonly #vocabulary = new Set<string>()
+  #searched = 0
   readonly #letters: string
   /** One bit for the hash of each run, which spares nearly every search. */
   readonly #filter: Uint8Array
@@ -46,11 +51,12 @@ export class KnownValues {
     for (const content of contents) {
       for (const value of valuesIn(content)) {
         if (++count > MOST_VALUES) return undefined
-        if (!known.includes(value.replace(/^["'](.*)["']$/, '$1')))
+        if (value && !known.includes(value.replace(/^["'](.*)["']$/, '$1')))
           values.add(value).add(value.replace(ESCAPE, unescaped))
       }
     }
-    return new KnownValues(values)
+    const found = new KnownValues(values)
+    return found.symbols.size > MOST_SYMBOLS ? undefined : found
   }
 
   private constructor(values: ReadonlySet<string>) {
@@ -62,11 +68,12 @@ export class KnownValues {
       if (letters.length < SHORT && bare.length >= SHORT && /[^\w\s."'-]/.test(bare)) this.symbols.add(bare)
       if (letters.length < 2) continue
       this.wholes.add(letters)
+      for (const word of words) this.#vocabulary.add(word)
       lines.push(` ${words.join(' ')} `)
     }
     this.#words = lines.join('\n')
     this.#letters = [...this.wholes].filter(({ length }) => length >= RUN).join('\n')
-    this.#filter = new Uint8Array(this.#letters.length * 8 + 1)
+    this.#filter = new Uint8Array(this.#letters.length * 8 + 1024)
     for (let at = 0; at + RUN <= this.#letters.length; at++) {
       const hash = hashAt(this.#letters, at)
       this.#filter[(hash >>> 3) % this.#filter.length]! |= 1 << (hash & 7)
@@ -76,11 +83,26 @@ export class KnownValues {
   hasRun(letters: string, start: number): boolean {
     const hash = hashAt(letters, start)
     const mayHave = (this.#filter[(hash >>> 3) % this.#filter.length] ?? 0) & (1 << (hash & 7))
-    return mayHave !== 0 && this.#letters.includes(letters.slice(start, start + RUN))
+    return mayHave !== 0 && this.#search(this.#letters, letters.slice(start, start + RUN))
+  }
+
+  /** Whether some of these words in a row are a whole value. */
+  hasWholeAmong(words: readonly string[]): boolean {
+    return words.some((_, start) =>
+      words.slice(start).some((_, more) => this.wholes.has(words.slice(start, start + more + 1).join(''))),
+    )
   }
 
   /** Whether a value has these words in a row. If they were cut, the last need only start one. */
   hasWords(words: readonly string[], isCut = false): boolean {
-    return this.#words.includes(` ${words.join(' ')}${isCut ? '' : ' '}`)
+    const mayHave = words.slice(0, isCut ? -1 : undefined).every((word) => this.#vocabulary.has(word))
+    return mayHave && this.#search(this.#words, ` ${words.join(' ')}${isCut ? '' : ' '}`)
+  }
+
+  #search(text: string, part: string): boolean {
+    if (this.#searched > MOST_SEARCHED) return true
+    const at = text.indexOf(part)
+    this.#searched += at < 0 ? text.length : at
+    return at >= 0
   }
 }

@@ -99,3 +99,11 @@ test('leaves no six characters of a password, however it is saved and quoted', (
 test('says only where the fault is when there is too much to search for', () => {
   expect(redactor('x'.repeat(5 << 20))('a.yaml:3: bad "value"')).toMatch(/^\[withheld.*\] a\.yaml:3$/)
 })
+
+test("keeps an object's name that a value only mentions, an annotation's, and the names in a kubeconfig", () => {
+  const kubeconfig = 'contexts:\n- name: production\nclusters: []\nusers:\n- name: admin\n  user:\n    token: hunter'
+  const redact = redactor('url: http://shop-long-registry:5000\nby: kube-deputy\ndb: orders-database', kubeconfig)
+  const message = 'Service retail/shop-long-registry in production: admin may add packages.kube-deputy.dev/adopt'
+  expect(redact(message)).toBe(message)
+  expect(redact('Service retail/orders-database, hunter')).toBe('Service retail/[redacted], [redacted]')
+})

@@ -16,6 +16,11 @@ const spanOf = ({ 0: text, index }: RegExpExecArray): Span => [index, index + te
 const PLACE =
   /(?<![\w./-])[\w./-]+\.(?:ya?ml|json|tpl|txt|star|cue)\b(?::\d{1,6}\b){0,2}|\b(?:line|column|document) \d{1,6}\b|(?<=^ {0,12}|: \| )\d{1,6} \|/gim
 
+/** An object, as in `Deployment shop/web`. A value that mentions it, such as its URL, does not make its name a secret. */
+const OBJECT = /\b[A-Z]\w{1,62} [a-z\d-]{1,63}\/[a-z\d.:-]{1,63}/g
+/** Messages name these as the way out of a refusal. */
+const ANNOTATION = /\b(?:packages\.)?kube-deputy\.dev\/[a-z-]+|\bkapp\.k14s\.io\/[a-z-]+/g
+
 /** The letters and digits of a text, each with where it came from and whether a word starts there. */
 function lettersOf(text: string, withEscapes: boolean): { letters: string; spans: Span[]; starts: boolean[] } {
   const found = { letters: '', spans: [] as Span[], starts: [] as boolean[] }
@@ -116,10 +121,16 @@ function joined(text: string, spans: readonly Span[]): Span[] {
 }
 
 function redactAll(text: string, known: KnownValues, names: readonly string[]): string {
-  const places = [...text.matchAll(PLACE)].map(spanOf)
-  const isKept = ([start, end]: Span): boolean =>
-    names.includes(text.slice(start, end)) ||
-    (end - start < LONGEST_IN_PLACE && places.some(([from, to]) => from <= start && end <= to))
+  const within = (pattern: RegExp): ((span: Span) => boolean) => {
+    const found = [...text.matchAll(pattern)].map(spanOf)
+    return ([start, end]) => found.some(([from, to]) => from <= start && end <= to)
+  }
+  const [inPlace, inObject, inAnnotation] = [within(PLACE), within(OBJECT), within(ANNOTATION)]
+  const isKept = (span: Span): boolean => {
+    const part = text.slice(...span)
+    if (names.includes(part) || inAnnotation(span) || (part.length < LONGEST_IN_PLACE && inPlace(span))) return true
+    return inObject(span) && !known.hasWholeAmong(wordsOf(part))
+  }
   const spans = joined(text, [...runsIn(text, known), ...fragmentsIn(text, known), ...encodedIn(text, known)])
   let [result, done] = ['', 0]
   for (const [start, end] of spans.filter((span) => !isKept(span))) {

@@ -43,3 +43,17 @@ test('keeps a checksum only while the configuration is as it was, and finds list
     { metadata: render('1', 'two')[1].metadata, env: [{ value: '0' }] },
   ])
 })
+
+test('a checksum that lookups have made constant stays, if that is asked for', async () => {
+  const pod = (sum: string) => ({
+    kind: 'Pod',
+    metadata: { annotations: { 'checksum/a': sum.repeat(64), commit: sum.repeat(40) } },
+  })
+  const fresh = [documentOf(pod('1'))]
+  const kept = async (options) => (await keepGenerated(fresh, fresh, async () => pod('0'), options))[0].value
+  expect(await kept({})).toEqual(pod('1'))
+  expect((await kept({ allChecksums: true })).metadata.annotations).toEqual({
+    'checksum/a': '0'.repeat(64),
+    commit: '1'.repeat(40),
+  })
+})

@@ -51,6 +51,8 @@ const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toStrin
 const isChecksum = (steps: Steps, value: unknown): boolean =>
   steps.at(-2) === 'annotations' && typeof value === 'string' && /^[\da-f]{40,}$/.test(value)
 
+const CHECKSUM_KEY = /checksum|hash/i
+
 const isConfiguration = ({ kind }: JsonObject): boolean => kind === 'Secret' || kind === 'ConfigMap'
 
 /** Gives an object as it was before. `again` is the same object in the second render, whose name may differ. */
@@ -63,11 +65,15 @@ export function isNamedLike(name: unknown, fresh: unknown, again: unknown): bool
   return parts.length === a.length && a.every((part, index) => part !== b[index] || part === parts[index])
 }
 
-/** The documents of `fresh`, with each generated value as it was before. */
+/**
+ * The documents of `fresh`, with each generated value as it was before. Checksums stay too, unless a Secret or ConfigMap
+ * changes. With `allChecksums` so do those that are the same in both renders: before, they may have been of random text.
+ */
 export async function keepGenerated(
   fresh: readonly HelmDocument[],
   again: readonly HelmDocument[],
   findBefore: FindBefore,
+  { allChecksums = false } = {},
 ): Promise<HelmDocument[]> {
   const findAgain = finderOf(again)
   const edited: { document: HelmDocument; kept: JsonObject; checksums: Steps[] }[] = []
@@ -77,14 +83,21 @@ export async function keepGenerated(
     const twin = findAgain(own)?.value ?? again[index]?.value
     const other = twin && twin.kind === own.kind ? normal(twin) : own
     const places = differences(own, other)
-    const found = places.length > 0 || isConfiguration(own) ? await findBefore(own, other) : undefined
+    const hasChecksums = allChecksums && CHECKSUM_KEY.test(document.text)
+    const found = places.length > 0 || hasChecksums || isConfiguration(own) ? await findBefore(own, other) : undefined
     const before = isRecord(found) ? normal(found) : undefined
-    const valueFor = (steps: Steps): unknown =>
-      keptValue(own.kind, steps, valueAt(own, steps), valueAt(other, steps), counterpart(own, before, steps))
-    const kept = places.reduce((value, steps) => withValueAt(value, steps, valueFor(steps)), own)
+    const fixed = (hasChecksums ? differences(own, before) : []).filter((steps) =>
+      CHECKSUM_KEY.test(String(steps.at(-1))),
+    )
+    const checksums = [...places, ...fixed].filter((steps) => isChecksum(steps, valueAt(own, steps)))
+    const valueFor = (steps: Steps): unknown => {
+      const [value, old] = [valueAt(own, steps), counterpart(own, before, steps)]
+      return checksums.includes(steps) ? (old ?? value) : keptValue(own.kind, steps, value, valueAt(other, steps), old)
+    }
+    const kept = [...places, ...checksums].reduce((value, steps) => withValueAt(value, steps, valueFor(steps)), own)
     const data = before && isConfiguration(own) && isRecord(kept.data) ? Object.entries(kept.data) : []
     isReconfigured ||= data.some(([key, value]) => value !== childOf(before?.data, key))
-    edited.push({ document, kept, checksums: places.filter((steps) => isChecksum(steps, valueAt(own, steps))) })
+    edited.push({ document, kept, checksums })
   }
   return edited.map(({ document, kept, checksums }) => {
     const renewed = isReconfigured ? checksums : []

@@ -132,7 +132,7 @@ function renderAnew(
     const findBefore = earlier ? !areEqual(documents, before) && findAmong(before) : history?.findDeployed
     if (findBefore) {
       await setTimeout(NEXT_SECOND_MS, undefined, { signal: context.signal })
-      documents = await keepGenerated(documents, (await run()).documents, findBefore)
+      documents = await keepGenerated(documents, (await run()).documents, findBefore, { allChecksums: !earlier })
     }
     documents = [...documents, ...(await madeOnce(documents, before, lookups, run))]
     // Written another way, the same objects would be stored again.
