@@ -1,8 +1,10 @@
+import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { connect } from 'kube-deputy'
 import { ConfigMap, Secret, ServiceAccount } from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { READ, rule, settled, useCluster } from '../support/cluster.js'
 
 const hub = useCluster()
@@ -176,4 +178,24 @@ test('a kubeconfig may name loopback only where the hub is on loopback, or the m
   expect(way.proxy.requests).toEqual([])
   await copier(way, { client, clusters: { allowAddresses: ['127.0.0.1'] } })
   await eventually(async () => (await way.copied('a')) === '1')
+})
+
+test("the operator's proxy still carries a kubeconfig, and is not asked for a refused address", async () => {
+  const asked: string[] = []
+  const proxy = createServer().on(
+    'connect',
+    ({ url }, socket) => (asked.push(url), socket.end('HTTP/1.1 403 No\r\n\r\n')),
+  )
+  await once(proxy.listen(0, '127.0.0.1'), 'listening')
+  for (const name of ['NO_PROXY', 'no_proxy']) vi.stubEnv(name, '')
+  vi.stubEnv('HTTPS_PROXY', `http://127.0.0.1:${proxy.address().port}`)
+  onTestFinished(() => (vi.unstubAllEnvs(), void proxy.close()))
+  const original = readFileSync(spoke.cluster.kubeconfig, 'utf8')
+  await inRun(await hub.cluster.createNamespace(), async (_, ctx) => {
+    const version = (host: string) =>
+      ctx.cluster({ kubeconfig: original.replace('127.0.0.1', host) }).request({ path: '/version' })
+    await expect(version('spoke.test')).rejects.toThrow('403')
+    await expect(version('0.0.0.0')).rejects.toThrow('0.0.0.0 is a loopback address')
+  })
+  expect(new Set(asked)).toEqual(new Set([`spoke.test:${new URL(spoke.cluster.url).port}`]))
 })

@@ -75,7 +75,7 @@ test("fails with Helm's own words, and takes a name for a name", async () => {
   await expect(helm({}, { valuesFrom: [{ path: '../values.yaml' }] })).rejects.toThrow('leaves its directory')
 })
 
-test('validates values, unless that would make Helm fetch a schema', async () => {
+test('validates values, but for the parts that would make Helm fetch a schema', async () => {
   await expect(helm({ 'values.schema.json': '{"required": ["host"]}' })).rejects.toThrow('host')
 
   const { url, seen } = await serve(filesHandler({ 'schema.json': '{}' }))
@@ -83,7 +83,16 @@ test('validates values, unless that would make Helm fetch a schema', async () =>
   const { notes } = await helm({
     'charts/db.tgz': tgzOf({ 'db/Chart.yaml': chartYaml('db'), 'db/values.schema.json': schema }),
   })
-  expect(notes.join()).toContain('not validated, because charts/db/values.schema.json refers to other documents')
+  expect(notes.join()).toContain(
+    'not validated in full, because charts/db/values.schema.json refers to other documents',
+  )
+  const remote = { $ref: `${url}/schema.json`, type: 'string' }
+  const checked = (values: string, more: object) =>
+    helm({ 'values.yaml': values, 'values.schema.json': JSON.stringify({ required: ['host'], ...more }) })
+  await expect(checked('pod: {a: 1}', { properties: { pod: remote } })).rejects.toThrow('host')
+  for (const more of [{ properties: { pod: remote } }, { not: remote }, { $schema: `${url}/schema.json` }]) {
+    expect((await checked('pod: {a: 1}\nhost: a', more)).notes).toHaveLength(1)
+  }
   expect(seen.connections).toBe(0)
 })
 

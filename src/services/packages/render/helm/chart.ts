@@ -1,13 +1,11 @@
 import { join } from 'node:path'
 import { create } from 'tar'
-import { isRecord } from '../../../../core/json.js'
 import { PackageError } from '../../errors.js'
 import { LIMITS } from '../../limits.js'
 import type { Sandbox } from '../../sandbox.js'
 import { unpack } from '../../source/archive.js'
 import { checkSize, parentsOf, subtree, type Tree, TreeBuilder } from '../../source/tree.js'
 import { type Room, roomFor } from '../../step.js'
-import { decodeText } from '../yaml.js'
 
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
 
@@ -53,32 +51,4 @@ export async function writeChart(sandbox: Sandbox, original: Tree, expanded: Tre
     const file = join(sandbox.root, 'chart', archive)
     await create({ gzip: { level: 1 }, cwd: join(sandbox.root, 'packed'), file }, [String(index)])
   }
-}
-
-const BUILT_IN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/
-
-function refersOutside(schema: unknown): boolean {
-  const pending = [schema]
-  for (const node of pending) {
-    if (Array.isArray(node)) for (const item of node) pending.push(item)
-    for (const [key, value] of isRecord(node) ? Object.entries(node) : []) {
-      if (typeof value !== 'string') pending.push(value)
-      else if (/^\$(ref|dynamicRef|recursiveRef)$/.test(key) && !value.startsWith('#')) return true
-      else if (key === '$schema' && !BUILT_IN_DRAFT.test(value)) return true
-    }
-  }
-  return false
-}
-
-/** A values schema whose references Helm would follow, to any URL or local file. */
-export function findOutwardSchema(chart: Tree): string | undefined {
-  for (const [path, content] of chart) {
-    if (!/(^|\/)values\.schema\.json$/i.test(path)) continue
-    try {
-      if (refersOutside(JSON.parse(decodeText(content)))) return path
-    } catch {
-      throw new PackageError(`"${path}" is not valid JSON`)
-    }
-  }
-  return undefined
 }

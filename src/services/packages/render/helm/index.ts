@@ -20,7 +20,7 @@ import type { NamedFile } from '../manifests.js'
 import { skippedNotes } from '../skipped.js'
 import type { Rendered } from '../step.js'
 import { type RenderInput, valuesFiles } from '../values.js'
-import { expandSubcharts, findOutwardSchema, writeChart } from './chart.js'
+import { expandSubcharts, writeChart } from './chart.js'
 import {
   documentOf,
   finderOf,
@@ -34,6 +34,7 @@ import { areEqual, type FindBefore, isNamedLike, keepGenerated } from './generat
 import { type Asked, Lookups } from './lookups.js'
 import { readCapabilities, template } from './program.js'
 import type { Release } from './release.js'
+import { confineSchemas } from './schema.js'
 
 export { type FindBefore, isNamedLike } from './generated.js'
 export type { History, Release } from './release.js'
@@ -51,14 +52,14 @@ interface Job {
 export async function runHelm(step: HelmStep, input: RenderInput, context: StepContext): Promise<Rendered> {
   const { app, history } = input
   const original = subtree(input.files, cleanPath(step.path ?? ''))
-  const chart = await expandSubcharts(original, context)
+  const { chart, changed } = confineSchemas(await expandSubcharts(original, context))
   if (!chart.has('Chart.yaml')) {
     const found = [...input.files.keys()].find((path) => /(^|\/)Chart\.yaml$/.test(path))
     throw new PackageError(`there is no Chart.yaml in "${step.path ?? '.'}"${found ? `, but there is ${found}` : ''}`)
   }
   const values = await valuesFiles(step.valuesFrom, input)
-  const outwardSchema = findOutwardSchema(chart)
-  if (outwardSchema) input.warn?.(`values were not validated, because ${outwardSchema} refers to other documents`)
+  if (changed.length > 0)
+    input.warn?.(`values were not validated in full, because ${someOf(changed)} refers to other documents`)
   const version = step.kubernetesVersion && (step.kubernetesVersion.version || (await askCluster(input, 'version')))
   const apis = step.kubernetesAPIs && (step.kubernetesAPIs.groupVersions ?? (await askCluster(input, 'groupVersions')))
   const capabilityFlags = [
@@ -71,7 +72,6 @@ export async function runHelm(step: HelmStep, input: RenderInput, context: StepC
     `--namespace=${namespace}`,
     ...values.map(([file]) => `--values=values/${file}`),
     ...capabilityFlags,
-    ...(outwardSchema ? ['--skip-schema-validation'] : []),
     '--',
     name,
     './chart',
