@@ -5,7 +5,7 @@ import { stateOf } from '../src/services/packages/status.js'
 import type { Bench, Row, Scenario, Target, Unit } from './harness/types.js'
 import { counted } from './harness/work.js'
 import { checkInstalls, createInstalls, PACKAGES, shortenSyncPeriods } from './packages/installs.js'
-import { type Sources, startSources } from './soak/workloads/sources.js'
+import { type Sources, startSources } from '../test/soak/workloads/sources.js'
 
 const COUNTERS = ['cpu', 'requests', 'writes', 'statusWrites', 'fetches', 'layers', 'syncs'] as const
 

@@ -8,7 +8,7 @@ import { OWNER_LABEL } from '../../src/services/packages/deploy/ownership.js'
 import { Package, PackageInstall } from '../../src/services/packages/kinds.js'
 import { GLOBAL_NAMESPACE } from '../../src/services/packages/service.js'
 import { inParallel } from '../harness/work.js'
-import type { Sources } from '../soak/workloads/sources.js'
+import type { Sources } from '../../test/soak/workloads/sources.js'
 
 export const PACKAGES = Array.from({ length: 10 }, (_, index) => `shop-${index}`)
 

@@ -2,7 +2,7 @@ import type { Client, KubeObject, UntypedObject } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
 import type { TestCluster } from 'kube-deputy/testing'
 import { APPS_GROUP, PlacementBinding, PlacementRule, POLICY_GROUP } from '../../../src/services/policies/api.js'
-import type { Program } from '../../harness/program.js'
+import type { Program } from '../../../bench/harness/program.js'
 
 export const EAST = 'east'
 export const WEST = 'west'

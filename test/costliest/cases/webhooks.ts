@@ -7,7 +7,7 @@ import { connect as connectTls } from 'node:tls'
 import { ServiceAccount } from 'kube-deputy/kinds'
 import type { TestCluster } from 'kube-deputy/testing'
 import { issueAuthority, issueLeaf } from '../../../src/webhook/certificates/issue.js'
-import { freePort, inParallel } from '../../harness/work.js'
+import { freePort, inParallel } from '../../../bench/harness/work.js'
 import type { Case, Suite } from '../types.js'
 import { connectionCases, type Dialer } from './connections.js'
 

@@ -1,4 +1,4 @@
-import { median } from '../harness/statistics.js'
+import { median } from '../../bench/harness/statistics.js'
 import type { Reading } from './fleet/replica.js'
 
 const MIB = 2 ** 20

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { type BundleRegistry, serveBundle } from '../../../src/tools/dev/registry.js'
-import { gitBackend } from '../../../test/support/git-backend.js'
+import { gitBackend } from '../../support/git-backend.js'
 
 /** Puts manifests where an App can fetch them. Each method replaces what a name had, and gives the entry of `fetch`. */
 export interface Sources {

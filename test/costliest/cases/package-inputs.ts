@@ -6,7 +6,7 @@ import { Header, Pax } from 'tar'
 import { marked, IDENTITY_ANNOTATION, identityOf, ownerFor } from '../../../src/services/packages/deploy/ownership.js'
 import { App, Package } from '../../../src/services/packages/kinds.js'
 import { LIMITS } from '../../../src/services/packages/limits.js'
-import { inParallel } from '../../harness/work.js'
+import { inParallel } from '../../../bench/harness/work.js'
 import { answeredWith } from './remote-server.js'
 
 /** Serves a body on loopback under a path, and gives its URL. */

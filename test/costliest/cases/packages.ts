@@ -7,7 +7,7 @@ import { ConfigMap } from 'kube-deputy/kinds'
 import { ensureHelm, type TestCluster } from 'kube-deputy/testing'
 import { crds } from '../../../src/services/packages/crds.js'
 import { App } from '../../../src/services/packages/kinds.js'
-import type { Program } from '../../harness/program.js'
+import type { Program } from '../../../bench/harness/program.js'
 import type { Case, Suite } from '../types.js'
 import { type Input, INPUTS } from './package-inputs.js'
 

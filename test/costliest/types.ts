@@ -1,5 +1,5 @@
 import type { TestCluster } from 'kube-deputy/testing'
-import type { Program } from '../harness/program.js'
+import type { Program } from '../../bench/harness/program.js'
 
 /** One input, and what the service must make of it. */
 export interface Case<Stage> {

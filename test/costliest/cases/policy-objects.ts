@@ -12,7 +12,7 @@ import {
 import { AnsibleJob, PolicyAutomation } from '../../../src/services/policies/automation/api.js'
 import { KEY_SECRET } from '../../../src/services/policies/encryption.js'
 import { refusalOf } from '../../../src/services/policies/status/root.js'
-import { inParallel } from '../../harness/work.js'
+import { inParallel } from '../../../bench/harness/work.js'
 import type { Case } from '../types.js'
 import { bind, EAST, hub, outcomeOf, specOf, type Stage, times, WEST } from './policy-stage.js'
 

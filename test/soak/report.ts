@@ -1,4 +1,4 @@
-import { median } from '../harness/statistics.js'
+import { median } from '../../bench/harness/statistics.js'
 import { LEAST_READINGS, MEASURES, trends } from './growth.js'
 import type { Journal } from './journal.js'
 import { faultCount, type Results } from './run.js'

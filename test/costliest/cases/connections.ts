@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import type { ClientHttp2Session, Settings } from 'node:http2'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { TLSSocket } from 'node:tls'
-import { inParallel } from '../../harness/work.js'
+import { inParallel } from '../../../bench/harness/work.js'
 import type { Case } from '../types.js'
 
 export interface Dialer {
