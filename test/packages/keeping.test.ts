@@ -290,6 +290,21 @@ describe('provably unwanted', () => {
   })
 })
 
+test('an error whose write got no reply does not outlast the next success', async () => {
+  const t = await tenant()
+  await t.deploy([settings('a', {}, { v: '1' })])
+  const apps = { resource: 'apps', subresource: 'status' }
+  proxy.hold({ stage: 'events', match: { resource: 'apps' } })
+  proxy.fail(500, { match: { verb: 'patch', name: 'a' }, times: 1 })
+  const lost = proxy.hold({ stage: 'response', match: apps, times: 1 })
+  await cluster.client.patch(ConfigMap, t.key('a'), { data: { v: 'drifted' } })
+  await t.failed('ConfigMap')
+  proxy.disconnect(apps)
+  lost.undo()
+  await eventually(async () => expect(await t.data('a')).toEqual({ v: '1' }))
+  expect(await t.succeeded()).not.toHaveProperty('usefulErrorMessage')
+})
+
 describe('containers', () => {
   test('a namespace and a CRD go if only the App and Kubernetes have put things in them', async () => {
     const t = await tenant()

@@ -47,6 +47,8 @@ export interface Sync {
 export interface AppMemory {
   /** As last read or written, without the inventory. */
   status: AppStatus
+  /** What writes without a reply may have put in the status, though the cache does not show it yet. */
+  unanswered?: AppStatus | undefined
   phase: Phase<Sync>
   /** The last good render, which outlasts a failed fetch so that it is not made again without need. */
   render: Render | undefined

@@ -42,8 +42,11 @@ export interface AppTarget extends Target {
 /** Merges fields into the status, and writes it if that changes it. `undefined` removes a field. */
 export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promise<void> {
   const status = JSON.parse(JSON.stringify({ ...memory.status, ...fields })) as AppStatus
-  if (isDeepStrictEqual(status, memory.status)) return
-  await replaceStatus(ctx, memory.status, status)
+  const { unanswered } = memory
+  if (!unanswered && isDeepStrictEqual(status, memory.status)) return
+  memory.unanswered = { ...unanswered, ...status }
+  await replaceStatus(ctx, { ...memory.status, ...unanswered }, status)
+  memory.unanswered = undefined
   memory.status = status
 }
 

@@ -19,6 +19,8 @@ export interface RepositorySync {
 export interface RepositoryMemory {
   /** As last read or written. */
   status: Status
+  /** What writes without a reply may have put in the status, though the cache does not show it yet. */
+  unanswered?: Status | undefined
   phase: Phase<RepositorySync>
   render: Render | undefined
   /** Set while the CRD is that of a release whose repositories had only a condition. */
@@ -38,9 +40,11 @@ export async function report(
   fields: Status,
 ): Promise<void> {
   const status = JSON.parse(JSON.stringify({ ...memory.status, ...fields })) as Status
-  if (isDeepStrictEqual(status, memory.status)) return
+  const { unanswered } = memory
+  if (!unanswered && isDeepStrictEqual(status, memory.status)) return
+  memory.unanswered = { ...unanswered, ...status }
   try {
-    await replaceStatus(ctx, memory.status, status)
+    await replaceStatus(ctx, { ...memory.status, ...unanswered }, status)
     if (status.fetch) memory.hasOldCrd = false
   } catch (error) {
     if (!(error instanceof ApiError && error.message.includes('not declared in schema'))) throw error
@@ -48,5 +52,6 @@ export async function report(
     memory.hasOldCrd = true
     await ctx.applyStatus(commonStatus.parse(status))
   }
+  memory.unanswered = undefined
   memory.status = status
 }
