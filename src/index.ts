@@ -56,6 +56,7 @@ export {
   UnknownKindError,
   isRefusal,
 } from './core/errors.js'
+export { heapBytes } from './core/memory.js'
 export type { Logger } from './core/logger.js'
 export type {
   AccountKey,
@@ -72,7 +73,7 @@ export type {
 } from './core/object.js'
 export { keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
-export type * from './controller/types.js'
+export type * from './controller/api/index.js'
 export { createManager } from './controller/index.js'
 export { type Resource, type ResourceObject, type ResourceOptions, defineResource } from './resource/define-resource.js'
 export { migrateStorage } from './resource/versions/migrate.js'

@@ -3,7 +3,7 @@ import { type Clock, systemClock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
 import type { AccountKey, Kind } from '../core/object.js'
 import { createLogger, levelFromEnv } from '../support/logger.js'
-import type { ObjectPool } from './budget/object-pool.js'
+import type { ObjectPool } from './charges/object-pool.js'
 import type { CacheOptions } from './types.js'
 
 /** What all background work against one server needs. */

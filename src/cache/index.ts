@@ -7,10 +7,11 @@
  * - A read takes its hold before it looks, so no change is lost between the two.
  * - What cannot be read is an error, never "absent" or "empty".
  * - A read watches no more than it asked for, and nothing is shared between identities.
- * - Outside informers, an identity keeps one copy of each version, and a read that would pass a byte limit fails.
+ * - Outside informers, an identity keeps one copy of each version.
+ * - A store charges the ledger for what it keeps. A read that does not fit fails, and so do reads of an informer's
+ *   object that does not.
  * - Objects are frozen.
  */
-export { CacheBudget, checkByteLimit } from './budget/budget.js'
 export { type Environment, environmentOf } from './environment.js'
 export { type DeclaredInformer, isInformer } from './informer/informer.js'
 export { type Child } from './on-demand/children.js'

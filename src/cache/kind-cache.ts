@@ -83,7 +83,7 @@ export class KindCache {
   namespaceChanged(namespace: string): void {
     if (!this.namespaced) return
     this.closeOnDemand(new NamespaceNotWatchedError(namespace), namespace === OTHERS ? undefined : namespace)
-    for (const informer of this.informers) informer.plan(namespace)
+    for (const informer of this.informers) informer.namespaceChanged(namespace)
   }
 
   /** Starts afresh if the kind's CRD has come back with another scope, since keys and paths then differ. */

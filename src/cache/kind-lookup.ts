@@ -1,7 +1,7 @@
 import type { ApiResource } from '../client/index.js'
 import { DeputyError, toError } from '../core/errors.js'
 import type { Kind } from '../core/object.js'
-import type { FailedReads } from './budget/failed-reads.js'
+import type { FailedReads } from './charges/failed-reads.js'
 import { SyncState } from './store/sync-state.js'
 import type { WatchEnvironment } from './environment.js'
 import { Dependency, type Tracker } from '../tracking/dependencies.js'
@@ -41,7 +41,7 @@ export class KindLookup {
   }
 
   private get failed(): FailedReads {
-    return this.environment.pool.options.budget.failed
+    return this.environment.pool.failed
   }
 
   /** Apart from that of closed watches, so that unknown kinds never make a read of a known one fail. */

@@ -4,8 +4,8 @@ import { DeputyError } from '../core/errors.js'
 import { ensure } from '../core/maps.js'
 import { type AccountKey, type Kind, type KubeObject, type ObjectKey, isFullyDeleted } from '../core/object.js'
 import type { Change, Dependent } from '../tracking/dependencies.js'
-import { CacheBudget } from './budget/budget.js'
-import { ObjectPool } from './budget/object-pool.js'
+import { Ledger } from '../tenancy/index.js'
+import { ObjectPool } from './charges/object-pool.js'
 import { type WatchEnvironment, environmentOf } from './environment.js'
 import { type DeclareOptions, type DeclaredInformer, SharedInformer } from './informer/informer.js'
 import { KindCache } from './kind-cache.js'
@@ -23,7 +23,9 @@ export interface ScopedCacheOptions extends CacheOptions {
   /** The field managers whose applies can be skipped. Names may be added later. */
   readonly fieldManagers?: ReadonlySet<string> | undefined
   /** Shared by all identities of a manager. Default: no limit. */
-  readonly budget?: CacheBudget | undefined
+  readonly ledger?: Ledger | undefined
+  /** Who pays for every read. Default: the account's namespace, or else the namespace that is read. */
+  readonly tenant?: string | undefined
   /** Shared by all identities of a manager on one server. */
   readonly heldNames?: Map<string, number> | undefined
   /** For an account. Default: no limit. */
@@ -81,10 +83,10 @@ export class ScopedCache {
 
   constructor(private readonly options: ScopedCacheOptions) {
     const { namespaceSelector, labels, fields, transform, account, metadataOnly } = options
-    const { budget = new CacheBudget(), maxAccountBytes: maxBytes = Infinity } = options
+    const { ledger = new Ledger(), tenant = account?.namespace, maxAccountBytes: maxBytes = Infinity } = options
     const shared = environmentOf(options)
     const environment = (this.environment = {
-      pool: new ObjectPool({ budget, maxBytes, account, clock: shared.clock, logger: shared.logger }),
+      pool: new ObjectPool({ ledger, tenant, maxBytes, account, clock: shared.clock, logger: shared.logger }),
       watchTimeoutMs: () => options.watchTimeoutMs?.() ?? jitter(WATCH_TIMEOUT_MS, 1, 2),
       watches: new Set(),
       account,

@@ -1,7 +1,7 @@
 import type { Abortable, Client, Query, Reader } from '../client/index.js'
 import type { Clock } from '../core/clock.js'
 import type { Logger } from '../core/logger.js'
-import type { Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { Kind, KubeObject, ObjectKey, ObjectMeta, UntypedObject } from '../core/object.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
 
 /** What to watch and what to keep. Each setting takes the most specific value given; selectors never merge. */
@@ -22,6 +22,8 @@ export interface InformerOptions<T, U = T> extends WatchSettings<T, U> {
   readonly metadataOnly?: boolean | undefined
   /** Default false: `managedFields` is dropped. */
   readonly keepManagedFields?: boolean | undefined
+  /** The bytes that your program keeps because of an object, where that can be far more than the object. Default 0. */
+  readonly weigh?: ((object: NoInfer<U> & KubeObject) => number) | undefined
   /** Each function gives the values under which `list({ index })` finds an object. */
   readonly indexes?:
     Readonly<Record<string, (object: NoInfer<U> & KubeObject) => string | readonly string[] | undefined>> | undefined
@@ -40,6 +42,12 @@ export type InformerEvent<T> =
   | { readonly type: 'update'; readonly object: T; readonly previous: T }
   /** `unwatched` means that the object's namespace left the set; the object itself may still exist. */
   | { readonly type: 'delete'; readonly object: T; readonly unwatched: boolean }
+
+/** An object that exists, and is not cached because it does not fit or its transform threw `CacheLimitError`. */
+export interface Refusal {
+  readonly metadata: Pick<ObjectMeta, 'namespace' | 'name' | 'uid' | 'resourceVersion'>
+  readonly error: Error
+}
 
 export interface WatchStatus {
   /** Absent for a watch across all namespaces. */
@@ -85,6 +93,20 @@ export interface Informer<T extends KubeObject = UntypedObject> extends Kind<T> 
    * const onNode = pods.peekAll({ node: 'worker-1' })
    */
   peekAll(index?: Readonly<Record<string, string>>): T[]
+  /**
+   * Why an object may exist in a newer version than `peek` shows, or where `peek` shows none: it did not fit in memory.
+   *
+   * @example
+   * const isGone = !pods.peek(key) && !pods.refusalOf(key)
+   */
+  refusalOf(key: ObjectKey): Error | undefined
+  /**
+   * The refused objects of one namespace, or of all. It names up to a thousand for each.
+   *
+   * @example
+   * const names = pods.refusals('team-a').map(({ metadata }) => metadata.name)
+   */
+  refusals(namespace?: string): Refusal[]
   /**
    * Reads one object from the server and folds it in, unless the cache has moved past it meanwhile.
    *

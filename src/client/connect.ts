@@ -1,5 +1,6 @@
 import { systemClock } from '../core/clock.js'
 import { ConfigError } from '../core/errors.js'
+import { checkByteLimit } from '../core/memory.js'
 import { ApiClient } from './api/api-client.js'
 import { Discovery } from './api/discovery.js'
 import { type Surroundings, findConnection, processSurroundings } from './config/find-connection.js'
@@ -25,8 +26,7 @@ export function connect(options: ConnectOptions = {}): Client {
 export function connectIn(surroundings: Surroundings, options: ConnectOptions): ApiClient {
   const { clock = systemClock, fieldManager = 'kube-deputy', checkAddress, rateLimit, onWarning } = options
   const { pingAfterMs = 30_000, pingTimeoutMs = 15_000, requestTimeoutMs: timeoutMs = 70_000 } = options
-  const { maxReplyBytes = Infinity } = options
-  if (!(maxReplyBytes > 0)) throw new ConfigError('maxReplyBytes must be a number of bytes above 0')
+  const maxReplyBytes = checkByteLimit('maxReplyBytes', options.maxReplyBytes)
   if (rateLimit && !(rateLimit.perSecond > 0)) throw new ConfigError('rateLimit.perSecond must be above 0')
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url

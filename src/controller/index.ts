@@ -1,5 +1,6 @@
 /**
- * Runs. A key of a controller or task is a `WorkItem`, and one execution of it is a `Run`.
+ * Controllers. Imports point down these folders only: manager, observe, controllers, context, writes, runs, queue,
+ * leadership, clusters, api.
  *
  * - A key waits in the queue at most once and never runs twice at a time.
  * - What a run reads, applies, acts as or keeps replaces what the last run held. A change to any of it queues the key,
@@ -9,13 +10,13 @@
  * - One `Observer` makes all logs, metrics, spans, warnings and history of runs. None of them holds an object's values.
  * - `Cluster` holds all that belongs to an API server; the manager adds controllers, leadership and ports.
  * - An object in another cluster is never taken for one of the same name here.
- * - A run that waits for an unreachable cluster gives up its worker.
+ * - A run that waits, for a turn or for a server, does not keep other namespaces from a worker.
  */
 export { holdersOf } from './leadership/roster.js'
 export type { Activity } from './manager/activity.js'
 export { DEBUG_ANNOTATION, type DebugNote } from './manager/inspection.js'
 export { activityOf, createManager } from './manager/manager.js'
-export { causeText } from './observe/causes.js'
+export { causeText } from './runs/causes.js'
 export { targetText } from './observe/holds.js'
 export { writeText } from './observe/outcome.js'
-export type * from './types.js'
+export type * from './api/index.js'

@@ -105,7 +105,7 @@ export class NamespaceNotWatchedError extends DeputyError {
   }
 }
 
-/** A read would make the cache pass `maxCachedBytes`. It is tried again after a minute. */
+/** Something does not fit in its namespace's share of the manager's memory. It is tried again by itself. */
 export class CacheLimitError extends DeputyError {}
 
 /** The service account to act as does not exist. */

@@ -51,6 +51,8 @@ export type Subject =
   | { readonly type: 'kind'; readonly kind: Kind<KubeObject> }
   /** The set of namespaces that a cache covers. */
   | { readonly type: 'namespaces' }
+  /** Room in the ledger, or a turn for heavy work, that is awaited. */
+  | { readonly type: 'memory' | 'turn' }
   | { readonly type: 'cluster'; readonly name: string }
 
 export type UpdateFilter = (previous: never, current: never) => boolean
@@ -73,7 +75,7 @@ export interface Tracker {
 export type Verdict = 'matters' | 'ignored' | { readonly thrown: unknown }
 
 /** A filter that throws must not lose a change, so only `ignored` may drop one. */
-export function judge(filter: UpdateFilter, previous: KubeObject, current: KubeObject): Verdict {
+export function applyFilter(filter: UpdateFilter, previous: KubeObject, current: KubeObject): Verdict {
   try {
     return filter(previous as never, current as never) ? 'matters' : 'ignored'
   } catch (thrown) {
@@ -104,7 +106,7 @@ export class Dependency {
     let verdict: Verdict = 'matters'
     for (const [dependent, filter] of this.dependents) {
       if (filter && change?.previous && change.current) {
-        if (filter !== lastFilter) verdict = judge((lastFilter = filter), change.previous, change.current)
+        if (filter !== lastFilter) verdict = applyFilter((lastFilter = filter), change.previous, change.current)
         if (verdict === 'ignored') continue
         if (verdict !== 'matters') dependent.filterThrew?.(verdict.thrown)
       }

@@ -1,10 +1,11 @@
 import type { Abortable, ApiResource } from '../../client/index.js'
-import { ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../../core/errors.js'
+import { CacheLimitError, ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../../core/errors.js'
 import { cloneExactly } from '../../core/exact-numbers.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { type Deferred, abortable, deferred } from '../../core/signals.js'
 import { isSameRevision } from '../../core/version.js'
 import { Dependency, DependencySet } from '../../tracking/dependencies.js'
+import { InformerCharge } from '../charges/informer-charge.js'
 import type { WatchEnvironment } from '../environment.js'
 import type { KindLookup } from '../kind-lookup.js'
 import { type NamespaceSet, OTHERS, type Scope, type Settings } from '../namespace-set.js'
@@ -12,7 +13,7 @@ import { resolveSettings, scopesOf, settingsByName } from '../namespace-set.js'
 import { type Selection, selectionOf, selects } from '../store/selection.js'
 import { transformObject } from '../store/transform.js'
 import { WatchCache, type WatchSpec } from '../store/watch-cache.js'
-import type { Informer, InformerOptions, WatchStatus } from '../types.js'
+import type { Informer, InformerOptions, Refusal, WatchStatus } from '../types.js'
 import { Callbacks, type Handler } from './callbacks.js'
 import { STARTED, type StartState } from './start-state.js'
 
@@ -33,6 +34,8 @@ export type DeclareOptions = InformerOptions<never, object> & Pick<WatchSpec, 'o
 export interface DeclaredInformer extends Informer<KubeObject> {
   /** Like `peek`, but throws if the object's namespace is refused or its transform threw. */
   current(key: ObjectKey): KubeObject | undefined
+  /** Tells of each key that is refused, is so in another version, or no longer is. Returns the function that stops that. */
+  onRefusal(listener: (key: ObjectKey) => void): () => void
   /** Why the objects of a namespace cannot be known now, if they cannot. */
   problemIn(namespace: string | undefined): Error | undefined
   /** While the watch of a namespace is listing again, resolves when it has. */
@@ -43,7 +46,7 @@ export interface DeclaredInformer extends Informer<KubeObject> {
   withoutSelectors(transform: (object: never) => object): DeclaredInformer | undefined
   /** Drops the namespaces that `only` no longer admits. */
   narrow(): void
-  /** An object from the server in the form that this informer would give it. */
+  /** An object from the server in the form that this informer would give it, or whole if its transform refuses it. */
   transformed(raw: KubeObject): KubeObject
 }
 
@@ -71,6 +74,7 @@ export class SharedInformer implements DeclaredInformer {
   private lifecycle: Lifecycle = { type: 'starting' }
   private progress: Deferred<void> | undefined
   private readonly callbacks: Callbacks
+  private readonly refusalListeners = new Set<(key: ObjectKey) => void>()
   private readonly ownNamespaces: Map<string, Settings> | undefined
   private readonly lookupHolds = new DependencySet({ notify: () => void this.start() })
 
@@ -94,11 +98,11 @@ export class SharedInformer implements DeclaredInformer {
   }
 
   synced({ signal }: Abortable = {}): Promise<void> {
-    return this.until(() => this.status().every(({ synced }) => synced), signal)
+    return this.untilAll(({ synced }) => synced, signal)
   }
 
   settled(signal?: AbortSignal): Promise<void> {
-    return this.until(() => this.status().every(({ synced, error }) => synced || error), signal)
+    return this.untilAll(({ synced, error }) => synced || error !== undefined, signal)
   }
 
   /** Resolves once its watches are known, or throws why they cannot be. */
@@ -116,17 +120,12 @@ export class SharedInformer implements DeclaredInformer {
   }
 
   status(): WatchStatus[] {
-    const start = this.startState()
     const statuses = this.watches().map(({ spec: { namespace }, state: { synced, error } }) => ({
       namespace,
       synced,
       error,
     }))
-    if (start.type === 'started') return statuses
-    return [
-      ...statuses,
-      { namespace: undefined, synced: false, error: start.type === 'failed' ? start.error : undefined },
-    ]
+    return this.startState().type === 'started' ? statuses : [...statuses, this.startStatus()]
   }
 
   watches(): WatchCache[] {
@@ -145,6 +144,22 @@ export class SharedInformer implements DeclaredInformer {
   current(given: ObjectKey): KubeObject | undefined {
     const key = this.scoped(given)
     return this.watchOf(key.namespace)?.get(key)
+  }
+
+  refusalOf(given: ObjectKey): CacheLimitError | undefined {
+    const key = this.scoped(given)
+    const error = this.watchOf(key.namespace)?.errorOf(key)
+    return error instanceof CacheLimitError ? error : undefined
+  }
+
+  refusals(namespace?: string): Refusal[] {
+    const watches = namespace === undefined ? this.watches() : [this.watchOf(namespace) ?? []].flat()
+    return watches.flatMap(({ failures }) => [...(failures?.in(namespace) ?? [])].filter(({ isRefusal }) => isRefusal))
+  }
+
+  onRefusal(listener: (key: ObjectKey) => void): () => void {
+    this.refusalListeners.add(listener)
+    return () => void this.refusalListeners.delete(listener)
   }
 
   problemIn(namespace: string | undefined): Error | undefined {
@@ -198,24 +213,24 @@ export class SharedInformer implements DeclaredInformer {
   }
 
   transformed(raw: KubeObject): KubeObject {
-    return transformObject(cloneExactly(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
+    try {
+      return transformObject(cloneExactly(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
+    } catch (error) {
+      if (error instanceof CacheLimitError) return transformObject(cloneExactly(raw), {}, undefined)
+      throw error
+    }
   }
 
-  /** Opens and closes watches to match the namespaces in scope. */
-  plan(changedNamespace?: string): void {
-    if (this.lifecycle.type !== 'running') return
-    const { namespaced } = this.lifecycle.resource
-    const scopes = namespaced
-      ? scopesOf(this.ownNamespaces ?? this.host.namespaces.byName())
-      : [{ namespace: undefined, except: [], settings: {} }]
-    const wanted = new Map(scopes.map((scope) => [scope.namespace ?? OTHERS, scope]))
-    for (const [name, watch] of this.byScope) {
-      const unchanged = wanted.get(name)?.except.join() === watch.spec.except.join()
-      if (!unchanged || (name === changedNamespace && namespaced && !this.ownNamespaces))
-        this.close(name, watch, new NamespaceNotWatchedError(name), true)
-    }
-    for (const [name, scope] of wanted)
-      if (!this.byScope.has(name)) this.byScope.set(name, this.open(scope, namespaced))
+  /** A namespace has entered or left the cache's set, or has new settings. */
+  namespaceChanged(namespace: string): void {
+    const { namespaces } = this.host
+    if (this.lifecycle.type !== 'running' || !this.lifecycle.resource.namespaced || this.ownNamespaces) return
+    const known = this.byScope.get(namespace)
+    if (known) this.close(namespace, known, new NamespaceNotWatchedError(namespace), true)
+    // The watch of all other namespaces excludes those that are named.
+    if (namespaces.coversAll || namespace === OTHERS) return this.plan()
+    const settings = namespaces.settingsOf(namespace)
+    if (settings) this.byScope.set(namespace, this.open({ namespace, except: [], settings }, true))
     this.advance()
   }
 
@@ -244,6 +259,29 @@ export class SharedInformer implements DeclaredInformer {
     this.progress?.resolve()
     this.progress = undefined
     this.host.onStatus(this)
+  }
+
+  /** Opens and closes watches to match the namespaces in scope. */
+  private plan(): void {
+    if (this.lifecycle.type !== 'running') return
+    const { namespaced } = this.lifecycle.resource
+    const scopes = namespaced
+      ? scopesOf(this.ownNamespaces ?? this.host.namespaces.byName())
+      : [{ namespace: undefined, except: [], settings: {} }]
+    const wanted = new Map(scopes.map((scope) => [scope.namespace ?? OTHERS, scope]))
+    for (const [name, watch] of this.byScope) {
+      if (wanted.get(name)?.except.join() !== watch.spec.except.join())
+        this.close(name, watch, new NamespaceNotWatchedError(name), true)
+    }
+    for (const [name, scope] of wanted)
+      if (!this.byScope.has(name)) this.byScope.set(name, this.open(scope, namespaced))
+    this.advance()
+  }
+
+  /** Stands for the watches that are not known yet. */
+  private startStatus(): WatchStatus {
+    const start = this.startState()
+    return { namespace: undefined, synced: false, error: start.type === 'failed' ? start.error : undefined }
   }
 
   private scoped(key: ObjectKey): ObjectKey {
@@ -292,6 +330,7 @@ export class SharedInformer implements DeclaredInformer {
     let reported: string | undefined
     const watch: WatchCache = new WatchCache(spec, environment, {
       onChange: (change, initial) => this.callbacks.changed(change, initial),
+      onFailure: (key) => this.refusalListeners.forEach((listener) => listener(key)),
       onPolling: (verb) =>
         environment.logger.warn(
           { kind: this.kind, namespace, missingVerb: verb, pollIntervalMs: environment.pollIntervalMs },
@@ -305,14 +344,31 @@ export class SharedInformer implements DeclaredInformer {
         this.advance()
       },
     })
+    const { ledger } = environment.pool.options
+    if (ledger.limit < Infinity)
+      watch.charge = new InformerCharge(ledger, { weigh: this.options.weigh, onRoom: () => watch.reload() })
     return watch
   }
 
   private close(name: string, watch: WatchCache, reason: Error, unwatched: boolean): void {
     const objects = watch.objects.all()
+    const failures = [...(watch.failures?.in() ?? [])]
     this.byScope.delete(name)
     watch.stop(reason)
+    for (const { metadata } of failures) for (const listener of this.refusalListeners) listener(metadata)
     for (const object of objects) this.callbacks.emit({ type: 'delete', object, unwatched })
+  }
+
+  /** Waits for one watch at a time, since looking at all of them whenever one moves takes quadratic time. */
+  private async untilAll(
+    done: (status: Omit<WatchStatus, 'namespace'>) => boolean,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    while (!this.status().every(done)) {
+      await this.until(() => this.startState().type === 'started' || done(this.startStatus()), signal)
+      for (const [name, watch] of this.byScope)
+        await this.until(() => done(watch.state) || this.byScope.get(name) !== watch, signal)
+    }
   }
 
   private async until(done: () => boolean, signal: AbortSignal | undefined): Promise<void> {

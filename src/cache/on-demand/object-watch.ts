@@ -1,7 +1,7 @@
 import { type Kind, type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
 import { fieldRequirement } from '../../core/selectors.js'
 import { type Change, Dependency } from '../../tracking/dependencies.js'
-import { Charge } from '../budget/object-pool.js'
+import { ReadCharge } from '../charges/object-pool.js'
 import type { WatchEnvironment } from '../environment.js'
 import { Reflector } from '../reflector/reflector.js'
 import { type Selection, selects } from '../store/selection.js'
@@ -52,7 +52,11 @@ export class ObjectWatch extends SyncedStore {
     const { namespace } = key
     // A name is also kept in a selector, a URL and the server's refusals.
     const overhead = WATCH_BYTES + 8 * keyText(key).length
-    this.charge = new Charge(owner.environment.pool, this, { namespace, overhead, metadataOnly: options.metadataOnly })
+    this.charge = new ReadCharge(owner.environment.pool, this, {
+      namespace,
+      overhead,
+      metadataOnly: options.metadataOnly,
+    })
   }
 
   driveWith(start: () => Driver): void {

@@ -61,7 +61,7 @@ export class ObjectWatches implements ObjectWatchOwner {
     ensure(this.byNamespace, key.namespace ?? CLUSTER, () => new Map()).set(key.name, watch)
     this.count(1)
     // An absent name loads nothing, so this is the only time that its watch is weighed.
-    watch.charge?.enforce()
+    watch.charge?.enforce?.()
     void this.place(watch)
     return watch
   }

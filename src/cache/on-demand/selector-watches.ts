@@ -1,7 +1,7 @@
 import { DeputyError } from '../../core/errors.js'
 import { ensure, removeFrom } from '../../core/maps.js'
 import type { Tracker } from '../../tracking/dependencies.js'
-import { Charge } from '../budget/object-pool.js'
+import { ReadCharge } from '../charges/object-pool.js'
 import type { WatchEnvironment } from '../environment.js'
 import { OTHERS } from '../namespace-set.js'
 import { selectionText } from '../store/selection.js'
@@ -38,7 +38,7 @@ export class SelectorWatches {
       // A selector is kept as its parts, its text and a URL.
       const overhead = WATCH_BYTES + 32 * (id.length + scope.length)
       const charged = { kind, stop: (error: Error) => watch.stop(error), expire: close }
-      watch.charge = new Charge(this.environment.pool, charged, { namespace, overhead, metadataOnly })
+      watch.charge = new ReadCharge(this.environment.pool, charged, { namespace, overhead, metadataOnly })
       return watch
     })
   }

@@ -65,6 +65,10 @@ export class Reflector implements OpenWatch {
 
   relist(): void {
     this.target.outdate()
+    this.reload()
+  }
+
+  reload(): void {
     this.dispatch({ type: 'relist' })
   }
 

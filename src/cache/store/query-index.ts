@@ -64,11 +64,14 @@ export class QueryIndex {
     for (const dependency of before) dependency.publish({ previous, current: undefined })
   }
 
-  /** Tells every list, and the read of one key or of all, to look again. */
-  invalidate(key?: ObjectKey): void {
+  /** Tells the read of one key and the lists that reach its namespace, or else everybody, to look again. */
+  invalidate(key?: ObjectKey, listsToo = true): void {
     if (key) this.names.get(keyText(key))?.publish()
     else for (const dependency of this.names.values()) dependency.publish()
-    for (const queries of this.buckets.values()) for (const { dependency } of queries.values()) dependency.publish()
+    for (const queries of listsToo ? this.buckets.values() : []) {
+      for (const { dependency, query } of queries.values())
+        if (!key || (query.namespace ?? key.namespace) === key.namespace) dependency.publish()
+    }
   }
 
   all(): Dependency[] {

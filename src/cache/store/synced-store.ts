@@ -1,28 +1,23 @@
 import type { Stored } from '../../client/index.js'
 import { cloneExactly } from '../../core/exact-numbers.js'
 import { managedEntries } from '../../core/managed-fields.js'
-import { toError } from '../../core/errors.js'
+import { CacheLimitError, toError } from '../../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
 import { isAtMost, isOlder, isSameRevision } from '../../core/version.js'
 import type { Change } from '../../tracking/dependencies.js'
-import type { Charge } from '../budget/object-pool.js'
 import { type WatchEnvironment, isWatchable } from '../environment.js'
 import type { MissingVerb, ReflectorTarget, Snapshot } from '../reflector/reflector.js'
 import { appliedFields, keepAppliedFields } from './applied-fields.js'
+import { Failure, Failures } from './failures.js'
+import type { StoreCharge } from './store-charge.js'
 import type { ObjectStore } from './store.js'
 import { SyncState } from './sync-state.js'
 import { type TransformOptions, keepsWholeObjects, transformObject } from './transform.js'
 import { WriteOverlay } from './write-overlay.js'
 
-/** Stands for a version of an object whose transform threw. Reads that would return it throw that error. */
-export class TransformFailure {
-  constructor(
-    readonly metadata: ObjectMeta,
-    readonly error: Error,
-  ) {}
-}
+const REFUSALS_SHARED = 1000
 
-export type Entry = KubeObject | TransformFailure
+export type Entry = KubeObject | Failure
 
 /**
  * Objects kept equal to the server from lists, events and the results of writes, in the order that `WriteOverlay`
@@ -33,11 +28,12 @@ export abstract class SyncedStore implements ReflectorTarget {
   abstract readonly objects: ObjectStore
   /** The verb for lack of which it polls, if it does. */
   missingVerb: MissingVerb | undefined
-  /** Set for a watch that a read opened. Informers are the program's own choice, and have no limit. */
-  charge: Charge | undefined
-  protected failures: Map<string, TransformFailure> | undefined
+  charge: StoreCharge | undefined
+  /** Made on demand, since there is a store for every name that is held. */
+  failures: Failures | undefined
   private readonly overlay = new WriteOverlay<Entry>()
   private readonly versioned: boolean
+  private refusals: Map<string | undefined, Error> | undefined
   private listed = false
   /** Raised by `outdate`, so that a list which began before that is not taken for new. */
   private epoch = 0
@@ -57,7 +53,9 @@ export abstract class SyncedStore implements ReflectorTarget {
   /** `toReaders` is false while nobody can have read the previous state. */
   protected abstract announce(change: Change, toReaders: boolean, initial: boolean): void
   /** Tells readers to look again, for a reason that is no change of an object. */
-  protected abstract invalidate(key?: ObjectKey): void
+  protected abstract invalidate(key?: ObjectKey, listsToo?: boolean): void
+  /** An object has become unreadable, is so in another version, or no longer is. */
+  protected failureChanged(_key: ObjectKey): void {}
   protected abstract pollingChanged(): void
   /** It synced, failed or recovered. */
   protected abstract stateChanged(listed: boolean): void
@@ -67,17 +65,23 @@ export abstract class SyncedStore implements ReflectorTarget {
     return this.overlay.position
   }
 
-  /** The object, once the watch has answered. Throws if that answer, or the object's transform, was an error. */
+  /** The object, once the watch has answered. Throws if that answer was an error, or the object cannot be read. */
   get(key: ObjectKey): KubeObject | undefined {
     this.state.assertUsable()
-    const failure = this.failures?.get(keyText(key))
-    if (failure) throw failure.error
+    const error = this.errorOf(key)
+    if (error) throw error
     return this.objects.get(key)
+  }
+
+  errorOf(key: ObjectKey): Error | undefined {
+    const { failures } = this
+    if (!failures) return undefined
+    return failures.get(key)?.error ?? (this.objects.get(key) ? undefined : failures.overflowIn(key.namespace ?? ''))
   }
 
   /** What an apply can be compared with. */
   stored(key: ObjectKey): Stored {
-    if (!this.state.synced || !keepsWholeObjects(this.options)) return { type: 'unknown' }
+    if (!this.state.synced || !keepsWholeObjects(this.options) || this.errorOf(key)) return { type: 'unknown' }
     const object = this.objects.get(key)
     const source = this.missingVerb || this.state.error ? 'poll' : 'watch'
     return object ? { type: 'present', object, entries: appliedFields(object), source } : { type: 'absent' }
@@ -102,6 +106,7 @@ export abstract class SyncedStore implements ReflectorTarget {
   /** Drops what it no longer reaches, and sends the readers to look for another source. */
   narrow(): void {
     for (const { metadata } of this.objects.all()) if (!this.reaches(metadata)) this.put(metadata, undefined)
+    for (const { metadata } of this.failures?.in() ?? []) if (!this.reaches(metadata)) this.put(metadata, undefined)
     this.invalidate()
   }
 
@@ -123,7 +128,7 @@ export abstract class SyncedStore implements ReflectorTarget {
 
   /** The newest version that is known, whether or not it could be transformed. */
   entry(key: ObjectKey): Entry | undefined {
-    return this.failures?.get(keyText(key)) ?? this.objects.get(key)
+    return this.failures?.get(key) ?? this.objects.get(key)
   }
 
   /** Folds in the result of a write or a direct read, unless something newer is known. */
@@ -150,20 +155,23 @@ export abstract class SyncedStore implements ReflectorTarget {
   beginSnapshot(): Snapshot {
     const list = this.overlay.beginList()
     const { epoch } = this
-    const entries: Entry[] = []
+    const objects: KubeObject[] = []
+    const failures = new Failures()
     this.charge?.keepOnly(this.objects.all())
+    this.charge?.stopWaiting?.()
     return {
       // An aggregated server may ignore field selectors.
       add: (raw) => {
         if (!this.reaches(raw.metadata)) return
-        const entry = this.toEntry(raw)
-        entries.push(entry)
-        if (!(entry instanceof TransformFailure)) this.charge?.add(entry)
-        this.charge?.enforce()
+        const entry = this.toEntry(raw, true)
+        if (entry instanceof Failure) return void failures.add(entry, this.objects.get(raw.metadata) !== undefined)
+        objects.push(entry)
+        this.charge?.add(entry)
+        this.charge?.enforce?.()
       },
       commit: (version) => {
         if (epoch === this.epoch) this.state.outdated = false
-        this.replace(list, entries, version)
+        this.replace(list, [...objects, ...failures.in()], version, failures)
       },
     }
   }
@@ -193,7 +201,7 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   protected transform(raw: KubeObject, stored: KubeObject | undefined): KubeObject {
-    const twin = this.versioned ? this.charge?.twinOf(raw) : undefined
+    const twin = this.versioned ? this.charge?.twinOf?.(raw) : undefined
     const object = transformObject(raw, this.options, twin ?? stored)
     if (raw.metadata.managedFields?.length && keepsWholeObjects(this.options))
       keepAppliedFields(object, managedEntries(raw), this.environment.fieldManagers)
@@ -203,17 +211,17 @@ export abstract class SyncedStore implements ReflectorTarget {
   /** Takes what is stored as a list at this version, on the word of another watch. */
   protected relistAs(entries: readonly Entry[], version: string): void {
     this.state.outdated = false
-    this.replace(this.overlay.beginList(), entries, version)
+    this.replace(this.overlay.beginList(), entries, version, new Failures())
   }
 
   /** Whether it has no objects but those listed, and each at its listed version unless it is excused. */
   private matches(listed: readonly ObjectMeta[], isExcused: (metadata: ObjectMeta) => boolean): boolean {
-    const unlisted = new Set<Entry>([...this.objects.all(), ...(this.failures?.values() ?? [])])
+    const unlisted = new Set<Entry>([...this.objects.all(), ...(this.failures?.in() ?? [])])
     for (const metadata of listed.filter((key) => this.reaches(key))) {
       const known = this.entry(metadata)
       const isKnown =
         known?.metadata.uid === metadata.uid && known?.metadata.resourceVersion === metadata.resourceVersion
-      if (!(known && isKnown) && !isExcused(metadata)) return false
+      if (!(known ? isKnown : this.errorOf(metadata)) && !isExcused(metadata)) return false
       // An object whose transform threw is there twice.
       for (const entry of [known, this.objects.get(metadata)]) if (entry) unlisted.delete(entry)
     }
@@ -221,20 +229,21 @@ export abstract class SyncedStore implements ReflectorTarget {
   }
 
   /** Swaps in a whole list before anyone hears of a part of it. */
-  private replace(list: number, entries: readonly Entry[], version: string): void {
+  private replace(list: number, entries: readonly Entry[], version: string, failures: Failures): void {
     const { overlay, objects } = this
     const ahead = overlay.endList(list, version)
     const changes: Change[] = []
     // Apart from the changes, since a record for each object of a first list would raise the process's peak.
     const added: KubeObject[] = []
     const missing = new Set(objects.all())
-    const failedBefore = this.failures
-    this.failures = undefined
+    const failedBefore = this.failures ?? new Failures()
+    this.failures = failures
     for (const entry of entries) {
+      if (entry instanceof Failure) failures.delete(entry.metadata)
       if (overlay.isAhead(entry.metadata) || overlay.isDeleted(entry.metadata)) continue
       const previous = objects.get(entry.metadata)
       if (previous) missing.delete(previous)
-      if (previous || entry instanceof TransformFailure) {
+      if (previous || entry instanceof Failure) {
         this.swap(entry.metadata, previous, entry, changes)
       } else {
         objects.set(entry)
@@ -247,27 +256,35 @@ export abstract class SyncedStore implements ReflectorTarget {
     const { synced } = this.state
     const initial = !this.listed
     this.listed = true
-    if (this.state.succeed() || (synced && !sameFailures(failedBefore, this.failures))) this.invalidate()
+    const { keys, isSame } = failures.compare(failedBefore)
+    if (failures.isEmpty) this.failures = undefined
+    if (this.state.succeed() || (synced && !isSame)) this.invalidate()
+    for (const key of keys) this.failureChanged(key)
     for (const change of changes) this.announce(change, synced, initial)
     for (const current of added) this.announce({ previous: undefined, current }, synced, initial)
     this.stateChanged(true)
-    this.charge?.enforce()
+    this.charge?.enforce?.()
   }
 
   private put(key: ObjectKey, entry: Entry | undefined): void {
     const changes: Change[] = []
-    const hadFailed = this.failures?.delete(keyText(key)) ?? false
+    const before = this.failures?.get(key)
+    const others = (this.failures?.countIn(key.namespace) ?? 0) - (before ? 1 : 0)
+    this.failures?.delete(key)
     this.swap(key, this.objects.get(key), entry, changes)
+    const after = entry instanceof Failure ? entry : undefined
     const { synced } = this.state
-    if (synced && hadFailed !== entry instanceof TransformFailure) this.invalidate(key)
+    // Any one refused object fails all of a namespace's lists, so a thousand need not wake them a thousand times.
+    if (synced && !before !== !after) this.invalidate(key, others === 0 || !(before ?? after)?.isRefusal)
+    if (before !== after) this.failureChanged(key)
     for (const change of changes) this.announce(change, synced, false)
-    this.charge?.enforce()
+    this.charge?.enforce?.()
   }
 
   private swap(key: ObjectKey, previous: KubeObject | undefined, entry: Entry | undefined, changes: Change[]): void {
     const sameObject = previous?.metadata.uid === entry?.metadata.uid
-    if (entry instanceof TransformFailure) {
-      ;(this.failures ??= new Map()).set(keyText(key), entry)
+    if (entry instanceof Failure) {
+      ;(this.failures ??= new Failures()).add(entry, previous !== undefined)
       // Handlers keep the last version that they heard of, since the object has not gone.
       if (!sameObject) this.swap(key, previous, undefined, changes)
       return
@@ -287,22 +304,41 @@ export abstract class SyncedStore implements ReflectorTarget {
     return this.versioned && isSameRevision(left.metadata, right.metadata)
   }
 
-  private toEntry(raw: KubeObject): Entry {
+  /** A list gives an object that did not fit another chance. */
+  private toEntry(raw: KubeObject, isListed = false): Entry {
     const stored = this.objects.get(raw.metadata)
-    const known = this.failures?.get(keyText(raw.metadata)) ?? stored
-    if (known && this.isSame(known, raw)) return known
+    const failure = this.failures?.get(raw.metadata)
+    const known = failure ?? stored
+    if (known && this.isSame(known, raw) && !(isListed && failure?.isRefusal)) return known
     const { namespace, name, uid, resourceVersion, labels } = raw.metadata
+    const identity = { namespace, name, uid, resourceVersion }
     try {
-      return this.transform(raw, stored)
+      const object = this.transform(raw, stored)
+      const refusal = this.charge?.admit?.(object, stored)
+      return refusal ? new Failure(identity, this.sharedRefusal(namespace, refusal)) : object
     } catch (err) {
+      if (err instanceof CacheLimitError) return new Failure(identity, withoutStack(err))
       const fields = { err, kind: this.kind.kind, object: keyText({ namespace, name }) }
-      if (!(known instanceof TransformFailure))
+      if (!failure)
         this.environment.logger.error(fields, 'the transform threw, so reads of the object fail until it changes')
-      return new TransformFailure({ namespace, name, uid, resourceVersion, labels }, toError(err))
+      return new Failure({ ...identity, labels }, toError(err))
     }
+  }
+
+  /** One error, and one line in the log, serve a run of refusals. */
+  private sharedRefusal(namespace: string | undefined, error: Error): Error {
+    const known = this.refusals?.get(namespace)
+    if (known?.message === error.message) return known
+    if (!this.failures?.countIn(namespace))
+      this.environment.logger.warn({ kind: this.kind.kind, namespace, error: error.message }, 'refused an object')
+    if (!this.refusals || this.refusals.size >= REFUSALS_SHARED) this.refusals = new Map()
+    this.refusals.set(namespace, withoutStack(error))
+    return error
   }
 }
 
-function sameFailures(left: Map<string, unknown> | undefined, right: Map<string, unknown> | undefined): boolean {
-  return (left?.size ?? 0) === (right?.size ?? 0) && [...(left?.keys() ?? [])].every((key) => right?.has(key))
+/** Until its stack has been read, an error keeps alive whatever its frames refer to, such as the refused object. */
+function withoutStack(error: Error): Error {
+  error.stack = `${error.name}: ${error.message}`
+  return error
 }

@@ -28,9 +28,13 @@ export interface WatchHooks {
   readonly onChange?: (change: Change, initial: boolean) => void
   /** It synced, failed or recovered. `listed` says that a list has just been swapped in. */
   readonly onStatus?: (listed: boolean) => void
+  readonly onFailure?: (key: ObjectKey) => void
   readonly onPolling?: (missingVerb: MissingVerb) => void
   readonly onUnheld?: () => void
 }
+
+/** A tenant can make room and take it again at will, and each list costs everybody. */
+const RELOAD_INTERVAL_MS = 15_000
 
 /** The objects behind one watch of a collection, and the reads that hold them. */
 export class WatchCache extends SyncedStore {
@@ -39,6 +43,8 @@ export class WatchCache extends SyncedStore {
   private readonly reflector: Reflector
   /** The object transformed last, with which the next new one shares its equal parts. */
   private neighbour: KubeObject | undefined
+  private reloadedAt = -Infinity
+  private cancelReload: (() => void) | undefined
 
   constructor(
     readonly spec: WatchSpec,
@@ -68,13 +74,13 @@ export class WatchCache extends SyncedStore {
     return spec.namespace === undefined ? !spec.except.includes(namespace ?? '') : spec.namespace === namespace
   }
 
-  /** Throws if the watch has failed, or if an object that the query may match could not be transformed. */
+  /** Throws if the watch has failed, or if an object that the query may match cannot be read. */
   list(query: LocalQuery): KubeObject[] {
     this.state.assertUsable()
-    for (const { metadata, error } of this.failures?.values() ?? []) {
-      const inScope = query.namespace === undefined || query.namespace === metadata.namespace
-      if (inScope && satisfiesLabels(query.selection.labels, metadata.labels)) throw error
-    }
+    for (const { metadata, error, isRefusal } of this.failures?.in(query.namespace) ?? [])
+      if (isRefusal || satisfiesLabels(query.selection.labels, metadata.labels)) throw error
+    const overflow = this.failures?.overflowIn(query.namespace)
+    if (overflow) throw overflow
     const candidates = query.index ? this.objects.indexed(...query.index) : this.objects.all(query.namespace)
     return candidates.filter((object) => matchesQuery(query, object))
   }
@@ -83,9 +89,23 @@ export class WatchCache extends SyncedStore {
     if (!this.spec.unread) super.outdate()
   }
 
+  /** Lists again soon, for the objects that did not fit. Reads go on meanwhile. */
+  reload(): void {
+    const { clock } = this.environment
+    const now = (): void => {
+      this.cancelReload = undefined
+      this.reloadedAt = clock.monotonic()
+      if (this.failures && !this.failures.isEmpty) this.reflector.reload()
+    }
+    const waitMs = this.reloadedAt + RELOAD_INTERVAL_MS - clock.monotonic()
+    if (waitMs <= 0) now()
+    else this.cancelReload ??= clock.after(waitMs, now)
+  }
+
   /** Closes the watch. Whoever still holds or awaits it is given the reason. */
   stop(reason: Error): void {
     this.reflector.stop()
+    this.cancelReload?.()
     this.charge?.close()
     this.state.fail(reason, true)
     super.forget()
@@ -102,8 +122,12 @@ export class WatchCache extends SyncedStore {
     this.hooks.onChange?.(change, initial)
   }
 
-  protected invalidate(key?: ObjectKey): void {
-    this.queries.invalidate(key)
+  protected invalidate(key?: ObjectKey, listsToo?: boolean): void {
+    this.queries.invalidate(key, listsToo)
+  }
+
+  protected override failureChanged(key: ObjectKey): void {
+    this.hooks.onFailure?.(key)
   }
 
   protected pollingChanged(): void {

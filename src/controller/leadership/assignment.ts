@@ -1,6 +1,6 @@
 import { ConfigError } from '../../core/errors.js'
 import { type ObjectKey, keyText } from '../../core/object.js'
-import type { LeaderElectionOptions } from '../types.js'
+import type { LeaderElectionOptions } from '../api/index.js'
 
 /** How keys are divided. Replicas share work only if they agree on it. */
 export interface Layout {

@@ -2,7 +2,7 @@ import type { Environment } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
 import { sleep } from '../../core/clock.js'
 import { hasCode, toError } from '../../core/errors.js'
-import type { Farewell, Leadership, Lease, LeaseSettings, ShardedWork } from './lease.js'
+import type { Drain, Leadership, Lease, LeaseSettings, ShardedWork } from './lease.js'
 import { LEASE, LOST, released, renewed, withTimeLimit } from './lease.js'
 
 const ALL = [0]
@@ -40,12 +40,12 @@ export class Election implements Leadership {
     return this.lease?.spec?.holderIdentity || undefined
   }
 
-  async stop(farewell: Farewell): Promise<boolean> {
+  async stop(drain: Drain): Promise<boolean> {
     const { client } = this.environment
     const { key, identity } = this.settings
     // The Lease is renewed while runs drain.
     this.isLeaving = true
-    const ended = await this.work.give(ALL, farewell)
+    const ended = await this.work.give(ALL, drain)
     this.stopping.abort()
     await this.campaign
     this.cancelDeadline?.()
@@ -127,8 +127,8 @@ export class Election implements Leadership {
     this.cancelDeadline?.()
     environment.logger.warn({ lease: settings.key.name }, 'lost the lease; stopping work')
     const leftMs = graceMs ?? renewedAt + settings.durationMs - environment.clock.monotonic()
-    const farewell = { reason: LOST, drainMs: 0, graceMs: leftMs }
-    this.steppingDown = this.work.give(ALL, farewell).finally(() => (this.steppingDown = undefined))
+    const drain = { reason: LOST, drainMs: 0, graceMs: leftMs }
+    this.steppingDown = this.work.give(ALL, drain).finally(() => (this.steppingDown = undefined))
   }
 
   private limited<T>(outer: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {

@@ -4,7 +4,7 @@ import type { Clock } from '../../core/clock.js'
 import { ConfigError, TimeoutError } from '../../core/errors.js'
 import type { Kind, KubeObject } from '../../core/object.js'
 import { onAbort } from '../../core/signals.js'
-import type { LeaderElectionOptions } from '../types.js'
+import type { LeaderElectionOptions } from '../api/index.js'
 
 export interface LeaseSpec {
   readonly holderIdentity?: string
@@ -31,7 +31,7 @@ export interface LeaseSettings {
 }
 
 /** How work is to end. */
-export interface Farewell {
+export interface Drain {
   readonly reason: string
   /** How long runs may go on before they are aborted. */
   readonly drainMs: number
@@ -44,7 +44,7 @@ export interface ShardedWork {
   /** `inherited` says that another replica may have just worked on them. */
   take(shards: readonly number[], inherited: boolean): void
   /** Starts no more runs of these shards. Resolves to whether all had ended in time. */
-  give(shards: readonly number[], farewell: Farewell): Promise<boolean>
+  give(shards: readonly number[], drain: Drain): Promise<boolean>
 }
 
 /** Decides, through one Lease, which shards this replica works on. */
@@ -55,7 +55,7 @@ export interface Leadership {
   /** The identity of the replica that holds a shard, as last seen. */
   holderOf(shard: number): string | undefined
   /** Ends the work, and lets others have what has ended. Resolves to whether all has. */
-  stop(farewell: Farewell): Promise<boolean>
+  stop(drain: Drain): Promise<boolean>
 }
 
 export const LOST = 'the lease was lost'

@@ -5,7 +5,7 @@ import { type Deferred, deferred } from '../../core/signals.js'
 import { isOlder } from '../../core/version.js'
 import type { Layout } from './assignment.js'
 import type { LeaseStore } from './lease-store.js'
-import type { Farewell, Leadership, Lease, LeaseSettings, ShardedWork } from './lease.js'
+import type { Drain, Leadership, Lease, LeaseSettings, ShardedWork } from './lease.js'
 import { LEASE, LOST, released, renewed, withTimeLimit } from './lease.js'
 import type { Plan, Roster, Sighting } from './roster.js'
 import { ROSTER_ANNOTATION, holderFor, plan, rosterOf, rosterText, sightingsAfter } from './roster.js'
@@ -17,7 +17,7 @@ export interface MembershipEnvironment extends Pick<Environment, 'clock' | 'logg
 }
 
 /** Other keys of the shard wait meanwhile, so this is far shorter than the wait at a stop. */
-const REBALANCING: Farewell = { reason: 'its shard moves to another replica', drainMs: 5000, graceMs: 10_000 }
+const REBALANCING: Drain = { reason: 'its shard moves to another replica', drainMs: 5000, graceMs: 10_000 }
 const CONFLICT_PAUSE_MS = 20
 
 /**
@@ -79,10 +79,10 @@ export class Membership implements Leadership {
     return [...this.roster].find(([, { shards }]) => shards.includes(shard))?.[0]
   }
 
-  async stop(farewell: Farewell): Promise<boolean> {
+  async stop(drain: Drain): Promise<boolean> {
     const { clock } = this.environment
     this.leaving = true
-    this.give([...this.working], farewell)
+    this.give([...this.working], drain)
     this.woken.resolve()
     const ended = !(await Promise.all(this.ending.values())).includes(false)
     // The loop ends by itself once the roster is without this replica.
@@ -224,12 +224,12 @@ export class Membership implements Leadership {
   }
 
   /** One by one, so that a long run holds back only its own shard. */
-  private give(shards: readonly number[], farewell: Farewell): void {
-    if (shards.length && farewell.reason !== LOST)
+  private give(shards: readonly number[], drain: Drain): void {
+    if (shards.length && drain.reason !== LOST)
       this.environment.logger.info({ lease: this.settings.key.name, shards }, 'giving up shards')
     for (const shard of shards) {
       this.working.delete(shard)
-      const ending = this.work.give([shard], farewell).then((ended) => {
+      const ending = this.work.give([shard], drain).then((ended) => {
         if (ended && this.ending.get(shard) === ending) this.ending.delete(shard)
         this.woken.resolve()
         return ended

@@ -1,36 +1,41 @@
 import { systemClock } from '../../core/clock.js'
-import { causeText } from '../observe/causes.js'
+import { causeText } from '../runs/causes.js'
 import { SCHEDULE_MS } from '../observe/loops.js'
-import type { RunListener } from '../observe/observer.js'
-import type { Runner } from '../queue/runner.js'
-import type { WorkItem } from '../queue/work-item.js'
-import type { RunHost } from '../reconcile/run.js'
+import { doingOf } from '../observe/holds.js'
+import type { EchoesAndFights } from '../writes/rules.js'
+import type { Observer, RecordListener } from '../observe/observer.js'
+import type { Runner } from '../runs/runner.js'
+import type { Key } from '../runs/key.js'
+import type { RunHost } from '../runs/run.js'
 import type { ControllerGroup } from './controller-group.js'
 
 /** What a manager is still doing, for test helpers that wait for it. */
 export class Activity {
   constructor(
     private readonly host: RunHost,
+    private readonly observer: Observer,
+    private readonly rules: EchoesAndFights,
     private readonly group: ControllerGroup,
     /** Why no key can run yet, if none can. */
     readonly notWorking: () => string | undefined,
   ) {}
 
   /** Tells of each run that ends. Returns the function that stops that. */
-  onRun(listener: RunListener): () => void {
-    this.host.observer.listeners.add(listener)
-    return () => void this.host.observer.listeners.delete(listener)
+  onRun(listener: RecordListener): () => void {
+    this.observer.listeners.add(listener)
+    return () => void this.observer.listeners.delete(listener)
   }
 
   /** What is running or queued. On a clock that runs by itself, so is a key whose timer is about to fire. */
   busy(clockRuns = this.host.cluster.clock === systemClock): string[] {
     const { clock, accounts } = this.host.cluster
     const soon = clockRuns ? clock.now() + SCHEDULE_MS : -Infinity
-    const keys = this.eachKey((runner, item) => {
-      const { state, nextRunAt } = runner.stateOf(item)
-      if (item.run) return `is running, ${item.run.doing}, for: ${item.run.causes.map(causeText).join('; ')}`
+    const keys = this.eachKey((runner, key) => {
+      const { state, nextRunAt } = runner.stateOf(key)
+      const run = runner.runOf(key)
+      if (run) return `is running, ${doingOf(run)}, for: ${run.causes.map(causeText).join('; ')}`
       // A change that only awaits the end of a cooldown is queued, however long that is.
-      const isDue = nextRunAt && (nextRunAt.getTime() <= soon || (clockRuns && runner.isQueued(item)))
+      const isDue = nextRunAt && (nextRunAt.getTime() <= soon || (clockRuns && runner.isQueued(key)))
       return state === 'queued' || isDue ? 'is queued' : undefined
     })
     return clockRuns && accounts.isRecheckDue ? [...keys, 'rights have just changed'] : keys
@@ -40,11 +45,11 @@ export class Activity {
   timers(): { readonly key: string; readonly dueAt: number; readonly isCooldown: boolean }[] {
     const { clock } = this.host.cluster
     const ofKeys = this.group.runners.flatMap((runner) =>
-      [...runner.items.values()].flatMap((item) => {
-        const { nextRunAt } = runner.stateOf(item)
+      [...runner.keys.values()].flatMap((key) => {
+        const { nextRunAt } = runner.stateOf(key)
         if (!nextRunAt) return []
         const dueAt = clock.monotonic() + nextRunAt.getTime() - clock.now()
-        return { key: `${runner.name} ${item.key}`, dueAt, isCooldown: runner.isQueued(item) }
+        return { key: `${runner.name} ${key.text}`, dueAt, isCooldown: runner.isQueued(key) }
       }),
     )
     const resyncs = this.group.controllers.flatMap(({ runner, resyncAt }) =>
@@ -55,9 +60,8 @@ export class Activity {
 
   /** The keys whose next repair is held back, because something keeps overwriting what they write. */
   fighting(): string[] {
-    const now = this.host.cluster.clock.monotonic()
-    return this.eachKey((runner, item) =>
-      runner.stateOf(item).state === 'waiting' ? item.fights?.describe(now) : undefined,
+    return this.eachKey((runner, key) =>
+      runner.stateOf(key).state === 'waiting' ? this.rules.describe(key) : undefined,
     )
   }
 
@@ -72,11 +76,11 @@ export class Activity {
     return [...new Set(kinds.flat())]
   }
 
-  private eachKey(say: (runner: Runner<unknown>, item: WorkItem<unknown>) => string | undefined): string[] {
+  private eachKey(say: (runner: Runner<unknown>, key: Key<unknown>) => string | undefined): string[] {
     return this.group.runners.flatMap((runner) =>
-      [...runner.items.values()].flatMap((item) => {
-        const words = say(runner, item)
-        return words ? `${runner.name} ${item.key} ${words}` : []
+      [...runner.keys.values()].flatMap((key) => {
+        const words = say(runner, key)
+        return words ? `${runner.name} ${key.text} ${words}` : []
       }),
     )
   }

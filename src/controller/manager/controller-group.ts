@@ -1,12 +1,12 @@
 import type { Clock } from '../../core/clock.js'
 import { toError } from '../../core/errors.js'
-import type { Cluster } from '../cluster/cluster.js'
-import type { RemoteClusters } from '../cluster/remote/pool.js'
-import type { Farewell, ShardedWork } from '../leadership/lease.js'
-import { Interrupted } from '../queue/next-run.js'
-import type { Runner } from '../queue/runner.js'
-import type { KindController } from '../reconcile/controller.js'
-import type { Runnable } from '../types.js'
+import type { Cluster } from '../clusters/cluster.js'
+import type { RemoteClusters } from '../clusters/remote-clusters.js'
+import type { Drain, ShardedWork } from '../leadership/lease.js'
+import { Interrupted } from '../runs/next-run.js'
+import type { Runner } from '../runs/runner.js'
+import type { KindController } from '../controllers/kind-controller.js'
+import type { Runnable } from '../api/index.js'
 
 /** Resolves to whether the work ended in time. */
 export async function endsWithin(work: Promise<unknown>, ms: number, clock: Clock): Promise<boolean> {
@@ -54,7 +54,7 @@ export class ControllerGroup implements ShardedWork {
     this.runnablesStarted.catch((error: unknown) => this.onFailure(toError(error)))
   }
 
-  async give(shards: readonly number[], { reason, drainMs, graceMs }: Farewell): Promise<boolean> {
+  async give(shards: readonly number[], { reason, drainMs, graceMs }: Drain): Promise<boolean> {
     const { clock } = this.cluster
     const wasHeld = shards.filter((shard) => this.held.delete(shard))
     if (wasHeld.length) for (const controller of this.controllers) controller.lost()

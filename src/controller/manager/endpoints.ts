@@ -8,7 +8,7 @@ import {
   serveHttp,
   textReply,
 } from '../../support/http-server.js'
-import type { ListenOptions } from '../types.js'
+import type { ListenOptions } from '../api/index.js'
 import type { Probe } from './checks.js'
 
 export interface EndpointOptions {

@@ -6,24 +6,25 @@ import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
 import { checkLevel, createLogger } from '../../support/logger.js'
-import { holdAccount } from '../cluster/account-handle.js'
-import { Cluster } from '../cluster/cluster.js'
-import { RemoteClusters } from '../cluster/remote/pool.js'
+import { holdAccount } from '../context/account-handle.js'
+import { Cluster } from '../clusters/cluster.js'
+import { RemoteClusters } from '../clusters/remote-clusters.js'
 import { Observer } from '../observe/observer.js'
-import type { Inspection } from '../observe/types.js'
-import { TaskContext } from '../reconcile/context.js'
-import { KindController } from '../reconcile/controller.js'
-import type { RunHost } from '../reconcile/run.js'
-import { KeptTask } from '../reconcile/task.js'
-import type * as Public from '../types.js'
+import type { Inspection } from '../api/inspection.js'
+import { KindController } from '../controllers/kind-controller.js'
+import type { ControllerHost } from '../controllers/host.js'
+import { KeptTask } from '../controllers/task.js'
+import type * as Public from '../api/index.js'
 import { Authors } from '../writes/authors.js'
+import { EchoesAndFights } from '../writes/rules.js'
 import { Activity } from './activity.js'
 import { Checks, type Probe } from './checks.js'
 import { ControllerGroup, endsWithin, stopAll } from './controller-group.js'
 import { Endpoints } from './endpoints.js'
-import { DEBUG_ANNOTATION, type DebugNote, debugRoutes, inspectAmong, namesOf } from './inspection.js'
-import { Metrics } from './metrics.js'
+import { DEBUG_ANNOTATION, type DebugNote, Inspector, debugRoutes, namesOf } from './inspection.js'
+import { Metrics } from '../observe/metrics.js'
 import { Shards } from './shards.js'
+import { tenancyOf } from './tenancy.js'
 
 const ABORT_GRACE_MS = 2000
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const
@@ -36,7 +37,9 @@ class ControllerManager implements Public.Manager {
   readonly log: Logger
   readonly registry: Registry
   private readonly cluster: Cluster
-  private readonly host: RunHost
+  private readonly host: ControllerHost
+  private readonly observer: Observer
+  private readonly inspector: Inspector
   private readonly group: ControllerGroup
   private readonly shards: Shards
   private readonly checks: Checks
@@ -57,9 +60,16 @@ class ControllerManager implements Public.Manager {
       )
     }
     this.log = options.logger ?? createLogger(logLevel && checkLevel(logLevel, 'logLevel'))
+    const { ledger, lane } = tenancyOf(options)
     this.client = options.client ?? connect({ fieldManager: name, clock })
     const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)
-    const cluster = (this.cluster = new Cluster({ ...options, client: this.client, logger: this.log, onTokenRequest }))
+    const cluster = (this.cluster = new Cluster({
+      ...options,
+      client: this.client,
+      logger: this.log,
+      ledger,
+      onTokenRequest,
+    }))
     this.cache = new PublicCache(cluster.cache, cluster.clock, cluster.idleMs)
     // After a pause of the process, this aborts a run whose request has already passed every other check.
     const sending = (): void => shards.checkDeadline()
@@ -76,26 +86,20 @@ class ControllerManager implements Public.Manager {
       onOverdue: () => this.fail(new DeputyError('a reconcile ignored ctx.signal and outlived the lease')),
     }))
     const metrics = new Metrics(cluster, shards)
-    const observer = new Observer(cluster)
-    const authors = new Authors(cluster.fieldManagers)
+    const observer = (this.observer = new Observer(cluster, metrics))
+    const rules = new EchoesAndFights(cluster.clock, (key, fight) => observer.fought(key, fight))
+    const authors = new Authors(cluster)
     this.registry = metrics.registry
-    this.host = {
-      cluster,
-      remotes,
-      metrics,
-      observer,
-      shards,
-      assertLeading: () => shards.checkDeadline(),
-      authorOf: (writer, fieldManager = name, takeOver) => authors.add(writer, fieldManager, takeOver),
-    }
+    this.inspector = new Inspector(cluster, shards, observer)
+    this.host = { cluster, remotes, lane, shards, authors, rules, listener: observer, assertLeading: sending }
     this.endpoints = new Endpoints({
       ...options,
       registry: this.registry,
       log: this.log,
       failures: (probe) => this.failures(probe),
-      debugRoutes: debugRoutes(group, cluster),
+      debugRoutes: debugRoutes(group, cluster, this.inspector),
     })
-    activities.set(this, new Activity(this.host, group, () => this.notWorking()))
+    activities.set(this, new Activity(this.host, observer, rules, group, () => this.notWorking()))
 
     const { host } = new URL(this.client.server)
     const { observers } = cluster.client
@@ -126,7 +130,7 @@ class ControllerManager implements Public.Manager {
     perform: (input: Input, ctx: Public.RunContext) => Public.RunResult | Promise<Public.RunResult>,
     options: Public.QueueOptions = {},
   ): Public.Task<Input> {
-    const task = new KeptTask<Input>(this.host, name, (input, run) => perform(input, new TaskContext(run)), options)
+    const task = new KeptTask<Input>(this.host, name, perform, options)
     this.group.add(task.runner)
     return task
   }
@@ -149,12 +153,12 @@ class ControllerManager implements Public.Manager {
     key: ObjectKey | string,
     { controller }: Public.InspectOptions = {},
   ): Inspection {
-    if (what instanceof KeptTask) return what.runner.inspect(key as string)
+    if (what instanceof KeptTask) return this.inspector.key(what.runner, key as string)
     const { apiVersion, kind } = what as Kind<KubeObject>
     const { controllers } = this.group
     const own = controllers.filter(({ informer }) => informer === what)
     const ofKind = controllers.filter(({ informer }) => informer.apiVersion === apiVersion && informer.kind === kind)
-    return inspectAmong(own.length ? own : ofKind, kind, key as ObjectKey, controller)
+    return this.inspector.among(own.length ? own : ofKind, kind, key as ObjectKey, controller)
   }
 
   stats(): Public.ManagerStats {
@@ -228,7 +232,7 @@ class ControllerManager implements Public.Manager {
     if (!(await this.shards.stop({ reason: 'the manager is stopping', drainMs, graceMs })))
       this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
     this.group.stop()
-    this.host.observer.stop()
+    this.observer.stop()
     await endsWithin(events.flush(), ABORT_GRACE_MS, clock)
     events.stop()
     await stopAll(this.running, this.cluster)
@@ -258,7 +262,7 @@ class ControllerManager implements Public.Manager {
   }
 
   private async failures(probe: Probe): Promise<string[]> {
-    const own = probe === 'healthz' ? this.host.observer.blockedKeys() : this.unreadiness()
+    const own = probe === 'healthz' ? this.observer.blockedKeys() : this.unreadiness()
     return [...own, ...(await this.checks.failures(probe))]
   }
 

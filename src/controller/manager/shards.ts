@@ -1,19 +1,20 @@
 import { type DeclaredInformer, isInformer } from '../../cache/index.js'
 import { ensure } from '../../core/maps.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
-import type { Cluster } from '../cluster/cluster.js'
+import type { Cluster } from '../clusters/cluster.js'
 import { type Layout, ONE_SHARD, layoutOf, shardOf } from '../leadership/assignment.js'
 import { Election } from '../leadership/election.js'
 import { leaseStore } from '../leadership/lease-store.js'
 import {
-  type Farewell,
+  type Drain,
   type Leadership,
   type LeaseSettings,
   type ShardedWork,
   leaseSettings,
 } from '../leadership/lease.js'
 import { Membership } from '../leadership/membership.js'
-import type { ControllerOptions, ManagerOptions } from '../types.js'
+import type { ManagerOptions } from '../api/index.js'
+import type { HeldShards, Sharding } from '../controllers/host.js'
 import type { ControllerGroup } from './controller-group.js'
 
 export interface ShardHooks {
@@ -22,10 +23,8 @@ export interface ShardHooks {
   readonly onOverdue: () => void
 }
 
-type Sharding = Pick<ControllerOptions<KubeObject>, 'sharded' | 'shardWith'>
-
 /** Which keys this replica runs: all of them, all while it leads, or those of the shards that it holds. */
-export class Shards {
+export class Shards implements HeldShards {
   readonly isSharded: boolean
   readonly layout: Layout
   /** The Lease's name, if there is one. */
@@ -51,8 +50,8 @@ export class Shards {
     const settings = leaseSettings(options, { namespace: client.namespace, name }, annotations)
     const work: ShardedWork = {
       take: (shards, inherited) => group.take(shards, inherited),
-      give: async (shards, farewell) => {
-        const ending = group.give(shards, farewell)
+      give: async (shards, drain) => {
+        const ending = group.give(shards, drain)
         if (!this.isStopping) for (const informer of this.narrowInformers.values()) informer.narrow()
         if (this.isOverdue) return false
         if (await ending) return true
@@ -71,6 +70,10 @@ export class Shards {
           work,
         )
       : new Election(settings, cluster, work)
+  }
+
+  get count(): number {
+    return this.isSharded ? this.layout.shards : 0
   }
 
   get holdsAny(): boolean {
@@ -108,8 +111,8 @@ export class Shards {
   }
 
   /** Resolves to whether all work has ended. */
-  stop(farewell: Farewell): Promise<boolean> {
+  stop(drain: Drain): Promise<boolean> {
     this.isStopping = true
-    return this.leadership?.stop(farewell) ?? this.group.give([0], farewell)
+    return this.leadership?.stop(drain) ?? this.group.give([0], drain)
   }
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.js'
-import type { Reason } from '../queue/reason.js'
-import { lastingCausesOf } from './causes.js'
-import type { Cause, RunRecord } from './types.js'
+import type { Reason } from '../runs/reason.js'
+import { lastingCausesOf } from '../runs/causes.js'
+import type { Cause, RunRecord } from '../api/inspection.js'
 
 export interface PastRun extends Pick<RunRecord, 'durationMs' | 'writes' | 'outcome'> {
   /** On the monotonic clock. */
@@ -35,7 +35,7 @@ export function recordOf(run: PastRun, clock: Clock): RunRecord {
   return error === undefined ? record : { ...record, error }
 }
 
-/** The remembered runs of one key. Its work item keeps it, so that adding a run needs no look-up. */
+/** The remembered runs of one key. It is among the observer's notes of that key. */
 export class KeyHistory {
   runs: PastRun[] | undefined
   /** Its neighbours in a ring, in the order of their last runs. */
@@ -82,7 +82,7 @@ export class History {
       this.timer = setTimeout(() => this.condenseAll(), CONDENSE_AFTER_MS).unref()
   }
 
-  /** The newest first. A key that was forgotten and came back has had several work items. */
+  /** The newest first. A key that was forgotten and came back has had several histories. */
   of(controller: string, key: string): PastRun[] {
     const matching = this.keys().filter((each) => each.key === key && each.controller === controller)
     return matching

@@ -1,8 +1,9 @@
 import { isRefusal } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
-import type { DependencySet, ReadSubject, Subject, WatchCondition } from '../../tracking/dependencies.js'
-import { serverOf } from '../cluster/scope.js'
-import type { Hold } from './types.js'
+import type { ReadSubject, Subject, WatchCondition } from '../../tracking/dependencies.js'
+import type { KeyView, RunView } from '../runs/events.js'
+import { serverOf } from '../runs/reason.js'
+import type { Hold } from '../api/inspection.js'
 
 function howWatched({ state, missingVerb }: WatchCondition): Hold['how'] {
   if (state.type === 'failed') return isRefusal(state.error) ? 'refused' : 'failed'
@@ -28,7 +29,7 @@ function holdOf(subject: Subject, applied: boolean): Hold {
   }
 }
 
-export function holdsOf(set: DependencySet): Hold[] {
+export function holdsOf(set: KeyView['holds']): Hold[] {
   return set.dependencies.flatMap((dependency, at) => {
     const [hold, cluster] = [
       dependency.subject && holdOf(dependency.subject, at < set.appliedCount),
@@ -47,6 +48,15 @@ export function targetText({
 }: Pick<Hold, 'kind' | 'namespace' | 'name' | 'selector'>): string {
   if (name) return `${kind} ${keyText({ namespace, name })}`
   return `${kind} ${namespace ? `in ${namespace}` : 'everywhere'}${selector ? ` (${selector})` : ''}`
+}
+
+/** The call that a run has been waiting for longest, or else its latest, in words. */
+export function doingOf({ lifetime: { calls, lastCall } }: RunView): string {
+  const call = calls.values().next().value ?? lastCall
+  if (!call) return 'before any call on ctx'
+  const { verb, kind, key } = call
+  const target = kind ? ` ${targetText({ kind: kind.kind, namespace: key?.namespace, name: key?.name })}` : ''
+  return `${calls.size > 0 ? 'in' : 'after'} ${verb}${target}`
 }
 
 /** What to say of something held that lacks a right. A refused read says so itself, by throwing. */

@@ -1,5 +1,5 @@
-import type { Reason } from '../queue/reason.js'
-import type { Write } from '../writes/own-writes.js'
+import type { Reason } from '../runs/reason.js'
+import type { Write } from '../runs/write-log.js'
 
 /** A wait this long is a schedule. A shorter one is the same work going on. */
 export const SCHEDULE_MS = 500

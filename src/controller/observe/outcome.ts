@@ -7,17 +7,17 @@ import {
   isRefusal,
 } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
-import type { Tally } from '../manager/metrics.js'
-import { Interrupted, type NextRun, type RunEnd, wasRefused } from '../queue/next-run.js'
-import type { Write } from '../writes/own-writes.js'
-import { plainKey } from './causes.js'
-import type { RunRecord, RunWrite } from './types.js'
+import type { Tally } from './metrics.js'
+import { Interrupted, type NextRun, type RunEnd, wasRefused } from '../runs/next-run.js'
+import type { Write } from '../runs/write-log.js'
+import { plainKey } from '../runs/causes.js'
+import type { RunRecord, RunWrite } from '../api/inspection.js'
 
 const MAX_WRITES = 20
 const NONE: readonly RunWrite[] = Object.freeze([])
 
 export function isPlainSuccess({ outcome, refusal }: RunEnd): boolean {
-  return outcome.type === 'returned' && refusal === 'none' && outcome.wishes.requeueAfterMs === undefined
+  return outcome.type === 'returned' && refusal === 'none' && outcome.requeue.requeueAfterMs === undefined
 }
 
 /** `aborted` is the reason for which the run's signal was aborted, if it was. */
@@ -28,7 +28,7 @@ export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
   if (aborted instanceof TimeoutError) return 'timeout'
   if (error ? isRefusal(error) : wasRefused(end)) return 'refused'
   if (outcome.type === 'threw') return 'error'
-  return outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeue'
+  return outcome.requeue.requeueAfterMs === undefined ? 'success' : 'requeue'
 }
 
 /** The counters that a run which was not interrupted adds to. */
@@ -36,7 +36,7 @@ export function talliesOf(end: RunEnd, next: NextRun): readonly Tally[] {
   const { outcome } = end
   const tallies: Tally[] = wasRefused(end) ? ['refused'] : []
   if (outcome.type === 'returned')
-    return [...tallies, outcome.wishes.requeueAfterMs === undefined ? 'success' : 'requeueAfter']
+    return [...tallies, outcome.requeue.requeueAfterMs === undefined ? 'success' : 'requeueAfter']
   if (outcome.error instanceof TerminalError)
     tallies.push(outcome.error instanceof InvalidObjectError ? 'invalid' : 'terminal')
   return next.delay ? [...tallies, 'error', 'retry'] : [...tallies, 'error']

@@ -1,21 +1,9 @@
 import type { Clock } from '../../core/clock.js'
 import type { Logger } from '../../core/logger.js'
-import type { Dependency, DependencySet } from '../../tracking/dependencies.js'
+import type { Dependency } from '../../tracking/dependencies.js'
+import type { KeyView } from '../runs/events.js'
 import { missingRight } from './holds.js'
-
-export type WarningType =
-  'hot_loop' | 'timeout' | 'ignores_signal' | 'missing_right' | 'filter_threw' | 'fight' | 'kept'
-
-/** A key that can be warned about. */
-export interface Warned {
-  readonly holds: DependencySet
-  /** Its open episodes, each with when it was last seen. */
-  episodes: Map<string, number> | undefined
-  /** Set when it gains a hold or one of its watches changes state, so that other runs need not look at every hold. */
-  mayLackRights: boolean
-  readonly runner: { readonly metrics: { warned(type: WarningType): void } }
-  logger(): Logger
-}
+import type { Metrics, WarningType } from './metrics.js'
 
 /** Where nothing tells that a trouble has ended, it has once it stays away for this long. */
 const QUIET_MS = 600_000
@@ -26,44 +14,50 @@ function isTroubled({ subject }: Dependency): boolean {
 
 /** Says each trouble of a key once, when its episode begins, and counts it. */
 export class Warnings {
-  constructor(private readonly environment: { readonly clock: Clock; readonly pollIntervalMs: number }) {}
+  /** A key's open episodes, each with when it was last seen. */
+  private readonly episodes = new WeakMap<KeyView, Map<string, number>>()
+
+  constructor(
+    private readonly environment: { readonly clock: Clock; readonly logger: Logger; readonly pollIntervalMs: number },
+    private readonly metrics: Metrics,
+  ) {}
 
   /** `detail` tells apart the episodes of one type. Returns whether this one is new. */
-  raise(item: Warned, type: WarningType, detail: string, message: string, fields: () => object): boolean {
+  raise(key: KeyView, type: WarningType, detail: string, message: string, fields: () => object = () => ({})): boolean {
     const id = `${type} ${detail}`
     const now = this.environment.clock.monotonic()
-    const last = item.episodes?.get(id)
-    ;(item.episodes ??= new Map()).set(id, now)
+    const episodes = this.episodes.get(key) ?? new Map<string, number>()
+    const last = episodes.get(id)
+    this.episodes.set(key, episodes.set(id, now))
     if (last !== undefined && (type !== 'filter_threw' || now - last < QUIET_MS)) return false
-    item.runner.metrics.warned(type)
-    item.logger().warn({ warning: type, ...fields() }, message)
+    this.metrics.of(key.runner).warned(type)
+    this.environment.logger.child(key.logFields()).warn({ warning: type, ...fields() }, message)
     return true
   }
 
   /** Ends the episodes of a type, except those with these details. */
-  end(item: Warned, type: WarningType, except: readonly string[] = []): void {
-    if (!item.episodes) return
+  end(key: KeyView, type: WarningType, except: Iterable<string> = []): void {
+    const episodes = this.episodes.get(key)
+    if (!episodes) return
     const open = new Set(except)
-    for (const id of item.episodes.keys())
-      if (id.startsWith(`${type} `) && !open.has(id.slice(type.length + 1))) item.episodes.delete(id)
-    if (item.episodes.size === 0) item.episodes = undefined
+    for (const id of episodes.keys())
+      if (id.startsWith(`${type} `) && !open.has(id.slice(type.length + 1))) episodes.delete(id)
+    if (episodes.size === 0) this.episodes.delete(key)
   }
 
-  checkRights(item: Warned): void {
-    item.mayLackRights &&= item.holds.dependencies.some(isTroubled)
-    if (item.mayLackRights || item.episodes) this.reportRights(item)
-  }
-
-  private reportRights(item: Warned): void {
-    const { dependencies, appliedCount } = item.holds
+  /** Returns whether any watch that the key holds is in trouble. */
+  checkRights(key: KeyView): boolean {
+    const { dependencies, appliedCount } = key.holds
+    const mayLackRights = dependencies.some(isTroubled)
     // By kind, or an installer that applies a thousand objects without the right would log a thousand lines.
     const missing = new Map<string, string>()
-    dependencies.forEach(({ subject }: Dependency, at) => {
-      if (subject?.type !== 'read') return
+    for (const [at, { subject }] of mayLackRights ? dependencies.entries() : []) {
+      if (subject?.type !== 'read') continue
       const message = missingRight(subject, at < appliedCount, this.environment.pollIntervalMs)
       if (message) missing.set(`${subject.kind.kind} ${subject.account?.name ?? ''}`, message)
-    })
-    for (const [detail, message] of missing) this.raise(item, 'missing_right', detail, message, () => ({}))
-    if (item.episodes) this.end(item, 'missing_right', [...missing.keys()])
+    }
+    for (const [detail, message] of missing) this.raise(key, 'missing_right', detail, message)
+    this.end(key, 'missing_right', missing.keys())
+    return mayLackRights
   }
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '../../core/clock.js'
-import { FairOrder, type Place, type Priority } from './fair-order.js'
+import { FairOrder, type Place, type Priority } from '../../tenancy/index.js'
 
 export type { Priority }
 
@@ -11,6 +11,8 @@ export interface Turn<Reason> {
   readonly waitedMs: number
   /** Gives the worker to another item, though this one is still running and cannot start again. */
   freeWorker(): void
+  /** Lends the worker to other namespaces for the rest of the run. Its own namespace still counts it. */
+  park(): void
 }
 
 export interface WorkQueueOptions<Item, Reason> {
@@ -25,6 +27,8 @@ export interface WorkQueueOptions<Item, Reason> {
 }
 
 const MAX_REASONS = 8
+/** Bounds what is added to the load of a server that is slow for everybody. */
+const MAX_PARKED = 64
 
 interface Waiting<Reason> extends Place {
   readonly reasons: Reason[]
@@ -41,6 +45,7 @@ export class WorkQueue<Item, Reason> {
   private readonly delayed = new Map<Item, { readonly dueAt: number; readonly cancel: () => void }>()
   private readonly runs = new Set<Promise<void>>()
   private workers = 0
+  private parked = 0
   private open = false
   private dispatching = false
 
@@ -48,7 +53,7 @@ export class WorkQueue<Item, Reason> {
     const { concurrency, groupOf, maxPerNamespace: perNamespace = concurrency } = options
     this.order = new FairOrder({
       perNamespace,
-      perGroup: groupOf ? Math.max(Math.min(concurrency, perNamespace) - 1, 1) : concurrency,
+      perGroup: groupOf ? Math.max(Math.min(concurrency, perNamespace) - 1, 1) : Infinity,
     })
   }
 
@@ -160,11 +165,19 @@ export class WorkQueue<Item, Reason> {
     this.undelay(item)
     this.busy.set(item, undefined)
     this.workers++
-    let working = true
-    const freeWorker = (): void => {
-      if (!working) return
-      working = false
+    let state: 'working' | 'parked' | 'freed' = 'working'
+    const park = (): void => {
+      if (state !== 'working' || this.parked >= MAX_PARKED) return
+      state = 'parked'
+      this.parked++
       this.workers--
+      this.dispatchSoon()
+    }
+    const freeWorker = (): void => {
+      if (state === 'freed') return
+      if (state === 'parked') this.parked--
+      else this.workers--
+      state = 'freed'
       this.order.release(entry, clock.monotonic() - startedAt)
       this.dispatchSoon()
     }
@@ -173,7 +186,7 @@ export class WorkQueue<Item, Reason> {
       this.line(item)
     }
     const run = this.options
-      .run(item, { namespace, priority, reasons, waitedMs: startedAt - since, freeWorker })
+      .run(item, { namespace, priority, reasons, waitedMs: startedAt - since, freeWorker, park })
       .then((restMs) => {
         this.runs.delete(run)
         if (restMs && this.open)

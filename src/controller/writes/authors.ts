@@ -1,4 +1,6 @@
-import type { Author } from '../cluster/scope.js'
+import { ConfigError } from '../../core/errors.js'
+import type { Cluster } from '../clusters/cluster.js'
+import type { Author } from '../runs/execution.js'
 
 /** Marks what a handle from `manager.as` applies, so that no controller prunes it. */
 export const HANDLE = 'manager.as'
@@ -8,13 +10,14 @@ export class Authors {
   private readonly counts = new Map<string, number>()
   private readonly names = new Set([HANDLE])
 
-  constructor(private readonly fieldManagers: Set<string>) {}
+  constructor(private readonly cluster: Pick<Cluster, 'name' | 'fieldManagers'>) {}
 
-  add(name: string, fieldManager: string, takeOver: readonly string[] = []): Author {
+  add(name: string, fieldManager = this.cluster.name, takeOver: readonly string[] = []): Author {
     const { counts, names } = this
+    if (names.has(name)) throw new ConfigError(`two controllers or tasks are named "${name}": give one another name`)
     names.add(name)
     counts.set(fieldManager, (counts.get(fieldManager) ?? 0) + 1)
-    this.fieldManagers.add(fieldManager)
+    this.cluster.fieldManagers.add(fieldManager)
     return {
       name,
       fieldManager,

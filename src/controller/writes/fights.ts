@@ -2,7 +2,8 @@ import { backoffMs } from '../../core/backoff.js'
 import { keyText, objectId } from '../../core/object.js'
 import { type Steps, jsonPointer } from '../../core/pointer.js'
 import { type Change, changedFields, objectOf } from '../../tracking/change.js'
-import { type Write, wasSent } from './own-writes.js'
+import type { Write } from '../runs/write-log.js'
+import { wasSent } from './echoes.js'
 
 /** A write that undid what somebody else had just done to the object. */
 export interface Repair {
@@ -83,7 +84,7 @@ export class Fights {
 
   /**
    * The fight that a change is part of, and how long its repair must wait. Any change of a fought object waits, since
-   * its status may follow each blow. But the key's own object is its main input, so there only the fought fields do.
+   * its status may follow each overwrite. But the key's own object is its main input, so there only the fought fields do.
    */
   brake(
     change: Change,
@@ -94,9 +95,9 @@ export class Fights {
     const fight = this.byObject.get(`${server} ${idOf(change)}`)
     const waitMs = fight ? fight.lastAt + brakeMs(fight) - now : 0
     if (!fight || waitMs <= 0) return undefined
-    const isBlow =
+    const isFought =
       !isOwnObject || changedFields(change).some((steps) => fight.fields.some((other) => overlap(steps, other)))
-    return isBlow ? { fight, waitMs } : undefined
+    return isFought ? { fight, waitMs } : undefined
   }
 }
 

@@ -3,9 +3,9 @@ import { anyLongIntegers } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import type { Condition, Kind, KubeObject } from '../../core/object.js'
 import { jsonPointer } from '../../core/pointer.js'
-import type { ActorScope } from '../cluster/scope.js'
-import { Interrupted } from '../queue/next-run.js'
-import { type ConditionInput, mergeConditions } from '../reconcile/conditions.js'
+import type { Execution } from '../runs/execution.js'
+import { Interrupted } from '../runs/next-run.js'
+import { type ConditionInput, mergeConditions } from './conditions.js'
 import { Writer } from './writer.js'
 
 type Fields = Readonly<Record<string, unknown>>
@@ -45,18 +45,18 @@ export class StatusWriter {
   private readonly writer: Writer
 
   constructor(
-    private readonly scope: ActorScope,
+    private readonly execution: Execution,
     private readonly kind: Kind<KubeObject>,
     private readonly object: KubeObject,
   ) {
-    this.writer = new Writer(scope, scope.cluster, undefined)
+    this.writer = new Writer(execution, execution.cluster, undefined)
   }
 
   /** A custom resource's status ignores `uid`, so only a version can name the object. */
   apply(status: object, latest: KubeObject | undefined): Promise<void> {
     return this.retrying(latest ?? this.object, async ({ metadata: { namespace, name, resourceVersion } }) => {
       const draft = { metadata: { namespace, name, resourceVersion }, status }
-      await this.writer.apply(this.kind, draft, { subresource: STATUS, signal: this.scope.signal })
+      await this.writer.apply(this.kind, draft, { subresource: STATUS, signal: this.execution.lifetime.signal })
     })
   }
 
@@ -68,7 +68,7 @@ export class StatusWriter {
   setConditions(wanted: readonly ConditionInput[]): Promise<void> {
     return this.patchWith((latest) => {
       const present = latest.status?.conditions as readonly Condition[] | undefined
-      const conditions = mergeConditions(present ?? [], wanted, this.object, this.scope.cluster.clock.now())
+      const conditions = mergeConditions(present ?? [], wanted, this.object, this.execution.cluster.clock.now())
       const operations = statusPatch(latest, { conditions })
       const guard = isRecord(latest.status) ? [{ op: 'test', path: '/status/conditions', value: present ?? null }] : []
       return operations.length ? [...guard, ...operations] : []
@@ -79,7 +79,7 @@ export class StatusWriter {
     const { kind, writer } = this
     const { namespace, name, uid } = this.object.metadata
     const key = { namespace, name }
-    const options = { subresource: STATUS, signal: this.scope.signal }
+    const options = { subresource: STATUS, signal: this.execution.lifetime.signal }
     const stored = await writer.stored(kind, key, options)
     const isWatched = stored.type === 'present' && stored.source === 'watch'
     await this.retrying(
@@ -101,7 +101,7 @@ export class StatusWriter {
       } catch (error) {
         if (!hasCode(error, 404, 409, 422) || conflicts >= MAX_CONFLICTS) throw error
         const tried = latest.metadata.resourceVersion
-        latest = await this.writer.read(this.kind, { namespace, name }, uid, this.scope.signal)
+        latest = await this.writer.read(this.kind, { namespace, name }, uid, this.execution.lifetime.signal)
         // If the object is as it was, the subresource is missing or the status is invalid.
         if (error.code !== 409 && latest?.metadata.resourceVersion === tried) throw error
       }

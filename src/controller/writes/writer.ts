@@ -17,11 +17,13 @@ import {
 import { withValueAt } from '../../core/pointer.js'
 import { isSameRevision } from '../../core/version.js'
 import type { Account } from '../../identity/index.js'
-import type { Identity } from '../cluster/cluster.js'
-import type { ActorScope } from '../cluster/scope.js'
-import { Interrupted } from '../queue/next-run.js'
-import type { EnsureOptions, HoldOptions } from '../types.js'
-import { ANYTHING, type Write, touchedByOperations } from './own-writes.js'
+import type { Identity } from '../clusters/cluster.js'
+import type { Execution } from '../runs/execution.js'
+import { Interrupted } from '../runs/next-run.js'
+import type { EnsureOptions, HoldOptions } from '../api/context.js'
+import type { Write } from '../runs/write-log.js'
+import { ANYTHING, touchedByOperations } from './echoes.js'
+import { noteTakeOver } from './prune.js'
 
 type AnyKind = Kind<KubeObject>
 type Signalled<Options> = Options & { readonly signal: AbortSignal }
@@ -46,7 +48,7 @@ export class Writer {
   private readonly cache: ScopedCache
 
   constructor(
-    private readonly scope: ActorScope,
+    private readonly execution: Execution,
     { client, cache }: Identity,
     private readonly account: Account | undefined,
   ) {
@@ -104,25 +106,33 @@ export class Writer {
     given: Draft<KubeObject>,
     options: Signalled<Api.ApplyOptions & HoldOptions<never>>,
   ): Promise<KubeObject> {
-    const { scope } = this
-    const { force = !scope.passive, dryRun, subresource, signal, fieldManager = scope.author.fieldManager } = options
+    const { execution } = this
+    const {
+      force = !execution.holds.passive,
+      dryRun,
+      subresource,
+      signal,
+      fieldManager = execution.author.fieldManager,
+    } = options
     const key = await this.keyOf(kind, given.metadata, options)
     const isOwnObject =
-      scope.object !== undefined && objectId(kind, key) === objectId(scope.object, scope.object.metadata)
+      execution.object !== undefined && objectId(kind, key) === objectId(execution.object, execution.object.metadata)
     let draft = this.exact(given)
-    if (options.owner && scope.author.sharesFieldManager && !subresource)
-      draft = withValueAt(draft, ['metadata', 'annotations', APPLIED_BY], scope.author.name)
+    if (options.owner && execution.author.sharesFieldManager && !subresource)
+      draft = withValueAt(draft, ['metadata', 'annotations', APPLIED_BY], execution.author.name)
     // Without its UID, an apply would bring the object back if it has just been deleted.
     if (isOwnObject && !subresource)
-      draft = withValueAt(draft, ['metadata', 'uid'], draft.metadata?.uid ?? scope.object.metadata.uid)
-    if (!dryRun && !subresource) scope.wanted?.add(objectId(kind, key))
-    const former = options.owner ? scope.author.takeOver : []
+      draft = withValueAt(draft, ['metadata', 'uid'], draft.metadata?.uid ?? execution.object.metadata.uid)
+    if (!dryRun && !subresource) execution.writeLog.wanted.add(objectId(kind, key))
+    const former = options.owner ? execution.author.takeOver : []
     const takeOver = former.length ? [...former, ...(options.takeOver ?? [])] : options.takeOver
-    if (options.owner && options.takeOver) scope.tookOver?.(kind, options.takeOver)
-    scope.cluster.fieldManagers.add(fieldManager)
+    if (options.owner && options.takeOver) noteTakeOver(execution.writeLog, kind, options.takeOver)
+    execution.cluster.fieldManagers.add(fieldManager)
 
     const stored =
-      dryRun || scope.passive || (subresource && !isOwnObject) ? UNKNOWN : await this.stored(kind, key, options)
+      dryRun || execution.holds.passive || (subresource && !isOwnObject)
+        ? UNKNOWN
+        : await this.stored(kind, key, options)
     const cached = stored.type === 'present' ? stored.object : undefined
     const drafts: Api.KnownDrafts = new Set()
     const settings = extended(options, {
@@ -130,7 +140,7 @@ export class Writer {
       fieldManager,
       takeOver,
       stored,
-      justDeleted: scope.wasDeleted?.(kind, key),
+      justDeleted: execution.holds.wasDeleted(kind, key),
       knownDrafts: cached && knownDrafts.get(cached),
       learntDrafts: stored.type === 'unknown' ? undefined : drafts,
     })
@@ -144,7 +154,8 @@ export class Writer {
       return result === cached ? { ...result, metadata: { ...result.metadata } } : result
     } catch (error) {
       // Nothing will say when the object is free.
-      if (error instanceof AlreadyOwnedError && stored.type === 'unknown') scope.refused?.(error, this.account, false)
+      if (error instanceof AlreadyOwnedError && stored.type === 'unknown')
+        execution.holds.refused(error, this.account, false)
       if (isOwnObject && !subresource && hasCode(error, 409, 422)) await this.assertOwnObjectExists(kind, key, signal)
       throw error
     }
@@ -156,12 +167,12 @@ export class Writer {
     make: () => Draft<KubeObject> | Promise<Draft<KubeObject>>,
     options: Signalled<EnsureOptions<never>>,
   ): Promise<KubeObject> {
-    const { scope, cache } = this
+    const { execution, cache } = this
     const { owner, adopt, rerunIf, signal } = options
     const key = await this.keyOf(kind, given, options)
-    scope.wanted?.add(objectId(kind, key))
-    await scope.catchUp?.(cache, kind, signal)
-    let object = await cache.get(kind, key, { tracker: scope, signal, rerunIf })
+    execution.writeLog.wanted.add(objectId(kind, key))
+    await execution.writeLog.catchUp(cache, kind, signal, execution.server)
+    let object = await cache.get(kind, key, { tracker: execution.holds, signal, rerunIf })
     const wanted = owner && {
       apiVersion: owner.apiVersion,
       kind: owner.kind,
@@ -172,10 +183,13 @@ export class Writer {
     if (object && ownershipError(object, wanted, adopt === undefined))
       object = await this.read(kind, key, object.metadata.uid, signal)
     while (!object) {
-      if (wanted && (isCollecting(owner) || (scope.wasDeleted?.(kind, key) && !(await this.stays(owner, signal)))))
+      if (
+        wanted &&
+        (isCollecting(owner) || (execution.holds.wasDeleted(kind, key) && !(await this.stays(owner, signal))))
+      )
         throw new OwnerDeletedError(wanted)
       const made = await make()
-      scope.assertActive()
+      execution.lifetime.assertActive()
       try {
         return await this.create(kind, { ...made, metadata: { ...made.metadata, ...key } }, options)
       } catch (error) {
@@ -214,13 +228,13 @@ export class Writer {
     key: ObjectKey,
     options: Signalled<Pick<Api.WriteOptions, 'subresource'> & Pick<Read, 'rerunIf'>>,
   ): Promise<Api.Stored> {
-    const { scope, cache } = this
+    const { execution, cache } = this
     const { signal, rerunIf, subresource } = options
     try {
-      await scope.catchUp?.(cache, kind, signal)
+      await execution.writeLog.catchUp(cache, kind, signal, execution.server)
       // The reconciled object is watched already, with the controller's own `rerunIf`.
       return await cache.stored(kind, key, {
-        tracker: subresource ? NOBODY : scope,
+        tracker: subresource ? NOBODY : execution.holds,
         signal,
         rerunIf,
         openOnly: Boolean(subresource),
@@ -230,7 +244,7 @@ export class Writer {
       // A write needs no right to read.
       return UNKNOWN
     } finally {
-      scope.assertActive()
+      execution.lifetime.assertActive()
     }
   }
 
@@ -272,7 +286,7 @@ export class Writer {
     signal: AbortSignal,
   ): Promise<KubeObject | undefined> {
     const kind = { apiVersion, kind: kindName }
-    const { cluster } = this.scope
+    const { cluster } = this.execution
     const key = (await cluster.client.resource(kind, { signal })).namespaced ? { namespace, name } : { name }
     return cluster.cache.catchUp({ kind, key, uid: undefined }, signal).catch((error: unknown) => {
       if (!isRefusal(error) || !this.account) throw error
@@ -291,8 +305,8 @@ export class Writer {
   }
 
   private async assertOwnObjectExists(kind: AnyKind, key: ObjectKey, signal: AbortSignal): Promise<void> {
-    const { uid } = this.scope.object?.metadata ?? {}
-    const live = await this.scope.cluster.cache.catchUp({ kind, key, uid }, signal)
+    const { uid } = this.execution.object?.metadata ?? {}
+    const live = await this.execution.cluster.cache.catchUp({ kind, key, uid }, signal)
     if (live?.metadata.uid !== uid) throw new Interrupted('the object has been deleted')
   }
 
@@ -316,17 +330,17 @@ export class Writer {
     { signal }: Signalled<object>,
   ): Promise<ObjectKey> {
     const { namespace, name = '' } = given ?? {}
-    return (await this.cache.resource(kind, { tracker: this.scope, signal })).namespaced
+    return (await this.cache.resource(kind, { tracker: this.execution.holds, signal })).namespaced
       ? { namespace, name }
       : { name }
   }
 
   private signed<Options extends Api.WriteOptions>(options: Options): Options {
-    return extended(options, { fieldManager: options.fieldManager ?? this.scope.author.fieldManager }) as Options
+    return extended(options, { fieldManager: options.fieldManager ?? this.execution.author.fieldManager }) as Options
   }
 
   private exact<T>(body: T): T {
-    return withDigitsFrom(body, this.scope.sources ?? [])
+    return withDigitsFrom(body, this.execution.writeLog.sources)
   }
 
   private async store(
@@ -350,20 +364,41 @@ export class Writer {
     { verb, subresource, sent }: Intent,
     send: () => Promise<Outcome>,
   ): Promise<Outcome> {
-    const { scope, cache } = this
+    const { execution, cache } = this
     const kind = { apiVersion, kind: kindName }
     // As late as possible, since the steps before may have waited.
-    scope.assertActive()
+    execution.lifetime.assertActive()
     const request = cache.write(kind, key, send, (outcome) => {
       const seenBy = new Set([cache])
       if (outcome.type === 'stored') {
         const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
-        scope.wrote?.({ verb, subresource, kind, key: { namespace, name }, uid, version, sent, cache, seenBy })
+        execution.writeLog.record({
+          server: execution.server,
+          verb,
+          subresource,
+          kind,
+          key: { namespace, name },
+          uid,
+          version,
+          sent,
+          cache,
+          seenBy,
+        })
       } else if (outcome.type === 'deleted' && outcome.uid !== undefined) {
-        scope.wrote?.({ verb, kind, key, uid: outcome.uid, version: undefined, sent: ANYTHING, cache, seenBy })
+        execution.writeLog.record({
+          server: execution.server,
+          verb,
+          kind,
+          key,
+          uid: outcome.uid,
+          version: undefined,
+          sent: ANYTHING,
+          cache,
+          seenBy,
+        })
       }
     })
-    scope.sent?.(request)
+    execution.lifetime.sent(request)
     return request
   }
 }

@@ -1,5 +1,6 @@
 import { Dependency } from '../../tracking/dependencies.js'
-import { type CacheBudget, ScopedCache } from '../../cache/index.js'
+import type { Ledger, Reservation } from '../../tenancy/index.js'
+import { ScopedCache } from '../../cache/index.js'
 import {
   ApiClient,
   type Credential,
@@ -21,7 +22,8 @@ import { type TokenEnvironment, TokenSource } from '../tokens/token-source.js'
 export interface AccountHost extends TokenEnvironment {
   readonly client: ApiClient
   readonly accountCache: ScopedCache
-  readonly budget: CacheBudget
+  readonly ledger: Ledger
+  readonly tenant: string | undefined
   readonly maxAccountBytes: number
   readonly pollIntervalMs: number
   readonly fieldManagers: ReadonlySet<string>
@@ -32,6 +34,8 @@ export interface AccountHost extends TokenEnvironment {
   readonly watchTimeoutMs: () => number
 }
 
+/** Its client, cache, token and watch. */
+const ACCOUNT_BYTES = 20 << 10
 // The server honours a deleted account that a finalizer holds for 60 s, and remembers that for 10 s more.
 const DELETION_GRACE_MS = 72_000
 
@@ -39,6 +43,7 @@ const DELETION_GRACE_MS = 72_000
 export class Account extends Dependency {
   readonly client: ApiClient
   readonly cache: ScopedCache
+  readonly tenant: string
   /** Held by whoever was refused, and published when rights may have changed. */
   readonly rights: Dependency
   readonly rechecks: Rechecks
@@ -48,6 +53,7 @@ export class Account extends Dependency {
   readonly onReplace = new Set<(reason: Error) => void>()
   /** Whether the manager itself was last refused a token for it. */
   mintRefused = false
+  private readonly memory: Reservation
   private readonly watch: AccountWatch
   private readonly tokens: TokenSource | undefined
   private cancelGrace: (() => void) | undefined
@@ -58,6 +64,8 @@ export class Account extends Dependency {
     onUnheld: () => void,
   ) {
     super(onUnheld, { type: 'account', account: key })
+    this.tenant = host.tenant ?? key.namespace
+    this.memory = host.ledger.reserve(this.tenant, ACCOUNT_BYTES + 8 * keyText(key).length, 'upkeep')
     this.rights = new Dependency(undefined, { type: 'rights', account: key })
     const { clock, logger, pollIntervalMs, tokenTransport, fieldManagers } = host
     this.watch = new AccountWatch(key, host.accountCache, clock, (replaced) => this.accountChanged(replaced))
@@ -70,7 +78,8 @@ export class Account extends Dependency {
     this.cache = new ScopedCache({
       client: this.client,
       account: key,
-      budget: host.budget,
+      ledger: host.ledger,
+      tenant: this.tenant,
       heldNames: host.heldNames,
       maxAccountBytes: host.maxAccountBytes,
       clock,
@@ -108,6 +117,7 @@ export class Account extends Dependency {
     this.client.close()
     this.tokens?.close()
     this.watch.release()
+    this.memory.end()
   }
 
   private identity(manager: RequesterOptions): Partial<RequesterOptions> {

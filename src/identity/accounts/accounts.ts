@@ -1,9 +1,12 @@
-import { type CacheBudget, type Environment, type ScopedCache, checkByteLimit } from '../../cache/index.js'
+import type { Environment, ScopedCache } from '../../cache/index.js'
 import { Transport } from '../../client/index.js'
 import { jitter } from '../../core/backoff.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
+import { checkByteLimit } from '../../core/memory.js'
 import { type AccountKey, keyText } from '../../core/object.js'
+import type { Ledger } from '../../tenancy/index.js'
+import type { Dependency } from '../../tracking/dependencies.js'
 import { createAccountCache } from './account-watch.js'
 import { Account, type AccountHost } from './account.js'
 import { includesAccount } from '../rbac/grants.js'
@@ -25,7 +28,9 @@ export interface AccountOptions {
 export interface AccountsEnvironment extends Environment {
   readonly fieldManagers: ReadonlySet<string>
   readonly heldNames: Map<string, number>
-  readonly budget: CacheBudget
+  readonly ledger: Ledger
+  /** Who pays for every account. Default: its own namespace. */
+  readonly tenant: string | undefined
   /** Whether one watch of accounts may span all namespaces. */
   readonly maySpanNamespaces: () => boolean
 }
@@ -55,7 +60,8 @@ export class Accounts {
     this.host = {
       ...shared,
       onRequest,
-      budget: environment.budget,
+      ledger: environment.ledger,
+      tenant: environment.tenant,
       maxAccountBytes: checkByteLimit('accounts.maxCachedBytes', maxCachedBytes),
       fieldManagers: environment.fieldManagers,
       heldNames: environment.heldNames,
@@ -87,7 +93,7 @@ export class Accounts {
     return [...this.held.values()].some(({ rechecks }) => rechecks.isDue)
   }
 
-  /** The caller must hold the result at once. */
+  /** The caller must hold the result at once. Throws `CacheLimitError` if its namespace has no room for it. */
   open(given: Partial<AccountKey>): Account {
     if (this.stopped) throw new DeputyError('the manager is stopped')
     const key = checkAccountKey(given)
@@ -95,16 +101,16 @@ export class Accounts {
     if (this.host.tokenTransport?.endpoint.url.protocol === 'http:') {
       throw new ConfigError("an account's token is never sent unencrypted: connect to the API server over https")
     }
-    this.rbac ??= new RbacWatch(this.environment, (audiences, namespace) => this.rightsChanged(audiences, namespace))
     return ensure(this.held, keyText(key), () => {
       const account: Account = new Account(key, this.host, () => this.close(account))
+      this.rbac ??= new RbacWatch(this.environment, (audiences, namespace) => this.rightsChanged(audiences, namespace))
       return account
     })
   }
 
-  /** An account has made a request in this namespace, so changes of rights there matter. */
-  usedIn(namespace: string): void {
-    this.rbac?.consider(namespace)
+  /** What to hold while an account is used in a namespace, so that changes of rights there are seen. */
+  rightsIn(namespace: string, { tenant }: Account): Dependency | undefined {
+    return this.rbac?.consider(namespace, tenant)
   }
 
   stop(): void {

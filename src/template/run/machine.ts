@@ -9,6 +9,7 @@ import { type Callable, type List, Missing, type Value } from '../values/value.j
 import { abortable } from './abort.js'
 import { Census } from './memory.js'
 import type { MissingValues } from './missing.js'
+import type { PendingCall } from './pending-call.js'
 import { Sensitivity } from './sensitivity.js'
 import { Boxed, type Slot, unbox } from './slots.js'
 
@@ -50,17 +51,6 @@ export class Frame {
   ) {
     this.variables = [{ name: '$', value: dot, isSensitive: isDotSensitive }]
   }
-}
-
-/** A call whose arguments are being evaluated. */
-export interface PendingCall {
-  readonly name: string
-  readonly callable: Callable
-  readonly args: Value[]
-  /** The arguments that are missing values, by position. A method's receiver is at -1. */
-  missing?: Map<number, Missing> | undefined
-  /** Whether what was computed before this call, and waits for its result, is sensitive. */
-  readonly followsSensitive?: boolean
 }
 
 const stepsBetweenClockReads = 512

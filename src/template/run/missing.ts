@@ -9,7 +9,7 @@ import { integerIn } from '../values/convert.js'
 import { deepEqual } from '../values/equal.js'
 import { parseFloat64 } from '../values/numerals.js'
 import { type Callable, Dict, List, Missing, type Value, integerOf, isNothing, isTrue } from '../values/value.js'
-import type { PendingCall } from './machine.js'
+import type { PendingCall } from './pending-call.js'
 import { collectionsIn } from './sensitivity.js'
 import { type Slot, unbox } from './slots.js'
 

@@ -1,0 +1,4 @@
+export type * from './clusters.js'
+export type * from './context.js'
+export type * from './inspection.js'
+export type * from './manager.js'

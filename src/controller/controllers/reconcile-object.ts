@@ -1,0 +1,113 @@
+import type { DeclaredInformer } from '../../cache/index.js'
+import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
+import { type KubeObject, keyText } from '../../core/object.js'
+import { parseForRun } from '../../core/parse-stored.js'
+import { Interrupted, checkedRequeue } from '../runs/next-run.js'
+import type { ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../api/context.js'
+import { StatusWriter } from '../writes/status.js'
+import { Conditions, ObjectContext } from '../context/context.js'
+import { RefusedObjectError, eventOf, reportedCondition } from './report.js'
+import type { Run } from '../runs/run.js'
+
+export interface ControllerSpec {
+  readonly informer: DeclaredInformer
+  readonly reconcile: Reconcile<KubeObject>
+  readonly options: ControllerOptions<KubeObject>
+}
+
+/**
+ * One run for one object: its children, its finalizer, the program's function, and then what it has to report.
+ * `refusal` says why the object is not in the cache, if it did not fit.
+ */
+export async function reconcileObject(
+  spec: ControllerSpec,
+  stored: KubeObject,
+  run: Run,
+  refusal?: Error,
+): Promise<RunResult> {
+  const { lifetime } = run
+  const conditions = new Conditions()
+  const ctx = new ObjectContext(run, spec.informer, stored, conditions) as ReconcileContext<KubeObject>
+  run.setObject(stored)
+  let result: RunResult
+  try {
+    // Deleting objects is how a tenant makes room, so that goes ahead.
+    if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
+    result = checkedRequeue(await callProgram(spec, stored, run, ctx), run.cluster.clock.now())
+    lifetime.signal.throwIfAborted()
+  } catch (thrown) {
+    const error = toError(lifetime.abortReason ?? thrown)
+    if (error instanceof Interrupted || error instanceof OwnerDeletedError) throw error
+    await report(spec, stored, run, conditions, error).catch((second: unknown) => {
+      if (!(second instanceof Interrupted))
+        run.log.warn({ error: toError(second).message }, 'cannot write the conditions')
+    })
+    throw error
+  }
+  await report(spec, stored, run, conditions, undefined)
+  return result
+}
+
+/** It ends as a failure that is not retried, so that the tasks which the key keeps stay as they are. */
+async function refuse(
+  { options }: ControllerSpec,
+  object: KubeObject,
+  ctx: ReconcileContext<KubeObject>,
+  cause: Error,
+): Promise<never> {
+  const error = new RefusedObjectError(`the ${object.kind} ${keyText(object.metadata)} is refused: ${cause.message}`)
+  await options.onRefused?.(object, ctx, error)
+  throw error
+}
+
+async function callProgram(
+  { informer, reconcile, options }: ControllerSpec,
+  stored: KubeObject,
+  run: Run,
+  ctx: ReconcileContext<KubeObject>,
+): Promise<RunResult> {
+  const { finalizer, owns = [] } = options
+  const { deletionTimestamp, finalizers } = stored.metadata
+  if (finalizer && deletionTimestamp && !finalizers?.includes(finalizer.name)) return
+  const object = parseForRun(informer, stored)
+  for (const kind of owns) {
+    // The watch is held even if it fails, and says so itself.
+    await run.cluster.cache
+      .children(kind, stored, { tracker: run.holds, signal: ctx.signal })
+      .catch(() => ctx.signal.throwIfAborted())
+  }
+  if (!finalizer) return reconcile(object, ctx)
+  if (!deletionTimestamp) {
+    await ctx.addFinalizer(finalizer.name)
+    return reconcile(object, ctx)
+  }
+  const requeue = await finalizer.cleanup(object, ctx)
+  if ((requeue?.requeueAfterMs ?? requeue?.requeueAt) !== undefined) return requeue
+  return ctx.removeFinalizer(finalizer.name)
+}
+
+async function report(
+  { informer, options }: ControllerSpec,
+  stored: KubeObject,
+  run: Run,
+  { pending: conditions, types }: Conditions,
+  thrown: Error | undefined,
+): Promise<void> {
+  const { reportErrors: type } = options
+  const refusal = run.holds.firstRefusal?.error
+  const deleting = stored.metadata.deletionTimestamp !== undefined
+  const reported = type ? reportedCondition(type, { thrown, refusal, deleting, setByRun: types.has(type) }) : undefined
+  if (reported) conditions.set(reported.type, reported)
+  const failure = thrown ?? refusal
+  if (failure && (reported?.status === 'False' || failure instanceof InvalidObjectError)) {
+    run.cluster.events.record(eventOf(failure), stored)
+    run.isReported = true
+  } else if (failure instanceof RefusedObjectError) {
+    run.cluster.events.recordIfAllowed(eventOf(failure), stored)
+  }
+  const isKnown =
+    informer.peek(stored.metadata)?.metadata.uid === stored.metadata.uid || informer.refusalOf(stored.metadata)
+  // Removing the last finalizer has deleted it.
+  if (conditions.size === 0 || (deleting && !isKnown)) return
+  await new StatusWriter(run.pastTimeLimit(), informer, stored).setConditions([...conditions.values()])
+}

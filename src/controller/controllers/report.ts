@@ -1,0 +1,35 @@
+import { AlreadyOwnedError, InvalidObjectError, TerminalError, TimeoutError, isRefusal } from '../../core/errors.js'
+import type { EventInput } from '../api/context.js'
+import type { ConditionInput } from '../writes/conditions.js'
+
+/** An object does not fit in memory. Its informer tells when it does. */
+export class RefusedObjectError extends TerminalError {}
+
+export function eventOf(error: Error): EventInput {
+  return { type: 'Warning', reason: reasonOf(error), message: error.message }
+}
+
+/** Why a run failed, as the reason of a condition or an Event. */
+function reasonOf(error: Error): string {
+  if (isRefusal(error)) return 'Refused'
+  if (error instanceof RefusedObjectError) return 'OverLimit'
+  if (error instanceof InvalidObjectError) return 'Invalid'
+  if (error instanceof AlreadyOwnedError) return 'AlreadyOwned'
+  return error instanceof TimeoutError ? 'TimedOut' : 'Failed'
+}
+
+export interface RunSummary {
+  readonly thrown: Error | undefined
+  /** A refusal that the run caught. */
+  readonly refusal: Error | undefined
+  /** Whether the run set the condition itself. */
+  readonly setByRun: boolean
+  readonly deleting: boolean
+}
+
+/** What `reportErrors` makes of a run. Absent where the condition is to stay as it is. */
+export function reportedCondition(type: string, run: RunSummary): ConditionInput | undefined {
+  const error = run.thrown ?? (run.setByRun ? undefined : run.refusal)
+  if (error) return { type, status: 'False', reason: reasonOf(error), message: error.message }
+  return run.setByRun || run.deleting ? undefined : { type, status: 'True', reason: 'Reconciled' }
+}

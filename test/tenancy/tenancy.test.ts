@@ -1,0 +1,193 @@
+import { CacheLimitError, type ManagerOptions, defineResource } from 'kube-deputy'
+import { ConfigMap, Event } from 'kube-deputy/kinds'
+import { createManualClock, eventually } from 'kube-deputy/testing'
+import { beforeAll, expect, test } from 'vitest'
+import { z } from 'zod'
+import { rule, settled, useCluster } from '../support/cluster.js'
+
+const world = useCluster()
+const KB = 1000
+const Note = defineResource({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Note',
+  spec: z.object({ text: z.string() }),
+  status: z.object({
+    why: z.string().optional(),
+    conditions: z.array(z.looseObject({ type: z.string() })).optional(),
+  }),
+})
+beforeAll(() => world.cluster.install(Note))
+
+/** A manager with narrow rights in the namespaces `a` and `b`. */
+async function setUp(options: Partial<ManagerOptions> = {}) {
+  const [a, b] = [await world.cluster.createNamespace(), await world.cluster.createNamespace()]
+  const rules = [
+    rule(['notes', 'notes/status'], ['*'], 'example.com'),
+    rule(['configmaps']),
+    rule(['events'], ['create', 'patch']),
+  ]
+  const account = await world.cluster.createAccount({ namespace: a, name: 'controller', rules })
+  await world.grant({ namespace: a, name: 'controller' }, b, rules)
+  const { client, proxy } = await world.proxied(account.kubeconfig)
+  const manager = world.manager({ client, namespaces: [a, b], ...options })
+  const used = async () => (await manager.registry.getSingleMetric('deputy_memory_bytes')!.get()).values[0].value
+  return { a, b, manager, proxy, used }
+}
+
+const write = (namespace: string, name: string, size = 0) =>
+  world.admin.apply(Note, { metadata: { namespace, name }, spec: { text: name.padEnd(size * KB, '.') } })
+const statusOf = async (namespace: string, name: string) => (await world.admin.get(Note, { namespace, name }))?.status
+const readyOf = async (namespace: string, name: string) => (await statusOf(namespace, name))?.conditions?.[0]
+
+test('an object that does not fit says so, harms nobody, is not taken for absent, and runs once there is room', async () => {
+  const { a, b, manager } = await setUp({ memory: { bytes: 1000 * KB } })
+  const ran = new Set<string>()
+  manager.controller(Note, ({ metadata }) => void ran.add(metadata.name), { reportErrors: 'Ready' })
+  await write(a, 'first', 500)
+  await manager.start()
+  await eventually(() => ran.has('first'))
+  await write(a, 'second', 400)
+  await eventually(async () =>
+    expect(await readyOf(a, 'second')).toMatchObject({
+      status: 'False',
+      reason: 'OverLimit',
+      message: expect.stringContaining(`the namespace ${a} would take more than`),
+    }),
+  )
+  await write(b, 'bystander', 100)
+  await eventually(() => ran.has('bystander'))
+  expect(ran.has('second')).toBe(false)
+  await expect(manager.cache.get(Note, { namespace: a, name: 'second' })).rejects.toThrow(CacheLimitError)
+  await expect(manager.cache.list(Note, { namespace: a })).rejects.toThrow(CacheLimitError)
+  expect(await manager.cache.list(Note, { namespace: b })).toHaveLength(1)
+  expect(manager.inspect(Note, { namespace: a, name: 'second' }).runs[0].error).toMatch(/is refused/)
+
+  await world.admin.delete(Note, { namespace: a, name: 'first' })
+  await eventually(async () => expect(await readyOf(a, 'second')).toMatchObject({ status: 'True' }))
+  expect(ran.has('second')).toBe(true)
+})
+
+test('onRefused can write the status, an Event is recorded, and a refused object can still be deleted', async () => {
+  const { a, manager, used } = await setUp({ memory: { bytes: 1000 * KB } })
+  const cleaned: string[] = []
+  manager.controller(Note, () => {}, {
+    onRefused: (_, ctx, error) => ctx.patchStatus({ why: error.message }),
+    finalizer: { name: 'example.com/clean', cleanup: ({ metadata }) => void cleaned.push(metadata.name) },
+  })
+  await manager.start()
+  const idle = await used()
+  const key = { namespace: a, name: 'grows' }
+  await write(a, 'grows', 10)
+  await eventually(async () => expect((await world.admin.get(Note, key))?.metadata.finalizers).toHaveLength(1))
+  await write(a, 'grows', 1000)
+  await eventually(async () => expect((await statusOf(a, 'grows'))?.why).toMatch(/the Note .*grows is refused/))
+  await eventually(async () =>
+    expect(await world.admin.list(Event, { namespace: a })).toMatchObject([{ reason: 'OverLimit' }]),
+  )
+  expect(await used()).toBeLessThan(idle + 20 * KB)
+  await world.admin.delete(Note, key)
+  await eventually(async () => expect(await world.admin.get(Note, key)).toBeUndefined())
+  expect(cleaned).toEqual(['grows'])
+  await eventually(async () => expect(await used()).toBe(idle))
+})
+
+test('an object that is deleted between a list that was cut short and the next one gives its memory back', async () => {
+  const { a, manager, proxy, used } = await setUp()
+  manager.controller(Note, () => {})
+  await manager.start()
+  const idle = await used()
+  const held = proxy.hold({ stage: 'events', match: { resource: 'notes' } })
+  await write(a, 'brief', 200)
+  held.undo()
+  await eventually(async () => expect(await used()).toBeGreaterThan(200 * KB))
+  const down = proxy.fail(503, { match: { resource: 'notes' } })
+  proxy.disconnect()
+  await world.admin.delete(Note, { namespace: a, name: 'brief' })
+  await eventually(() => down.hits > 0)
+  down.undo()
+  await eventually(async () => expect(await used()).toBe(idle))
+})
+
+test('state lasts as long as its object, and a charge that does not fit waits for room', async () => {
+  const clock = createManualClock()
+  const { a, manager, used } = await setUp({ clock, memory: { bytes: 1000 * KB } })
+  const seen: string[] = []
+  manager.controller(Note, ({ metadata: { name } }, ctx) => {
+    const state = ctx.state(() => ({ runs: 0, [Symbol.dispose]: () => void seen.push(`${name} ended`) }))
+    try {
+      ctx.charge(500 * KB)
+      seen.push(`${name} ${++state.runs}`)
+    } catch (error) {
+      seen.push(`${name} ${error.name}`)
+    }
+  })
+  await manager.start()
+  const idle = await used()
+  const steps: [() => Promise<unknown>, ...string[]][] = [
+    [() => write(a, 'x'), 'x 1'],
+    [() => write(a, 'x', 1), 'x 2'],
+    [() => write(a, 'y'), 'y CacheLimitError'],
+    [() => world.admin.delete(Note, { namespace: a, name: 'x' }), 'x ended', 'y 1'],
+    [() => world.admin.delete(Note, { namespace: a, name: 'y' }), 'y ended'],
+    [() => write(a, 'x'), 'x 1'],
+    [() => world.admin.delete(Note, { namespace: a, name: 'x' }), 'x ended'],
+  ]
+  for (const [step, ...expected] of steps) {
+    await step()
+    await eventually(() => expect(seen).toEqual(expected))
+    seen.length = 0
+  }
+  expect(await used()).toBe(idle)
+})
+
+test('heavy runs take turns, those that wait occupy no worker, and each gets its turn', async () => {
+  const { a, b, manager } = await setUp({ memory: { heavyRuns: 1 } })
+  let open = () => {}
+  const gate = new Promise<void>((resolve) => (open = resolve))
+  const done = new Set<string>()
+  let inside = 0
+  let most = 0
+  manager.controller(
+    Note,
+    async ({ metadata: { name } }, ctx) => {
+      if (name !== 'light') {
+        await ctx.heavy()
+        most = Math.max(most, ++inside)
+        await gate
+        inside--
+      }
+      done.add(name)
+    },
+    { concurrency: 2 },
+  )
+  await manager.start()
+  for (let index = 0; index < 8; index++) await write(index % 2 ? a : b, `heavy-${index}`)
+  await write(a, 'light')
+  await eventually(() => expect([...done]).toEqual(['light']))
+  open()
+  await eventually(() => done.size === 9)
+  expect(most).toBe(1)
+  expect(manager.lines.filter(({ level }) => level === 'error' || level === 'warn')).toEqual([])
+})
+
+test('a run that only waits for the server gives its worker to other namespaces, and says so', async () => {
+  const { a, b, manager, proxy } = await setUp()
+  const done: string[] = []
+  manager.controller(Note, async ({ metadata: { namespace, name } }, ctx) => {
+    await ctx.get(ConfigMap, { namespace, name })
+    done.push(name)
+  })
+  await manager.start()
+  const stall = proxy.hold({ match: { resource: 'configmaps', namespace: a } })
+  await write(a, 'stuck')
+  await eventually(() => stall.hits > 0)
+  await write(b, 'bystander')
+  await eventually(() => expect(done).toEqual(['bystander']))
+  await eventually(
+    () => expect(manager.lines).toContainEqual(expect.objectContaining({ warning: 'stalled', name: 'stuck' })),
+    { timeoutMs: 30_000 },
+  )
+  stall.undo()
+  expect(await settled(() => done.length - 1)).toBe(1)
+})
