@@ -1,5 +1,5 @@
 import { forEachObject } from './objects.js'
-import type { Rollout } from './rollout.js'
+import type { Rollout } from './rollout-state.js'
 import { differs } from './target.js'
 import { ObjectWriter } from './writer.js'
 

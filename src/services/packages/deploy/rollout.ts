@@ -1,49 +1,15 @@
 import { ensure } from '../../../core/maps.js'
 import { type KubeObject, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
-import type { Scripts } from '../kapp/scripts.js'
 import { readinessBy } from '../kapp/wait-rules.js'
-import type { Ledger } from './inventory.js'
 import { CRD, fieldAt, forEachObject, groupKind, type ObjectRef, refText } from './objects.js'
-import type { DeployOptions } from './options.js'
 import { nextBatch } from './order.js'
-import type { Owner } from './ownership.js'
-import type { Plan, Planned } from './plan.js'
+import type { Planned } from './plan.js'
 import { lingering, type Readiness, readinessOf, READY, waiting } from './readiness.js'
-import type { Doomed } from './removal.js'
+import type { Rollout } from './rollout-state.js'
 import { schedule, type Turn } from './schedule.js'
-import type { DataSources } from './stored-data.js'
 import { differs, type RerunIf } from './target.js'
 import { ObjectWriter } from './writer.js'
-
-/** How far one sync has got with its objects, each by its id. */
-export class Headway {
-  /** The version that an object had after it was last applied. */
-  readonly applied = new Map<string, string>()
-  readonly judged = new Map<string, { readonly readiness: Readiness; readonly version: string | undefined }>()
-  /** What must be pruned before it can be written. */
-  readonly obstacles = new Map<string, readonly ObjectRef[]>()
-}
-
-export interface Rollout extends DataSources {
-  readonly plan: Plan
-  readonly options: DeployOptions
-  readonly owner: Owner
-  readonly ledger: Ledger
-  readonly scripts: Scripts
-  readonly headway: Headway
-  readonly dropsUnknownFields: boolean
-  /** The ids of the objects of this render that have no unknown field. */
-  readonly checked: Set<string>
-  /** Of the objects that the App has applied, by id. It outlasts the sync. */
-  readonly uids: Map<string, string>
-  /** What will be pruned. */
-  readonly doomed: readonly Doomed[]
-  /** Prunes some of that now, and resolves to a line for each object that is awaited. */
-  readonly prune: (refs: readonly ObjectRef[]) => Promise<string[]>
-  readonly onChange: (change: 'created' | 'updated' | 'repaired', ref: ObjectRef) => void
-  readonly onWarning: (line: string) => void
-}
 
 export interface Progress {
   /** One line for each object that is not ready. Empty when all are. */
