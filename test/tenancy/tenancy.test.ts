@@ -3,7 +3,7 @@ import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
-import { rule, settled, useCluster } from '../support/cluster.js'
+import { rule, useCluster } from '../support/cluster.js'
 
 const world = useCluster()
 const KB = 1000
@@ -94,19 +94,23 @@ test('onRefused can write the status, an Event is recorded, and a refused object
 
 test('an object that is deleted between a list that was cut short and the next one gives its memory back', async () => {
   const { a, manager, proxy, used } = await setUp()
-  manager.controller(Note, () => {})
-  await manager.start()
-  const idle = await used()
-  const held = proxy.hold({ stage: 'events', match: { resource: 'notes' } })
-  await write(a, 'brief', 200)
-  held.undo()
-  await eventually(async () => expect(await used()).toBeGreaterThan(200 * KB))
-  const down = proxy.fail(503, { match: { resource: 'notes' } })
+  await write(a, 'a-large-one', 900)
+  await Promise.all(Array.from({ length: 500 }, (_, index) => write(a, `small-${index}`)))
+  const secondPage = { match: ({ uri }) => uri.includes('continue='), times: 1 }
+  const held = proxy.hold(secondPage)
+  proxy.fail(400, { match: ({ uri }) => uri.includes('sendInitialEvents') })
+  const informer = manager.cache.informer(Note)
+  await eventually(async () => held.hits > 0 && (await used()) > 1000 * KB)
+  await world.admin.delete(Note, { namespace: a, name: 'a-large-one' })
+  const down = proxy.fail(500, { match: { resource: 'notes' } })
   proxy.disconnect()
-  await world.admin.delete(Note, { namespace: a, name: 'brief' })
   await eventually(() => down.hits > 0)
-  down.undo()
-  await eventually(async () => expect(await used()).toBe(idle))
+  proxy.clear()
+  await informer.synced()
+  expect(informer.peekAll()).toHaveLength(500)
+  expect(await used()).toBeLessThan(900 * KB)
+  informer.stop()
+  expect(await used()).toBe(0)
 })
 
 test('state lasts as long as its object, and a charge that does not fit waits for room', async () => {
@@ -174,20 +178,22 @@ test('heavy runs take turns, those that wait occupy no worker, and each gets its
 test('a run that only waits for the server gives its worker to other namespaces, and says so', async () => {
   const { a, b, manager, proxy } = await setUp()
   const done: string[] = []
-  manager.controller(Note, async ({ metadata: { namespace, name } }, ctx) => {
+  const reconcile = async ({ metadata: { namespace, name } }, ctx) => {
     await ctx.get(ConfigMap, { namespace, name })
     done.push(name)
-  })
+  }
+  manager.controller(Note, reconcile, { concurrency: 2 })
   await manager.start()
   const stall = proxy.hold({ match: { resource: 'configmaps', namespace: a } })
-  await write(a, 'stuck')
-  await eventually(() => stall.hits > 0)
+  for (const name of ['stuck', 'stuck-too', 'stuck-in-line']) await write(a, name)
+  await eventually(() => stall.hits === 2)
   await write(b, 'bystander')
   await eventually(() => expect(done).toEqual(['bystander']))
   await eventually(
     () => expect(manager.lines).toContainEqual(expect.objectContaining({ warning: 'stalled', name: 'stuck' })),
     { timeoutMs: 30_000 },
   )
+  expect(stall.hits).toBe(2)
   stall.undo()
-  expect(await settled(() => done.length - 1)).toBe(1)
+  await eventually(() => done.length === 4)
 })

@@ -91,7 +91,7 @@ export class Observer implements RunListener {
   }
 
   stalled(run: RunView, ms: number): void {
-    const message = 'the run is waiting for the API server, and other namespaces have its worker meanwhile'
+    const message = 'the run is waiting for the API server'
     if (ms >= NOTABLE_STALL_MS) this.warnings.raise(run.key, 'stalled', '', message, () => this.progressOf(run))
   }
 

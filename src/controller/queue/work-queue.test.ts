@@ -165,3 +165,16 @@ describe('namespaces', () => {
     expect(started).toEqual(['a0', 'b0', 'c0'])
   })
 })
+
+test.each([
+  [1, ['a/1']],
+  [2, ['a/1', 'a/2', 'b/1']],
+])('with %i workers, parked runs lend them to other namespaces, but never the only one', async (concurrency, all) => {
+  const { queue, started, running, tick } = setUp({ concurrency, namespaceOf: (item) => item[0] })
+  for (const item of ['a/1', 'a/2', 'a/3']) queue.add(item, 'why')
+  await tick()
+  queue.add('b/1', 'why')
+  for (const { turn } of running.values()) turn.park()
+  await tick()
+  expect(started).toEqual(all)
+})

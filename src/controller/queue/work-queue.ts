@@ -167,7 +167,8 @@ export class WorkQueue<Item, Reason> {
     this.workers++
     let state: 'working' | 'parked' | 'freed' = 'working'
     const park = (): void => {
-      if (state !== 'working' || this.parked >= MAX_PARKED) return
+      // With one worker, a program may rely on its runs never overlapping.
+      if (state !== 'working' || this.parked >= MAX_PARKED || this.options.concurrency === 1) return
       state = 'parked'
       this.parked++
       this.workers--
