@@ -22,7 +22,10 @@ export interface InformerOptions<T, U = T> extends WatchSettings<T, U> {
   readonly metadataOnly?: boolean | undefined
   /** Default false: `managedFields` is dropped. */
   readonly keepManagedFields?: boolean | undefined
-  /** The bytes that your program keeps because of an object, where that can be far more than the object. Default 0. */
+  /**
+   * The bytes that your program keeps because of an object, where that can be far more than the object. Default 0. To
+   * refuse the object whatever the room, throw `CacheLimitError`.
+   */
   readonly weigh?: ((object: NoInfer<U> & KubeObject) => number) | undefined
   /** Each function gives the values under which `list({ index })` finds an object. */
   readonly indexes?:
@@ -43,7 +46,7 @@ export type InformerEvent<T> =
   /** `unwatched` means that the object's namespace left the set; the object itself may still exist. */
   | { readonly type: 'delete'; readonly object: T; readonly unwatched: boolean }
 
-/** An object that exists, and is not cached because it does not fit or its transform threw `CacheLimitError`. */
+/** An object that exists, and is not cached because it does not fit, or `weigh` or `transform` threw `CacheLimitError`. */
 export interface Refusal {
   readonly metadata: Pick<ObjectMeta, 'namespace' | 'name' | 'uid' | 'resourceVersion'>
   readonly error: Error

@@ -3,7 +3,7 @@ import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
-import { rule, useCluster } from '../support/cluster.js'
+import { rule, settled, useCluster } from '../support/cluster.js'
 
 const world = useCluster()
 const KB = 1000
@@ -196,4 +196,43 @@ test('a run that only waits for the server gives its worker to other namespaces,
   expect(stall.hits).toBe(2)
   stall.undo()
   await eventually(() => done.length === 4)
+})
+
+test('weigh can refuse an object, and a read then names it', async () => {
+  const { a, manager, used } = await setUp()
+  const weigh = ({ spec }) => {
+    if (spec.text.length > KB) throw new CacheLimitError('it is too long')
+    return 0
+  }
+  const notes = manager.cache.informer(Note, { weigh })
+  await manager.start()
+  const idle = await used()
+  await write(a, 'long', 2)
+  await eventually(() => notes.refusals(a).length === 1)
+  const message = `the Note ${a}/long is refused: it is too long`
+  await expect(manager.cache.get(notes, { namespace: a, name: 'long' })).rejects.toThrow(message)
+  await expect(manager.cache.list(notes, { namespace: a })).rejects.toThrow(message)
+  expect(await used()).toBe(idle)
+})
+
+test('the status that tells of a refusal does not let the object back in', async () => {
+  const { a, manager } = await setUp({ memory: { bytes: 1000 * KB } })
+  let runs = 0
+  const notes = manager.cache.informer(Note)
+  await write(a, 'x', 500)
+  await write(a, 'y')
+  await world.admin.patch(Note, { namespace: a, name: 'y' }, { status: { why: 'waiting' } }, { subresource: 'status' })
+  manager.controller(
+    notes,
+    async ({ metadata: { name } }, ctx) => {
+      if (name === 'x') return ctx.patchStatus({ why: 'x'.repeat(300 * KB) })
+      await eventually(() => notes.peek({ namespace: a, name: 'x' })?.status !== undefined)
+      runs++
+      await ctx.patchStatus({ why: 'y'.repeat(300 * KB) })
+    },
+    { concurrency: 2, onRefused: (_, ctx) => ctx.patchStatus({ why: 'full' }) },
+  )
+  await manager.start()
+  await eventually(async () => expect((await statusOf(a, 'y'))?.why).toBe('full'))
+  expect(await settled(() => runs)).toBe(1)
 })

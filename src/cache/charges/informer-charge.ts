@@ -35,13 +35,14 @@ export class InformerCharge implements StoreCharge {
     private readonly options: InformerChargeOptions,
   ) {}
 
-  admit(object: KubeObject, previous: KubeObject | undefined): CacheLimitError | undefined {
+  admit(object: KubeObject, previous: KubeObject | undefined, wasRefused: boolean): CacheLimitError | undefined {
     const { namespace } = object.metadata
     const bytes = this.measure(object, previous)
+    const admitted = wasRefused ? undefined : previous
     // Cluster-scoped objects are the administrator's, and shrinking is how a tenant makes room.
-    const refusal = namespace && this.ledger.refusalOf(namespace, bytes, previous ? 'upkeep' : 'new')
+    const refusal = namespace && this.ledger.refusalOf(namespace, bytes, admitted ? 'upkeep' : 'new')
     this.ledger.charge(namespace ?? '', bytes)
-    if (!refusal || (previous && this.wholeBytes(object) <= this.wholeBytes(previous))) return undefined
+    if (!refusal || (admitted && this.wholeBytes(object) <= this.wholeBytes(admitted))) return undefined
     this.drop(object)
     this.awaitRoom(namespace, bytes)
     return refusal
@@ -79,11 +80,14 @@ export class InformerCharge implements StoreCharge {
 
   /** Takes an object in, and returns what that adds. */
   private measure(object: KubeObject, previous: KubeObject | undefined): number {
-    const share = ensure(this.shares, object.metadata.namespace ?? '', newShare)
-    if (share.objects.has(object)) return 0
+    const { namespace = '' } = object.metadata
+    if (this.shares.get(namespace)?.objects.has(object)) return 0
+    // First, since it may throw.
+    const extra = this.extraBytes(object)
+    const share = ensure(this.shares, namespace, newShare)
     const like = previous && share.objects.has(previous) ? previous : share.latest
     share.objects.add((share.latest = object))
-    return share.footprint.add(object, like) + this.extraBytes(object)
+    return share.footprint.add(object, like) + extra
   }
 
   private extraBytes(object: KubeObject): number {

@@ -2,8 +2,11 @@ import type { KubeObject } from '../../core/object.js'
 
 /** Counts what one store keeps against its tenants. An informer refuses the object, and a read gives up its watch. */
 export interface StoreCharge {
-  /** Counts a new version, or says why there is no room for it. */
-  admit?(object: KubeObject, previous: KubeObject | undefined): Error | undefined
+  /**
+   * Counts a new version, or says why there is no room for it. If this generation `wasRefused` it needs room as a new
+   * object does, or a short status that tells of the refusal would let it in, and its usual one turn it out, for ever.
+   */
+  admit?(object: KubeObject, previous: KubeObject | undefined, wasRefused: boolean): Error | undefined
   /** Counts an object, unless it does already. */
   add(object: KubeObject): void
   drop(object: KubeObject): void

@@ -69,8 +69,14 @@ export abstract class SyncedStore implements ReflectorTarget {
   get(key: ObjectKey): KubeObject | undefined {
     this.state.assertUsable()
     const error = this.errorOf(key)
-    if (error) throw error
+    if (error) throw this.readError(key, error)
     return this.objects.get(key)
+  }
+
+  /** Refused objects share their error, so a read adds the name. */
+  protected readError(key: ObjectKey, error: Error): Error {
+    if (!(error instanceof CacheLimitError)) return error
+    return new CacheLimitError(`the ${this.kind.kind} ${keyText(key)} is refused: ${error.message}`)
   }
 
   errorOf(key: ObjectKey): Error | undefined {
@@ -310,11 +316,12 @@ export abstract class SyncedStore implements ReflectorTarget {
     const failure = this.failures?.get(raw.metadata)
     const known = failure ?? stored
     if (known && this.isSame(known, raw) && !(isListed && failure?.isRefusal)) return known
-    const { namespace, name, uid, resourceVersion, labels } = raw.metadata
-    const identity = { namespace, name, uid, resourceVersion }
+    const { namespace, name, uid, resourceVersion, generation, labels } = raw.metadata
+    const identity = { namespace, name, uid, resourceVersion, generation }
     try {
       const object = this.transform(raw, stored)
-      const refusal = this.charge?.admit?.(object, stored)
+      const wasRefused = !!failure?.isRefusal && generation !== undefined && generation === failure.metadata.generation
+      const refusal = this.charge?.admit?.(object, stored, wasRefused)
       return refusal ? new Failure(identity, this.sharedRefusal(namespace, refusal)) : object
     } catch (err) {
       if (err instanceof CacheLimitError) return new Failure(identity, withoutStack(err))

@@ -78,7 +78,7 @@ export class WatchCache extends SyncedStore {
   list(query: LocalQuery): KubeObject[] {
     this.state.assertUsable()
     for (const { metadata, error, isRefusal } of this.failures?.in(query.namespace) ?? [])
-      if (isRefusal || satisfiesLabels(query.selection.labels, metadata.labels)) throw error
+      if (isRefusal || satisfiesLabels(query.selection.labels, metadata.labels)) throw this.readError(metadata, error)
     const overflow = this.failures?.overflowIn(query.namespace)
     if (overflow) throw overflow
     const candidates = query.index ? this.objects.indexed(...query.index) : this.objects.all(query.namespace)

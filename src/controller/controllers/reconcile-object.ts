@@ -1,5 +1,6 @@
 import type { DeclaredInformer } from '../../cache/index.js'
 import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
+import { heapBytes } from '../../core/memory.js'
 import { type KubeObject, keyText } from '../../core/object.js'
 import { parseForRun } from '../../core/parse-stored.js'
 import { Interrupted, checkedRequeue } from '../runs/next-run.js'
@@ -8,6 +9,9 @@ import { StatusWriter } from '../writes/status.js'
 import { Conditions, ObjectContext } from '../context/context.js'
 import { RefusedObjectError, eventOf, reportedCondition } from './report.js'
 import type { Run } from '../runs/run.js'
+
+/** Nothing counts a refused object while it is in hand, and a status write reads it twice more. */
+const HEAVY_OBJECT_BYTES = 2 ** 20
 
 export interface ControllerSpec {
   readonly informer: DeclaredInformer
@@ -31,6 +35,7 @@ export async function reconcileObject(
   run.setObject(stored)
   let result: RunResult
   try {
+    if (refusal && heapBytes(stored) > HEAVY_OBJECT_BYTES) await ctx.heavy()
     // Deleting objects is how a tenant makes room, so that goes ahead.
     if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
     result = checkedRequeue(await callProgram(spec, stored, run, ctx), run.cluster.clock.now())
