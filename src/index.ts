@@ -54,7 +54,9 @@ export {
   TerminalError,
   TimeoutError,
   UnknownKindError,
+  hasCode,
   isRefusal,
+  toError,
 } from './core/errors.js'
 export { heapBytes } from './core/memory.js'
 export type { Logger } from './core/logger.js'
@@ -81,3 +83,8 @@ export type { AccountOptions } from './identity/accounts/accounts.js'
 export { type TokenManager, type TokenManagerOptions, createTokenManager } from './identity/tokens/token-manager.js'
 export type { AccountToken, TokenOptions } from './identity/tokens/token-request.js'
 export * from './identity/directory/directory.js'
+export { type Evidence, type Proof, decideDeletion, isAloneByKind } from './core/deletion.js'
+export { fromBigInts, parseExactly, stringifyExactly, withBigInts } from './core/exact-numbers.js'
+export { isRecord, jsonEqual } from './core/json.js'
+export { type Crd, type CrdParts, buildCrd, pluralOf } from './support/crd.js'
+export { YAML_V3, YamlError, parseYaml } from './support/yaml/index.js'

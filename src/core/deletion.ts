@@ -30,7 +30,12 @@ interface Typed {
   readonly kind: string
 }
 
-/** Leave the version out only where no change to the object could alter the evidence. */
+/**
+ * Allows a deletion only if all three proofs hold. Leave the version out only where no change could alter them.
+ *
+ * @example
+ * const verdict = decideDeletion(object.metadata, { ours: true, unwanted: true, alone: isAloneByKind(object) })
+ */
 export function decideDeletion(
   { uid, resourceVersion }: Pick<ObjectMeta, 'uid'> & Partial<Pick<ObjectMeta, 'resourceVersion'>>,
   { ours, unwanted, alone }: Evidence,
@@ -54,7 +59,12 @@ export function holdsData(kind: Typed): boolean {
   return ['/PersistentVolumeClaim', '/PersistentVolume'].includes(groupKindOf(kind))
 }
 
-/** The `alone` proof for a caller that has not looked inside the object. */
+/**
+ * The `alone` proof for a caller that has not looked inside the object.
+ *
+ * @example
+ * const alone = isAloneByKind(ConfigMap)
+ */
 export function isAloneByKind(kind: Typed): Proof {
   if (isContainer(kind)) return `everything in the ${kind.kind} would be deleted with it`
   return holdsData(kind) ? 'its data would be deleted with it' : true

@@ -133,6 +133,12 @@ export class ExecError extends DeputyError {
   }
 }
 
+/**
+ * Whether the API server answered with one of these HTTP statuses.
+ *
+ * @example
+ * if (!hasCode(error, 404, 409)) throw error
+ */
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code)
 }
@@ -148,6 +154,12 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof AccountNotFoundError || hasCode(error, 401, 403)
 }
 
+/**
+ * Whatever was thrown, as an `Error`.
+ *
+ * @example
+ * ctx.event({ type: 'Warning', reason: 'Failed', message: toError(thrown).message })
+ */
 export function toError(thrown: unknown): Error {
   return thrown instanceof Error ? thrown : new Error(String(thrown))
 }

@@ -15,7 +15,7 @@ export class LongInteger {
 
 type Container = Record<string, unknown>
 
-const MAX_SIGHTINGS = 100_000
+const MAX_PLACES = 100_000
 /** Spelt out, because V8 then skips ahead through the text: seven times quicker than with `{16}`. */
 const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16))
 const LONG_LITERAL = /[:,[]\s*-?\d{16}/
@@ -25,8 +25,8 @@ const MARK = `exact-${Math.random().toString(36).slice(2)}:`
 
 const digitsIn = new WeakMap<object, Map<string, string>>()
 /** By value, and then by the place where it was last read: an object's UID and a path. */
-const sightings = new Map<number, Map<string, string>>()
-let sightingCount = 0
+const digitsByValue = new Map<number, Map<string, string>>()
+let placeCount = 0
 let forgotSome = false
 
 const isContainer = (value: unknown): value is Container => typeof value === 'object' && value !== null
@@ -38,14 +38,19 @@ export function isLong(value: unknown): value is number {
 
 /** False until the process meets such an integer, so that ordinary objects cost nothing. */
 export function anyLongIntegers(): boolean {
-  return sightingCount > 0
+  return placeCount > 0
 }
 
 export function mayHoldLongInteger(json: string): boolean {
   return SIXTEEN_DIGITS.test(json) && LONG_LITERAL.test(json)
 }
 
-/** `JSON.parse`, remembering the digits of long integers. */
+/**
+ * `JSON.parse`, remembering the digits of long integers.
+ *
+ * @example
+ * const settings = parseExactly(configMap.data.settings)
+ */
 export function parseExactly(json: string): unknown {
   // First in any case, since the pattern below is quick only on text that is JSON.
   const rounded: unknown = JSON.parse(json)
@@ -65,20 +70,54 @@ export function integerOf(value: bigint): number | LongInteger {
   return isLong(Number(value)) ? new LongInteger(String(value)) : Number(value)
 }
 
-/** A copy in which long integers are `bigint`, for code that computes with them. */
-export function withBigInts(value: unknown): unknown {
-  if (sightingCount === 0 || !isContainer(value)) return value
-  const exact = (key: string): unknown => {
-    const digits = digitsAt(value, key)
-    return digits ? BigInt(digits) : withBigInts(value[key])
+/** Copies only the containers on the way to a value for which `replace` gives another. */
+function replaceScalars(value: unknown, replace: (container: Container, key: string) => unknown): unknown {
+  if (!isContainer(value)) return value
+  let changed: Map<string, unknown> | undefined
+  for (const key in value) {
+    const child = value[key]
+    const next = isContainer(child) ? replaceScalars(child, replace) : (replace(value, key) ?? child)
+    if (!Object.is(next, child)) (changed ??= new Map()).set(key, next)
   }
-  const keys = Object.keys(value)
-  return Array.isArray(value) ? keys.map(exact) : Object.fromEntries(keys.map((key) => [key, exact(key)]))
+  if (!changed) return value
+  const entries = Object.entries(value).map(([key, child]) => [key, changed.get(key) ?? child] as const)
+  return Array.isArray(value) ? entries.map(([, child]) => child) : Object.fromEntries(entries)
+}
+
+function bigIntAt(container: Container, key: string): bigint | undefined {
+  const child = container[key]
+  if (typeof child === 'bigint') return child
+  const digits = isLong(child) && digitsAt(container, key)
+  return digits ? BigInt(digits) : undefined
+}
+
+/**
+ * The same data with its long integers as `bigint`, for code that computes with them. Other parts are not copied.
+ *
+ * @example
+ * const { serial } = withBigInts(widget.spec) as { serial: number | bigint }
+ */
+export function withBigInts(value: unknown): unknown {
+  return placeCount === 0 ? value : replaceScalars(value, bigIntAt)
+}
+
+/**
+ * The reverse: each `bigint` in an object or list becomes a number that is written with all its digits.
+ *
+ * @example
+ * await ctx.patch(Widget, key, fromBigInts({ spec: { serial: BigInt(serial) + 1n } }))
+ */
+export function fromBigInts(value: object): object {
+  const marked = replaceScalars(value, (container, key) => {
+    const exact = bigIntAt(container, key)
+    return exact === undefined ? undefined : integerOf(exact)
+  })
+  return marked === value ? value : (settleIntegers(marked) as object)
 }
 
 /** Replaces each `LongInteger` with its number, in place. */
 export function settleIntegers(value: unknown, place = ''): unknown {
-  if (value instanceof LongInteger) return sight(value.digits, place)
+  if (value instanceof LongInteger) return remember(value.digits, place)
   if (!isContainer(value)) return value
   const from = uidOf(value) ?? place
   for (const [key, child] of Object.entries(value)) {
@@ -93,18 +132,18 @@ function uidOf({ metadata }: Container): string | undefined {
   return isContainer(metadata) && typeof metadata.uid === 'string' ? metadata.uid : undefined
 }
 
-function sight(digits: string, place: string): number {
+function remember(digits: string, place: string): number {
   const value = Number(digits)
-  const places = sightings.get(value) ?? new Map<string, string>()
+  const places = digitsByValue.get(value) ?? new Map<string, string>()
   // Without a UID, two places of one name may be in different objects.
   const id = place.startsWith('/') || !place ? `${digits}${place}` : place
-  if (!places.has(id)) sightingCount++
-  sightings.delete(value)
-  sightings.set(value, places.set(id, digits))
-  for (const [oldest, { size }] of sightings) {
-    if (sightingCount <= MAX_SIGHTINGS) break
-    sightings.delete(oldest)
-    sightingCount -= size
+  if (!places.has(id)) placeCount++
+  digitsByValue.delete(value)
+  digitsByValue.set(value, places.set(id, digits))
+  for (const [oldest, { size }] of digitsByValue) {
+    if (placeCount <= MAX_PLACES) break
+    digitsByValue.delete(oldest)
+    placeCount -= size
     forgotSome = true
   }
   return value
@@ -118,14 +157,14 @@ export function digitsAt(container: object, key: string): string | undefined {
 
 /** For two containers whose numbers are equal: whether their digits are too, as far as they are known. */
 export function sameDigits(left: object, right: object): boolean {
-  if (sightingCount === 0) return true
+  if (placeCount === 0) return true
   const known = digitsIn.get(right)
   return !known || [...(digitsIn.get(left) ?? [])].every(([key, digits]) => (known.get(key) ?? digits) === digits)
 }
 
 /** Gives a shallow copy the digits of its original. */
 export function withDigitsOf<T extends object>(original: unknown, copy: T): T {
-  const digits = sightingCount > 0 && isContainer(original) && digitsIn.get(original)
+  const digits = placeCount > 0 && isContainer(original) && digitsIn.get(original)
   if (digits) digitsIn.set(copy, digits)
   return copy
 }
@@ -138,13 +177,13 @@ export function cloneExactly<T>(value: T): T {
     for (const key in from) carry(from[key], to[key])
   }
   const copy = structuredClone(value)
-  if (sightingCount > 0) carry(value, copy)
+  if (placeCount > 0) carry(value, copy)
   return copy
 }
 
 /** A copy of `value` in which long integers that were copied from `sources` have their digits again. */
 export function withDigitsFrom<T>(value: T, sources: Iterable<unknown>): T {
-  if (sightingCount === 0) return value
+  if (placeCount === 0) return value
   const known = new Map<number, Map<string, string>>()
   const gather = (source: unknown, path: string): void => {
     if (!isContainer(source)) return
@@ -179,17 +218,22 @@ function choose(places: Map<string, string> | undefined, path: string, uid = '')
   return undefined
 }
 
-/** `JSON.stringify`, with the digits that long integers were read with. Throws if those are in doubt. */
+/**
+ * `JSON.stringify`, with the digits that long integers were read with. Throws if those are in doubt.
+ *
+ * @example
+ * const data = { spec: stringifyExactly(widget.spec) }
+ */
 export function stringifyExactly(value: unknown): string {
   const json = JSON.stringify(value)
-  if (sightingCount === 0 || !mayHoldLongInteger(json)) return json
+  if (placeCount === 0 || !mayHoldLongInteger(json)) return json
   const uid = isContainer(value) ? uidOf(value) : undefined
   const paths = new Map<unknown, string>()
   const marked = JSON.stringify(value, function (this: object, key, child: unknown) {
     const path = paths.has(this) ? `${paths.get(this)}/${key}` : ''
     if (isContainer(child)) paths.set(child, path)
     if (!isLong(child)) return child
-    const places = sightings.get(child)
+    const places = digitsByValue.get(child)
     const digits = digitsAt(this, key) ?? choose(places, path, uid)
     if (digits) return MARK + digits
     if (!places && !forgotSome) return child

@@ -2,6 +2,12 @@ import { sameDigits } from './exact-numbers.js'
 
 export type JsonObject = Record<string, unknown>
 
+/**
+ * Whether a value is an object, and neither `null` nor a list.
+ *
+ * @example
+ * const replicas = isRecord(object.spec) ? object.spec.replicas : undefined
+ */
 export function isRecord(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
@@ -13,7 +19,12 @@ function isPlain(value: unknown): value is JsonObject {
   return prototype === Object.prototype || prototype === Array.prototype || prototype === null
 }
 
-/** Deep equality of JSON data, whatever the order of keys. Anything else is equal only to itself. */
+/**
+ * Deep equality of JSON data, whatever the order of keys. Anything else is equal only to itself.
+ *
+ * @example
+ * const rerunIf = (previous: Pod, current: Pod) => !jsonEqual(previous.spec, current.spec)
+ */
 export function jsonEqual(left: unknown, right: unknown): boolean {
   if (left === right) return true
   if (!isPlain(left) || !isPlain(right) || Array.isArray(left) !== Array.isArray(right)) return false

@@ -48,6 +48,12 @@ export const NO_CONVERTER = { namespace: 'kube-system', name: 'conversion-webhoo
 /** The properties that every kind has beside its own. */
 export const OBJECT_FIELDS = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } }
 
+/**
+ * The plural that a kind has by the rules of English. Only discovery knows whether it is the real one.
+ *
+ * @example
+ * pluralOf('Policy') // 'policies'
+ */
 export function pluralOf(kind: string): string {
   const singular = kind.toLowerCase()
   if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`
@@ -68,7 +74,12 @@ export function buildVersion(name: string, parts: VersionParts): CustomResourceD
   }
 }
 
-/** A CustomResourceDefinition. `defineResource` is the way to make one from zod schemas. */
+/**
+ * A CustomResourceDefinition from an OpenAPI schema. `defineResource` is the way to make one from zod schemas.
+ *
+ * @example
+ * const crd = buildCrd({ ...Widget, names: { plural: 'widgets', singular: 'widget' }, schema })
+ */
 export function buildCrd(parts: CrdParts): Crd {
   const { apiVersion, kind, scope, names, olderVersions = [], conversion } = parts
   const [group, version = ''] = apiVersion.split('/')

@@ -1,4 +1,11 @@
-import { formatFloat, resolveAsKubectl, resolvePlain, type Scalar } from './scalars.js'
+import {
+  formatFloat,
+  parseInteger,
+  resemblesOtherType,
+  resolveAsKubectl,
+  resolvePlain,
+  type Scalar,
+} from './scalars.js'
 
 export interface Dialect {
   /** What an unquoted scalar means. */
@@ -33,8 +40,19 @@ export const TEXT_ONLY: Dialect = {
   laterWins: true,
 }
 
-/** Go's yaml.v3 on its way to JSON, which is how a hub template's output is read. */
-export const YAML_V3: Dialect = {
+export interface WritingDialect extends Dialect {
+  /** An integer with any base prefix: `010` is 8. */
+  readonly parseInteger: (text: string) => bigint | undefined
+  readonly formatFloat: (value: number) => string
+  /** Whether a string needs quotes, because some parser would take the bare text for another type. */
+  readonly resemblesOtherType: (text: string) => boolean
+}
+
+/** Go's yaml.v3 on its way to JSON, and how it writes scalars. */
+export const YAML_V3: WritingDialect = {
+  parseInteger,
+  formatFloat,
+  resemblesOtherType,
   resolve: resolvePlain,
   key: (value, text) => (typeof value === 'string' ? text : undefined),
   laterWins: false,

@@ -60,7 +60,12 @@ function* read(
   return { source, lineAt: (offset) => positions.lineAt(offset) }
 }
 
-/** Throws `YamlError`. */
+/**
+ * Reads YAML as the given dialect does, within limits. Throws `YamlError`.
+ *
+ * @example
+ * const [first] = parseYaml(text, { dialect: YAML_V3 }).documents
+ */
 export function parseYaml(text: string, options: YamlOptions): YamlFile {
   const documents: Parsed[] = []
   const reading = read(text, options, (parsed) => documents.push(parsed))
