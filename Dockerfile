@@ -9,7 +9,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+RUN npm run build && node scripts/prune-for-image.js
 
 # Go checks these against its checksum database. ytt must be told its version, or `version.require_at_least` fails.
 FROM ${GO_IMAGE} AS tools

@@ -23,15 +23,23 @@ async function reconcile(mirror, ctx) {
 /** The samples in the observer of runs and in all that it calls but the metrics, over those in all else but idling. */
 function observersShare({ nodes }) {
   const byId = new Map(nodes.map((node) => [node.id, node]))
-  // The build joins the modules into one, with a comment that names each.
-  const lines = readFileSync(new URL('dist/support/joined.js', import.meta.url), 'utf8').split('\n')
-  const moduleAt = (line) => lines.slice(0, line).findLast((text) => /^\/\/ \S+\.js$/.test(text)) ?? ''
+  // The build joins modules into chunks, with a comment that names each.
+  const chunks = new Map()
+  const moduleAt = (url, line) => {
+    if (!chunks.has(url)) chunks.set(url, readFileSync(new URL(url), 'utf8').split('\n'))
+    return (
+      chunks
+        .get(url)
+        .slice(0, line)
+        .findLast((text) => /^\/\/ \S+\.ts$/.test(text)) ?? ''
+    )
+  }
   const totals = { observer: 0, rest: 0 }
   const visit = ({ callFrame: { url, lineNumber, functionName }, hitCount = 0, children = [] }, within) => {
-    const source = url.endsWith('joined.js') ? moduleAt(lineNumber) : url
+    const source = url.includes('/dist/chunks/chunk-') ? moduleAt(url, lineNumber) : url
     // `during` only calls the run itself.
     const isObserver = source.includes('controller/observe/') && functionName !== 'during'
-    const side = source.includes('metrics.js') ? 'rest' : isObserver ? 'observer' : within
+    const side = source.includes('metrics.ts') ? 'rest' : isObserver ? 'observer' : within
     if (functionName !== '(idle)') totals[side] += hitCount
     for (const id of children) visit(byId.get(id), side)
   }

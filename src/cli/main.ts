@@ -13,22 +13,33 @@ interface CommandModule {
   main(argv: string[]): Promise<void>
 }
 
-/** Each command is the file of that name, loaded only when it runs. */
-const COMMANDS = new Map([
-  ['dev', 'start a local cluster and watch the services work on the examples'],
-  ['pod-identity', "give pods their service account's current AWS identity"],
-  ['app-labels', 'label what an application creates through its service account'],
-  ['policies', 'propagate Open Cluster Management policies'],
-  ['packages', 'install Carvel apps and packages as a service account'],
-  ['explain', 'say why a pod got no role, an account is refused or an object is reconciled'],
-  ['render', 'print the replica of a policy that a cluster would get'],
-  ['crds', "print a service's CustomResourceDefinitions"],
-  ['init', 'write a small controller project'],
-  ['types', 'generate typed kinds from a cluster or from CRD files'],
+const COMMANDS = new Map<string, [load: () => Promise<CommandModule>, summary: string]>([
+  ['dev', [() => import('./commands/dev.js'), 'start a local cluster and watch the services work on the examples']],
+  [
+    'pod-identity',
+    [() => import('./commands/pod-identity.js'), "give pods their service account's current AWS identity"],
+  ],
+  [
+    'app-labels',
+    [() => import('./commands/app-labels.js'), 'label what an application creates through its service account'],
+  ],
+  ['policies', [() => import('./commands/policies.js'), 'propagate Open Cluster Management policies']],
+  ['packages', [() => import('./commands/packages.js'), 'install Carvel apps and packages as a service account']],
+  [
+    'explain',
+    [
+      () => import('./commands/explain.js'),
+      'say why a pod got no role, an account is refused or an object is reconciled',
+    ],
+  ],
+  ['render', [() => import('./commands/render.js'), 'print the replica of a policy that a cluster would get']],
+  ['crds', [() => import('./commands/crds.js'), "print a service's CustomResourceDefinitions"]],
+  ['init', [() => import('./commands/init.js'), 'write a small controller project']],
+  ['types', [() => import('./commands/types.js'), 'generate typed kinds from a cluster or from CRD files']],
 ])
 
 function usage(): string {
-  const rows = [...COMMANDS].map(([name, summary]) => `  ${name.padEnd(14)}${summary}`)
+  const rows = [...COMMANDS].map(([name, [, summary]]) => `  ${name.padEnd(14)}${summary}`)
   return ['Usage: deputy <command> [flags]', '', ...rows, '', 'Run "deputy <command> --help" for its flags.'].join('\n')
 }
 
@@ -36,9 +47,9 @@ async function dispatch([name = 'help', ...argv]: string[]): Promise<void> {
   if (name === 'help' && argv[0]) return dispatch([argv[0], '--help'])
   if (['help', '--help', '-h'].includes(name)) return console.log(usage())
   if (['version', '--version'].includes(name)) return console.log(ownManifest().version)
-  if (!COMMANDS.has(name))
-    throw new ConfigError(`unknown command "${name}": choose one of ${[...COMMANDS.keys()].join(', ')}`)
-  await ((await import(`./commands/${name}.js`)) as CommandModule).main(argv)
+  const [load] = COMMANDS.get(name) ?? []
+  if (!load) throw new ConfigError(`unknown command "${name}": choose one of ${[...COMMANDS.keys()].join(', ')}`)
+  await (await load()).main(argv)
 }
 
 // A reader such as `head` may close the pipe early.

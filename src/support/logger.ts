@@ -1,7 +1,6 @@
-import { createRequire } from 'node:module'
-import type * as Pino from 'pino'
 import { ConfigError } from '../core/errors.js'
 import type { Logger } from '../core/logger.js'
+import { pino as loadPino } from './libraries.cjs'
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
 export type LogLevel = (typeof LEVELS)[number]
@@ -22,7 +21,7 @@ export function isEnabled(level: string, least: LogLevel): boolean {
 }
 
 function createPino(level: LogLevel): Logger {
-  const { pino, destination, stdTimeFunctions } = createRequire(import.meta.url)('pino') as typeof Pino
+  const { pino, destination, stdTimeFunctions } = loadPino()
   return pino(
     { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
     destination({ dest: 2, sync: true }),

@@ -9,10 +9,11 @@ export interface OwnManifest {
   readonly files: readonly string[]
   readonly engines: object
   readonly dependencies: Readonly<Record<string, string>>
+  readonly peerDependencies: Readonly<Record<string, string>>
   readonly devDependencies: Readonly<Record<string, string>>
 }
 
-/** The folder with this package's package.json, examples and charts. */
+/** The folder with this package's package.json, examples and charts. The build's chunks are as deep as this file. */
 export const PACKAGE_ROOT: string = fileURLToPath(new URL('../..', import.meta.url))
 
 export function ownManifest(): OwnManifest {

@@ -1,12 +1,9 @@
 import { isUtf8 } from 'node:buffer'
-import { createRequire } from 'node:module'
-import type * as Encoding from '@exodus/bytes/encoding-lite.js'
+import { encoding } from './libraries.cjs'
 
 /** A file's text, as the Encoding Standard decodes it. Bytes that are no text become U+FFFD. */
 export function decodeLossy(bytes: Uint8Array): string {
-  // Loaded here because a program in a pod may never read a file.
-  const { legacyHookDecode } = createRequire(import.meta.url)('@exodus/bytes/encoding-lite.js') as typeof Encoding
-  return legacyHookDecode(bytes, 'utf-8')
+  return encoding().legacyHookDecode(bytes, 'utf-8')
 }
 
 /** The same, or `undefined` if characters would be lost. */

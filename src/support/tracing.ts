@@ -1,6 +1,6 @@
 // Spans through OpenTelemetry's API. The program registers an SDK, and until it does, nothing here is loaded or run.
-import { createRequire } from 'node:module'
 import type * as Otel from '@opentelemetry/api'
+import { openTelemetry as api } from './libraries.cjs'
 
 export type Attributes = Record<string, string | number | boolean | string[] | undefined>
 
@@ -18,9 +18,6 @@ export interface Span {
 /** Where every copy of the API keeps what has been registered. Looking there spares loading one. */
 const REGISTERED = Symbol.for('opentelemetry.js.api.1')
 const TRACEPARENT = /^00-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})$/
-
-let loaded: typeof Otel | undefined
-const api = (): typeof Otel => (loaded ??= createRequire(import.meta.url)('@opentelemetry/api') as typeof Otel)
 
 export function isTracing(): boolean {
   return (globalThis as { [REGISTERED]?: { trace?: unknown } })[REGISTERED]?.trace !== undefined

@@ -17,7 +17,7 @@ const read = (...path) => readFileSync(join(scratch, ...path), 'utf8')
 let init
 
 beforeAll(async () => {
-  const entryPoint = await buildPackage(join(scratch, 'package'), { declaration: true })
+  const entryPoint = await buildPackage(join(scratch, 'package'))
   cpSync(join(ROOT, 'examples'), join(scratch, 'package/examples'), { recursive: true })
   symlinkSync(join(ROOT, 'node_modules'), join(scratch, 'node_modules'))
   init = (...args) => run(process.execPath, [entryPoint, 'init', ...args], { cwd: scratch })
@@ -64,16 +64,18 @@ test('without it, the tests catch a right too many and one too few, and npm run 
   expect(read('plain/rbac.json')).toBe(generated)
 }, 240_000)
 
-test('the built entry point needs two files and no dependency, and shares its classes with the other modules', async () => {
+test('the built entry point loads no dependency, and shares its classes with the others', async () => {
   const alone = mkdtempSync(join(tmpdir(), 'deputy-alone-'))
   onTestFinished(() => rmSync(alone, { recursive: true }))
-  for (const file of ['package.json', 'dist/index.js', 'dist/support/joined.js', 'dist/core/errors.js'])
-    cpSync(join(scratch, 'package', file), join(alone, file))
-  const program = `import { ConfigError } from './dist/index.js'
-    import * as errors from './dist/core/errors.js'
-    console.log(ConfigError === errors.ConfigError, new ConfigError('').name)`
-  const { stdout } = await run(process.execPath, ['--input-type=module', '-e', program], { cwd: alone })
-  expect(stdout).toBe('true ConfigError\n')
+  for (const file of ['package.json', 'dist'])
+    cpSync(join(scratch, 'package', file), join(alone, file), { recursive: true })
+  const node = async (cwd, program) =>
+    (await run(process.execPath, ['--input-type=module', '-e', program], { cwd })).stdout
+  expect(await node(alone, `console.log(new (await import('kube-deputy')).ConfigError('').name)`)).toBe('ConfigError\n')
+  const program = `import { TimeoutError } from 'kube-deputy'
+    import { eventually } from 'kube-deputy/testing'
+    await eventually(() => false, { timeoutMs: 1 }).catch((error) => console.log(error instanceof TimeoutError))`
+  expect(await node(join(scratch, 'package'), program)).toBe('true\n')
 })
 
 test('--dependency takes the place of the copy, and other files stay', async () => {

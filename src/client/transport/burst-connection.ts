@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http'
-import { createRequire } from 'node:module'
 import type { Socket } from 'node:net'
 import { Readable } from 'node:stream'
 import type { Client, Dispatcher } from 'undici'
 import { toError } from '../../core/errors.js'
 import { onAbort } from '../../core/signals.js'
+import { undici } from '../../support/libraries.cjs'
 import { BODY_LIMIT, type HttpRequest, type HttpResponse, NotProcessed } from './exchange.js'
 
 /** Far below the time after which a server or a load balancer closes a connection, so that no write meets that. */
@@ -13,9 +13,10 @@ const IDLE_MS = 4000
 const REQUESTS_PER_CONNECTION = 5000
 const NO_BODY = Readable.from([])
 
-/** Not undici's entry point, which loads far more and replaces the dispatcher of the program's own `fetch`. */
 function loadClient(): typeof Client {
-  return createRequire(import.meta.url)('undici/lib/dispatcher/client.js') as typeof Client
+  // Whichever undici loads first provides the dispatcher of the program's `fetch`. This loads Node's own.
+  Reflect.get(globalThis, 'Headers')
+  return undici().Client
 }
 
 /** One HTTP/1.1 connection that is already dialled, for one small request at a time. It never dials again. */

@@ -1,13 +1,9 @@
-import { createRequire } from 'node:module'
 import type * as Yaml from 'yaml'
 import { DeputyError } from '../../core/errors.js'
+import { yaml } from '../libraries.cjs'
+import { lexemes } from './lexemes.js'
 
 export const TOKENS_PER_TURN = 20_000
-
-let library: typeof Yaml | undefined
-
-/** A program in a pod may never parse YAML, and then does not pay for loading the parser. */
-export const yaml = (): typeof Yaml => (library ??= createRequire(import.meta.url)('yaml') as typeof Yaml)
 
 export class YamlError extends DeputyError {
   constructor(
@@ -34,29 +30,6 @@ export class Positions {
 
 export function sizeText(bytes: number): string {
   return `${bytes / 2 ** 20} MiB`
-}
-
-type LexerState = 'parseQuotedScalar' | 'parseFlowCollection'
-type LexerInternals = Record<LexerState, () => Generator<string, unknown>> & { indentNext: number }
-
-/**
- * Go's parsers let the later lines of a quoted string or of `[...]` start at any column, and real charts rely on it.
- * The `yaml` package has no option for that, so its lexer is made to expect no indentation while it is inside one.
- */
-export function lexemes(text: string): Iterable<string> {
-  const lexer = new (yaml().Lexer)()
-  const internals = lexer as unknown as LexerInternals
-  for (const state of ['parseQuotedScalar', 'parseFlowCollection'] as const) {
-    const strict = internals[state]
-    internals[state] = function* () {
-      const { indentNext } = internals
-      internals.indentNext = 0
-      const next = yield* strict.call(lexer)
-      internals.indentNext = indentNext
-      return next
-    }
-  }
-  return lexer.lex(text)
 }
 
 /** Accidents of pasting, for which the parser's own message points nowhere. */

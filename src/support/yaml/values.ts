@@ -1,10 +1,11 @@
 import type * as Yaml from 'yaml'
+import { yaml } from '../libraries.cjs'
 import { toError } from '../../core/errors.js'
 import { integerOf, isLong, settleIntegers } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import type { Dialect } from './dialects.js'
 import { formatFloat, type Scalar } from './scalars.js'
-import { type Positions, sizeText, yaml } from './syntax.js'
+import { type Positions, sizeText } from './syntax.js'
 
 export interface Limits {
   readonly depth: number

@@ -2,7 +2,8 @@
 import type { RE2JS } from 're2js'
 import { activeBudget, allocate, checkItems, spend } from '../budget.js'
 import { type Result, type Value } from '../values/value.js'
-import { loadLibrary, offThread } from './worker.js'
+import { re2js } from './libraries.cjs'
+import { offThread } from './worker.js'
 
 type Library = typeof import('re2js')
 
@@ -97,7 +98,7 @@ export function withMatches(
   const size = cache.get(pattern)?.programSize() ?? sizeOf(pattern)
   if (size <= inlineSize && size * text.length <= inlineWork) {
     if (!cache.has(pattern)) makeRoom(size)
-    const matches = scan(loadLibrary('re2js') as Library, search, cache)
+    const matches = scan(re2js(), search, cache)
     if (matches) return finish(matches)
   }
   return offThread('re2js', scan, { ...search, patienceMs: Infinity }).then(

@@ -1,18 +1,20 @@
 // One worker thread for library calls that cannot pause and may be long. It can be stopped; a call here could not.
 import { once } from 'node:events'
-import { createRequire } from 'node:module'
 import { Worker } from 'node:worker_threads'
 import { activeBudget, processCpuMs } from '../budget.js'
 import { Failure } from '../errors.js'
 
-export const loadLibrary = createRequire(import.meta.url)
-
 // Given as text, so that it starts the same way from compiled files, from TypeScript and under a test runner.
 const program = `
-  const { parentPort } = process.getBuiltinModule('node:worker_threads')
-  const load = process.getBuiltinModule('node:module').createRequire(process.execPath)
+  const { parentPort, workerData } = process.getBuiltinModule('node:worker_threads')
+  const loaded = {}
+  function load(name) {
+    const module = { exports: {} }
+    Function('module', 'exports', 'require', workerData[name])(module, module.exports, process.getBuiltinModule)
+    return module.exports
+  }
   parentPort.on('message', ({ library, task, input }) => {
-    parentPort.postMessage((0, eval)('(' + task + ')')(load(library), input))
+    parentPort.postMessage((0, eval)('(' + task + ')')((loaded[library] ??= load(library)), input))
   })`
 
 const heapMiB = 128
@@ -22,10 +24,10 @@ const chargeEveryMs = 50
 let idle: { worker: Worker; timer: NodeJS.Timeout } | undefined
 let queue: Promise<unknown> = Promise.resolve()
 
-function takeWorker(): Worker {
+function takeWorker(workerData: object): Worker {
   const worker =
     idle?.worker ??
-    new Worker(program, { eval: true, execArgv: [], resourceLimits: { maxOldGenerationSizeMb: heapMiB } })
+    new Worker(program, { eval: true, execArgv: [], workerData, resourceLimits: { maxOldGenerationSizeMb: heapMiB } })
   clearTimeout(idle?.timer)
   idle = undefined
   worker.ref()
@@ -34,7 +36,10 @@ function takeWorker(): Worker {
 
 function keepWorker(worker: Worker): void {
   worker.unref()
-  const timer = setTimeout(() => void takeWorker().terminate(), idleMs).unref()
+  const timer = setTimeout(() => {
+    idle = undefined
+    void worker.terminate()
+  }, idleMs).unref()
   idle = { worker, timer }
 }
 
@@ -43,14 +48,15 @@ function keepWorker(worker: Worker): void {
  * `task` is sent as its source text, so it may use nothing but its parameters and globals.
  */
 export function offThread<Library, Input, Output>(
-  library: string,
+  library: 'bcryptjs' | 're2js',
   task: (library: Library, input: Input) => Output,
   input: Input,
 ): Promise<Output> {
   const budget = activeBudget()
   const run = async (): Promise<Output> => {
+    const { default: text } = await import('./library-text.js')
     budget.signal?.throwIfAborted()
-    const worker = takeWorker()
+    const worker = takeWorker(text)
     const stop = new AbortController()
     let charged = { wall: performance.now(), cpu: processCpuMs() }
     const charge = (): void => {
@@ -66,7 +72,7 @@ export function offThread<Library, Input, Output>(
       }
     }, chargeEveryMs)
     try {
-      worker.postMessage({ library: loadLibrary.resolve(library), task: task.toString(), input })
+      worker.postMessage({ library, task: task.toString(), input })
       const signal = AbortSignal.any(budget.signal ? [stop.signal, budget.signal] : [stop.signal])
       const [output] = (await once(worker, 'message', { signal })) as [Output]
       keepWorker(worker)

@@ -1,4 +1,5 @@
 import type { Logger } from '../../core/logger.js'
+import { loadPeers } from '../../support/optional-peer.js'
 
 type Variables = Readonly<Record<string, string | undefined>>
 
@@ -12,9 +13,12 @@ export function exportProtocol(env: Variables): string | undefined {
 }
 
 const EXPORTERS = {
-  'http/protobuf': () => import('@opentelemetry/exporter-trace-otlp-proto'),
-  'http/json': () => import('@opentelemetry/exporter-trace-otlp-http'),
-}
+  'http/protobuf': [
+    '@opentelemetry/exporter-trace-otlp-proto',
+    () => import('@opentelemetry/exporter-trace-otlp-proto'),
+  ],
+  'http/json': ['@opentelemetry/exporter-trace-otlp-http', () => import('@opentelemetry/exporter-trace-otlp-http')],
+} as const
 
 /** Exports the spans of a service while it runs, if the environment asks for that. The SDK is loaded only then. */
 export async function withTraceExport(service: string, log: Logger, run: () => Promise<void>): Promise<void> {
@@ -23,13 +27,16 @@ export async function withTraceExport(service: string, log: Logger, run: () => P
     if (protocol) log.warn({ protocol }, 'traces are not exported: the protocol must be http/protobuf or http/json')
     return run()
   }
+  const [exporter, loadExporter] = EXPORTERS[protocol]
   const [{ OTLPTraceExporter }, sdk, { detectResources, envDetector, resourceFromAttributes }, { diag, DiagLogLevel }] =
-    await Promise.all([
-      EXPORTERS[protocol](),
-      import('@opentelemetry/sdk-trace-node'),
-      import('@opentelemetry/resources'),
-      import('@opentelemetry/api'),
-    ])
+    await loadPeers('exporting traces', [exporter, '@opentelemetry/sdk-trace-node', '@opentelemetry/resources'], () =>
+      Promise.all([
+        loadExporter(),
+        import('@opentelemetry/sdk-trace-node'),
+        import('@opentelemetry/resources'),
+        import('@opentelemetry/api'),
+      ]),
+    )
   let lastError: string | undefined
   const complain = (error: string): void => {
     if (error !== lastError) log.warn({ error }, 'cannot export traces')
