@@ -1,6 +1,6 @@
 // node scripts/build.js [DIRECTORY]: esbuild writes the code, in chunks that the entry points share, and tsc the types.
 import { execFileSync } from 'node:child_process'
-import { readFileSync, rmSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync } from 'node:fs'
 import { dirname, relative, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { build } from 'esbuild'
@@ -53,9 +53,24 @@ await build({
   target: 'node20.19',
   packages: 'external',
   sourcemap: true,
+  // Stack traces need only positions, and the sources would add 3 MB.
+  sourcesContent: false,
   plugins: [libraryText, oneLibraryChunk],
   // Within an ES module, their `require` would become a call that no later bundler can follow.
   loader: { '.cjs': 'copy' },
 })
 const tsc = ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json', '--outDir', outdir]
 execFileSync(process.execPath, tsc, { stdio: 'inherit' })
+
+// tsc declares every module that an entry point's code imports, and users' compilers read only what its types do.
+const read = new Set(entryPoints.map((path) => resolve(outdir, relative('src', path).replace(/ts$/, 'd.ts'))))
+read.delete(resolve(outdir, 'cli/main.d.ts'))
+for (const path of read) {
+  for (const [, module] of readFileSync(path, 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]*)\.js['"]/g)) {
+    read.add(resolve(dirname(path), `${module}.d.ts`))
+  }
+}
+for (const name of readdirSync(outdir, { recursive: true })) {
+  const path = resolve(outdir, name)
+  if (name.endsWith('.d.ts') && !read.has(path)) rmSync(path)
+}
