@@ -1,6 +1,8 @@
 // `metadata.managedFields` says which field manager owns which fields. A set of fields is a tree whose keys are
 // `f:<field>`, `k:<the key of a list item, as JSON>`, `v:<the value of a list item, as JSON>`, and `.` for the node itself.
-import { isRecord, jsonEqual } from './json.js'
+import { isRecord } from './json.js'
+import { type ItemKey, KeyIndex } from './key-index.js'
+import { ensure } from './maps.js'
 import type { KubeObject } from './object.js'
 import { type Steps, childOf } from './pointer.js'
 
@@ -36,28 +38,47 @@ export function membersOf(set: FieldSet): string[] {
   return Object.keys(set).filter((member) => member !== '.')
 }
 
-/** A draft may leave out a part of the key that the server defaults, such as a port's protocol. */
-export function hasKey(item: unknown, key: Readonly<Record<string, unknown>>): boolean {
-  return isRecord(item) && Object.entries(key).every(([field, value]) => (item[field] ?? value) === value)
+/** Finds the members of a list's set that name an item. */
+export function itemIndex(members: readonly string[]): KeyIndex<string> {
+  return new KeyIndex(
+    members.flatMap((member): [string, ItemKey][] => {
+      if (!/^[kv]:/.test(member)) return []
+      const key: unknown = JSON.parse(member.slice(2))
+      return [[member, member.startsWith('k') ? (key as ItemKey) : { '': key }]]
+    }),
+  )
 }
 
-export function isItem(member: string, item: unknown): boolean {
-  if (member.startsWith('k:')) return hasKey(item, JSON.parse(member.slice(2)) as Record<string, unknown>)
-  return member.startsWith('v:') && jsonEqual(JSON.parse(member.slice(2)), item)
+/** For each member, the step to the part of a value that it names, if the value has such a part. */
+export function stepsTo(members: readonly string[], value: unknown): ReadonlyMap<string, string | number> {
+  if (Array.isArray(value)) return itemIndex(members).positionsIn(value)
+  const fields = isRecord(value) ? members.filter((member) => member.startsWith('f:')) : []
+  return new Map(fields.map((member) => [member, member.slice(2)]))
 }
 
-/** The step to the part of a value that a member names. */
 export function stepTo(member: string, value: unknown): string | number | undefined {
-  if (member.startsWith('f:')) return isRecord(value) ? member.slice(2) : undefined
-  const index = Array.isArray(value) ? value.findIndex((item) => isItem(member, item)) : -1
-  return index === -1 ? undefined : index
+  return stepsTo([member], value).get(member)
+}
+
+/** Only for long lists, whose items are looked for one after another. An index is about as large as its set. */
+const longIndexes = new WeakMap<FieldSet, KeyIndex<string>>()
+const LONG_LIST = 32
+
+function memberFor(set: FieldSet, item: unknown): string | undefined {
+  let index = longIndexes.get(set)
+  if (!index) {
+    const members = membersOf(set)
+    index = itemIndex(members)
+    if (members.length >= LONG_LIST) longIndexes.set(set, index)
+  }
+  return index.find(item)[0]
 }
 
 /** The members that lead to a part of a value. It stops short at a list whose items the set does not tell apart. */
 export function membersTo(set: FieldSet | undefined, value: unknown, [step, ...rest]: Steps): string[] {
   if (step === undefined) return []
   const child = childOf(value, step)
-  const member = Array.isArray(value) ? membersOf(set ?? {}).find((each) => isItem(each, child)) : `f:${step}`
+  const member = Array.isArray(value) ? set && memberFor(set, child) : `f:${step}`
   return member === undefined ? [] : [member, ...membersTo(set?.[member], child, rest)]
 }
 
@@ -74,26 +95,31 @@ export function touches(set: FieldSet | undefined, members: readonly string[]): 
 }
 
 export function union(sets: readonly (FieldSet | undefined)[]): FieldSet {
-  const present = sets.filter((set) => set !== undefined)
-  const members = new Set(present.flatMap((set) => Object.keys(set)))
+  const byMember = new Map<string, FieldSet[]>()
+  for (const set of sets) for (const [member, child] of Object.entries(set ?? {})) ensure(byMember, member, () => []).push(child)
   return Object.fromEntries(
-    [...members].map((member) => {
-      const children = present.map((set) => set[member])
+    [...byMember].map(([member, children]) => {
       const merged = union(children)
-      const isMemberItself = children.some((child) => child && Object.keys(child).length === 0)
+      const isMemberItself = children.some((child) => Object.keys(child).length === 0)
       return [member, isMemberItself && Object.keys(merged).length ? { '.': {}, ...merged } : merged]
     }),
   )
 }
 
-export function without(set: FieldSet, [member, ...rest]: readonly string[]): FieldSet {
-  const { [member ?? '']: child, ...others } = set
-  if (!child || member === undefined) return set
-  if (rest.length === 0) return others
-  if (!subset(child, rest)) return set
-  const left = without(child, rest)
-  if (Object.keys(left).length === 0) return others
-  return { ...others, [member]: membersOf(left).length ? left : {} }
+/** Each path is the members that lead to a field. */
+export function without(set: FieldSet, paths: readonly (readonly string[])[]): FieldSet {
+  const inside = new Map<string, string[][]>()
+  for (const [member, ...rest] of paths) {
+    if (member !== undefined && subset(set, [member, ...rest])) ensure(inside, member, () => []).push(rest)
+  }
+  if (inside.size === 0) return set
+  const result = { ...set }
+  for (const [member, rests] of inside) {
+    const left = rests.some((rest) => rest.length === 0) ? {} : without(set[member] ?? {}, rests)
+    if (Object.keys(left).length === 0) delete result[member]
+    else result[member] = membersOf(left).length ? left : {}
+  }
+  return result
 }
 
 /** The set that has a value whole, at the end of the members. */

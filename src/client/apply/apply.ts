@@ -2,7 +2,6 @@ import { hash } from 'node:crypto'
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { sleep, systemClock } from '../../core/clock.js'
 import { ApiError, ConfigError, KeptError, hasCode } from '../../core/errors.js'
-import { jsonEqual } from '../../core/json.js'
 import { type FieldSet, applyEntry, managedEntries } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { controllerOf, ownershipError, referencesOf, referencesWith, withoutBlocking } from '../../core/owner.js'
@@ -252,9 +251,8 @@ export class Apply {
     for (const path of known.dropped) onUnknownField?.(path)
     this.droppedField ||= known.dropped.length > 0
     const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error, subresource)
-    const duplicates = duplicatesIn(error.message).filter(
-      (found) => !this.duplicates.some((seen) => jsonEqual(seen, found)),
-    )
+    const seen = new Set(this.duplicates.map((duplicate) => JSON.stringify(duplicate)))
+    const duplicates = duplicatesIn(error.message).filter((found) => !seen.has(JSON.stringify(found)))
     if (body !== this.body || duplicates.length) {
       this.body = body
       this.duplicates = [...this.duplicates, ...duplicates]

@@ -3,9 +3,9 @@ import {
   type FieldSet,
   type ManagedEntry,
   applyEntry,
-  isItem,
   membersOf,
   membersTo,
+  stepsTo,
   subset,
   union,
   without,
@@ -44,12 +44,13 @@ export function handOver(entries: readonly ManagedEntry[], handover: Handover): 
   )
   if (!earlier.length && !claim && !exactly && !createOnly.length && !own?.fieldsV1?.['f:stringData']) return undefined
   const owned = own?.fieldsV1 ?? {}
-  let fields =
+  const all =
     exactly ?? withSecretKeysAsData(union([owned, claim, ...earlier.map((from) => transferable(from, body))]), body)
-  for (const steps of createOnly) {
-    const members = membersTo(fields, body, steps)
-    if (members.length === steps.length) fields = without(fields, members)
-  }
+  const givenUp = createOnly.flatMap((steps) => {
+    const members = membersTo(all, body, steps)
+    return members.length === steps.length ? [members] : []
+  })
+  const fields = without(all, givenUp)
   if (earlier.length === 0 && jsonEqual(fields, owned)) return undefined
   const entry = {
     manager: fieldManager,
@@ -78,15 +79,15 @@ const OWNERS = ['f:metadata', 'f:ownerReferences']
  * owner that the draft names too does pass to us, or the child would never be ours alone to prune.
  */
 function neverTaken({ fieldsV1 }: ManagedEntry, body: Body): string[][] {
-  const isDrafted = (member: string): boolean => referencesOf(body).some((reference) => isItem(member, reference))
   const owners = membersOf(subset(fieldsV1, OWNERS) ?? {})
-  if (!owners.some(isDrafted)) return [FINALIZERS, OWNERS]
-  return [FINALIZERS, ...owners.filter((member) => !isDrafted(member)).map((member) => [...OWNERS, member])]
+  const drafted = stepsTo(owners, referencesOf(body))
+  if (drafted.size === 0) return [FINALIZERS, OWNERS]
+  return [FINALIZERS, ...owners.filter((member) => !drafted.has(member)).map((member) => [...OWNERS, member])]
 }
 
 function transferable(entry: ManagedEntry, body: Body): FieldSet {
   const { fieldsV1 = {}, manager } = entry
-  return manager.endsWith('-interim') ? fieldsV1 : neverTaken(entry, body).reduce(without, fieldsV1)
+  return manager.endsWith('-interim') ? fieldsV1 : without(fieldsV1, neverTaken(entry, body))
 }
 
 function remainderOf(entry: ManagedEntry, body: Body): ManagedEntry | undefined {

@@ -2,8 +2,9 @@
 import { hash } from 'node:crypto'
 import { isAloneOrConsents } from '../../core/consent.js'
 import { type Verdict, decideDeletion } from '../../core/deletion.js'
-import { isRecord, jsonEqual } from '../../core/json.js'
-import { type FieldSet, membersOf, stepTo } from '../../core/managed-fields.js'
+import { jsonEqual } from '../../core/json.js'
+import { sortedJson } from '../../core/key-index.js'
+import { type FieldSet, membersOf, stepsTo } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { APPLIED_BY } from '../../core/owner.js'
 import { type Steps, childOf, valueAt, withValueAt } from '../../core/pointer.js'
@@ -20,14 +21,10 @@ function contentOf({ metadata: { labels, annotations } = {}, ...fields }: Body):
   return { ...fields, apiVersion: null, status: null, labels: labels ?? {}, annotations: Object.fromEntries(own) }
 }
 
-function sortKeys(_: string, value: unknown): unknown {
-  return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
-}
-
 /** The digest is stored, so the way to compute it must never change. */
 export function withDigest(draft: Body, createOnly: readonly Steps[]): Body {
   const lasting = createOnly.reduce((body, steps) => withValueAt(body, steps, null), draft)
-  return withValueAt(draft, DIGEST, hash('sha256', JSON.stringify(contentOf(lasting), sortKeys)).slice(0, 32))
+  return withValueAt(draft, DIGEST, hash('sha256', sortedJson(contentOf(lasting))).slice(0, 32))
 }
 
 export function hasSameDigest(draft: Body, stored: KubeObject): boolean {
@@ -50,9 +47,11 @@ export function isChangedBy(merged: KubeObject, stored: KubeObject, owned: Field
 }
 
 function differsWithin(set: FieldSet, left: unknown, right: unknown): boolean {
-  return membersOf(set).some((member) => {
+  const members = membersOf(set)
+  const sides = [left, right].map((value) => ({ value, steps: stepsTo(members, value) }))
+  return members.some((member) => {
     const inner = set[member] ?? {}
-    const [first, second] = [left, right].map((value) => childOf(value, stepTo(member, value) ?? -1))
+    const [first, second] = sides.map(({ value, steps }) => childOf(value, steps.get(member) ?? -1))
     return Object.keys(inner).length > 0 ? differsWithin(inner, first, second) : !jsonEqual(first, second)
   })
 }

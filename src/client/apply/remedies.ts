@@ -2,13 +2,13 @@
 import { type ApiError, hasCode } from '../../core/errors.js'
 import { isRecord } from '../../core/json.js'
 import { type FieldSet, applyEntry, managedEntries, membersOf, membersTo } from '../../core/managed-fields.js'
-import { setOf, stepTo, subset, touches, union } from '../../core/managed-fields.js'
+import { setOf, stepsTo, stepTo, subset, touches, union } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { type Steps, childOf, valueAt, withValueAt } from '../../core/pointer.js'
 import type { Body } from './draft.js'
-import { follow } from './field-paths.js'
+import { followAll, pathsBefore } from './field-paths.js'
 
-const UNDECLARED = /(?:^|\s)(\.\S.*?): field not declared in schema$/gm
+const UNDECLARED = ': field not declared in schema'
 const IMMUTABLE = /immutable|may not change|cannot change|updates to .* forbidden|may not be changed/i
 const BECAME_NULL = /must be of type \w+: "null"/
 
@@ -25,8 +25,7 @@ export function isImmutableChange(error: unknown): boolean {
 /** The draft without the fields that the server's schema lacks, and their paths. */
 export function withoutUnknownFields(body: Body, { message }: ApiError): { body: Body; dropped: string[] } {
   const dropped: string[] = []
-  for (const [, path = ''] of message.matchAll(UNDECLARED)) {
-    const steps = follow(path, body)
+  for (const [path, steps] of followAll(pathsBefore(UNDECLARED, message).map(([path]) => path), body)) {
     if (!steps || valueAt(body, steps) === undefined) continue
     body = withValueAt(body, steps, undefined)
     dropped.push(path.slice(1))
@@ -43,8 +42,8 @@ function nullFields({ causes }: ApiError, subresource: string | undefined): stri
 
 /** A create drops a `null` where a custom kind's schema allows none, and an apply refuses it. */
 export function withoutRefusedNulls(body: Body, error: ApiError, subresource: string | undefined): Body {
-  return nullFields(error, subresource).reduce((draft, field) => {
-    const steps = follow(field, draft)
+  // From the last, so that removing an item of a list moves no index that is still to come.
+  return [...followAll(nullFields(error, subresource), body).values()].reduceRight<Body>((draft, steps) => {
     return steps && valueAt(draft, steps) === null ? withValueAt(draft, steps, undefined) : draft
   }, body)
 }
@@ -62,14 +61,13 @@ export function fieldsToEmpty(
   const entries = managedEntries(stored)
   const own = applyEntry(entries, fieldManager, subresource)
   const others = union(entries.filter((entry) => entry !== own).map(({ fieldsV1 }) => fieldsV1))
-  return nullFields(error, subresource).flatMap((field) => {
-    const steps = follow(field, stored)
+  return [...followAll(nullFields(error, subresource), stored).values()].flatMap((steps) => {
     if (!steps) return []
     const members = membersTo(own?.fieldsV1, stored, steps)
     const inside = membersOf(subset(own?.fieldsV1, members) ?? {}).filter(
       (member) => !subset(others, [...members, member]),
     )
-    const found = inside.map((member) => stepTo(member, valueAt(stored, steps))).filter((step) => step !== undefined)
+    const found = [...stepsTo(inside, valueAt(stored, steps)).values()]
     // From the last item, so that no removal moves the next.
     return found.sort((a, b) => Number(b) - Number(a)).map((step) => [...steps, step])
   })
@@ -95,8 +93,9 @@ export function staleDefaults(
     const free = members.length === steps.length && drafted == null && value !== undefined && !touches(others, members)
     return free ? [setOf(members, value)] : []
   }
-  const claims = causes.map(({ field = '', reason }) => {
-    const steps = follow(field, stored)
+  const places = followAll(causes.map(({ field = '' }) => field), stored)
+  const claimsFor = ({ field = '', reason }: (typeof causes)[number]): FieldSet[] => {
+    const steps = places.get(field)
     if (!steps?.length) return []
     const named = claimable(steps)
     if (named.length || reason !== 'FieldValueForbidden' || steps.length < 3) return named
@@ -104,6 +103,12 @@ export function staleDefaults(
     const parent = valueAt(stored, steps.slice(0, -1))
     const siblings = isRecord(parent) ? Object.keys(parent).filter((name) => isRecord(parent[name])) : []
     return siblings.flatMap((name) => claimable([...steps.slice(0, -1), name]))
-  })
-  return claims.length > 0 && claims.every((sets) => sets.length > 0) ? union(claims.flat()) : undefined
+  }
+  const claims: FieldSet[] = []
+  for (const cause of causes) {
+    const sets = claimsFor(cause)
+    if (sets.length === 0) return undefined
+    claims.push(...sets)
+  }
+  return claims.length > 0 ? union(claims) : undefined
 }

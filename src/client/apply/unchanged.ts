@@ -1,6 +1,6 @@
 import { isLong } from '../../core/exact-numbers.js'
 import { type JsonObject, isRecord, jsonEqual } from '../../core/json.js'
-import { type FieldSet, type ManagedEntry, isItem, membersOf } from '../../core/managed-fields.js'
+import { type FieldSet, type ManagedEntry, itemIndex, membersOf } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import type { Body } from './draft.js'
@@ -49,16 +49,18 @@ function matchesRecord(set: FieldSet, draft: JsonObject, stored: unknown): boole
 
 function matchesList(set: FieldSet, draft: readonly unknown[], stored: readonly unknown[]): boolean {
   const members = membersOf(set)
-  let last = -1
+  if (draft.length !== members.length) return false
+  const index = itemIndex(members)
+  // Items of other managers may stand between ours.
+  const ours = stored.map((item) => ({ item, names: index.find(item) })).filter(({ names }) => names.length > 0)
+  const seen = new Set<string>()
   return (
-    draft.length === members.length &&
-    draft.every((item) => {
-      const [member, rival] = members.filter((each) => isItem(each, item))
-      if (member === undefined || rival !== undefined) return false
-      const at = stored.findIndex((other) => isItem(member, other))
-      const inOrder = at > last && stored.findLastIndex((other) => isItem(member, other)) === at
-      last = at
-      return inOrder && matches(set[member] ?? {}, item, stored[at])
+    ours.length === draft.length &&
+    ours.every(({ item, names: [member = '', rival] }, at) => {
+      const drafted = index.find(draft[at])
+      if (rival !== undefined || drafted.length !== 1 || drafted[0] !== member || seen.has(member)) return false
+      seen.add(member)
+      return matches(set[member] ?? {}, draft[at], item)
     })
   )
 }
