@@ -122,7 +122,7 @@ async function installWithPnpm(tarball: string): Promise<void> {
   const directory = await emptyProject('pnpm')
   const flags = ['--strict-peer-dependencies', '--config.hoist=false', `--store-dir=${join(scratch, 'store')}`]
   await run(directory, 'npx', '--yes', 'pnpm@10', 'add', ...flags, tarball)
-  expectText(await npx(directory, 'deputy', 'dev', 'pod-identity', '--once'), 'Every result is right.')
+  expectText(await npx(directory, 'deputy', 'dev', '--once'), 'Every result is right.')
 }
 
 /** Runs a controller as one file, far from any node_modules. */

@@ -1,6 +1,5 @@
 import { systemClock } from '../core/clock.js'
 import { ConfigError } from '../core/errors.js'
-import { checkByteLimit } from '../core/memory.js'
 import { ApiClient } from './api/api-client.js'
 import { Discovery } from './api/discovery.js'
 import { type Surroundings, findConnection, processSurroundings } from './config/find-connection.js'
@@ -8,7 +7,8 @@ import { parseServer } from './config/kubeconfig.js'
 import { proxyFromEnvironment } from '../support/proxy.js'
 import { systemTrust } from '../support/trust.js'
 import { createRateLimit } from './transport/rate-limit.js'
-import { Requester } from './transport/requester.js'
+import { ReplyLimit } from './transport/reply-limit.js'
+import { Requester, TENANT_RETRY_WAIT_MS } from './transport/requester.js'
 import { Transport } from './transport/transport.js'
 import type { Client, ConnectOptions } from './types.js'
 
@@ -26,7 +26,8 @@ export function connect(options: ConnectOptions = {}): Client {
 export function connectIn(surroundings: Surroundings, options: ConnectOptions): ApiClient {
   const { clock = systemClock, fieldManager = 'kube-deputy', checkAddress, rateLimit, onWarning } = options
   const { pingAfterMs = 30_000, pingTimeoutMs = 15_000, requestTimeoutMs: timeoutMs = 70_000 } = options
-  const maxReplyBytes = checkByteLimit('maxReplyBytes', options.maxReplyBytes)
+  const isUntrusted = options.untrustedKubeconfig !== undefined
+  const replyLimit = new ReplyLimit(options.maxReplyBytes, isUntrusted)
   if (rateLimit && !(rateLimit.perSecond > 0)) throw new ConfigError('rateLimit.perSecond must be above 0')
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
@@ -41,11 +42,12 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
     throttle: rateLimit && createRateLimit(rateLimit.perSecond, rateLimit.burst, clock),
     observers: new Set(),
     timeoutMs,
-    maxReplyBytes,
+    maxRetryWaitMs: isUntrusted ? TENANT_RETRY_WAIT_MS : Infinity,
+    replyLimit,
     clock,
     onWarning,
   })
-  const discovery = new Discovery((request) => requester.json(request))
+  const discovery = new Discovery((request) => requester.json(request), replyLimit.maxBytes)
   return new ApiClient({ requester, discovery, namespace, fieldManager, onClose: () => transport.close() })
 }
 

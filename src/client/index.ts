@@ -18,6 +18,6 @@ export { type Credential, type Credentials, bearer } from './config/credentials.
 export { connect, internals } from './connect.js'
 export { download } from './download.js'
 export { podKey } from './pods/target.js'
-export { Requester, type RequestObserver, type RequesterOptions } from './transport/requester.js'
+export { Requester, type RequestObserver, type RequesterOptions, TENANT_RETRY_WAIT_MS } from './transport/requester.js'
 export { Transport } from './transport/transport.js'
 export type * from './types.js'

@@ -295,7 +295,10 @@ export interface ConnectOptions {
   readonly fieldManager?: string | undefined
   /** Called with each address before it is dialled; throw to refuse it. When set, no proxy is used. */
   readonly checkAddress?: ((ip: string) => void) | undefined
-  /** The most memory that one reply, or one object of a watch or a cache's list, may take once parsed. Default: no limit. */
+  /**
+   * The most memory that one reply or `list`, or one object of a watch or a cache's list, may take once parsed. Default:
+   * 480 MiB of text, or for an `untrustedKubeconfig` an eighth of the heap and at most 128 MiB.
+   */
   readonly maxReplyBytes?: number | undefined
   /** Default: none, so only the server's own fairness limits apply. Watches are not counted. */
   readonly rateLimit?: { readonly perSecond: number; readonly burst: number } | undefined

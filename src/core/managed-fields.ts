@@ -86,17 +86,28 @@ export function subset(set: FieldSet | undefined, members: readonly string[]): F
   return members.reduce((node, member) => node?.[member], set)
 }
 
+/** A set may have thousands of members, and listing them for each of its fields would take quadratic time. */
+const notEmpty = new WeakSet<FieldSet>()
+
+function isEmpty(set: FieldSet): boolean {
+  if (notEmpty.has(set)) return false
+  const { length } = Object.keys(set)
+  if (length >= LONG_LIST) notEmpty.add(set)
+  return length === 0
+}
+
 /** Whether a set has the field, something inside it, or a list or object around it that is owned whole. */
 export function touches(set: FieldSet | undefined, members: readonly string[]): boolean {
   const [member, ...rest] = members
   if (!set || member === undefined) return set !== undefined
   const child = set[member]
-  return child !== undefined && (Object.keys(child).length === 0 || touches(child, rest))
+  return child !== undefined && (touches(child, rest) || isEmpty(child))
 }
 
 export function union(sets: readonly (FieldSet | undefined)[]): FieldSet {
   const byMember = new Map<string, FieldSet[]>()
-  for (const set of sets) for (const [member, child] of Object.entries(set ?? {})) ensure(byMember, member, () => []).push(child)
+  for (const set of sets)
+    for (const [member, child] of Object.entries(set ?? {})) ensure(byMember, member, () => []).push(child)
   return Object.fromEntries(
     [...byMember].map(([member, children]) => {
       const merged = union(children)
@@ -129,9 +140,11 @@ export function setOf(members: readonly string[], value: unknown): FieldSet {
   return members.reduceRight<FieldSet>((inner, member) => ({ [member]: inner }), whole)
 }
 
-/** The managers that own a part of an object, or something inside it. */
-export function managersOf(object: KubeObject, steps: Steps): string[] {
+/** The managers that own one of these parts of an object, or something inside it. */
+export function managersOf(object: KubeObject, parts: readonly Steps[]): string[] {
   const entries = managedEntries(object)
-  const members = membersTo(union(entries.map(({ fieldsV1 }) => fieldsV1)), object, steps)
-  return [...new Set(entries.filter(({ fieldsV1 }) => touches(fieldsV1, members)).map(({ manager }) => manager))]
+  const all = union(entries.map(({ fieldsV1 }) => fieldsV1))
+  const paths = parts.map((steps) => membersTo(all, object, steps))
+  const owners = entries.filter(({ fieldsV1 }) => paths.some((members) => touches(fieldsV1, members)))
+  return [...new Set(owners.map(({ manager }) => manager))]
 }

@@ -8,6 +8,6 @@
  */
 export { FairOrder, type Place, type Priority } from './fair-order.js'
 export { Footprint } from './footprint.js'
-export { heapLimitBytes } from './heap-limit.js'
+export { heapLimitBytes } from '../core/heap-limit.js'
 export { Lane, type Ticket } from './lane.js'
 export { type Evictable, Ledger, Reservation } from './ledger.js'

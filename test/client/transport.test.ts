@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import type { ClientHttp2Session } from 'node:http2'
 import { type Client, ConnectionError, connect } from 'kube-deputy'
 import { ConfigMap, Role } from 'kube-deputy/kinds'
@@ -154,6 +155,21 @@ test('Retry-After is obeyed, ten times at most, and a 500 without it is not retr
   const failure = proxy.fail(500, { match })
   await expect(client.get(ConfigMap, key)).rejects.toMatchObject({ code: 500 })
   expect(failure.hits).toBe(1)
+})
+
+test('a client of an untrusted kubeconfig waits for 5 s in all', async () => {
+  const clock = createManualClock()
+  const { proxy } = await world.proxied()
+  const client = connect({ untrustedKubeconfig: readFileSync(proxy.kubeconfig, 'utf8'), clock })
+  onTestFinished(() => client.close())
+  const throttle = proxy.throttle({ match, retryAfterMs: 2000 })
+  const outcome = client.delete(ConfigMap, key).catch((error: unknown) => error)
+  for (let waits = 0; waits < 2; waits++) {
+    await eventually(() => clock.pending === 1)
+    await clock.advance(2000)
+  }
+  expect(await outcome).toMatchObject({ code: 429, retryAfterMs: 2000 })
+  expect(throttle.hits).toBe(3)
 })
 
 test('a rate limit spaces requests after its burst', async () => {

@@ -199,3 +199,26 @@ test("the operator's proxy still carries a kubeconfig, and is not asked for a re
   })
   expect(new Set(asked)).toEqual(new Set([`spoke.test:${new URL(spoke.cluster.url).port}`]))
 })
+
+test('a run does not sleep through a long Retry-After of another cluster, or of an account', async () => {
+  const namespace = await hub.cluster.createNamespace()
+  await hub.cluster.createAccount({ namespace, name: 'agent', rules: [rule(['configmaps'], ['create'])] })
+  const [there, here] = [await spoke.proxied(), await hub.proxied()]
+  const match = { method: 'POST', resource: 'configmaps' }
+  const faults = [there, here].map(({ proxy }) => proxy.throttle({ match, retryAfterMs: 60_000 }))
+  const errors: unknown[] = []
+  const draft = { metadata: { namespace, name: 'new' } }
+  await hub.put(namespace, 'a')
+  const manager = hub.manager({ client: here.client, namespaces: [namespace] })
+  manager.controller(ConfigMap, async (_, ctx) => {
+    const actors = [ctx.cluster({ kubeconfig: readFileSync(there.proxy.kubeconfig, 'utf8') }), ctx.as('agent')]
+    for (const actor of actors) errors.push(await actor.create(ConfigMap, draft).catch((error) => error))
+  })
+  await manager.start()
+  await eventually(() => errors.length >= 2)
+  expect(errors).toMatchObject([
+    { code: 429, retryAfterMs: 60_000 },
+    { code: 429, retryAfterMs: 60_000 },
+  ])
+  expect(faults.map(({ hits }) => hits)).toEqual([1, 1])
+})

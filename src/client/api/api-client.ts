@@ -1,4 +1,4 @@
-import { ApiError, type ApiStatus, hasCode } from '../../core/errors.js'
+import { ApiError, type ApiStatus, ConnectionError, hasCode } from '../../core/errors.js'
 import {
   type Draft,
   type Kind,
@@ -11,8 +11,9 @@ import {
 import { withOwner, withoutBlocking } from '../../core/owner.js'
 import { withDigitsOf } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
+import { heapBytes } from '../../core/memory.js'
 import { pulled } from '../../core/pulled.js'
-import { abortable } from '../../core/signals.js'
+import { abortable, withEither } from '../../core/signals.js'
 import type { Discovery } from './discovery.js'
 import { Apply, type ApplySettings } from '../apply/apply.js'
 import type { Body } from '../apply/draft.js'
@@ -23,11 +24,13 @@ import {
   ONE_METADATA,
   type ParseOptions,
   pageRequest,
+  pageTurner,
   parserFor,
   stamp,
   watchRequest,
 } from './list-requests.js'
 import { PodClient } from '../pods/pod-client.js'
+import { ReplyTooLarge } from '../transport/reply-limit.js'
 import type { Outgoing, Requester, RequesterOptions } from '../transport/requester.js'
 import type { Visit } from '../transport/responses.js'
 import type * as Api from '../types.js'
@@ -116,12 +119,10 @@ export class ApiClient extends PodClient implements Api.Client {
     }
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, options?: Api.ClientListOptions): Promise<T[]> {
+  async list<T extends KubeObject>(kind: Kind<T>, options: Api.ClientListOptions = {}): Promise<T[]> {
     for (let restarts = 0; ; restarts++) {
       try {
-        const pages: T[][] = []
-        for await (const { items } of this.pages(kind, options)) pages.push(items)
-        return pages.flat()
+        return await this.gather(kind, options)
       } catch (error) {
         // The replacement token in that error would give an inconsistent list.
         if (!hasCode(error, 410) || restarts >= MAX_LIST_RESTARTS) throw error
@@ -129,13 +130,34 @@ export class ApiClient extends PodClient implements Api.Client {
     }
   }
 
+  /** The pages of a list count as one reply. */
+  private async gather<T extends KubeObject>(kind: Kind<T>, options: Api.ClientListOptions): Promise<T[]> {
+    const crowded = new AbortController()
+    const meter = this.#parts.requester.options.replyLimit.meter('body', (reason) => crowded.abort(reason))
+    const pages: T[][] = []
+    try {
+      await withEither(crowded.signal, options.signal, async (signal) => {
+        for await (const { items } of this.pages(kind, { ...options, signal })) {
+          if (meter.weighs) meter.set(meter.bytes + heapBytes(items))
+          pages.push(items)
+        }
+      })
+      return pages.flat()
+    } catch (error) {
+      throw error instanceof ReplyTooLarge ? new ConnectionError(`cannot list ${kind.kind}: ${error.message}`) : error
+    } finally {
+      meter.end()
+    }
+  }
+
   async *pages<T extends KubeObject>(kind: Kind<T>, options: Api.ClientListOptions = {}): AsyncGenerator<Api.Page<T>> {
     const resource = await this.resource(kind, options)
+    const next = pageTurner(resource, options, this.#parts.requester.options.replyLimit.isUntrusted)
     let token: string | undefined
     do {
       const { items, metadata } = (await this.send(kind, pageRequest(resource, options, token))) as ListReply<T>
       items?.forEach((item) => stamp(kind, item))
-      token = metadata.continue
+      token = next(metadata)
       yield { items: items ?? [], resourceVersion: metadata.resourceVersion ?? '' }
     } while (token)
   }
@@ -148,11 +170,12 @@ export class ApiClient extends PodClient implements Api.Client {
   ): Promise<string> {
     const resource = await this.resource(kind, options)
     const parse = parserFor(options, false)
+    const next = pageTurner(resource, options, this.#parts.requester.options.replyLimit.isUntrusted)
     for (let token: string | undefined; ;) {
       const { metadata } = (await this.#parts.requester
         .list(pageRequest(resource, options, token), { parse, visit: (item) => visit(stamp(kind, item)) })
         .catch((error: unknown) => this.rethrow(kind, error))) as ListReply<never>
-      if (!(token = metadata.continue)) return metadata.resourceVersion ?? ''
+      if (!(token = next(metadata))) return metadata.resourceVersion ?? ''
     }
   }
 

@@ -1,4 +1,6 @@
 import { ApiError, ConnectionError, UnknownKindError, hasCode } from '../../core/errors.js'
+import { createLimiter } from '../../core/limiter.js'
+import { heapBytes, mebibytes } from '../../core/memory.js'
 import type { Kind, KubeObject } from '../../core/object.js'
 import { groupPath } from './paths.js'
 import type { Reply } from '../transport/requester.js'
@@ -25,6 +27,7 @@ const REFRESH_INTERVAL_MS = 250
 const API_VERSION = /^([a-z0-9][a-z0-9.-]{0,252}\/)?[a-z][a-z0-9-]{0,62}$/
 /** Bounds what a tenant can have asked and remembered, by naming versions that do not exist. */
 const MAX_VERSIONS = 2000
+const VERSIONS_AT_ONCE = 32
 
 function fromAggregated({ items = [] }: Index): Versions {
   const found: Versions = new Map()
@@ -41,6 +44,8 @@ function fromAggregated({ items = [] }: Index): Versions {
   }
   return found
 }
+
+const rootOf = (apiVersion: string | undefined): string => (apiVersion?.includes('/') ? '/apis' : '/api')
 
 function notReady(): ApiError {
   const message = 'the API server is not ready, so it may not list all of its kinds yet'
@@ -61,7 +66,13 @@ export class Discovery {
   private lastStart = -Infinity
   private wasReady = false
 
-  constructor(private readonly send: (request: RawRequest) => Promise<Reply>) {}
+  constructor(
+    private readonly send: (request: RawRequest) => Promise<Reply>,
+    private readonly maxBytes = Infinity,
+  ) {}
+
+  /** Is told what the kinds are about to take of memory, and may throw to refuse them. */
+  charge: (bytes: number) => void = () => {}
 
   known({ apiVersion, kind }: Kind<KubeObject>): ApiResource | undefined {
     return this.versionsOf(apiVersion)
@@ -85,7 +96,10 @@ export class Discovery {
     // An aggregated server that is down must give its own error, not "unknown kind".
     if (isUnlisted ? API_VERSION.test(apiVersion) : versions?.has(apiVersion) && !versions.get(apiVersion)) {
       const resources = await this.readVersion(apiVersion)
-      if (resources.length > 0 || this.wasReady) versions?.set(apiVersion, resources)
+      if (versions && (resources.length > 0 || this.wasReady)) {
+        this.weigh(rootOf(apiVersion), versions, heapBytes(resources))
+        versions.set(apiVersion, resources)
+      }
     }
     const resource = this.known(kind)
     if (!resource) throw this.wasReady ? new UnknownKindError(kind) : notReady()
@@ -101,7 +115,38 @@ export class Discovery {
   }
 
   private versionsOf(apiVersion: string | undefined): Versions | undefined {
-    return this.roots.get(apiVersion?.includes('/') ? '/apis' : '/api')?.versions
+    return this.roots.get(rootOf(apiVersion))?.versions
+  }
+
+  private check(bytes: number): void {
+    if (bytes <= this.maxBytes) return
+    throw new ConnectionError(
+      `the server's kinds would take more than the limit of ${mebibytes(this.maxBytes)} of memory`,
+    )
+  }
+
+  /** Throws unless these versions, and `more` bytes, fit beside those of the other root. */
+  private weigh(path: string, versions: Versions, more = 0): void {
+    if (this.maxBytes === Infinity) return
+    const other = this.roots.get(path === '/api' ? '/apis' : '/api')?.versions ?? []
+    const bytes = more + heapBytes([...versions, ...other])
+    this.check(bytes)
+    this.charge(bytes)
+  }
+
+  /** A few at a time, and only while they fit. `undefined` is for a version that gave no answer. */
+  private async readVersions(names: readonly string[]): Promise<Versions> {
+    if (names.length > MAX_VERSIONS)
+      throw new ConnectionError(`the server lists more than the limit of ${MAX_VERSIONS} API versions`)
+    const inTurn = createLimiter(VERSIONS_AT_ONCE)
+    let bytes = 0
+    const read = async (name: string): Promise<[string, ApiResource[] | undefined]> => {
+      this.check(bytes)
+      const resources = await this.readVersion(name).catch(() => undefined)
+      bytes += heapBytes(resources)
+      return [name, resources]
+    }
+    return new Map(await Promise.all(names.map((name) => inTurn(() => read(name)))))
   }
 
   /** Callers share the next refresh, since one already under way may predate what they look for. */
@@ -146,24 +191,24 @@ export class Discovery {
     // Servers before 1.30 list only the versions.
     const names =
       index.versions ?? index.groups?.flatMap(({ versions }) => versions.map((each) => each.groupVersion)) ?? []
-    const lists = await Promise.all(names.map((name) => this.readVersion(name).catch(() => undefined)))
-    await this.store(path, undefined, new Map(names.map((name, at) => [name, lists[at]])), isReady)
+    await this.store(path, undefined, await this.readVersions(names), isReady)
   }
 
   private async store(path: string, etag: string | undefined, versions: Versions, isReady: boolean): Promise<void> {
     const known = [...(this.roots.get(path)?.versions ?? [])].filter(([, resources]) => resources?.length)
     let isSettled = isReady
-    await Promise.all(
-      known.map(async ([apiVersion, before = []]) => {
+    const unlisted = await this.readVersions(isReady ? known.flatMap(([name]) => (versions.has(name) ? [] : name)) : [])
+    for (const [apiVersion, before = []] of known) {
+      if (!isReady) {
         const listed = versions.get(apiVersion) ?? []
-        const missing = before.filter(({ kind }) => !listed.some((resource) => resource.kind === kind))
-        if (!isReady) return void versions.set(apiVersion, [...listed, ...missing])
-        if (versions.has(apiVersion)) return
-        const resources = await this.readVersion(apiVersion).catch(() => undefined)
-        isSettled &&= resources !== undefined
-        versions.set(apiVersion, resources ?? before)
-      }),
-    )
+        const kinds = new Set(listed.map(({ kind }) => kind))
+        versions.set(apiVersion, [...listed, ...before.filter(({ kind }) => !kinds.has(kind))])
+      } else if (unlisted.has(apiVersion)) {
+        isSettled &&= unlisted.get(apiVersion) !== undefined
+        versions.set(apiVersion, unlisted.get(apiVersion) ?? before)
+      }
+    }
+    this.weigh(path, versions)
     // Without its tag the index is read again, and what was carried over in doubt is looked at again.
     this.roots.set(path, { etag: isSettled ? etag : undefined, versions })
     for (const listener of this.listeners) listener()

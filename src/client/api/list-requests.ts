@@ -1,3 +1,5 @@
+import { hash } from 'node:crypto'
+import { ConnectionError } from '../../core/errors.js'
 import type { Kind, KubeObject } from '../../core/object.js'
 import { parseFields, parseLabels, selectorText } from '../../core/selectors.js'
 import { parseJson, parseSkippingManagedFields } from '../transport/json-stream.js'
@@ -15,6 +17,10 @@ export interface ListReply<T> {
   readonly items: T[] | null
   readonly metadata: { readonly resourceVersion?: string; readonly continue?: string }
 }
+
+const PAGE_SIZE = 500
+/** An untrusted server's list may have the pages for this many objects. */
+const MAX_OBJECTS = 1_000_000
 
 export const ONE_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' }
 const LIST_METADATA = { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json' }
@@ -45,7 +51,7 @@ export function pageRequest(
 ): Api.RawRequest {
   return {
     path: collectionPath(resource, options.namespace),
-    query: { ...selectors(options), limit: options.pageSize ?? 500, continue: token },
+    query: { ...selectors(options), limit: options.pageSize ?? PAGE_SIZE, continue: token },
     headers: { 'accept-encoding': 'gzip', ...(options.metadataOnly && LIST_METADATA) },
     signal: options.signal,
   }
@@ -67,4 +73,23 @@ export function watchRequest(
     ...(sendInitialEvents && { sendInitialEvents, resourceVersionMatch: 'NotOlderThan' }),
   }
   return { path: collectionPath(resource, namespace), query, signal, headers: metadataOnly ? ONE_METADATA : undefined }
+}
+
+/** Gives a function that takes each page's metadata and returns the next page's token. It throws if there is no end. */
+export function pageTurner(
+  { plural }: Api.ApiResource,
+  { pageSize }: Api.ClientListOptions,
+  isUntrusted: boolean,
+): (metadata: ListReply<unknown>['metadata']) => string | undefined {
+  const maxPages = isUntrusted ? Math.ceil(MAX_OBJECTS / Math.max(pageSize ?? PAGE_SIZE, 100)) : Infinity
+  const seen = new Set<string>()
+  return ({ continue: token }) => {
+    if (!token) return undefined
+    const { size } = seen
+    if (seen.add(hash('sha256', token)).size === size)
+      throw new ConnectionError(`the server's list of ${plural} repeats a page`)
+    if (seen.size >= maxPages)
+      throw new ConnectionError(`the server's list of ${plural} has more than the limit of ${maxPages} pages`)
+    return token
+  }
 }

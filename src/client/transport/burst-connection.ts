@@ -5,7 +5,8 @@ import type { Client, Dispatcher } from 'undici'
 import { toError } from '../../core/errors.js'
 import { onAbort } from '../../core/signals.js'
 import { undici } from '../../support/libraries.cjs'
-import { BODY_LIMIT, type HttpRequest, type HttpResponse, NotProcessed } from './exchange.js'
+import { type HttpRequest, type HttpResponse, NotProcessed } from './exchange.js'
+import { BODY_BYTES } from './reply-limit.js'
 
 /** Far below the time after which a server or a load balancer closes a connection, so that no write meets that. */
 const IDLE_MS = 4000
@@ -47,7 +48,7 @@ export class BurstConnection {
       maxRequestsPerClient: REQUESTS_PER_CONNECTION,
       headersTimeout: silenceMs,
       bodyTimeout: silenceMs,
-      maxResponseSize: BODY_LIMIT,
+      maxResponseSize: BODY_BYTES,
       // The server's warnings are headers.
       maxHeaderSize: 1 << 20,
     })

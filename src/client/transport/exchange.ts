@@ -2,8 +2,6 @@ import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
 import type { Signal } from '../../core/signals.js'
 
-// Far above a page of 500 large objects, and below what would take the process down.
-export const BODY_LIMIT = 480 << 20
 /** What the API server takes, the URL included. */
 export const HEADERS_LIMIT = 1 << 20
 /** Leaves room for the other headers. Past theirs, HTTP/2 ends the connection for every request on it. */

@@ -92,7 +92,7 @@ test('an object that never ends is refused', () => {
   list.push(Buffer.from('{"items":[{"a":"'))
   for (const splitter of [list, new LineSplitter()]) {
     splitter.push(chunk)
-    expect(() => splitter.push(chunk)).toThrow('larger than 64 MiB')
+    expect(() => splitter.push(chunk)).toThrow('more than the limit of 128 MiB of memory')
   }
 })
 

@@ -1,8 +1,7 @@
 import { parseExactly } from '../../core/exact-numbers.js'
 import type { KubeObject } from '../../core/object.js'
-import { checkLength, checkedText } from './reply-limit.js'
+import { type Meter, ReplyLimit } from './reply-limit.js'
 
-const VALUE_LIMIT = 64 << 20
 const NEWLINE = 0x0a
 const QUOTE = 0x22
 const COMMA = 0x2c
@@ -54,18 +53,22 @@ class Remainder {
   private parts: Buffer[] = []
   private size = 0
 
-  constructor(private readonly maxBytes: number) {}
+  constructor(private readonly meter: Meter) {}
 
   keep(chunk: Buffer, start: number): void {
     if (start === chunk.length) return
     this.parts.push(chunk.subarray(start))
-    if ((this.size += chunk.length - start) > VALUE_LIMIT) throw new Error('an object is larger than 64 MiB')
-    checkLength(this.size, this.maxBytes)
+    this.size += chunk.length - start
+  }
+
+  /** `beside` is the length of other text that is kept for the same reply. */
+  weigh(beside = 0): void {
+    this.meter.arriving(this.size + beside, this.parts.length)
   }
 
   finish(chunk: Buffer, start: number, end: number): string {
-    if (this.size === 0 && this.maxBytes === Infinity) return chunk.toString('utf8', start, end)
-    const text = checkedText(Buffer.concat([...this.parts, chunk.subarray(start, end)]), this.maxBytes)
+    if (this.size === 0 && !this.meter.weighs) return chunk.toString('utf8', start, end)
+    const text = this.meter.text(Buffer.concat([...this.parts, chunk.subarray(start, end)]))
     this.parts = []
     this.size = 0
     return text
@@ -76,8 +79,8 @@ class Remainder {
 export class LineSplitter {
   private readonly remainder: Remainder
 
-  constructor(maxBytes = Infinity) {
-    this.remainder = new Remainder(maxBytes)
+  constructor(meter = new ReplyLimit().meter('objects')) {
+    this.remainder = new Remainder(meter)
   }
 
   push(chunk: Buffer): string[] {
@@ -88,6 +91,7 @@ export class LineSplitter {
       if (line) lines.push(line)
     }
     this.remainder.keep(chunk, start)
+    this.remainder.weigh()
     return lines
   }
 }
@@ -107,9 +111,9 @@ export class ListSplitter {
 
   constructor(
     private readonly parse = parseJson,
-    private readonly maxBytes = Infinity,
+    private readonly meter = new ReplyLimit().meter('objects'),
   ) {
-    this.remainder = new Remainder(maxBytes)
+    this.remainder = new Remainder(meter)
   }
 
   push(chunk: Buffer): unknown[] {
@@ -127,14 +131,13 @@ export class ListSplitter {
     }
     if (this.inItems && this.depth > ITEM_DEPTH) this.remainder.keep(chunk, start)
     else this.envelope += chunk.toString('latin1', start)
-    if (this.envelope.length > VALUE_LIMIT) throw new Error('the reply is not a list')
-    checkLength(this.envelope.length, this.maxBytes)
+    this.remainder.weigh(this.envelope.length)
     return items
   }
 
   /** Parses what surrounds the items. Throws unless the list was whole. */
   end(): unknown {
-    return parseJson(checkedText(Buffer.from(this.envelope, 'latin1'), this.maxBytes))
+    return parseJson(this.meter.text(Buffer.from(this.envelope, 'latin1')))
   }
 
   /**

@@ -6,7 +6,17 @@ import { isTracing, traceRequest } from '../../support/tracing.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse, URL_LIMIT } from './exchange.js'
 import { parseJson } from './json-stream.js'
-import { type ItemReader, type Visit, errorOf, readLines, readList, readText, warningsOf } from './responses.js'
+import { type Meter, type ReplyLimit, ReplyTooLarge } from './reply-limit.js'
+import {
+  type ItemReader,
+  type Visit,
+  errorOf,
+  readLines,
+  readList,
+  readText,
+  shortened,
+  warningsOf,
+} from './responses.js'
 import type { Transport } from './transport.js'
 import type { RawRequest } from '../types.js'
 
@@ -23,7 +33,9 @@ export interface RequesterOptions {
   readonly credentials: Credentials
   readonly headers: HttpRequest['headers']
   readonly timeoutMs: number
-  readonly maxReplyBytes: number
+  /** The most that one request waits, in all, for a server that asks it to come back later. */
+  readonly maxRetryWaitMs: number
+  readonly replyLimit: ReplyLimit
   readonly clock: Clock
   readonly throttle: (() => number) | undefined
   readonly observers: Set<RequestObserver>
@@ -50,12 +62,15 @@ const isRead = ({ method = 'GET', protocols }: Outgoing): boolean => method === 
 /** One try of a request. It ends on its caller's signal, on its deadline, or when its connection is retired. */
 interface Attempt {
   readonly signal: Abort
+  readonly meter: (of: 'body' | 'objects') => Meter
   readonly finish: () => void
 }
 
 const MAX_RETRIES = 10
 const MAX_BROKEN_READS = 2
 const MAX_RETRY_AFTER_MS = 60_000
+/** For a client that works for one tenant. Its run fails instead of waiting longer, and comes again when asked to. */
+export const TENANT_RETRY_WAIT_MS = 5000
 const RETIRED = Symbol('retired')
 
 /** Sends requests as one identity, with time limits and the retries that are safe. */
@@ -75,7 +90,7 @@ export class Requester {
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       const { status, headers } = response
-      const text = await readText(response, this.options.maxReplyBytes)
+      const text = await readText(response, attempt.meter('body'))
       // A body that lasts until its connection closes looks whole when we close that ourselves.
       attempt.signal.throwIfAborted()
       const body =
@@ -91,7 +106,7 @@ export class Requester {
     if (waitMs) await this.pause(waitMs, request)
     return this.retrying(request, this.options.timeoutMs, false, async (response, attempt) => {
       try {
-        const rest = await readList(response, reader, this.options.maxReplyBytes)
+        const rest = await readList(response, reader, attempt.meter('objects'))
         attempt.finish()
         return rest
       } catch (error) {
@@ -107,7 +122,7 @@ export class Requester {
     const [response, attempt] = await this.retrying(request, deadlineMs, true, (...opened) => opened)
     try {
       onOpen?.()
-      await readLines(response, visit, this.options.maxReplyBytes)
+      await readLines(response, visit, attempt.meter('objects'))
       attempt.signal.throwIfAborted()
     } catch (error) {
       if (attempt.signal.reason !== RETIRED) throw this.explain(error, request, attempt)
@@ -150,8 +165,9 @@ export class Requester {
     streaming: boolean,
     accept: (response: HttpResponse, attempt: Attempt) => T | Promise<T>,
   ): Promise<T> {
-    const { credentials, transport, observers, onWarning, maxReplyBytes } = this.options
+    const { credentials, transport, observers, onWarning, maxRetryWaitMs } = this.options
     let renewed = false
+    let waitedMs = 0
     for (let retries = 0; ; retries++) {
       const pending = credentials.current()
       const credential = pending instanceof Promise ? await abortable(pending, request.signal) : pending
@@ -164,11 +180,14 @@ export class Requester {
         for (const observer of observers) observer.answered(outgoing.method, response.status)
         if (onWarning && response.headers.warning) warningsOf(response).forEach((warning) => onWarning(warning))
         if (response.status >= 300 && response.status !== 304)
-          throw errorOf(response, await readText(response, maxReplyBytes), request.path)
+          throw errorOf(response, await readText(response, attempt.meter('body')), request.path)
         return await accept(response, attempt)
       } catch (thrown) {
         const error = this.explain(thrown, request, attempt)
-        const broken = !attempt.signal.aborted && !(thrown instanceof DialFailed) && error instanceof ConnectionError
+        const broken =
+          !attempt.signal.aborted &&
+          !(thrown instanceof DialFailed || thrown instanceof ReplyTooLarge) &&
+          error instanceof ConnectionError
         attempt.finish()
         if (error instanceof ConnectionError)
           for (const observer of observers) observer.answered(request.method ?? 'GET', 0)
@@ -177,7 +196,9 @@ export class Requester {
           credentials.rejected(credential)
         } else if (error instanceof ApiError && (error.code === 429 || error.code >= 500)) {
           if (error.retryAfterMs === undefined || retries >= MAX_RETRIES) throw error
-          await this.pause(Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS), request)
+          const waitMs = Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS)
+          if ((waitedMs += waitMs) > maxRetryWaitMs) throw error
+          await this.pause(waitMs, request)
         } else if (!broken || !isRead(request) || retries >= MAX_BROKEN_READS) {
           throw error
         }
@@ -216,12 +237,16 @@ export class Requester {
     // Deadlines guard the network, so they run on real time even under an injected clock.
     const timer =
       deadlineMs && setTimeout(() => signal.abort(this.lost(request, `no answer within ${deadlineMs} ms`)), deadlineMs)
+    let used: Meter | undefined
+    const meter: Attempt['meter'] = (of) =>
+      (used = this.options.replyLimit.meter(of, (reason) => signal.abort(this.lost(request, reason.message))))
     const finish = (): void => {
+      used?.end()
       clearTimeout(timer)
       stopClosing()
       stopCaller()
     }
-    return { signal, finish }
+    return { signal, meter, finish }
   }
 
   private encode(request: Outgoing, { authorization }: Credential, signal: Abort, streaming: boolean): HttpRequest {
@@ -252,7 +277,7 @@ export class Requester {
       signal,
       protocols: request.protocols,
       // The connections for bursts read a whole reply before it could be weighed.
-      isBrief: request.isBrief && this.options.maxReplyBytes === Infinity,
+      isBrief: request.isBrief && this.options.replyLimit.maxBytes === undefined,
       onSend: this.onSend,
       onRetire: streaming ? () => signal.abort(RETIRED) : undefined,
     }
@@ -260,6 +285,7 @@ export class Requester {
 
   private explain(thrown: unknown, request: RawRequest, { signal }: Attempt): unknown {
     if (signal.aborted && signal.reason !== RETIRED) return signal.reason
+    if (thrown instanceof ApiError && this.options.replyLimit.isUntrusted) return shortened(thrown)
     return thrown instanceof DeputyError ? thrown : this.lost(request, toError(thrown).message, thrown)
   }
 

@@ -2,9 +2,9 @@ import type { Http2Stream } from 'node:http2'
 import type { Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { ApiError, type ApiStatus, toError } from '../../core/errors.js'
-import { BODY_LIMIT, type HttpResponse } from './exchange.js'
+import type { HttpResponse } from './exchange.js'
 import { LineSplitter, ListSplitter } from './json-stream.js'
-import { checkLength, checkedText } from './reply-limit.js'
+import { type Meter, ReplyLimit } from './reply-limit.js'
 
 const INFLATED_CHUNK = 128 << 10
 const OF_SECRETS = /\/namespaces\/[^/]+\/secrets(?:\/|$)/
@@ -46,20 +46,18 @@ export function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffe
   })
 }
 
-export async function readText(response: HttpResponse, maxBytes = Infinity): Promise<string> {
+export async function readText(response: HttpResponse, meter = new ReplyLimit().meter('body')): Promise<string> {
   if (response.text !== undefined) return response.text
   const chunks: Buffer[] = []
   let size = 0
   await readChunks(response, (chunk) => {
-    if ((size += chunk.length) > BODY_LIMIT) throw new Error('the reply is larger than 480 MiB')
-    checkLength(size, maxBytes)
-    chunks.push(chunk)
+    meter.arriving((size += chunk.length), chunks.push(chunk))
   })
-  return checkedText(Buffer.concat(chunks.splice(0)), maxBytes)
+  return meter.text(Buffer.concat(chunks.splice(0)))
 }
 
-export function readLines(response: HttpResponse, visit: Visit<string>, maxBytes = Infinity): Promise<void> {
-  const lines = new LineSplitter(maxBytes)
+export function readLines(response: HttpResponse, visit: Visit<string>, meter: Meter): Promise<void> {
+  const lines = new LineSplitter(meter)
   return readChunks(response, (chunk) => {
     let wait: ReturnType<typeof visit> = undefined
     for (const line of lines.push(chunk)) wait = visit(line)
@@ -73,12 +71,8 @@ export interface ItemReader {
 }
 
 /** Passes on each item of a list as it arrives, and resolves to the rest of the list. */
-export async function readList(
-  response: HttpResponse,
-  { parse, visit }: ItemReader,
-  maxBytes = Infinity,
-): Promise<unknown> {
-  const splitter = new ListSplitter(parse, maxBytes)
+export async function readList(response: HttpResponse, { parse, visit }: ItemReader, meter: Meter): Promise<unknown> {
+  const splitter = new ListSplitter(parse, meter)
   await readChunks(response, (chunk) => {
     for (const item of splitter.push(chunk)) visit(item)
   })
@@ -88,7 +82,9 @@ export async function readList(
 /** The server quotes a value that it cannot decode, and for a bad patch it quotes the whole Secret. */
 function withoutValues<Status extends Partial<ApiStatus>>(status: Status): Status {
   const hide = (text: string | undefined): string | undefined =>
-    text?.replace(/Invalid value: "(?:\{|\[|map\[)(?:[^"\\]|\\.)*"/gs, 'Invalid value').replace(/\{Value:.*\}/gs, '')
+    text
+      ?.replace(/Invalid value: "(?:\{|\[|map\[)(?:[^"\\]|\\.)*"/gs, 'Invalid value')
+      .replace(/\{Value:.*/gs, (rest) => rest.slice(rest.lastIndexOf('}') + 1 || rest.length))
   const causes = status.details?.causes?.map((cause) => ({ ...cause, message: hide(cause.message) }))
   return { ...status, message: hide(status.message), details: { ...status.details, causes } }
 }
@@ -115,4 +111,26 @@ export function warningsOf({ headers }: HttpResponse): string[] {
   // undici gives a list for a repeated header, where Node joins it.
   const entries = String(headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)
   return [...entries].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
+}
+
+/** An error lives on in logs and statuses, and is searched for what to mend, so a stranger's must be short. */
+export function shortened({ code, reason, message, causes, retryAfterMs }: ApiError): ApiError {
+  const cut = (text: unknown, length: number): string | undefined =>
+    typeof text === 'string' ? text.slice(0, length) : undefined
+  const few = (Array.isArray(causes) ? causes.slice(0, 100) : []) as ApiError['causes']
+  // A slice of a string keeps all of it alive, and a copy does not.
+  const status = structuredClone({
+    code,
+    reason: cut(reason, 100),
+    message: message.slice(0, 16_000),
+    details: {
+      causes: few.map((cause) => ({
+        reason: cut(cause?.reason, 100),
+        field: cut(cause?.field, 1000),
+        message: cut(cause?.message, 1000),
+      })),
+      retryAfterSeconds: retryAfterMs === undefined ? undefined : retryAfterMs / 1000,
+    },
+  })
+  return new ApiError(status)
 }

@@ -27,7 +27,7 @@ export interface RemoteClusterOptions {
   readonly checkAddress?: ((ip: string) => void) | undefined
   /**
    * The most memory that one reply of a kubeconfig's server may take once parsed, as in `connect`. Of the manager's and
-   * one given to `ctx.cluster`, the lower applies. Default: no limit.
+   * one given to `ctx.cluster`, the lower applies. Default: an eighth of the heap, and at most 128 MiB.
    */
   readonly maxReplyBytes?: number | undefined
 }

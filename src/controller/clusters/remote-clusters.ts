@@ -83,6 +83,7 @@ export class RemoteClusters {
         accounts,
         onTokenRequest,
       })
+      if (client !== source) cluster.client.discovery.charge = (kinds) => memory.resize(bytes + kinds, 'upkeep')
       const observer = { sending: this.options.sending, answered() {} }
       cluster.client.observers.add(observer)
       const remote: RemoteCluster = new RemoteCluster(cluster, () => {
@@ -92,7 +93,9 @@ export class RemoteClusters {
         cluster.client.observers.delete(observer)
         cluster.stop()
         memory.end()
-        if (client !== source) client.close()
+        if (client === source) return
+        cluster.client.discovery.charge = () => {}
+        client.close()
       })
       return remote
     })

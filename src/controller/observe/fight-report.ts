@@ -18,7 +18,7 @@ export async function reportFight(
   const object = await write.cache
     .catchUp({ ...write, uid: undefined }, AbortSignal.timeout(LOOK_UP_MS))
     .catch(() => undefined)
-  const managers = object ? [...new Set(fields.flatMap((steps) => managersOf(object, steps)))] : []
+  const managers = object ? managersOf(object, fields) : []
   const pointers = fields
     .slice(0, FIELDS_SHOWN)
     .map((steps) => jsonPointer(...steps))

@@ -7,6 +7,7 @@ import {
   type Credentials,
   Requester,
   type RequesterOptions,
+  TENANT_RETRY_WAIT_MS,
   type Transport,
   bearer,
 } from '../../client/index.js'
@@ -71,7 +72,11 @@ export class Account extends Dependency {
     this.watch = new AccountWatch(key, host.accountCache, clock, (replaced) => this.accountChanged(replaced))
     this.tokens = tokenTransport && new TokenSource(this.watch, { lifetimeMs: host.lifetimeMs }, host)
     const { requester, discovery, fieldManager } = host.client.parts
-    const unconfirmed = new Requester({ ...requester.options, ...this.identity(requester.options) })
+    const unconfirmed = new Requester({
+      ...requester.options,
+      ...this.identity(requester.options),
+      maxRetryWaitMs: TENANT_RETRY_WAIT_MS,
+    })
     const own = new Requester({ ...unconfirmed.options, credentials: confirmedCredentials(unconfirmed, key) })
     const onClose = (): void => unconfirmed.close()
     this.client = new ApiClient({ requester: own, discovery, fieldManager, namespace: key.namespace, onClose })
