@@ -21,7 +21,8 @@ const manager = createManager({
 })
 
 manager.controller(manager.cache.informer(ConfigMap, { labels: 'soak.example.com/owner' }), async (owner, ctx) => {
-  const metadata = { namespace: owner.metadata.namespace, name: owner.data.child }
+  // Without a field that stays its own, an orphan that is edited could not be told from a stranger's object.
+  const metadata = { namespace: owner.metadata.namespace, name: owner.data.child, labels: { role: 'child' } }
   await ctx.apply(ConfigMap, { metadata, data: { value: owner.data.value } }, { owner })
 })
 
