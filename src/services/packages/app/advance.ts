@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from 'node:util'
 import { ApiError, type KubeObject } from '../../../index.js'
 import { readHistories, readScopes, staleAmong, versionKindOf } from '../deploy/deploy.js'
-import type { Ledger } from '../deploy/inventory.js'
+import type { Inventory } from '../deploy/inventory.js'
 import { groupKind, groupOf, idOf, type ObjectRef, refOf, refText } from '../deploy/objects.js'
 import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
 import { ADOPT, DROP_UNKNOWN_FIELDS, permits } from '../deploy/permits.js'
 import { placeOutput, type Plan, planDeployment } from '../deploy/plan.js'
 import { previewChanges } from '../deploy/preview.js'
 import { saveRecord } from '../deploy/record.js'
-import { doubtIn, findDoomed, goesAmong, type Removal, removeObjects, verdictOn } from '../deploy/removal.js'
+import { doubtIn, findCandidates, goesAmong, type Removal, removeObjects, verdictOn } from '../deploy/removal.js'
 import { type Progress, rollOut } from '../deploy/rollout.js'
 import type { Rollout } from '../deploy/rollout-state.js'
 import type { Target } from '../deploy/target.js'
 import { listed, messageOf, PackageError } from '../errors.js'
 import { createScripts } from '../kapp/scripts.js'
 import type { AppStatus } from '../schemas.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
 import { removalBasics } from './removal.js'
 import { APP_FINALIZER, type AppRun } from './run.js'
@@ -35,10 +35,10 @@ const changeLine = (change: string, ref: ObjectRef, doubt?: string): string =>
 /** Takes a sync's deploy as far as it can go now: applies, repairs, and prunes once everything is ready. */
 export async function advance(run: AppRun, target: Target, sync: Sync): Promise<Advance> {
   const { app, ctx, service, memory } = run
-  const { headway, claim } = sync
+  const { state, claim } = sync
   const options = { ...sync.options, adopt: permits(app, ADOPT) || sync.options.adopt }
-  const ledger = openLedger(app, ctx)
-  const plan = await planFor(run, target, ledger, sync)
+  const inventory = openInventory(app, ctx)
+  const plan = await planFor(run, target, inventory, sync)
   const objects = plan.items.filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref)
   const scripts = createScripts({ ...sync.config, signal: ctx.signal })
   const basics = removalBasics(run)
@@ -59,7 +59,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
     ...basics,
     owner: claim.owner,
     target,
-    ledger,
+    inventory,
     cause: 'pruned',
     config: plan.config,
     includes,
@@ -82,14 +82,14 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
     plan,
     options,
     scripts,
-    headway,
+    state,
     dropsUnknownFields,
     checked,
     uids,
     onChange,
     onWarning,
   }
-  const stale = sync.pruned || !options.prune ? [] : await staleAmong(await ledger.read(), plan, target)
+  const stale = sync.pruned || !options.prune ? [] : await staleAmong(await inventory.read(), plan, target)
   if (options.dryRun) {
     if (!sync.pruned) await preview(sync, rollout, stale, removal)
     return { waiting: [], lookAgainMs: undefined, objects }
@@ -97,18 +97,18 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
   if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
 
   // What cannot be read must not hold up the rest. Pruning it will say what is wrong.
-  sync.doomed ??= await findDoomed(stale, removal).then(
-    ({ doomed }) => doomed,
+  sync.candidates ??= await findCandidates(stale, removal).then(
+    ({ candidates }) => candidates,
     () => undefined,
   )
   const staleIds = new Set(stale.map(idOf))
-  const doomed = sync.doomed?.filter(({ ref }) => staleIds.has(idOf(ref))) ?? []
+  const candidates = sync.candidates?.filter(({ ref }) => staleIds.has(idOf(ref))) ?? []
   // What makes way must be gone, whatever the options say of waiting.
   const prune = (refs: readonly ObjectRef[]): Promise<string[]> =>
-    removeObjects(refs, { ...removal, wait: true, goesLater: goesAmong(doomed) })
-  let { waiting, lookAgainMs } = await rollOut({ ...rollout, doomed, prune })
+    removeObjects(refs, { ...removal, wait: true, goesLater: goesAmong(candidates) })
+  let { waiting, lookAgainMs } = await rollOut({ ...rollout, candidates, prune })
   if (!sync.recorded) {
-    const wanted = { owner: claim.owner, refs: [...(await ledger.read()), ...objects], labels: options.labels }
+    const wanted = { owner: claim.owner, refs: [...(await inventory.read()), ...objects], labels: options.labels }
     await saveRecord(target, homeOf(app), claim.record, wanted).catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw error
       onWarning(`kapp's record of the App was not written: ${error.message}`)
@@ -118,7 +118,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
   if (waiting.length === 0 && !sync.pruned) {
     // An object that is now only awaited or ignored is no longer the App's.
     const disowned = new Set(plan.items.filter(({ directives }) => directives.mode !== 'apply').map(({ id }) => id))
-    const released = (await ledger.read()).filter((ref) => disowned.has(idOf(ref)))
+    const released = (await inventory.read()).filter((ref) => disowned.has(idOf(ref)))
     await removeObjects(released, { ...removal, cause: 'disowned' })
     waiting = await removeObjects(stale, removal)
     sync.pruned = waiting.length === 0
@@ -136,7 +136,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
 }
 
 /** A sync is planned once, and again if the kinds that the target serves change. */
-async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync): Promise<Plan> {
+async function planFor(run: AppRun, target: Target, inventory: Inventory, sync: Sync): Promise<Plan> {
   const { app, service, memory } = run
   const { manifests, options, claim, nonce } = sync
   const scopes = await readScopes(target, manifests)
@@ -151,10 +151,10 @@ async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync):
   })
   if (!sync.planned) {
     const places = output.manifests.filter(output.isServed).map(refOf)
-    await sweepPlaces(run, target, ledger, places, (object) => isMember(object, claim.owner, now))
+    await sweepPlaces(run, target, inventory, places, (object) => isMember(object, claim.owner, now))
   }
   const plan = planDeployment(output, {
-    histories: await readHistories(target, output, await ledger.read()),
+    histories: await readHistories(target, output, await inventory.read()),
     nonce,
     now,
   })
@@ -167,15 +167,15 @@ async function planFor(run: AppRun, target: Target, ledger: Ledger, sync: Sync):
 
 async function preview(
   sync: Sync,
-  rollout: Omit<Rollout, 'doomed' | 'prune'>,
+  rollout: Omit<Rollout, 'candidates' | 'prune'>,
   stale: readonly ObjectRef[],
   removal: Removal,
 ): Promise<void> {
   const changes = await previewChanges(rollout)
-  const { doomed } = await findDoomed(stale, removal)
-  const goes = goesAmong(doomed)
+  const { candidates } = await findCandidates(stale, removal)
+  const goes = goesAmong(candidates)
   const removals: string[] = []
-  for (const item of doomed) {
+  for (const item of candidates) {
     const verdict = await verdictOn(item, goes, removal)
     if (verdict?.type === 'delete') removals.push(changeLine('would delete', item.ref))
     else if (verdict) removals.push(changeLine('would release', item.ref, doubtIn(verdict)))

@@ -1,6 +1,6 @@
 import { isRefusal, type KubeObject, type RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
-import type { Ledger } from '../deploy/inventory.js'
+import type { Inventory } from '../deploy/inventory.js'
 import { CLAIMS, groupKind, type ObjectRef, refText } from '../deploy/objects.js'
 import { deleteOptions, type DeployOptions } from '../deploy/options.js'
 import { isMember, isOwnedBy, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
@@ -13,7 +13,7 @@ import { OWNED_FOR_DELETION } from '../kapp/labels.js'
 import { PackageInstall } from '../kinds.js'
 import { stateOf, statusFor } from '../status.js'
 import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import { type Claim, stopSyncing } from './memory.js'
 import { removalBasics } from './removal.js'
 import { APP_FINALIZER, type AppRun, openTarget, report } from './run.js'
@@ -30,9 +30,9 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
     return ctx.removeFinalizer(APP_FINALIZER)
   }
 
-  const ledger = openLedger(app, ctx)
+  const inventory = openInventory(app, ctx)
   try {
-    const awaited = await cleanUp(run, ledger)
+    const awaited = await cleanUp(run, inventory)
     if (awaited.length > 0) {
       const leftMs = Date.parse(deletionTimestamp) + deleteOptions(app.spec).waitTimeoutMs - service.clock.now()
       if (leftMs <= 0) throw new PackageError(`still waiting for ${listed(awaited)}`)
@@ -41,7 +41,7 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
     }
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason
-    return reportStuck(run, ledger, error)
+    return reportStuck(run, inventory, error)
   }
   return ctx.removeFinalizer(APP_FINALIZER)
 }
@@ -59,16 +59,16 @@ async function leavesObjects({ app, ctx, memory }: AppRun): Promise<boolean> {
 const PATIENCE = 5
 
 /** Resolves to a line for each object that is awaited. */
-async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
+async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
   const { app, memory, service } = run
-  const opened = await takeStock(run, ledger).catch(async (error: unknown) => {
+  const opened = await takeStock(run, inventory).catch(async (error: unknown) => {
     // An App that has nothing left to delete needs no account.
-    if ((await outlasting(run, await ledger.read())).length > 0 || (await hasKappObjects(run))) throw error
+    if ((await outlasting(run, await inventory.read())).length > 0 || (await hasKappObjects(run))) throw error
   })
   if (!opened) return []
   const { target, claim, options } = opened
   if (options.dryRun) return []
-  const refs = await outlasting(run, await ledger.read())
+  const refs = await outlasting(run, await inventory.read())
   if (refs.length > 0 && !stateOf(memory.status)?.startsWith('Delet')) {
     await report(run, statusFor('Deleting', app.metadata.generation))
   }
@@ -78,7 +78,7 @@ async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
     ...removalBasics(run),
     cause: 'deleted',
     target,
-    ledger,
+    inventory,
     owner: claim.owner,
     config: memory.kappConfig,
     includes: (object) => options.filter?.(object, service.clock.now()) ?? true,
@@ -106,7 +106,7 @@ async function cleanUp(run: AppRun, ledger: Ledger): Promise<string[]> {
 /** Adds to the inventory whatever else is to go: what kapp deployed, and the children that are meant to go along. */
 async function takeStock(
   run: AppRun,
-  ledger: Ledger,
+  inventory: Inventory,
 ): Promise<{ target: Target; claim: Claim; options: DeployOptions }> {
   const options = deleteOptions(run.app.spec)
   const target = await openTarget(run)
@@ -124,15 +124,15 @@ async function takeStock(
   await takeOver(
     run,
     target,
-    ledger,
+    inventory,
     { owner, record: record && { ...record, spec: { ...record.spec, usedGKs } } },
     goes,
   )
-  const sets = (await ledger.read()).filter((ref) => groupKind(ref) === 'StatefulSet.apps')
+  const sets = (await inventory.read()).filter((ref) => groupKind(ref) === 'StatefulSet.apps')
   await sweepPlaces(
     run,
     target,
-    ledger,
+    inventory,
     sets.map(({ namespace }) => ({ ...CLAIMS, namespace })),
     goes,
   )
@@ -177,11 +177,11 @@ async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<read
   return refs.filter((ref) => !ending.has(namespaceOf(ref)))
 }
 
-async function reportStuck(run: AppRun, ledger: Ledger, error: unknown): Promise<RunResult> {
+async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): Promise<RunResult> {
   const { app, ctx, memory } = run
   const { namespace, name, generation, ownerReferences } = app.metadata
   const refusal = refusalBehind(error)
-  const left = await ledger
+  const left = await inventory
     .read()
     .then((refs) => outlasting(run, refs))
     .catch(() => [])

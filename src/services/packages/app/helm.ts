@@ -14,7 +14,7 @@ import type { RenderInput } from '../render/values.js'
 import type { StepContext } from '../settings.js'
 import { runStep } from '../step.js'
 import { allowsLookups } from '../sync/inputs.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import type { AppRun, AppTarget } from './run.js'
 import { isStoredRender, openStore } from './stored-render.js'
 import { homeOf } from './takeover.js'
@@ -36,7 +36,7 @@ export function objectsOf(
       await discovery.resources({ signal })
       const path = `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`
       const reply = await discovery.request({ path, signal }).catch(async (error: unknown) => {
-        const inventory = await openLedger(run.app, run.ctx).read()
+        const inventory = await openInventory(run.app, run.ctx).read()
         if (!hasCode(error, 404) || inventory.some((ref) => ref.apiVersion === apiVersion)) throw error
         return { resources: [] }
       })
@@ -73,7 +73,7 @@ export async function renderApp(
     runStep("Helm's stored output", context, work)
   const store = await stored((step) => openStore(app.metadata, ctx, service.readRenderKey, step))
   const unstored = store.releases ? undefined : memory.render?.unstored
-  const inventory = store.releases || unstored ? [] : await openLedger(app, ctx).read()
+  const inventory = store.releases || unstored ? [] : await openInventory(app, ctx).read()
   const findDeployed = inventory.length > 0 ? findInCluster(run, target, owner, inventory) : undefined
   const next: Release[] = []
   const history = { releases: store.releases ?? unstored ?? [], findDeployed, next }

@@ -4,8 +4,8 @@ import type { DeployOptions } from '../deploy/options.js'
 import type { Owner } from '../deploy/ownership.js'
 import type { AppRecord } from '../deploy/record.js'
 import type { Plan } from '../deploy/plan.js'
-import type { Doomed } from '../deploy/removal.js'
-import type { Headway } from '../deploy/rollout-state.js'
+import type { PruneCandidate } from '../deploy/removal.js'
+import type { RolloutState } from '../deploy/rollout-state.js'
 import type { Place } from '../deploy/target.js'
 import type { KappConfig } from '../kapp/config.js'
 import type { App } from '../kinds.js'
@@ -32,8 +32,8 @@ export interface Sync {
   /** With whether each kind was namespaced when it was made. */
   planned?: { readonly plan: Plan; readonly scopes: ReadonlyMap<string, boolean> }
   /** What it will prune, as that was when it began. */
-  doomed?: readonly Doomed[] | undefined
-  readonly headway: Headway
+  candidates?: readonly PruneCandidate[] | undefined
+  readonly state: RolloutState
   readonly warnings: Set<string>
   /** What it changed, a line each. */
   readonly changes: string[]

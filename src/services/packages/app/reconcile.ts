@@ -9,7 +9,7 @@ import type { Steps } from '../sync/steps.js'
 import { SHORTEST_SYNC_PERIOD_MS, syncPeriodMs } from '../sync/timing.js'
 import { advance } from './advance.js'
 import { deleteApp } from './deletion.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import { stopSyncing, type Sync } from './memory.js'
 import { type AppRun, type AppTarget, openTarget, report } from './run.js'
 import { failedDeployStatus, failedStatus, progressStatus, stoppedStatus } from './status.js'
@@ -80,7 +80,7 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
 async function takeOverStopped(run: AppRun): Promise<void> {
   try {
     const target = await openTarget(run)
-    await takeOver(run, target, openLedger(run.app, run.ctx), await readClaim(run, target))
+    await takeOver(run, target, openInventory(run.app, run.ctx), await readClaim(run, target))
   } catch (error) {
     run.ctx.signal.throwIfAborted()
     run.ctx.log.debug({ refused: refusalBehind(error) !== undefined }, "could not look for kapp's objects")
@@ -90,7 +90,7 @@ async function takeOverStopped(run: AppRun): Promise<void> {
 /** A template that is told of too few kinds leaves their objects out, and those would be pruned. */
 function withEveryKind({ app, ctx }: AppRun, target: AppTarget): AppTarget {
   const { discovery } = target
-  const resources = async (): Promise<ApiResource[]> => servedKinds(target, await openLedger(app, ctx).read())
+  const resources = async (): Promise<ApiResource[]> => servedKinds(target, await openInventory(app, ctx).read())
   return { ...target, discovery: { resources, request: (request) => discovery.request(request) } }
 }
 

@@ -5,7 +5,7 @@ import type { AppStatus } from '../schemas.js'
 import { clipped, PAUSED, stateOf, statusFor, timestamp } from '../status.js'
 import { failedStep, type Steps } from '../sync/steps.js'
 import { type Advance, associatedResources } from './advance.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
 import type { AppRun } from './run.js'
 
@@ -88,7 +88,7 @@ function inspection(run: AppRun, objects: readonly ObjectRef[], updatedAt: strin
 async function inspectInventory(run: AppRun, updatedAt: string): Promise<AppStatus['inspect']> {
   if (!isInspected(run)) return undefined
   try {
-    return inspection(run, await openLedger(run.app, run.ctx).read(), updatedAt)
+    return inspection(run, await openInventory(run.app, run.ctx).read(), updatedAt)
   } catch (error) {
     return { ...failedStep(error), updatedAt }
   }

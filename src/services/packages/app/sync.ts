@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { isSecret } from '../../../core/secret-data.js'
 import type { Config } from '../config.js'
 import { deployOptions } from '../deploy/options.js'
-import { Headway } from '../deploy/rollout-state.js'
+import { RolloutState } from '../deploy/rollout-state.js'
 import { factsOf } from '../deploy/target.js'
 import { valuesOf } from '../secrets/values.js'
 import { timestamp } from '../status.js'
@@ -10,7 +10,7 @@ import { type Inputs, readInputs } from '../sync/inputs.js'
 import { fetchAndRender } from '../sync/render.js'
 import type { Steps } from '../sync/steps.js'
 import { objectsOf, renderApp } from './helm.js'
-import { openLedger } from './ledger.js'
+import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
 import type { AppRun, AppTarget } from './run.js'
 import { isTakenOver, readClaim, takeOver } from './takeover.js'
@@ -41,7 +41,7 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
   const options = deployOptions(app.spec, config.deployRawOptions)
   // Before fetching, so that what kapp deployed is deleted with the App even if no fetch ever succeeds.
   const claim = await readClaim(run, target)
-  if (!isTakenOver(run, claim)) await takeOver(run, target, openLedger(app, ctx), claim)
+  if (!isTakenOver(run, claim)) await takeOver(run, target, openInventory(app, ctx), claim)
   memory.render = await fetchAndRender(
     {
       owner: app.metadata,
@@ -65,7 +65,7 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
     config,
     claim,
     nonce: randomUUID(),
-    headway: new Headway(),
+    state: new RolloutState(),
     warnings: new Set(),
     changes: [],
     waitingSince: undefined,

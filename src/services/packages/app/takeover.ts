@@ -2,7 +2,7 @@ import { hasCode } from '../../../core/errors.js'
 import type { KubeObject, ObjectKey } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
 import { UncertainKindError } from '../deploy/absence.js'
-import type { Ledger } from '../deploy/inventory.js'
+import type { Inventory } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
 import { type AppRecord, inheriting, readRecord, recordNamesOf } from '../deploy/record.js'
@@ -61,7 +61,7 @@ export async function readClaim(run: AppRun, target: Target): Promise<Claim> {
 export async function takeOver(
   run: AppRun,
   target: Target,
-  ledger: Ledger,
+  inventory: Inventory,
   { owner, record }: Claim,
   wanted = (object: KubeObject): boolean => isMember(object, owner, run.service.clock.now()),
 ): Promise<void> {
@@ -82,7 +82,7 @@ export async function takeOver(
   )
   // Going on without them would start versioned objects anew, or let a deletion miss them.
   if (failure && (!app.status?.inventory || (owner.inherited && app.metadata.deletionTimestamp))) throw failure
-  await remember(run, ledger, found)
+  await remember(run, inventory, found)
   if (!failure) memory.takenOver = markOf(spec)
 }
 
@@ -99,28 +99,28 @@ export function isTakenOver({ app, memory }: AppRun, { record }: Claim): boolean
 export async function sweepPlaces(
   run: AppRun,
   target: Target,
-  ledger: Ledger,
+  inventory: Inventory,
   more: readonly Place[],
   wanted: (object: KubeObject) => boolean,
 ): Promise<void> {
   const { places } = run.memory
-  for (const place of [...(await ledger.read()), ...more]) {
+  for (const place of [...(await inventory.read()), ...more]) {
     places.delete(placeId(place))
     places.set(placeId(place), placeOf(place))
   }
-  const inUse = new Set([...(await ledger.read()), ...more].map(placeId)).size
+  const inUse = new Set([...(await inventory.read()), ...more].map(placeId)).size
   for (const id of places.keys()) if (places.size > inUse + FORMER_PLACES) places.delete(id)
   const label = { key: OWNER_LABEL, value: ownerFor(run.app.metadata).label }
-  await remember(run, ledger, (await sweep(target, [...places.values()], label, wanted)).found)
+  await remember(run, inventory, (await sweep(target, [...places.values()], label, wanted)).found)
 }
 
 /** How many places that an App has left are still swept. */
 const FORMER_PLACES = 100
 
-async function remember({ app, ctx }: AppRun, ledger: Ledger, found: readonly ObjectRef[]): Promise<void> {
-  const known = new Set((await ledger.read()).map(idOf))
+async function remember({ app, ctx }: AppRun, inventory: Inventory, found: readonly ObjectRef[]): Promise<void> {
+  const known = new Set((await inventory.read()).map(idOf))
   const fresh = found.filter((ref) => !known.has(idOf(ref)))
   if (fresh.length === 0) return
   if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
-  await ledger.add(fresh)
+  await inventory.add(fresh)
 }

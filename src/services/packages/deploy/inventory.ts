@@ -57,7 +57,7 @@ export function encodeInventory(refs: readonly ObjectRef[]): StoredInventory {
 }
 
 /** The stored inventory of one App. */
-export interface Ledger {
+export interface Inventory {
   read(): Promise<readonly ObjectRef[]>
   /** Resolves once these are stored. */
   add(refs: readonly ObjectRef[]): Promise<void>

@@ -11,7 +11,7 @@ import { type Exclusive, exclusivesOf } from './exclusives.js'
 import { fieldAt, groupKind, type ObjectRef, refOf } from './objects.js'
 import { enoughOf, quotaUsageOf, type Usage } from './quota-usage.js'
 import { readinessOf } from './readiness.js'
-import type { Doomed } from './removal.js'
+import type { PruneCandidate } from './removal.js'
 import type { Target } from './target.js'
 
 export interface Attempt {
@@ -19,7 +19,7 @@ export interface Attempt {
   readonly body: Manifest
   readonly current: KubeObject | undefined
   /** What pruning would delete. */
-  readonly candidates: readonly Doomed[]
+  readonly candidates: readonly PruneCandidate[]
   /** What goes early already, for another object. Its room in a quota is taken. */
   readonly promised: ReadonlySet<ObjectRef>
   readonly apply: (body: Manifest, dryRun: boolean) => Promise<unknown>
@@ -40,7 +40,7 @@ function uncontested(body: Manifest, contested: readonly Exclusive[]): Manifest 
 }
 
 /** Those that have a port, an address or a route which the draft asks for. Throws if it would fail even without them. */
-export async function rivalsOf(attempt: Attempt): Promise<Doomed[]> {
+export async function rivalsOf(attempt: Attempt): Promise<PruneCandidate[]> {
   const { body, current, candidates, apply } = attempt
   const isServing = current !== undefined && readinessOf(current).state === 'ready'
   const has = new Set(isServing ? exclusivesOf(current).map(({ what }) => what) : [])
@@ -72,7 +72,7 @@ export async function rivalsOf(attempt: Attempt): Promise<Doomed[]> {
 }
 
 /** Those whose deletion lets the draft into the quota that refused it. Throws the error again if there are none. */
-export async function roomInQuota(attempt: Attempt, error: unknown): Promise<Doomed[]> {
+export async function roomInQuota(attempt: Attempt, error: unknown): Promise<PruneCandidate[]> {
   const { target, body, current, promised } = attempt
   const ref = refOf(body)
   const excesses = exceededQuota(error)

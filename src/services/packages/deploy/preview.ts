@@ -5,11 +5,11 @@ import { ObjectWriter } from './writer.js'
 
 /** For `--diff-run`: says what a rollout would do, by id, and changes nothing. */
 export async function previewChanges(
-  rollout: Omit<Rollout, 'doomed' | 'prune'>,
+  rollout: Omit<Rollout, 'candidates' | 'prune'>,
 ): Promise<Map<string, 'create' | 'update'>> {
   const { plan, target } = rollout
   const changes = new Map<string, 'create' | 'update'>()
-  const writer = new ObjectWriter({ ...rollout, doomed: [] })
+  const writer = new ObjectWriter({ ...rollout, candidates: [] })
   const items = plan.items.filter(({ directives }) => directives.mode === 'apply')
   await forEachObject(items, target.signal, async (item) => {
     const current = await writer.claim(item, item.served ? await target.read(item.ref) : undefined)

@@ -10,7 +10,7 @@ import { createFinder } from './absence.js'
 import { type Goes, hasContents, proveVacant } from './contents.js'
 import { directivesOf, isKept } from './directives.js'
 import { exclusivesOf } from './exclusives.js'
-import type { Ledger } from './inventory.js'
+import type { Inventory } from './inventory.js'
 import { forEachObject, groupKind, idOf, type ObjectRef, refText } from './objects.js'
 import { countOf, deletionRankOf, nextBatch, NO_RULES, type Ordered, ordered, type Rules } from './order.js'
 import { IDENTITY_ANNOTATION, isBorrowed, isCopy, isOwnedBy, type Owner } from './ownership.js'
@@ -22,7 +22,7 @@ import type { Target } from './target.js'
 
 export interface Removal extends DataSources {
   readonly owner: Owner
-  readonly ledger: Ledger
+  readonly inventory: Inventory
   /** The objects have left the render, or their App is deleted, or they are now only awaited or ignored. */
   readonly cause: 'pruned' | 'deleted' | 'disowned'
   /** Without one, the Configs in the ConfigMaps that are removed give the order. */
@@ -40,7 +40,7 @@ export interface Removal extends DataSources {
 }
 
 /** An object of the App that is to go, or to be released. */
-export interface Doomed {
+export interface PruneCandidate {
   readonly ref: ObjectRef
   readonly metadata: Pick<KubeObject['metadata'], 'uid' | 'resourceVersion' | 'deletionTimestamp' | 'ownerReferences'>
   /** Without what it contains, which is looked at when its turn comes. */
@@ -52,7 +52,7 @@ export interface Doomed {
   readonly usage: Usage
 }
 
-export const willGo = ({ metadata, evidence }: Doomed): boolean => decideDeletion(metadata, evidence).type === 'delete'
+export const willGo = ({ metadata, evidence }: PruneCandidate): boolean => decideDeletion(metadata, evidence).type === 'delete'
 
 const ASKED_TO_KEEP = 'it is to outlive the App'
 /** Far more than valid Configs take. */
@@ -69,18 +69,18 @@ const advised = (proof: Proof): Proof =>
   proof === true ||
   `${proof}; delete it yourself if it is not needed, or allow that in advance with the annotation ${DELETE_CONTENTS}: "true"`
 
-type Examination = Omit<Removal, 'ledger' | 'wait' | 'onChange' | 'onUnsure'>
+type Examination = Omit<Removal, 'inventory' | 'wait' | 'onChange' | 'onUnsure'>
 
 /**
  * Reads recorded objects, and keeps none of them whole. An entry is only a hint: what does not bear the App's label, or
  * bears another object's marks, is never touched.
  */
-export async function findDoomed(
+export async function findCandidates(
   refs: readonly ObjectRef[],
   examination: Examination,
-): Promise<{ doomed: Doomed[]; gone: ObjectRef[] }> {
+): Promise<{ candidates: PruneCandidate[]; gone: ObjectRef[] }> {
   const { target, owner, includes, config, cause } = examination
-  const doomed: Doomed[] = []
+  const candidates: PruneCandidate[] = []
   const gone = new Set<ObjectRef>()
   const find = createFinder(target)
   const checkData = createDataCheck(examination)
@@ -119,7 +119,7 @@ export async function findDoomed(
     const isWanted = cause === 'disowned' || isKept(ref, annotations)
     // Deleting an App is an order to delete its data. A line that is missing from the render is not.
     const mayLoseData = cause === 'pruned' && !isWanted && !deletionTimestamp
-    doomed.push({
+    candidates.push({
       ref,
       metadata: { uid, resourceVersion, deletionTimestamp, ownerReferences },
       evidence: {
@@ -133,7 +133,7 @@ export async function findDoomed(
       usage: quotaUsageOf(object, await target.pluralOf(ref)),
     })
   })
-  return { doomed, gone: [...gone] }
+  return { candidates, gone: [...gone] }
 }
 
 /** Someone may have edited into a live object what a deploy would have refused. That must not block a deletion. */
@@ -150,13 +150,13 @@ export function isOwnAccount(ref: ObjectRef, { account }: Target): boolean {
 }
 
 /** Whether an object is one that this removal, or a later one, deletes. */
-export function goesAmong(doomed: readonly Doomed[], later?: Goes): Goes {
-  const uids = new Set(doomed.filter(willGo).map(({ metadata }) => metadata.uid))
+export function goesAmong(candidates: readonly PruneCandidate[], later?: Goes): Goes {
+  const uids = new Set(candidates.filter(willGo).map(({ metadata }) => metadata.uid))
   return (object) => uids.has(object.uid) || (later?.(object) ?? false)
 }
 
 /** The last word on an object, for which a container is looked into. There is none while that cannot be done. */
-export async function verdictOn(item: Doomed, goes: Goes, removal: Removal): Promise<Verdict | undefined> {
+export async function verdictOn(item: PruneCandidate, goes: Goes, removal: Removal): Promise<Verdict | undefined> {
   const { ref, metadata, evidence } = item
   const { target, owner, onUnsure } = removal
   if (!hasContents(ref) || !willGo(item) || metadata.deletionTimestamp) return decideDeletion(metadata, evidence)
@@ -174,17 +174,17 @@ export async function verdictOn(item: Doomed, goes: Goes, removal: Removal): Pro
 
 /** Removes objects in order, as far as is possible now, and resolves to a line for each that is awaited. */
 export async function removeObjects(refs: readonly ObjectRef[], removal: Removal): Promise<string[]> {
-  const { target, ledger, onChange } = removal
-  const { doomed, gone } = await findDoomed(refs, removal)
-  const going = doomed.filter(willGo)
-  const unruled = (): (Doomed & Ordered)[] => going.map((item) => ({ ...item, ...NO_RULES }))
-  const left = new Set<Doomed & Ordered>(orElse(() => ordered(going), unruled()))
+  const { target, inventory, onChange } = removal
+  const { candidates, gone } = await findCandidates(refs, removal)
+  const going = candidates.filter(willGo)
+  const unruled = (): (PruneCandidate & Ordered)[] => going.map((item) => ({ ...item, ...NO_RULES }))
+  const left = new Set<PruneCandidate & Ordered>(orElse(() => ordered(going), unruled()))
   const awaited: string[] = []
   const spared = new Set<string>()
-  const wasToGo = goesAmong(doomed, removal.goesLater)
+  const wasToGo = goesAmong(candidates, removal.goesLater)
   const goes: Goes = (object) => wasToGo(object) && !spared.has(object.uid)
 
-  async function remove(item: Doomed, triesLeft = TRIES): Promise<void> {
+  async function remove(item: PruneCandidate, triesLeft = TRIES): Promise<void> {
     const { ref, metadata } = item
     const verdict = await verdictOn(item, goes, removal)
     if (verdict?.type !== 'delete') spared.add(metadata.uid)
@@ -199,9 +199,9 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
       }
     } catch (error) {
       if (!hasCode(error, 404, 409) || triesLeft === 0) throw error
-      const again = await findDoomed([ref], removal)
+      const again = await findCandidates([ref], removal)
       gone.push(...again.gone)
-      return again.doomed[0] ? remove(again.doomed[0], triesLeft - 1) : void spared.add(metadata.uid)
+      return again.candidates[0] ? remove(again.candidates[0], triesLeft - 1) : void spared.add(metadata.uid)
     }
     // Nothing can be read as an account that has just been deleted.
     const isAwaited = verdict.type === 'delete' && removal.wait && !isOwnAccount(ref, target)
@@ -213,7 +213,7 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
   try {
     // What stays comes first, before the garbage collector can take it along with an owner.
     await forEachObject(
-      doomed.filter((item) => !willGo(item)),
+      candidates.filter((item) => !willGo(item)),
       target.signal,
       remove,
     )
@@ -225,13 +225,13 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
       for (const item of batch) left.delete(item)
     }
   } finally {
-    if (!target.signal.aborted) await ledger.drop(gone)
+    if (!target.signal.aborted) await inventory.drop(gone)
   }
   return awaited.sort()
 }
 
 /** Takes the App's marks off an object, and its references to owners that the App deletes. */
-async function release({ ref, metadata }: Doomed, goes: Goes, { target, owner }: Removal): Promise<void> {
+async function release({ ref, metadata }: PruneCandidate, goes: Goes, { target, owner }: Removal): Promise<void> {
   const { resourceVersion, ownerReferences: owners = [] } = metadata
   const labels = { [OWNER_LABEL]: null, ...(owner.inherited && { [owner.inherited.key]: null }) }
   const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null, [RELEASED_ANNOTATION]: owner.name }

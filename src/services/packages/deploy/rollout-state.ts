@@ -1,18 +1,18 @@
 import type { Scripts } from '../kapp/scripts.js'
-import type { Ledger } from './inventory.js'
+import type { Inventory } from './inventory.js'
 import type { ObjectRef } from './objects.js'
 import type { DeployOptions } from './options.js'
 import type { Owner } from './ownership.js'
 import type { Plan } from './plan.js'
 import type { Readiness } from './readiness.js'
-import type { Doomed } from './removal.js'
+import type { PruneCandidate } from './removal.js'
 import type { DataSources } from './stored-data.js'
 
 /** How far one sync has got with its objects, each by its id. */
-export class Headway {
+export class RolloutState {
   /** The version that an object had after it was last applied. */
   readonly applied = new Map<string, string>()
-  readonly judged = new Map<string, { readonly readiness: Readiness; readonly version: string | undefined }>()
+  readonly observed = new Map<string, { readonly readiness: Readiness; readonly version: string | undefined }>()
   /** What must be pruned before it can be written. */
   readonly obstacles = new Map<string, readonly ObjectRef[]>()
 }
@@ -21,16 +21,16 @@ export interface Rollout extends DataSources {
   readonly plan: Plan
   readonly options: DeployOptions
   readonly owner: Owner
-  readonly ledger: Ledger
+  readonly inventory: Inventory
   readonly scripts: Scripts
-  readonly headway: Headway
+  readonly state: RolloutState
   readonly dropsUnknownFields: boolean
   /** The ids of the objects of this render that have no unknown field. */
   readonly checked: Set<string>
   /** Of the objects that the App has applied, by id. It outlasts the sync. */
   readonly uids: Map<string, string>
   /** What will be pruned. */
-  readonly doomed: readonly Doomed[]
+  readonly candidates: readonly PruneCandidate[]
   /** Prunes some of that now, and resolves to a line for each object that is awaited. */
   readonly prune: (refs: readonly ObjectRef[]) => Promise<string[]>
   readonly onChange: (change: 'created' | 'updated' | 'repaired', ref: ObjectRef) => void

@@ -24,8 +24,8 @@ const ALWAYS: RerunIf = () => true
 
 /** Takes every object as far as it can go now, without waiting. Call it again when something has changed. */
 export async function rollOut(rollout: Rollout): Promise<Progress> {
-  const { target, options, ledger, scripts, doomed } = rollout
-  const { applied, judged, obstacles } = rollout.headway
+  const { target, options, inventory, scripts, candidates } = rollout
+  const { applied, observed, obstacles } = rollout.state
   const items = rollout.plan.items.filter(({ directives }) => directives.mode !== 'noop')
   const writer = new ObjectWriter(rollout)
   const found = new Map<Planned, KubeObject | undefined>()
@@ -34,7 +34,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   const knownObstacles = obstacles.size
   let lookAgainMs: number | undefined
 
-  const stateOf = ({ id }: Planned): Readiness['state'] | undefined => judged.get(id)?.readiness.state
+  const stateOf = ({ id }: Planned): Readiness['state'] | undefined => observed.get(id)?.readiness.state
   /** A wait rule may look at any part of the status. */
   const rerunIf = (item: Planned): RerunIf | undefined =>
     item.waitRule && stateOf(item) !== 'ready' ? ALWAYS : undefined
@@ -82,18 +82,18 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     const change = applied.has(id) ? 'repaired' : before ? 'updated' : 'created'
     applied.set(id, after.metadata.resourceVersion)
     if (before && !differs(before, after)) return
-    judged.delete(id)
+    observed.delete(id)
     rollout.onChange(change, ref)
   }
 
-  async function judge(item: Planned): Promise<Readiness> {
+  async function readinessNow(item: Planned): Promise<Readiness> {
     if (!found.has(item)) return waiting('the cluster does not serve its kind yet')
     const why = stalled.get(item)
     if (why) return waiting(why)
     const current = found.get(item)
     if (!current) return hasExpired(item) ? READY : waiting('it does not exist')
     if (current.metadata.deletionTimestamp) return waiting(lingering(current))
-    const before = judged.get(item.id)
+    const before = observed.get(item.id)
     // A pod that restarts later is not this deploy's concern; the next sync looks again.
     if (before?.readiness.state === 'ready' || before?.version === current.metadata.resourceVersion)
       return before.readiness
@@ -124,15 +124,15 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
       for (const { ref, directives } of found.keys()) {
         if (directives.mode === 'apply') refs.push({ ...ref, plural: await pluralOf(ref) })
       }
-      await ledger.add(refs)
+      await inventory.add(refs)
       await forEachObject(writes, target.signal, write)
       if (obstacles.size > knownObstacles) return
     }
     await forEachObject(batch, target.signal, async (turn) => {
       if (!turn.item) return
-      const readiness = await judge(turn.item)
+      const readiness = await readinessNow(turn.item)
       const version = stalled.has(turn.item) ? undefined : found.get(turn.item)?.metadata.resourceVersion
-      judged.set(turn.item.id, { readiness, version })
+      observed.set(turn.item.id, { readiness, version })
       if (readiness.state === 'failed') throw new PackageError(readiness.why)
       if (readiness.state !== 'waiting') unfinished.delete(turn)
       if (readiness.state !== 'ready') reasons.set(turn, `${refText(turn.ref)}: ${readiness.why}`)
@@ -147,7 +147,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   )
   const unwritten = items.filter((item) => needsWrite(item) || (item.directives.mode === 'apply' && !item.served))
   await forEachObject(unwritten, target.signal, (item) => writer.checkFieldsAhead(item, found.get(item)))
-  const turns = schedule(items, doomed, obstacles)
+  const turns = schedule(items, candidates, obstacles)
   const [unvisited, unfinished] = [new Set(turns), new Set(turns)]
   const reasons = new Map<Turn, string>()
   for (let batch = nextBatch(unvisited, unfinished); batch.length > 0; batch = nextBatch(unvisited, unfinished)) {

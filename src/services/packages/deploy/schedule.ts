@@ -1,7 +1,7 @@
 import { idOf, type ObjectRef } from './objects.js'
 import { assertAcyclic, type Ordered, ordered, type Rules } from './order.js'
 import type { Planned } from './plan.js'
-import type { Doomed } from './removal.js'
+import type { PruneCandidate } from './removal.js'
 
 /** One turn of a rollout: an object to bring about, or one to prune ahead of the rest. */
 export type Turn = Ordered & { readonly ref: ObjectRef; readonly item?: Planned | undefined }
@@ -14,11 +14,11 @@ const roomOf = (ref: ObjectRef): string => `room of ${idOf(ref)}`
  */
 export function schedule(
   items: readonly Planned[],
-  doomed: readonly Doomed[],
+  candidates: readonly PruneCandidate[],
   obstacles: ReadonlyMap<string, readonly ObjectRef[]>,
 ): Turn[] {
   const asTurns = (): Turn[] => items.map((item) => ({ ...item, item }))
-  if (doomed.length === 0) return asTurns()
+  if (candidates.length === 0) return asTurns()
 
   const upserts = items.map((item) => {
     const { ref, rank, rules } = item
@@ -26,7 +26,7 @@ export function schedule(
     return { ref, rank, item, rules: { ...rules, optional: { ...rules.optional, needs } } }
   })
   const providers = new Map<string, { ref: ObjectRef; rules: Rules }[]>()
-  for (const { ref, rules } of doomed) {
+  for (const { ref, rules } of candidates) {
     const removal = { ref, rules: { ...rules, provides: [...rules.provides, roomOf(ref)] } }
     for (const moment of [...removal.rules.provides, ...rules.optional.provides]) {
       if (!providers.has(moment)) providers.set(moment, [])

@@ -14,7 +14,7 @@ import { refText } from './objects.js'
 import { type Attempt, rivalsOf, roomInQuota } from './obstacles.js'
 import { isOwnedBy, type Tenure, tenureOf } from './ownership.js'
 import type { Planned } from './plan.js'
-import { type Doomed, willGo } from './removal.js'
+import { type PruneCandidate, willGo } from './removal.js'
 import type { Rollout } from './rollout-state.js'
 import { createDataCheck, type DataCheck } from './stored-data.js'
 import { differs, type RerunIf } from './target.js'
@@ -44,12 +44,12 @@ export class ObjectWriter {
   private readonly tenures = new Map<Planned, Tenure>()
   private readonly inTurn = createLimiter(1)
   private readonly checkData: DataCheck
-  private readonly candidates: readonly Doomed[]
+  private readonly candidates: readonly PruneCandidate[]
   private readonly hasInstaller: boolean
 
-  constructor(private readonly rollout: Omit<Rollout, 'ledger' | 'prune' | 'onChange'>) {
+  constructor(private readonly rollout: Omit<Rollout, 'inventory' | 'prune' | 'onChange'>) {
     this.checkData = createDataCheck(rollout)
-    this.candidates = rollout.doomed.filter(willGo)
+    this.candidates = rollout.candidates.filter(willGo)
     this.hasInstaller = rollout.plan.items.some(({ ref }) => INSTALLERS.includes(ref.kind))
   }
 
@@ -130,7 +130,7 @@ export class ObjectWriter {
     rerunIf: RerunIf | undefined,
     isCached: boolean,
   ): Promise<Outcome> {
-    const { target, headway, uids, onWarning } = this.rollout
+    const { target, state, uids, onWarning } = this.rollout
     const { unreplaceable, ...draft } = await this.prepare(item, current)
     // A replacement gets a UID of its own, so there the version stands in for it.
     const pins =
@@ -143,17 +143,17 @@ export class ObjectWriter {
       body,
       current,
       candidates: this.candidates,
-      promised: new Set([...headway.obstacles.values()].flat()),
+      promised: new Set([...state.obstacles.values()].flat()),
       apply: (trial, dryRun) => this.tryOut(item, { ...draft, body: trial }, dryRun),
     })
     // One at a time, so that no two objects count on the same room.
-    const isObstructed = (search: (attempt: Attempt) => Promise<Doomed[]>): Promise<boolean> =>
+    const isObstructed = (search: (attempt: Attempt) => Promise<PruneCandidate[]>): Promise<boolean> =>
       this.inTurn(async () => {
         const refs = (await search(attempt())).map(({ ref }) => ref)
-        if (refs.length > 0) headway.obstacles.set(item.id, refs)
+        if (refs.length > 0) state.obstacles.set(item.id, refs)
         return refs.length > 0
       })
-    const hasMadeRoom = headway.obstacles.has(item.id)
+    const hasMadeRoom = state.obstacles.has(item.id)
     const mayHaveRivals = !hasMadeRoom && this.candidates.length > 0 && exclusivesOf(body).length > 0
     if (mayHaveRivals && (await isObstructed(rivalsOf))) return { type: 'obstructed' }
 
@@ -196,7 +196,7 @@ export class ObjectWriter {
 
   /** What a rule removes goes only as part of an update, or its owner would be fought without end. */
   private async send(item: Planned, draft: Draft, current?: KubeObject, rerunIf?: RerunIf): Promise<KubeObject> {
-    const { target, headway } = this.rollout
+    const { target, state } = this.rollout
     const apply = (): Promise<KubeObject> => this.apply(item, draft, { rerunIf })
     const leftIn = (object: KubeObject): object[] =>
       draft.removed
@@ -204,7 +204,7 @@ export class ObjectWriter {
         .map((steps) => ({ op: 'remove', path: jsonPointer(...steps) }))
     const removeFrom = (object: KubeObject): Promise<KubeObject> =>
       target.patch(item.ref, [{ op: 'test', path: '/metadata/uid', value: object.metadata.uid }, ...leftIn(object)])
-    if (!current || headway.applied.has(item.id) || leftIn(current).length === 0) return apply()
+    if (!current || state.applied.has(item.id) || leftIn(current).length === 0) return apply()
     try {
       const result = await apply()
       return differs(current, result) && leftIn(result).length > 0 ? await removeFrom(result) : result

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { hasCode } from '../../../core/errors.js'
 import type { Actor } from '../../../index.js'
-import { decodeInventory, encodeInventory, type Ledger } from '../deploy/inventory.js'
+import { decodeInventory, encodeInventory, type Inventory } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { PackageError } from '../errors.js'
 import { App } from '../kinds.js'
@@ -12,7 +12,7 @@ const TRIES = 5
  * The inventory lives in the App's own status. There it lasts exactly as long as the App's finalizer does, even in a
  * namespace that is being deleted, and takes no right that tenants usually have. Make one for each reconcile.
  */
-export function openLedger(app: App, controller: Actor): Ledger {
+export function openInventory(app: App, controller: Actor): Inventory {
   const { namespace, name, uid } = app.metadata
   let known: readonly ObjectRef[] | undefined
 
