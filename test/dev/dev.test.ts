@@ -25,7 +25,7 @@ it(
 
     const explain = deputy(/\$ deputy (.*)/.exec(run.output.stdout)[1].split(' '))
     expect([await explain.exited, explain.output.stderr]).toEqual([0, ''])
-    expect(explain.output.stdout).toContain('Policy platform/site-settings (controller root-policy)')
+    expect(explain.output.stdout).toContain('Policy platform/site-settings (controller root-policy-spec)')
 
     const kubeconfig = /KUBECONFIG=(\S+)/.exec(run.output.stdout)[1]
     const client = connect({ kubeconfig })

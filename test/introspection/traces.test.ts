@@ -186,7 +186,7 @@ test('a service exports its spans when it stops, and follows DEPUTY_LOG_LEVEL', 
     OTEL_SERVICE_NAME: 'named-by-hand',
     DEPUTY_LOG_LEVEL: 'debug',
   })
-  await eventually(() => /"controller":"root-policy",.*"trace_id".*"reconciled"/.test(service.output.stderr), {
+  await eventually(() => /"controller":"root-policy-spec",.*"trace_id".*"reconciled"/.test(service.output.stderr), {
     timeoutMs: 80_000,
   })
   service.child.kill('SIGTERM')

@@ -240,7 +240,8 @@ test('a launch that was recorded is completed even if the cluster has recovered 
   })
   await automate('once')
   await report('east', 'NonCompliant')
-  await eventually(async () => (await stored()).metadata.annotations?.[LAUNCH_ANNOTATION])
+  await eventually(async () => LAUNCH_ANNOTATION in ((await stored()).metadata.annotations ?? {}))
+  await eventually(() => outage.hits > 0)
   await report('east', 'Compliant')
   outage.undo()
   await atRest()
@@ -285,17 +286,21 @@ test('a policy that is deleted with its dependents orphaned does not become thei
   expect((await stored()).metadata.ownerReferences).toBeUndefined()
 })
 
-async function expectPropagationWithout(lack: RegExp, options = {}, kubeconfig?) {
+/** Resolves to a function that gives the status of `/readyz`. */
+async function expectPropagationWithout(lack: RegExp, kubeconfig?) {
   const logger = recordingLogger()
-  const { manager } = await serve(options, kubeconfig, { logger, probes: { host: '127.0.0.1', port: 0 } })
+  const probes = { host: '127.0.0.1', port: 0 }
+  const { manager } = await serve({}, kubeconfig, { logger, probes, pollIntervalMs: 200 })
+  const readyz = () => fetchText(manager.stats().probesPort, '/readyz')
   await report('east', 'NonCompliant')
-  expect((await fetchText(manager.stats().probesPort, '/readyz')).status).toBe(200)
-  expect(logger.lines.filter(({ level }) => level === 'warn')).toMatchObject([{ message: expect.stringMatching(lack) }])
+  expect(await readyz()).toMatchObject({ status: 503, text: expect.stringMatching(lack) })
+  expect(logger.lines).toContainEqual(expect.objectContaining({ level: 'warn', error: expect.stringMatching(lack) }))
+  return async () => (await readyz()).status
 }
 
-test('without the rights to automations it propagates, is ready, and says what it lacks', async () => {
+test('without the rights to automations it propagates, is not ready, and says what it lacks', async () => {
   const { kubeconfig } = await hub.cluster.createAccount({ ...key('old'), clusterRules: propagationRules })
-  await expectPropagationWithout(/needs get, list, watch and update on policyautomations/, {}, kubeconfig)
+  await expectPropagationWithout(/cannot (list|watch) resource "policyautomations"/, kubeconfig)
 })
 
 test('without either CRD it does the same, and runs automations once they are installed', async () => {
@@ -304,17 +309,16 @@ test('without either CRD it does the same, and runs automations once they are in
     await hub.client.delete(CustomResourceDefinition, metadata)
     await settles(() => hub.client.get(CustomResourceDefinition, metadata), undefined)
   }
-  const clock = createManualClock()
   await eventually(async () => !(await hub.client.resources()).some(({ kind }) => /Automation|Ansible/.test(kind)))
-  await expectPropagationWithout(/their CRD is not installed/, { clock })
+  const readiness = await expectPropagationWithout(/PolicyAutomation.*is its CRD installed/)
   await hub.cluster.install(own)
   await automate('once')
   await eventually(async () => {
-    await clock.advance(30_000)
     expect(await t.events()).toContainEqual(
       expect.objectContaining({ message: expect.stringMatching(/AnsibleJob.*CRD/) }),
     )
   })
+  expect(await readiness()).toBe(200)
   await hub.cluster.install(jobCrd)
   await atRest()
   expect(await targets()).toEqual(['east'])

@@ -259,7 +259,7 @@ describe("other people's objects", () => {
     await t.policy('unbound')
     await hub.client.create(ManagedCluster, { metadata: { name: t.namespace } })
     await warned(`A ManagedCluster has the name of the namespace ${t.namespace}`)
-    await serve({ deleteStrays: true, namespaces: [t.namespace] })
+    await serve({ deleteStrayPolicies: true, namespaces: [t.namespace] })
     await t.templated('p', [{ k: 'edited' }])
     await t.bind('unbound', 'Policy/unbound', ['west'])
     await settles(() => Promise.all([t.data('p'), t.placedOn('unbound')]), [{ k: 'edited' }, ['west']])
@@ -340,7 +340,7 @@ describe("other people's objects", () => {
       await warned(text, 'west')
     for (const stray of strays) await isIntact(stray)
     const outside = await plant(t.namespace, 'other.hub', { [ROOT_LABEL]: 'other.hub' })
-    await serve({ deleteStrays: true })
+    await serve({ deleteStrayPolicies: true })
     await settles(
       () => Promise.all(strays.map(({ metadata }) => hub.client.get(Policy, metadata))),
       Array(3).fill(undefined),

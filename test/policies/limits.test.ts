@@ -1,13 +1,12 @@
 import { afterAll, expect, test } from 'vitest'
 import { eventually } from 'kube-deputy/testing'
-import { PlacementBinding, Policy, PolicySet } from '../../src/services/policies/api.js'
+import { ManagedCluster, PlacementBinding, Policy, PolicySet } from '../../src/services/policies/api.js'
 import { createSkippingClock } from '../packages/harness.js'
 import { definition, hub, P, settles, startHub, type Team } from './hub.js'
 
 const world = await startHub()
 const clock = createSkippingClock()
-const limits = { maxObjectBytes: 16 * 2 ** 20, maxReplicas: 200 }
-const service = await world.serve(limits, undefined, { maxCachedBytes: 2 ** 20, clock })
+const service = await world.serve({}, undefined, { memory: { bytes: 16 * 2 ** 20 }, maxCachedBytes: 2 ** 20, clock })
 afterAll(() => service.stop().finally(() => world.cluster.stop()))
 
 const actions = (...pipelines: string[]) => ({ value: pipelines.map(hub).join('') })
@@ -62,21 +61,58 @@ async function placedTeam() {
   return team
 }
 
-test('a policy that becomes too dense keeps its replica, says why, and recovers', async () => {
-  const team = await placedTeam()
-  await team.policy('p', {}, {}, [definition({ list: many(60_000, {}) })])
-  await refusal(team, 'p', `the Policy ${team.namespace}/p is refused: its spec has too many values for its size`)
+const dense = (data = {}) => [definition({ ...data, list: many(60_000, {}) })]
+const TOO_DENSE = 'is refused: its spec has too many values for its size'
+
+/** Resolves once a later policy has been placed and withdrawn, which takes longer than any one change. */
+async function afterOthers() {
+  const other = await placedTeam()
+  await other.select('p', [])
+  await settles(() => other.placedOn('p'), [])
+}
+
+test('a policy that becomes too dense keeps its replica as it is, says why, and recovers', async () => {
+  const team = await world.team()
+  await team.configMap('m', { a: 'first' })
+  await team.templated('p', [actions('fromConfigMap "" "m" "a"')])
+  await team.set('s', { policies: ['p'] })
+  await team.report('p', 'east', 'Compliant')
+  await settles(async () => (await team.status('p'))?.compliant, 'Compliant')
+  await team.policy('p', { disabled: true }, {}, dense())
+  await refusal(team, 'p', TOO_DENSE)
+  const message = `The policy is not propagated, and its replicas stay as they are: the Policy ${team.namespace}/p ${TOO_DENSE}`
+  expect(await team.status('p')).toEqual({ details: [{ history: [{ message: expect.stringContaining(message) }] }] })
+  await eventually(async () => expect((await team.setStatus('s'))?.statusMessage).toMatch(/awaiting policy status: p$/))
+
+  await team.configMap('m', { a: 'changed' })
+  await team.select('p', ['west'])
+  await afterOthers()
   expect(await team.writes('p')).toEqual(['create east'])
+  await team.select('p', ['east'])
   await team.policy('p', {}, {}, [definition({ value: 'second' })])
   await settles(() => team.data('p'), { value: 'second' })
   await settles(async () => (await team.status('p'))?.details, undefined)
 })
 
+test('a finalizer does not get a refused policy propagated, and its replica goes with it', async () => {
+  const team = await placedTeam()
+  const key = { namespace: team.namespace, name: 'p' }
+  await team.policy('p', { disabled: true }, { finalizers: ['example.com/hold'] }, dense())
+  await refusal(team, 'p', TOO_DENSE)
+  await world.client.delete(Policy, key)
+  await afterOthers()
+  await world.client.patch(Policy, key, { spec: { disabled: false } })
+  await afterOthers()
+  expect(await team.writes('p')).toEqual(['create east'])
+  await world.client.patch(Policy, key, { metadata: { finalizers: null } })
+  await settles(() => team.placedOn('p'), [])
+})
+
 test('in a full namespace the newcomers are refused, and get in once there is room', async () => {
   const [team, other] = await Promise.all([placedTeam(), world.team()])
-  const large = (name: string) => team.policy(name, {}, {}, [definition({ list: many(48_000, {}) })])
+  const large = (name: string) => team.policy(name, {}, {}, [definition({ [name]: many(48_000, {}) })])
   for (const name of ['a', 'b', 'c', 'd']) await large(name)
-  await refusal(team, 'd', 'the objects of this namespace would take more than the limit of 12 MiB')
+  await refusal(team, 'd', `the namespace ${team.namespace} would take more than the limit of 12 MiB`)
   await other.templated('p', [{ value: 'other' }])
   await settles(() => other.data('p'), { value: 'other' })
 
@@ -95,21 +131,33 @@ test('in a full namespace the newcomers are refused, and get in once there is ro
   await world.client.delete(Policy, { namespace: team.namespace, name: 'd' })
 })
 
-test('a policy that names an account counts for what that account takes', async () => {
-  const team = await world.team()
-  const hubTemplateOptions = { serviceAccountName: 'reader' }
-  for (const batch of names(11))
-    await Promise.all(names(50).map((name) => team.policy(batch + name, { hubTemplateOptions })))
-  await team.policy('last', { hubTemplateOptions })
-  await refusal(team, 'last', 'the objects of this namespace would take more than the limit of 12 MiB')
-  for (const { metadata } of await world.client.list(Policy, { namespace: team.namespace }))
-    await world.client.delete(Policy, metadata)
+test("a refused replica holds up no other namespace's status, and goes with its root", async () => {
+  const [team, crowded] = await Promise.all([placedTeam(), world.team()])
+  await crowded.policy('a', {}, {}, [definition({ a: many(48_000, {}) })])
+  await crowded.policy('b', {}, {}, [definition({ b: many(48_000, {}) })])
+  await crowded.policy('c', {}, {}, [definition({ c: many(48_000, {}) })])
+  await crowded.policy('d')
+  // What is admitted may grow past the share, which then has room for nothing new.
+  await crowded.policy('d', {}, {}, [definition({ d: many(20_000, {}) })])
+  await crowded.policy('e')
+  await refusal(crowded, 'e', 'would take more than the limit')
+  await world.client.create(ManagedCluster, { metadata: { name: crowded.namespace } })
+  await team.select('p', ['east', crowded.namespace])
+  const reasons = async () =>
+    (await crowded.events()).filter(({ message }) => message.includes(`${team.namespace}.p is refused`))
+  await eventually(async () => expect(await reasons()).toMatchObject([{ reason: 'OverLimit' }]))
+
+  await team.report('p', 'east', 'NonCompliant')
+  await settles(async () => (await team.status('p'))?.compliant, 'NonCompliant')
+  await world.client.delete(Policy, { namespace: team.namespace, name: 'p' })
+  await settles(() => team.placedOn('p'), [])
+  for (const name of 'abcde') await world.client.delete(Policy, { namespace: crowded.namespace, name })
 })
 
 const names = (length: number) => Array.from({ length }, (_, index) => `n${index}`)
 
 test.each<[string, (team: Team) => Promise<unknown>]>([
-  ['more than the limit of 150 replicas', (team) => team.select('p', names(200))],
+  ['its replicas do not fit: the namespace', (team) => team.select('p', names(4000))],
   [
     'more than 10000 dependencies',
     async (team) => {

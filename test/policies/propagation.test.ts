@@ -22,19 +22,12 @@ afterAll(async () => {
 const actionOn = async (cluster: string) => (await t.replica('p', cluster))?.spec.remediationAction
 const entry = (name: string, extra: object = {}) => ({ clustername: name, clusternamespace: name, ...extra })
 
-test("the root controller's series are also served under the original's name", async () => {
+test("the root controller's series have the original's label", async () => {
   await t.policy('p')
-  for (const metric of [
-    'controller_runtime_reconcile_total',
-    'controller_runtime_reconcile_time_seconds_bucket',
-    'workqueue_adds_total',
-  ]) {
-    await eventually(async () => {
-      const own = await samples(service.manager, metric, 'controller="root-policy"')
-      expect(Math.max(...own)).toBeGreaterThan(0)
-      expect(await samples(service.manager, metric, 'controller="root-policy-spec"')).toEqual(own)
-    })
-  }
+  await eventually(async () => {
+    const runs = await samples(service.manager, 'controller_runtime_reconcile_total', 'controller="root-policy-spec"')
+    expect(Math.max(...runs)).toBeGreaterThan(0)
+  })
   expect(await samples(service.manager, 'workqueue_depth', 'name="root-policy-spec"')).toHaveLength(1)
 })
 

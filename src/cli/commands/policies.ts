@@ -102,7 +102,7 @@ export async function main(argv: string[]): Promise<void> {
   await addPolicies(manager, {
     namespaces,
     withdrawalDelayMs: flags['withdrawal-delay'],
-    deleteStrays: flags['delete-stray-policies'],
+    deleteStrayPolicies: flags['delete-stray-policies'],
     placementRules: !flags['disable-placementrule'],
     keyRotationMs: flags['encryption-key-rotation'] * DAY_MS,
     deniedFunctions: flags['template-function-denylist'],

@@ -1,6 +1,5 @@
-import type { Kind, KubeObject } from '../../index.js'
+import { buildCrd, type Crd, type CrdParts, type Kind, type KubeObject, pluralOf } from '../../index.js'
 import type { JSONSchemaProps } from '../../kinds/index.js'
-import { buildCrd, type Crd, type CrdParts, OBJECT_FIELDS, pluralOf } from '../../support/crd.js'
 import {
   APPS_GROUP,
   CLUSTER_GROUP,
@@ -184,7 +183,12 @@ interface Settings extends Pick<CrdParts, 'scope' | 'columns'> {
 
 function define(kind: Kind<KubeObject>, fields: Fields, { shortNames, required = [], ...rest }: Settings = {}): Crd {
   const names = { plural: pluralOf(kind.kind), singular: kind.kind.toLowerCase(), shortNames }
-  return buildCrd({ ...kind, ...rest, names, schema: object({ ...OBJECT_FIELDS, ...fields }, ...required) })
+  return buildCrd({
+    ...kind,
+    ...rest,
+    names,
+    schema: object({ apiVersion: text, kind: text, metadata: { type: 'object' }, ...fields }, ...required),
+  })
 }
 
 const stateColumn = { name: 'Compliance state', type: 'string', jsonPath: '.status.compliant' }

@@ -4,7 +4,7 @@ import { canonicalSpec } from './dependencies.js'
 import { kindsRead } from './guard.js'
 import { decidePlacement } from './placement/decide.js'
 import { buildReplica, digestOf } from './replica.js'
-import { isSameStatus, listsCluster, rootStatus } from './status/root.js'
+import { listsCluster, rootStatus } from './status/root.js'
 import { setStatus } from './status/set.js'
 import { createCompiler } from './templates/compiler.js'
 import { policyProblem, policySetProblem } from './validation.js'
@@ -67,13 +67,10 @@ test.each<[any[], string | undefined]>([
   expect(rootStatus(decidePlacement('p', {}, [route('b', [...reported.keys()])]), reported).compliant).toBe(expected)
 })
 
-test('a status is searched and compared by its entries', () => {
-  const status = (reported: Map<string, any> = new Map()) =>
-    rootStatus(decidePlacement('p', {}, [route('r', ['f', 'b', 'd'])]), reported)
+test('a status is searched by its entries', () => {
+  const status = () => rootStatus(decidePlacement('p', {}, [route('r', ['f', 'b', 'd'])]), new Map())
   expect(Array.from('abcdefg').filter((cluster) => listsCluster(status(), cluster))).toEqual(['b', 'd', 'f'])
   expect(listsCluster(undefined, 'a')).toBe(false)
-  const others = [status(), status(new Map([['d', 'Compliant']])), { ...status(), placement: [] }, {}]
-  expect(others.map((other) => isSameStatus(status(), other))).toEqual([true, false, false, false])
 })
 
 describe('a set', () => {

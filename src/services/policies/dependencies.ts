@@ -1,4 +1,4 @@
-import { RefusedError } from '../shared/tenant-objects.js'
+import { CacheLimitError } from '../../index.js'
 import {
   Policy,
   PolicySet,
@@ -45,7 +45,7 @@ export async function canonicalSpec(spec: PolicySpec, home: string, getSet: GetS
     for (const dependency of list) {
       const part = await canonical(dependency, home, getSet)
       if ((count += Math.max(part.length, 1)) > MOST_DEPENDENCIES)
-        throw new RefusedError(
+        throw new CacheLimitError(
           `the policy has more than ${MOST_DEPENDENCIES} dependencies, counting each member of a set`,
         )
       parts.push(part)

@@ -1,6 +1,5 @@
 import { Counter, Gauge, Histogram } from 'prom-client'
 import type { KubeObject, Manager, Task } from '../../index.js'
-import { isStub } from '../shared/tenant-objects.js'
 import { keyOf, replicaName, rootOf, type Compliance, type PolicyKey } from './api.js'
 import type { Hub } from './controllers/hub.js'
 import { wasRoot } from './ownership.js'
@@ -12,7 +11,7 @@ export interface Metrics {
   measure<T>(policy: KubeObject, work: () => Promise<T>): Promise<T>
 }
 
-export function rootMetrics({ registry }: Manager): Metrics {
+export function rootMetrics({ registry }: Manager, hub: Hub): Metrics {
   const failures = new Counter({
     name: 'policy_propagation_failure_total',
     help: 'Failed reconciles of a root policy.',
@@ -26,7 +25,8 @@ export function rootMetrics({ registry }: Manager): Metrics {
   })
   const countFailure: Metrics['countFailure'] = (policy, work) =>
     work().catch((error: unknown) => {
-      failures.inc({ name: policy.metadata.name, namespace: policy.metadata.namespace })
+      // A status write ends the run if the root has just been deleted.
+      if (hub.roots.peek(policy.metadata)?.metadata.uid === policy.metadata.uid) failures.inc({ ...keyOf(policy) })
       throw error
     })
   return { countFailure, measure: (policy, work) => countFailure(policy, work).finally(duration.startTimer()) }
@@ -57,9 +57,12 @@ export function addComplianceMetric(manager: Manager, hub: Hub): void {
       for (const root of hub.roots.peekAll()) {
         const cluster = hub.clusters.peek({ name: root.metadata.namespace ?? '' })
         if (cluster && !wasRoot(root, cluster, hub.replicas.peekAll({ name: replicaName(keyOf(root)) }))) continue
-        if (isStub(root)) set(keyOf(root), undefined, undefined)
-        else if (!root.spec.disabled) set(keyOf(root), undefined, root.status?.compliant)
+        if (!root.spec.disabled) set(keyOf(root), undefined, root.status?.compliant)
       }
+      for (const {
+        metadata: { namespace = '', name },
+      } of hub.roots.refusals())
+        if (!isCluster(namespace)) set({ namespace, name }, undefined, undefined)
       for (const { metadata, compliant, isMarked } of hub.replicas.peekAll()) {
         const root = rootOf(metadata.name)
         if (root && isMarked && hub.covers(root.namespace) && isCluster(metadata.namespace))

@@ -1,7 +1,5 @@
 // Which Policies are roots, and which are the service's to overwrite and delete.
-import type { Proof } from '../../core/deletion.js'
-import { isRecord } from '../../core/json.js'
-import type { KubeObject } from '../../index.js'
+import { isRecord, type KubeObject, type Proof } from '../../index.js'
 import { CLUSTER_NAMESPACE_LABEL, ROOT_LABEL } from './api.js'
 
 /** Writes the replicas, whatever the manager is called. */

@@ -1,4 +1,3 @@
-import { mebibytes } from '../../core/memory.js'
 import { AccountNotFoundError, isRefusal, UnknownKindError, type AccountKey } from '../../index.js'
 import {
   DISABLE_TEMPLATES_ANNOTATION,
@@ -12,7 +11,7 @@ import {
 import { chooseIv, type Cipher } from './encryption.js'
 import { buildReplica, type Replica, type Root } from './replica.js'
 import type { Compiler } from './templates/compiler.js'
-import { type Allowance, FULL, Usage } from './templates/cost.js'
+import { type Allowance, FULL, MiB, Usage } from './templates/cost.js'
 import {
   annotate,
   markFailed,
@@ -67,7 +66,7 @@ export function compileAll(
   if (isTrue(root.annotations?.[DISABLE_TEMPLATES_ANNOTATION])) return []
   let bytes = 0
   const tooLarge = (): CompiledDefinition =>
-    refused(`the policy's parsed templates have exceeded maximum memory (${mebibytes(compiledBytes)})`)
+    refused(`the policy's parsed templates have exceeded maximum memory (${compiledBytes / MiB} MiB)`)
   return (root.spec['policy-templates'] ?? []).map(({ objectDefinition }) => {
     if (bytes > compiledBytes) return JSON.stringify(objectDefinition).includes(OPEN) ? tooLarge() : undefined
     const compiled = compile(objectDefinition)

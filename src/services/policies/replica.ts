@@ -1,6 +1,5 @@
 import { hash } from 'node:crypto'
-import { digitsAt, isLong } from '../../core/exact-numbers.js'
-import type { KubeObject } from '../../index.js'
+import { type KubeObject, withBigInts } from '../../index.js'
 import {
   CLUSTER_NAMESPACE_LABEL,
   IV_ANNOTATION,
@@ -67,22 +66,21 @@ export function buildReplica(root: Root, { cluster, override, templates, iv }: R
 
 /** JSON with sorted keys. */
 function canonical(value: unknown): string {
+  if (typeof value === 'bigint') return String(value)
   if (typeof value !== 'object' || value === null) return JSON.stringify(value)
   let text = ''
   if (Array.isArray(value)) {
-    for (const [at, item] of value.entries())
-      text += `${(isLong(item) && digitsAt(value, `${at}`)) || canonical(item)},`
+    for (const item of value) text += `${canonical(item)},`
     return `[${text}]`
   }
   const fields = value as Readonly<Record<string, unknown>>
-  for (const key of Object.keys(fields).sort())
-    text += `${key.length}:${key}${(isLong(fields[key]) && digitsAt(fields, key)) || canonical(fields[key])},`
+  for (const key of Object.keys(fields).sort()) text += `${key.length}:${key}${canonical(fields[key])},`
   return `{${text}}`
 }
 
 /** Equal for two replicas exactly when their labels, annotations and specs are. */
 export function digestOf({ metadata, spec }: Replica | Policy): string {
-  return hash('sha256', canonical([metadata.labels ?? {}, metadata.annotations ?? {}, spec]), 'base64')
+  return hash('sha256', canonical([metadata.labels ?? {}, metadata.annotations ?? {}, withBigInts(spec)]), 'base64')
 }
 
 /** What the cache keeps of a replica. A hub has one for each policy and cluster, so their specs are not kept. */

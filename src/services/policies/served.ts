@@ -1,8 +1,14 @@
 // A starting API server leaves the groups of its CRDs out of discovery. Only a kind's own path can say that it is absent.
-import { hasCode } from '../../core/errors.js'
-import { isRecord } from '../../core/json.js'
-import { type Client, isRefusal, type Kind, type KubeObject, UnknownKindError } from '../../index.js'
-import { pluralOf } from '../../support/crd.js'
+import {
+  type Client,
+  hasCode,
+  isRecord,
+  isRefusal,
+  type Kind,
+  type KubeObject,
+  pluralOf,
+  UnknownKindError,
+} from '../../index.js'
 
 /** Files have no server to ask. */
 export type Asker = Partial<Pick<Client, 'request'>>

@@ -1,6 +1,4 @@
-import { isRecord } from '../../core/json.js'
-import { heapBytes, mebibytes } from '../../core/memory.js'
-import type { Reviewed } from '../../index.js'
+import { heapBytes, isRecord, type Reviewed } from '../../index.js'
 import { ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
 
 /** `<namespace>.<name>` becomes a label value, which holds 63 characters. */
@@ -30,10 +28,10 @@ export function policyProblem(
 }
 
 /** `[{},{},...]` takes far more memory than manifests do, and again for each copy that is being written. */
-export function densityOf(spec: object, atMost = Infinity): string | undefined {
-  const bytes = atMost <= ALWAYS_ALLOWED ? atMost : heapBytes(spec)
+export function densityOf(spec: object): string | undefined {
+  const bytes = heapBytes(spec)
   if (bytes <= ALWAYS_ALLOWED || bytes <= MOST_GROWTH * JSON.stringify(spec).length) return undefined
-  return `its spec has too many values for its size: it would take ${mebibytes(bytes)} of memory; split it`
+  return `its spec has too many values for its size: it would take ${Math.round(bytes / 2 ** 20)} MiB of memory; split it`
 }
 
 export function densityProblem({ spec }: Reviewed<Policy>): string | undefined {

@@ -1,5 +1,4 @@
-import { jsonEqual } from '../../core/json.js'
-import type { AdmissionServer, Client, WebhookDefinition } from '../../index.js'
+import { type AdmissionServer, type Client, jsonEqual, type WebhookDefinition } from '../../index.js'
 import { Policy, POLICY_GROUP, PolicySet } from './api.js'
 import { authorGuard } from './guard.js'
 import { createCompiler } from './templates/compiler.js'

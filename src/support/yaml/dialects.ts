@@ -57,6 +57,3 @@ export const YAML_V3: WritingDialect = {
   key: (value, text) => (typeof value === 'string' ? text : undefined),
   laterWins: false,
 }
-
-/** The same, but a key such as `80` is taken as its text. */
-export const YAML_V3_ANY_KEYS: Dialect = { ...YAML_V3, key: (_value, text) => text }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { KUBECTL, parseYaml, parseYamlAsync, TEXT_ONLY, YAML_V3, YAML_V3_ANY_KEYS } from './index.js'
+import { KUBECTL, parseYaml, parseYamlAsync, TEXT_ONLY, YAML_V3 } from './index.js'
 
 const read = (text: string, dialect = KUBECTL, options = {}) =>
   parseYaml(text, { dialect, ...options }).documents[0]?.value
@@ -47,7 +47,7 @@ test('yaml.v3 has dates and no old booleans, and its own keys win over merged on
   expect(read(`${MERGES}{q: 0, <<: [*a, *b]}`, YAML_V3)).toHaveProperty('v', { p: 1, q: 0, r: 2 })
   expect(() => read('{a: 1, a: 2}', YAML_V3)).toThrow('mapping key "a" already defined')
   expect(() => read('{80: a}', YAML_V3)).toThrow('a key is not a string')
-  expect(read('{0x10: a}', YAML_V3_ANY_KEYS)).toEqual({ '0x10': 'a' })
+  expect(read('{0x10: a}', { ...YAML_V3, key: (_, text) => text })).toEqual({ '0x10': 'a' })
 })
 
 test('anchors end with their document, and a later document can be left unread', () => {

@@ -12,7 +12,7 @@ import { lexemes } from './lexemes.js'
 import { composeDocuments, Positions, TOKENS_PER_TURN } from './syntax.js'
 import { createConverter, type ConvertOptions, type Limits } from './values.js'
 
-export { KUBECTL, TEXT_ONLY, YAML_V3, YAML_V3_ANY_KEYS } from './dialects.js'
+export { KUBECTL, TEXT_ONLY, YAML_V3 } from './dialects.js'
 export { formatFloat, parseInteger, resemblesOtherType, resolvePlain } from './scalars.js'
 export { YamlError } from './syntax.js'
 export { type Budget, finiteNumber } from './values.js'

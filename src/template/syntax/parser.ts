@@ -5,7 +5,7 @@ import { decode, encode } from '../values/bytes.js'
 import { Lexer, type Token } from './lexer.js'
 import { parseString } from './literals.js'
 import type { Control, Invocation, Pipeline, Statement } from './nodes.js'
-import { PipelineParser, Scope } from './pipelines.js'
+import { PipelineParser, VariableScope } from './pipelines.js'
 import { Tokens } from './tokens.js'
 
 export interface Syntax {
@@ -92,7 +92,7 @@ class Parser {
   /** A defined template sees neither the variables nor the loops around it. */
   private definition(name: string, context: string): void {
     const outer = { scope: this.pipelines.scope, loops: this.loops }
-    this.pipelines.scope = new Scope()
+    this.pipelines.scope = new VariableScope()
     this.loops = 0
     const { body, stop } = this.section()
     if (stop !== 'end') fail(`unexpected {{else}} in ${context}`)

@@ -10,7 +10,7 @@ const constants = new Set(['bool', 'dot', 'nil', 'number', 'string'])
 const operandStarts = new Set(['bool', 'character', 'field', 'identifier', 'number', 'string', 'variable'])
 
 /** The variables that may be named at a point in a template. */
-export class Scope {
+export class VariableScope {
   private readonly known = new Set(['$'])
   private readonly order: string[] = []
 
@@ -34,7 +34,7 @@ export class Scope {
 
 /** Parses what stands inside one action. */
 export class PipelineParser {
-  scope = new Scope()
+  scope = new VariableScope()
   /** The functions named since this was last emptied. */
   functions: string[] = []
 

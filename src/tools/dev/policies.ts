@@ -57,7 +57,7 @@ export const demo: Demo = {
     await ctx.check("chicago's, after the ConfigMap changes", 'Midway: gate #4', site('chicago'))
     const root = { namespace: 'platform', name: 'site-settings' }
     await client.patch(Policy, root, { metadata: { labels: { reviewed: 'yes' } } })
-    const inspect = (): Inspection => manager.inspect(Policy, root, { controller: 'root-policy' })
+    const inspect = (): Inspection => manager.inspect(Policy, root, { controller: 'root-policy-spec' })
     await ctx.check('why the policy last ran, after a label is added', '/metadata/labels', async () => {
       const { state, runs } = inspect()
       return state === 'idle' ? runs[0]?.causes[0]?.fields?.join() : state

@@ -201,7 +201,7 @@ export const objectCases: Case<Stage>[] = [
     manyPolicies(10, (name) => ({ [name]: emptyObjects(50_000) })),
     3,
   ),
-  objectCase('placement on the most clusters', [RENDERED, /limit of \d+ replicas/], async (tenant) => {
+  objectCase('placement on the most clusters', [RENDERED, FULL], async (tenant) => {
     const { client, namespace } = tenant
     await bind(client, namespace, names(6), [EAST, ...names(7200, 'far-'), WEST])
     await createPolicies(tenant, names(6), () => specOf([{}]))

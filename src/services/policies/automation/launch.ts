@@ -1,7 +1,7 @@
 // Creating a job and noting that it was created are two writes, and the process can end between them. So a launch is
 // first recorded on the automation, in the same write that uses up its trigger. The record fixes the job's name, so
 // whoever finds it can create the job without making a second, and then removes the record.
-import { isRecord } from '../../../core/json.js'
+import { isRecord } from '../../../index.js'
 import { parseTime, timeText } from '../api.js'
 import { RERUN_ANNOTATION, type PolicyAutomation } from './api.js'
 import { TRIGGERS, type Decision, type Trigger } from './decide.js'

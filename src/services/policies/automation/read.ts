@@ -1,6 +1,5 @@
 // What a launch needs and no cache keeps. It is read from the server, and only when a job is due.
-import { hasCode } from '../../../core/errors.js'
-import { type Client, isRefusal, type RunContext, UnknownKindError } from '../../../index.js'
+import { type Client, hasCode, isRefusal, type RunContext, UnknownKindError } from '../../../index.js'
 import { keyOf, Policy, replicaName } from '../api.js'
 import { AnsibleJob, Dns, type PolicyAutomation } from './api.js'
 import { isEarlierJob, jobLabels, violationOf, type JobContext } from './job.js'

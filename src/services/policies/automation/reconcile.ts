@@ -1,9 +1,15 @@
-import { hasCode } from '../../../core/errors.js'
-import { jsonEqual } from '../../../core/json.js'
-import type { Client, Clock, Draft, Kind, RunContext, RunResult } from '../../../index.js'
-import { orStub, RefusedError, whole } from '../../shared/tenant-objects.js'
+import {
+  CacheLimitError,
+  type Client,
+  type Clock,
+  type Draft,
+  hasCode,
+  jsonEqual,
+  type Kind,
+  type RunContext,
+  type RunResult,
+} from '../../../index.js'
 import { keyOf, Policy } from '../api.js'
-import type { CachedPolicy } from '../controllers/hub.js'
 import { refusalOf } from '../status/root.js'
 import { AnsibleJob, type ClusterEvents, PolicyAutomation } from './api.js'
 import { decide, violatorsOf, withLaunched } from './decide.js'
@@ -13,15 +19,15 @@ import { hasEarlierJob, readJobContext } from './read.js'
 
 export interface AutomationWorld {
   readonly client: Client
-  readonly roots: Kind<CachedPolicy>
+  readonly roots: Kind<Policy>
   readonly clock: Clock
 }
 
 const MATTERS = {
-  rerunIf: orStub<Policy>((a, b) => {
+  rerunIf: (a: Policy, b: Policy): boolean => {
     const facts = (policy: Policy): unknown => [policy.spec.disabled, refusalOf(policy.status), violatorsOf(policy)]
     return !jsonEqual(facts(a), facts(b))
-  }),
+  },
 }
 
 /** One evaluation of one automation. Every write is conditional on the version that the last one returned. */
@@ -35,11 +41,10 @@ export class Evaluation {
   async run(): Promise<RunResult> {
     const { ctx, world } = this
     const { metadata, spec } = this.automation
-    const root = await ctx.get(world.roots, { namespace: metadata.namespace, name: spec.policyRef }, MATTERS)
-    if (!root) return ctx.log.info({ policy: spec.policyRef }, 'waiting for the policy of this automation to exist')
-    const policy = await whole(root, ctx.signal)
+    const policy = await ctx.get(world.roots, { namespace: metadata.namespace, name: spec.policyRef }, MATTERS)
+    if (!policy) return ctx.log.info({ policy: spec.policyRef }, 'waiting for the policy of this automation to exist')
     // Its status lists no cluster, which must not pass for their recovery.
-    if (refusalOf(policy.status)) throw new RefusedError('its policy is not propagated, and says why in its status')
+    if (refusalOf(policy.status)) throw new CacheLimitError('its policy is not propagated, and says why in its status')
     if (metadata.deletionTimestamp || !(await this.adopt(policy))) return
 
     await this.resume(policy)

@@ -1,17 +1,26 @@
 // Every delete of the service is here. Cleanup starts from the replicas that exist, so it also covers what happened
 // during downtime.
-import { decideDeletion, type Evidence, isAloneByKind, type Proof } from '../../../core/deletion.js'
-import { hasCode } from '../../../core/errors.js'
-import { type Controller, keyText, type KubeObject, type Manager, type RunContext, type Task } from '../../../index.js'
-import { isStub } from '../../shared/tenant-objects.js'
+import {
+  type Controller,
+  decideDeletion,
+  type Evidence,
+  hasCode,
+  isAloneByKind,
+  keyText,
+  type KubeObject,
+  type Manager,
+  type Proof,
+  type RunContext,
+  type Task,
+} from '../../../index.js'
 import { keyOf, Policy, ROOT_LABEL, rootOf, type PolicyKey } from '../api.js'
 import { NOT_A_REPLICA } from '../ownership.js'
 import type { ReplicaSummary } from '../replica.js'
 import { listsCluster } from '../status/root.js'
 import type { Hub } from './hub.js'
 import type { OwnReplicas } from './own-replicas.js'
-import { EXISTENCE, isClusterNamespace, policyOf, warnOf } from './shared.js'
-import type { Withdrawals } from './withdrawals.js'
+import { EXISTENCE, isClusterNamespace, policyOf, readRoot, warnOf } from './shared.js'
+import type { Waits } from './withdrawals.js'
 
 const RECHECK_MS = 30_000
 
@@ -19,12 +28,12 @@ export interface Removal extends PolicyKey {
   readonly uid: string
   readonly rootUid: string
   /** The generation of the root that is disabled, or else when the wait for this withdrawal began. */
-  readonly reason: { readonly disabledIn: number | undefined } | { readonly unplacedSince: number }
+  readonly reason:
+    { readonly disabledIn: number | undefined } | { readonly unplacedSince: number; readonly waits: Waits }
 }
 
 export interface CleanupOptions {
   readonly own: OwnReplicas
-  readonly withdrawals: Withdrawals
   readonly concurrency: number
 }
 
@@ -47,10 +56,14 @@ async function deletePolicy(
 }
 
 /** For an unlabelled Policy in a cluster namespace that never was a root. Resolves to why it is kept, if it is. */
-export function removeStray(stray: KubeObject, deletesStrays: boolean, ctx: RunContext): Promise<string | undefined> {
-  if (deletesStrays) ctx.log.info({}, `deleting a policy: ${NOT_A_REPLICA}`)
-  const ours = deletesStrays || 'somebody else made it'
-  return deletePolicy(ctx, keyOf(stray), stray.metadata, { ours, unwanted: true })
+export function removeForeignPolicy(
+  policy: KubeObject,
+  deleteStrayPolicies: boolean,
+  ctx: RunContext,
+): Promise<string | undefined> {
+  if (deleteStrayPolicies) ctx.log.info({}, `deleting a policy: ${NOT_A_REPLICA}`)
+  const ours = deleteStrayPolicies || 'somebody else made it'
+  return deletePolicy(ctx, keyOf(policy), policy.metadata, { ours, unwanted: true })
 }
 
 /** `isUnwanted` is asked last, so that its answer is fresh. Resolves to whether that left a doubt. */
@@ -74,15 +87,16 @@ async function removeReplica(
 
 /** Deletes a replica whose root has moved on. */
 export function removalTask(manager: Manager, hub: Hub, options: CleanupOptions): Task<Removal> {
-  const { own, withdrawals, concurrency } = options
+  const { own, concurrency } = options
 
   /** A retry can outlive the decision that it carries out. */
   function stillHolds({ name, namespace, rootUid, reason }: Removal): Proof {
-    const root = hub.roots.peek(rootOf(name) ?? { name })?.metadata
+    const key = rootOf(name) ?? { name }
+    // For a refused root the cache shows the last version that fitted.
+    const root = hub.roots.refusalOf(key) ? undefined : hub.roots.peek(key)?.metadata
     const holds =
-      'disabledIn' in reason
-        ? root?.uid === rootUid && root.generation === reason.disabledIn
-        : withdrawals.isDue(rootUid, namespace)
+      root?.uid === rootUid &&
+      ('disabledIn' in reason ? root.generation === reason.disabledIn : reason.waits.get(namespace)?.isDue)
     return holds || 'its root has changed meanwhile'
   }
 
@@ -110,9 +124,9 @@ export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Control
     const key = keyOf(replica)
     const rootKey = rootOf(key.name)
     if (rootKey && !hub.covers(rootKey.namespace)) return undefined
-    const root = rootKey && (await ctx.get(hub.roots, rootKey, EXISTENCE))
+    const root = rootKey && (await readRoot(ctx, hub, rootKey, EXISTENCE))
     if (root) {
-      if (isStub(root) || !listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
+      if (root !== 'refused' && !listsCluster(root.status, key.namespace)) rootStatus.trigger(rootKey)
       return undefined
     }
     const isInDoubt = await removeReplica(hub, own, replica, () => isGone(rootKey, ctx), ctx)
@@ -123,6 +137,8 @@ export function addOrphanCleanup(manager: Manager, hub: Hub, rootStatus: Control
     name: 'orphaned-policy',
     concurrency,
     shardWith: ({ name }) => rootOf(name),
+    // Deleting a root must make room, even where its replicas are what does not fit.
+    onRefused: review,
     ...EXISTENCE,
   })
 }

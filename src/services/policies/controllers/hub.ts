@@ -1,7 +1,12 @@
-import { hasCode } from '../../../core/errors.js'
-import { UnknownKindError, type Informer, type KubeObject, type Manager } from '../../../index.js'
+import {
+  CacheLimitError,
+  hasCode,
+  type Informer,
+  type KubeObject,
+  type Manager,
+  UnknownKindError,
+} from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
-import { accountBytes, type Stub, TenantObjects } from '../../shared/tenant-objects.js'
 import {
   ManagedCluster,
   Placement,
@@ -13,33 +18,26 @@ import {
   ROOT_LABEL,
 } from '../api.js'
 import { KEY_SECRET, summarizeKey } from '../encryption.js'
-import { indexOf, refsOf, type PlacementKinds } from '../placement/read.js'
+import { refsOf, type PlacementKinds } from '../placement/read.js'
 import { summarize, type ReplicaSummary } from '../replica.js'
 import { presenceOf } from '../served.js'
-import { refusalOf } from '../status/root.js'
 import { densityOf, setSizeProblem } from '../validation.js'
-
-/** A stub keeps the refusal that the status shows. */
-export type CachedPolicy = Policy | Stub<string | undefined>
-export type CachedSet = PolicySet | Stub<string[]>
 
 /** Each member is in an index, and is held by the set's run. */
 const BYTES_PER_MEMBER = 768
 
 /** The informers that all of the service's controllers share. */
 export interface Hub {
-  /** Policies without the root label: roots, and strays in cluster namespaces. */
-  readonly roots: Informer<CachedPolicy>
+  /** Policies without the root label: roots, and other people's in cluster namespaces. */
+  readonly roots: Informer<Policy>
   /** Policies with it, indexed by `name`; `reported` is the same for those that have a state. */
   readonly replicas: Informer<ReplicaSummary>
   /** Names, ages and labels only. */
   readonly clusters: Informer<KubeObject>
   /** Summaries, which must never be written back. */
   readonly keys: Informer<Secret>
-  readonly sets: Informer<CachedSet>
+  readonly sets: Informer<PolicySet>
   readonly placement: PlacementKinds
-  /** Declares the informer of any other kind that tenants write. */
-  readonly objects: TenantObjects
   /** Whether this process looks after the roots of a namespace. */
   covers(namespace: string): boolean
 }
@@ -56,6 +54,19 @@ function labelsOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   return { apiVersion, kind, metadata: { name, uid, resourceVersion, creationTimestamp, labels } }
 }
 
+/** For an informer's `weigh`. */
+export function refuseIfDense({ spec }: { readonly spec: object }): number {
+  const problem = densityOf(spec)
+  if (problem) throw new CacheLimitError(problem)
+  return 0
+}
+
+function weighSet({ spec }: PolicySet): number {
+  const problem = setSizeProblem(spec)
+  if (problem) throw new CacheLimitError(problem)
+  return (spec.policies?.length ?? 0) * BYTES_PER_MEMBER
+}
+
 /** In doubt it says no, which is safe: a plain read finds the kind whenever it turns up. */
 async function servesRules({ client }: Manager, namespace: string | undefined): Promise<boolean> {
   try {
@@ -67,30 +78,13 @@ async function servesRules({ client }: Manager, namespace: string | undefined): 
   }
 }
 
-export async function declareHub(
-  manager: Manager,
-  { namespaces, placementRules = true }: HubOptions,
-  maxObjectBytes: number,
-): Promise<Hub> {
+export async function declareHub(manager: Manager, { namespaces, placementRules = true }: HubOptions): Promise<Hub> {
   const { cache } = manager
   // Without their CRD an informer would never sync; a plain read waits for the kind instead.
   const watchRules = placementRules && (await servesRules(manager, namespaces?.[0]))
-  const objects = new TenantObjects(manager, maxObjectBytes)
-  const sets = objects.informer(PolicySet, {
-    namespaces,
-    ...indexOf(refsOf.set),
-    problem: ({ spec }) => setSizeProblem(spec),
-    extraBytes: ({ spec }) => (spec.policies?.length ?? 0) * BYTES_PER_MEMBER,
-  })
+  const sets = cache.informer(PolicySet, { namespaces, indexes: { ref: refsOf.set }, weigh: weighSet })
   return {
-    objects,
-    roots: objects.informer(Policy, {
-      namespaces,
-      labels: `!${ROOT_LABEL}`,
-      excerpt: ({ status }) => refusalOf(status),
-      problem: ({ spec }, bytes) => densityOf(spec, bytes),
-      extraBytes: ({ spec }) => accountBytes(spec?.hubTemplateOptions?.serviceAccountName),
-    }),
+    roots: cache.informer(Policy, { namespaces, labels: `!${ROOT_LABEL}`, weigh: refuseIfDense }),
     replicas: cache.informer(Policy, {
       labels: ROOT_LABEL,
       transform: summarize,
@@ -104,10 +98,10 @@ export async function declareHub(
     sets,
     placement: {
       sets,
-      bindings: objects.informer(PlacementBinding, { namespaces, ...indexOf(refsOf.binding) }),
+      bindings: cache.informer(PlacementBinding, { namespaces, indexes: { ref: refsOf.binding } }),
       placements: cache.informer(Placement, { namespaces, metadataOnly: true, transform: () => ({}) }),
-      decisions: objects.informer(PlacementDecision, { namespaces, ...indexOf(refsOf.decision) }),
-      rules: watchRules ? objects.informer(PlacementRule, { namespaces }) : placementRules ? PlacementRule : undefined,
+      decisions: cache.informer(PlacementDecision, { namespaces, indexes: { ref: refsOf.decision } }),
+      rules: watchRules ? cache.informer(PlacementRule, { namespaces }) : placementRules ? PlacementRule : undefined,
       indexed: true,
     },
     covers: (namespace) => namespaces?.includes(namespace) ?? true,

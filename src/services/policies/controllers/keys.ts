@@ -1,7 +1,5 @@
-import { hasCode } from '../../../core/errors.js'
-import { type Clock, type Manager, type RunContext, type RunResult } from '../../../index.js'
+import { type Clock, hasCode, type Manager, type RunContext, type RunResult } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
-import { isStub } from '../../shared/tenant-objects.js'
 import { Policy, rootOf, TRIGGER_ANNOTATION } from '../api.js'
 import { decodeKey, KEY_SECRET, LAST_ROTATED, newKeySecret, planKey } from '../encryption.js'
 import type { Hub } from './hub.js'
@@ -59,15 +57,18 @@ export interface RotationOptions {
 }
 
 export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, concurrency }: RotationOptions): void {
-  /** Clusters whose key was rotated, and whose roots have yet to be told. */
-  const untold = new Set<string>()
-
   async function tellRoots(ctx: RunContext, cluster: string, { metadata }: Secret): Promise<void> {
     const value = `${ROTATION_TRIGGER}${cluster}-${metadata.annotations?.[LAST_ROTATED] ?? ''}`
     for (const replica of await manager.cache.list(hub.replicas, { namespace: cluster })) {
       const root = replica.spec.iv === undefined ? undefined : rootOf(replica.metadata.name)
       const current = root && hub.roots.peek(root)
-      if (!root || !current || isStub(current) || current.metadata.annotations?.[TRIGGER_ANNOTATION] === value) continue
+      if (
+        !root ||
+        !current ||
+        hub.roots.refusalOf(root) ||
+        current.metadata.annotations?.[TRIGGER_ANNOTATION] === value
+      )
+        continue
       await ctx.patch(Policy, root, { metadata: { annotations: { [TRIGGER_ANNOTATION]: value } } })
     }
   }
@@ -90,9 +91,11 @@ export function addKeyRotation(manager: Manager, hub: Hub, { periodMs, clock, co
         `The Secret ${cluster}/${KEY_SECRET} is kept as it is, because somebody else made it; ${advice}`,
       )
     }
-    if (plan.action !== 'wait' && plan.action !== 'repair') untold.add(cluster)
-    if (untold.has(cluster)) await tellRoots(ctx, cluster, current)
-    untold.delete(cluster)
+    // Telling the roots can fail, and the key is then no longer due.
+    const state = ctx.state(() => ({ mustTellRoots: false }))
+    state.mustTellRoots ||= plan.action !== 'wait' && plan.action !== 'repair'
+    if (state.mustTellRoots) await tellRoots(ctx, cluster, current)
+    state.mustTellRoots = false
     return 'dueInMs' in plan ? { requeueAfterMs: plan.dueInMs } : undefined
   }
 

@@ -1,5 +1,4 @@
-import type { Proof } from '../../../core/deletion.js'
-import type { Client, KubeObject, RunContext } from '../../../index.js'
+import type { Client, KubeObject, Proof, RunContext } from '../../../index.js'
 import { keyOf, Policy, type PolicyKey } from '../api.js'
 import { isOwnReplica, NOT_MARKED, writtenByPropagator } from '../ownership.js'
 import type { ReplicaSummary } from '../replica.js'
@@ -15,7 +14,7 @@ export class OwnReplicas {
     private readonly client: Client,
     private readonly hub: Hub,
     /** Takes every Policy in a cluster namespace for the service's, as the original does. */
-    private readonly deletesStrays: boolean,
+    private readonly deleteStrayPolicies: boolean,
   ) {
     hub.replicas.on(({ type, object }) => type === 'delete' && this.adopted.delete(object.metadata.uid))
   }
@@ -33,7 +32,7 @@ export class OwnReplicas {
   /** For a Policy that stands where a replica belongs. Its labels suffice here, or no replica could be taken over. */
   async mayOverwrite(existing: ReplicaSummary, ctx: RunContext): Promise<Proof> {
     const { uid } = existing.metadata
-    if (existing.isMarked || this.adopted.has(uid) || this.deletesStrays) return true
+    if (existing.isMarked || this.adopted.has(uid) || this.deleteStrayPolicies) return true
     const live = await this.read(keyOf(existing), ctx)
     return (live?.metadata.uid === uid && writtenByPropagator(live) === true) || NOT_MARKED
   }
@@ -42,7 +41,7 @@ export class OwnReplicas {
   async mayDelete(replica: ReplicaSummary, ctx: RunContext): Promise<Proof | undefined> {
     const { uid, namespace = '' } = replica.metadata
     if (this.adopted.has(uid)) return true
-    if (this.deletesStrays && (await isClusterNamespace(ctx, this.hub, namespace))) return true
+    if (this.deleteStrayPolicies && (await isClusterNamespace(ctx, this.hub, namespace))) return true
     if (!replica.isMarked) return NOT_MARKED
     const live = await this.read(keyOf(replica), ctx)
     return live?.metadata.uid === uid ? isOwnReplica(live) : undefined

@@ -1,22 +1,19 @@
-import type { RunContext } from '../../../index.js'
-import { Quota } from '../../shared/quota.js'
-import { RefusedError, whole } from '../../shared/tenant-objects.js'
+import { CacheLimitError, type RunContext } from '../../../index.js'
 import { keyOf, type Policy, PolicySet, type PolicyKey, type PolicySpec } from '../api.js'
 import { canonicalSpec } from '../dependencies.js'
 import { decidePlacement, type PlacementResult } from '../placement/decide.js'
 import { PlacementReader, specChanged } from '../placement/read.js'
 import { unlessUninstalled } from '../served.js'
-import type { CachedPolicy, Hub } from './hub.js'
-import type { Withdrawals } from './withdrawals.js'
+import type { Hub } from './hub.js'
+import type { RootState } from './root-state.js'
+import { assertAdmitted } from './shared.js'
 
 /** Where a root belongs, and the spec that goes there. */
 export interface Plan extends PlacementResult {
-  readonly policy: Policy
   readonly spec: PolicySpec
+  /** The memory that it takes, counted in replicas. */
+  readonly size: number
 }
-
-/** Resolves to the error if the root, or anything that decides its replicas, is past a limit. */
-export type Planner = (root: CachedPolicy, ctx: RunContext) => Promise<Plan | RefusedError>
 
 /** So many dependencies or routes take about as much memory as one replica. */
 const ENTRIES_PER_REPLICA = 10
@@ -25,45 +22,32 @@ function dependenciesIn({ dependencies = [], 'policy-templates': templates = [] 
   return templates.reduce((sum, { extraDependencies = [] }) => sum + extraDependencies.length, dependencies.length)
 }
 
-export function createPlanner(hub: Hub, maxReplicas: number, withdrawals: Withdrawals): Planner {
-  const replicas = new Quota(maxReplicas)
-  hub.roots.on(({ type, object }) => type === 'delete' && replicas.release(object.metadata.uid))
-
-  async function readSet(key: PolicyKey, ctx: RunContext): Promise<PolicySet | undefined> {
+/** Resolves to the error if the root, or anything that decides its replicas, is past a limit. */
+export async function planFor(
+  hub: Hub,
+  policy: Policy,
+  { waits }: RootState,
+  ctx: RunContext,
+): Promise<Plan | CacheLimitError> {
+  function readSet(key: PolicyKey): Promise<PolicySet | undefined> {
     const kind = hub.covers(key.namespace) ? hub.sets : PolicySet
-    const set = await unlessUninstalled(ctx.get(kind, key, { rerunIf: specChanged }), ctx, kind, key.namespace)
-    return set && whole(set, ctx.signal)
+    return unlessUninstalled(ctx.get(kind, key, { rerunIf: specChanged }), ctx, kind, key.namespace)
   }
 
-  async function plan(root: CachedPolicy, ctx: RunContext): Promise<Plan> {
-    const policy = await whole(root, ctx.signal)
-    const { namespace, name } = keyOf(policy)
+  const { namespace, name } = keyOf(policy)
+  try {
+    await assertAdmitted(hub.roots, policy, ctx)
     const routes = await new PlacementReader(ctx, hub.placement, namespace).routes(name)
     const placed = decidePlacement(name, policy.spec, routes)
-    withdrawals.placed(policy.metadata.uid, placed.targets)
+    for (const { cluster } of placed.targets) waits.delete(cluster)
     // A root that goes nowhere can be withdrawn whatever its dependencies are.
-    const goesOut = placed.targets.length > 0
-    const spec = goesOut ? await canonicalSpec(policy.spec, namespace, (set) => readSet(set, ctx)) : policy.spec
-    const entries = goesOut ? routes.length + dependenciesIn(spec) : 0
-    const excess = replicas.take(policy.metadata, placed.targets.length + Math.floor(entries / ENTRIES_PER_REPLICA))
-    // It may have gone while this ran.
-    if (hub.roots.peek({ namespace, name })?.metadata.uid !== policy.metadata.uid) replicas.release(policy.metadata.uid)
-    if (!excess) return { ...placed, policy, spec }
-    throw new RefusedError(
-      `the policies of ${excess.scope} would have more than the limit of ${Math.floor(excess.limit)} replicas; ` +
-        "place fewer, or raise the controller's memory limit",
-    )
+    if (placed.targets.length === 0) return { ...placed, spec: policy.spec, size: 0 }
+    const spec = await canonicalSpec(policy.spec, namespace, readSet)
+    const entries = routes.length + dependenciesIn(spec)
+    return { ...placed, spec, size: placed.targets.length + Math.floor(entries / ENTRIES_PER_REPLICA) }
+  } catch (error) {
+    waits.clear()
+    if (error instanceof CacheLimitError) return error
+    throw error
   }
-
-  return (root, ctx) =>
-    plan(root, ctx).catch((error: unknown) => {
-      withdrawals.forget(root.metadata.uid)
-      return refusalIn(error)
-    })
-}
-
-/** Throws any other error again. */
-export function refusalIn(error: unknown): RefusedError {
-  if (error instanceof RefusedError) return error
-  throw error
 }

@@ -1,25 +1,51 @@
-import { isDeepStrictEqual } from 'node:util'
-import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
-import { orStub, REFUSED_RETRY_MS, RefusedError } from '../../shared/tenant-objects.js'
+import {
+  CacheLimitError,
+  type Controller,
+  jsonEqual,
+  type Manager,
+  type RunContext,
+  type RunResult,
+  type Task,
+  toError,
+} from '../../../index.js'
 import { keyOf, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
 import type { Metrics } from '../metrics.js'
 import { NOT_A_REPLICA } from '../ownership.js'
 import { specChanged } from '../placement/read.js'
 import type { Root } from '../replica.js'
-import { removeStray } from './cleanup.js'
-import type { CachedPolicy, Hub } from './hub.js'
+import { removeForeignPolicy } from './cleanup.js'
+import type { Hub } from './hub.js'
 import { ROTATION_TRIGGER } from './keys.js'
-import type { Planner } from './plan.js'
+import { planFor } from './plan.js'
 import type { ReplicaInput } from './replicate.js'
-import { EVENT_REASON, type Notice, referenceTo, standingOf } from './shared.js'
+import type { RootState, StateOf } from './root-state.js'
+import { EVENT_REASON, type Notice, referenceTo, classify } from './shared.js'
 
 export interface PropagateOptions {
   readonly replicate: Task<ReplicaInput>
   readonly notice: Task<Notice>
-  readonly deletesStrays: boolean
-  readonly plan: Planner
+  readonly deleteStrayPolicies: boolean
+  readonly stateOf: StateOf
+  readonly rootStatus: Controller
   readonly metrics: Metrics
   readonly concurrency: number
+}
+
+/** What a replica's task holds and remembers. */
+const BYTES_PER_REPLICA = 2048
+/** What the library will count by itself for a further one: its task's key, and its line in the root's status. */
+const BYTES_TO_COME = 1280
+
+/** Returns why a root's replicas do not fit, if they do not. The run then hears when they would. */
+function chargeFor(size: number, state: RootState, ctx: RunContext): CacheLimitError | undefined {
+  try {
+    ctx.charge(size * BYTES_PER_REPLICA + Math.max(size - state.charged, 0) * BYTES_TO_COME)
+  } catch (error) {
+    return new CacheLimitError(`its replicas do not fit: ${toError(error).message}`)
+  }
+  ctx.charge(size * BYTES_PER_REPLICA)
+  state.charged = size
+  return undefined
 }
 
 function affectsReplicas(previous: Policy, current: Policy): boolean {
@@ -29,48 +55,50 @@ function affectsReplicas(previous: Policy, current: Policy): boolean {
   const ignored = rotated ? { [TRIGGER_ANNOTATION]: '' } : {}
   return (
     specChanged(previous, current) ||
-    !isDeepStrictEqual(before.labels, now.labels) ||
-    !isDeepStrictEqual({ ...before.annotations, ...ignored }, { ...now.annotations, ...ignored })
+    !jsonEqual(before.labels, now.labels) ||
+    !jsonEqual({ ...before.annotations, ...ignored }, { ...now.annotations, ...ignored })
   )
 }
 
 /** Keeps one replica task for each cluster where a root belongs. Status changes never run it. */
 export function addPropagation(manager: Manager, hub: Hub, options: PropagateOptions): void {
-  async function propagate(cached: CachedPolicy, ctx: RunContext): Promise<RunResult> {
-    const key = keyOf(cached)
-    const { uid } = cached.metadata
+  async function propagate(policy: Policy, ctx: RunContext): Promise<RunResult> {
+    const key = keyOf(policy)
+    const { uid, labels, annotations } = policy.metadata
     const warn = (message: string): void => {
       const on = referenceTo({ ...key, uid })
       ctx.keep(options.notice, `namespace/${uid}`, { type: 'Warning', reason: EVENT_REASON, message, on })
     }
-    const standing = await standingOf(ctx, hub, cached)
-    if (standing === 'stray') {
-      const reason = await removeStray(cached, options.deletesStrays, ctx)
+    const role = await classify(ctx, hub, policy)
+    if (role === 'foreign') {
+      const reason = await removeForeignPolicy(policy, options.deleteStrayPolicies, ctx)
       if (reason) warn(`The policy is not propagated: ${NOT_A_REPLICA}. It is kept, because ${reason}`)
       return undefined
     }
-    if (standing === 'overlapped') {
+    if (role === 'overlapped') {
       warn(
         `A ManagedCluster has the name of the namespace ${key.namespace}. The policy is kept and stays a root, but ` +
           "that cluster's agent can read and apply it; rename the cluster, or move the policy",
       )
     }
-    const plan = await options.plan(cached, ctx)
+    const state = options.stateOf(policy, ctx)
+    const plan = await planFor(hub, policy, state, ctx)
     // Its tasks end, and so let go of the spec that they had. Its replicas stay.
-    if (plan instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
+    if (plan instanceof CacheLimitError) return undefined
+    state.refusal = chargeFor(plan.size, state, ctx)
+    if (state.isAwaited) options.rootStatus.trigger(key)
+    if (state.refusal) return undefined
 
-    const { policy, spec, targets } = plan
-    const { labels, annotations } = policy.metadata
-    const root: Root = { ...key, uid, labels, annotations, spec }
+    const root: Root = { ...key, uid, labels, annotations, spec: plan.spec }
     const name = replicaName(key)
-    for (const { cluster, override } of targets) {
+    for (const { cluster, override } of plan.targets) {
       ctx.keep(options.replicate, `${name}/${cluster}`, { root, cluster, override })
     }
   }
 
   manager.controller(hub.roots, (policy, ctx) => options.metrics.measure(policy, () => propagate(policy, ctx)), {
-    name: 'root-policy',
+    name: 'root-policy-spec',
     concurrency: options.concurrency,
-    rerunIf: orStub(affectsReplicas),
+    rerunIf: affectsReplicas,
   })
 }

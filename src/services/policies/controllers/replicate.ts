@@ -1,8 +1,7 @@
-import { isDeepStrictEqual } from 'node:util'
-import { hasCode } from '../../../core/errors.js'
-import { ensure } from '../../../core/maps.js'
 import {
   type Clock,
+  hasCode,
+  jsonEqual,
   type KubeObject,
   type Manager,
   type RunContext,
@@ -15,11 +14,10 @@ import { renderReplica, type RenderResult, type RenderWorld } from '../render.js
 import { digestOf, type Replica, type ReplicaSummary, type Root } from '../replica.js'
 import type { Compiler } from '../templates/compiler.js'
 import { type Allowance, FULL, LIGHT } from '../templates/cost.js'
-import { HeavyLane } from './heavy-lane.js'
 import type { Hub } from './hub.js'
 import { KeyPending, type KeySource } from './keys.js'
 import type { OwnReplicas } from './own-replicas.js'
-import { EVENT_REASON, EXISTENCE, referenceTo, policyOf } from './shared.js'
+import { BACKOFF, EVENT_REASON, EXISTENCE, readRoot, referenceTo, policyOf } from './shared.js'
 
 export interface ReplicaInput {
   readonly root: Root
@@ -39,11 +37,9 @@ export interface ReplicateOptions {
 const NEEDS_MORE = Symbol('needs more')
 const RENDER_TIMEOUT_MS = 60_000
 const OCCUPIED_RETRY_MS = 30_000
-/** Nothing announces the end of an outage or a namespace's arrival, so the wait stays short. */
-const BACKOFF = { initialMs: 5, maxMs: 60_000 }
 const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest }
 const LABELS = {
-  rerunIf: (a: KubeObject, b: KubeObject): boolean => !isDeepStrictEqual(a.metadata.labels, b.metadata.labels),
+  rerunIf: (a: KubeObject, b: KubeObject): boolean => !jsonEqual(a.metadata.labels, b.metadata.labels),
 }
 
 /** Somebody else's Policy has the replica's name. */
@@ -109,15 +105,11 @@ export function replicaTask(
   hub: Hub,
   { compile, keyFor, own, withdrawalDelayMs, concurrency, clock }: ReplicateOptions,
 ): Task<ReplicaInput> {
-  const heavyLane = new HeavyLane(clock)
-  /** By the replica's UID. */
-  const gapSince = new Map<string, number>()
-  hub.replicas.on(({ type, object }) => type === 'delete' && gapSince.delete(object.metadata.uid))
-
   /** How much longer a gap must last before it may show in the replica. */
-  function graceLeft({ metadata: { uid } }: ReplicaSummary, hasGap: boolean, { causes }: RunContext): number {
-    if (!hasGap || causes.some(({ type }) => type === 'start')) gapSince.delete(uid)
-    return hasGap ? ensure(gapSince, uid, () => clock.monotonic()) + withdrawalDelayMs - clock.monotonic() : 0
+  function graceLeft({ metadata: { uid } }: ReplicaSummary, hasGap: boolean, ctx: RunContext): number {
+    const state = ctx.state<{ gap?: { readonly uid: string; readonly since: number } | undefined }>(() => ({}))
+    if (!hasGap || state.gap?.uid !== uid) state.gap = hasGap ? { uid, since: clock.monotonic() } : undefined
+    return state.gap ? state.gap.since + withdrawalDelayMs - clock.monotonic() : 0
   }
 
   function worldOf(ctx: RunContext, cluster: string, existing: ReplicaSummary | undefined): RenderWorld {
@@ -140,10 +132,13 @@ export function replicaTask(
 
   /** Only a few replicas at a time may use all of their limits, which bounds the memory of the whole process. */
   async function replicate(input: ReplicaInput, ctx: RunContext): Promise<RunResult> {
+    const { root } = input
+    // The input is then that of the last version that fitted, whose account may no longer be the root's.
+    if (hub.roots.refusalOf(root) && (await readRoot(ctx, hub, root, EXISTENCE)) === 'refused') return undefined
     const light = await attempt(input, ctx, LIGHT)
     if (light !== NEEDS_MORE) return light
-    const heavy = await heavyLane.run(input.root.namespace, ctx.signal, () => attempt(input, ctx, FULL))
-    return heavy ? (heavy.result as RunResult) : { requeueAfterMs: 1 }
+    await ctx.heavy()
+    return (await attempt(input, ctx, FULL)) as RunResult
   }
 
   async function attempt(
@@ -191,7 +186,7 @@ export function replicaTask(
           'Warning',
           `Cluster ${cluster} gets no replica: the Policy ${cluster}/${key.name} is kept, because ${error.message}`,
         )
-        if (hub.covers(cluster)) await ctx.get(hub.roots, key, EXISTENCE)
+        if (hub.covers(cluster)) await readRoot(ctx, hub, key, EXISTENCE)
         return { requeueAfterMs: OCCUPIED_RETRY_MS }
       }
       // After 404 or 409 the cache has yet to catch up, or the namespace to appear.

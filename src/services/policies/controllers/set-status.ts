@@ -1,18 +1,20 @@
-import { isDeepStrictEqual } from 'node:util'
-import type { Manager, RunContext, RunResult, Task } from '../../../index.js'
-import { isStub, REFUSED_RETRY_MS, whole } from '../../shared/tenant-objects.js'
-import { keyOf, PolicySet } from '../api.js'
+import { CacheLimitError, type Manager, type ReconcileContext, type RunResult, type Task } from '../../../index.js'
+import { keyOf, type PolicySet } from '../api.js'
 import { PlacementReader } from '../placement/read.js'
 import { type Member, setStatus } from '../status/set.js'
-import type { CachedSet, Hub } from './hub.js'
-import { refusalIn } from './plan.js'
-import { statusCooldown, writeStatus, type Notice } from './shared.js'
+import type { Hub } from './hub.js'
+import { assertAdmitted, readRoot, replaceStatus, statusCooldown, type Notice } from './shared.js'
 
 /** The status names them all. */
 const MOST_NOTICES = 25
 
+function reportRefusal(set: PolicySet, ctx: ReconcileContext<PolicySet>, { message }: Error): Promise<boolean> {
+  return replaceStatus(ctx, set, { statusMessage: `The set has no status: ${message}` })
+}
+
 export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, concurrency: number): void {
-  async function review(set: PolicySet, ctx: RunContext): Promise<RunResult> {
+  async function review(set: PolicySet, ctx: ReconcileContext<PolicySet>): Promise<RunResult> {
+    await assertAdmitted(hub.sets, set, ctx)
     const { namespace, name } = keyOf(set)
     const { uid } = set.metadata
     const on = { apiVersion: set.apiVersion, kind: set.kind, metadata: { namespace, name, uid, resourceVersion: '' } }
@@ -20,7 +22,7 @@ export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, c
     let notices = 0
     for (const member of set.spec.policies ?? []) {
       const policy = /^[a-z\d][-a-z\d.]*$/.test(member)
-        ? await ctx.get(hub.roots, { namespace, name: member })
+        ? await readRoot(ctx, hub, { namespace, name: member })
         : undefined
       members.set(member, policy)
       if (policy || ++notices > MOST_NOTICES) continue
@@ -34,32 +36,21 @@ export function addSetStatus(manager: Manager, hub: Hub, notice: Task<Notice>, c
       for (const cluster of (await reader.selectedBy(binding)) ?? []) clusters.add(cluster)
     }
 
-    const status = setStatus(set, members, clusters)
-    if (isDeepStrictEqual(status, set.status ?? {})) return statusCooldown(clusters.size)
-    await writeStatus(ctx, PolicySet, { namespace, name }, status)
-    const message = `Status successfully updated for policySet ${name} in namespace ${namespace}`
-    ctx.event({ reason: 'PolicySetStatusUpdate', message }, on)
+    if (await replaceStatus(ctx, set, setStatus(set, members, clusters))) {
+      const message = `Status successfully updated for policySet ${name} in namespace ${namespace}`
+      ctx.event({ reason: 'PolicySetStatusUpdate', message }, on)
+    }
     return statusCooldown(clusters.size)
   }
 
-  /** A stub does not show its status, so what was written is remembered. */
-  const told = new Map<string, string>()
-  hub.sets.on(({ type, object }) => (type === 'delete' || !isStub(object)) && told.delete(object.metadata.uid))
-
-  async function reviewOrRefuse(set: CachedSet, ctx: RunContext): Promise<RunResult> {
+  async function reviewOrRefuse(set: PolicySet, ctx: ReconcileContext<PolicySet>): Promise<RunResult> {
     try {
-      const loaded = await whole(set, ctx.signal)
-      told.delete(set.metadata.uid)
-      return await review(loaded, ctx)
+      return await review(set, ctx)
     } catch (error) {
-      const statusMessage = `The set has no status: ${refusalIn(error).message}`
-      if (statusMessage !== (isStub(set) ? told.get(set.metadata.uid) : set.status?.statusMessage)) {
-        await writeStatus(ctx, PolicySet, keyOf(set), { statusMessage })
-        if (isStub(set)) told.set(set.metadata.uid, statusMessage)
-      }
-      return { requeueAfterMs: REFUSED_RETRY_MS }
+      if (!(error instanceof CacheLimitError)) throw error
+      await reportRefusal(set, ctx, error)
     }
   }
 
-  manager.controller(hub.sets, reviewOrRefuse, { name: 'policy-set', concurrency })
+  manager.controller(hub.sets, reviewOrRefuse, { name: 'policy-set', concurrency, onRefused: reportRefusal })
 }

@@ -1,10 +1,13 @@
-import { hasCode } from '../../../core/errors.js'
 import {
+  CacheLimitError,
   type EventInput,
-  type Kind,
+  type HoldOptions,
+  type Informer,
+  jsonEqual,
   type KubeObject,
-  type ObjectKey,
   type Manager,
+  type ObjectKey,
+  type ReconcileContext,
   type RunContext,
   type Task,
 } from '../../../index.js'
@@ -18,6 +21,9 @@ export const EVENT_REASON = 'PolicyPropagation'
 
 /** For reads that only ask whether an object exists. */
 export const EXISTENCE = { rerunIf: never }
+
+/** Nothing announces the end of an outage or a namespace's arrival, so the wait stays short. */
+export const BACKOFF = { initialMs: 5, maxMs: 60_000 }
 
 /** Task keys are `<replica name>/<cluster>`, and policies take turns. */
 export function policyOf(key: string): string {
@@ -33,17 +39,44 @@ export async function isClusterNamespace(ctx: RunContext, hub: Hub, namespace: s
   return (await ctx.get(hub.clusters, { name: namespace }, EXISTENCE)) !== undefined
 }
 
+/** A root that does not fit in memory exists all the same. The run hears when that changes. */
+export function readRoot(
+  ctx: RunContext,
+  hub: Hub,
+  key: ObjectKey,
+  options?: HoldOptions<Policy>,
+): Promise<Policy | 'refused' | undefined> {
+  return ctx.get(hub.roots, key, options).catch((error: unknown) => {
+    if (error instanceof CacheLimitError) return 'refused'
+    throw error
+  })
+}
+
+/** Throws for a refused object. One that is being deleted is reconciled as usual, and a finalizer can make that last. */
+export async function assertAdmitted(
+  informer: Informer<KubeObject>,
+  { metadata }: KubeObject,
+  ctx: RunContext,
+): Promise<void> {
+  if (informer.refusalOf(metadata)) await ctx.get(informer, metadata, EXISTENCE)
+}
+
 /** For a Policy without the root label. A root is `overlapped` once its namespace has become a cluster's. */
-export async function standingOf(
+export async function classify(
   ctx: RunContext,
   hub: Hub,
   policy: KubeObject,
-): Promise<'root' | 'overlapped' | 'stray'> {
+): Promise<'root' | 'overlapped' | 'foreign'> {
   const key = keyOf(policy)
   const cluster = await ctx.get(hub.clusters, { name: key.namespace }, EXISTENCE)
   if (!cluster) return 'root'
-  const replicas = await ctx.list(hub.replicas, { index: { name: replicaName(key) }, ...EXISTENCE })
-  return wasRoot(policy, cluster, replicas) ? 'overlapped' : 'stray'
+  const index = { name: replicaName(key) }
+  const isRoot = (): boolean => wasRoot(policy, cluster, hub.replicas.peekAll(index))
+  // One refused replica, in any namespace, fails the list. Only a "no" needs all of them.
+  await ctx.list(hub.replicas, { index, ...EXISTENCE }).catch((error: unknown) => {
+    if (!(error instanceof CacheLimitError && isRoot())) throw error
+  })
+  return isRoot() ? 'overlapped' : 'foreign'
 }
 
 /** Logs it too, since the service may lack the right to record Events in a cluster's namespace. */
@@ -70,17 +103,16 @@ export function noticeTask(manager: Manager): Task<Notice> {
   })
 }
 
-/** Replaces a status. Unlike an update, it does not conflict with an edit of the spec. */
-export async function writeStatus(
-  ctx: RunContext,
-  kind: Kind<KubeObject>,
-  key: ObjectKey,
-  status: object,
-): Promise<void> {
-  try {
-    await ctx.patch(kind, key, [{ op: 'add', path: '/status', value: status }], { subresource: 'status' })
-  } catch (error) {
-    // It has just been deleted.
-    if (!hasCode(error, 404)) throw error
-  }
+type WithStatus = KubeObject & { readonly status?: object }
+
+/** Resolves to whether it differed. The original's statuses have no conditions, and its fields must go too. */
+export async function replaceStatus<T extends WithStatus>(
+  ctx: ReconcileContext<T>,
+  { status: stored = {} }: T,
+  status: NonNullable<T['status']>,
+): Promise<boolean> {
+  if (jsonEqual(status, stored)) return false
+  const removed = Object.fromEntries(Object.keys(stored).map((field) => [field, null]))
+  await ctx.patchStatus({ ...removed, ...status } as Parameters<typeof ctx.patchStatus>[0])
+  return true
 }

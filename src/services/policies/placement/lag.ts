@@ -1,7 +1,4 @@
-import type { Proof } from '../../../core/deletion.js'
-import { toError } from '../../../core/errors.js'
-import { type Kind, type KubeObject, type Manager, UnknownKindError } from '../../../index.js'
-import { isStub } from '../../shared/tenant-objects.js'
+import { type Kind, type KubeObject, type Manager, type Proof, toError, UnknownKindError } from '../../../index.js'
 import { presenceOf } from '../served.js'
 import type { PlacementKinds } from './read.js'
 
@@ -37,7 +34,7 @@ export async function cacheIsCurrent(
 
   try {
     const bindings = await cache.list(kinds.bindings, { namespace })
-    const usesRules = bindings.some((binding) => isStub(binding) || binding.placementRef.kind === 'PlacementRule')
+    const usesRules = bindings.some((binding) => binding.placementRef.kind === 'PlacementRule')
     const proofs = await Promise.all([
       compare(kinds.bindings, spec),
       compare(kinds.sets, spec),

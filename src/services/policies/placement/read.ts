@@ -1,5 +1,4 @@
-import type { Actor, Kind, KubeObject } from '../../../index.js'
-import { isStub, RefusedError, type Stub, whole } from '../../shared/tenant-objects.js'
+import { type Actor, CacheLimitError, type Kind, type KubeObject } from '../../../index.js'
 import {
   APPS_GROUP,
   CLUSTER_GROUP,
@@ -15,9 +14,7 @@ import {
 import { type Asker, unlessUninstalled } from '../served.js'
 import { excludedClusters, type Route } from './decide.js'
 
-type Reads = Pick<Actor, 'get' | 'list'> & Asker & { readonly signal?: AbortSignal }
-/** A stub keeps its values of the index. */
-type Indexed<T> = T | Stub<string[]>
+type Reads = Pick<Actor, 'get' | 'list'> & Asker
 
 /** For one policy or set. Sets, bindings and decisions multiply each other. */
 const MOST_ROUTES = 1000
@@ -25,12 +22,12 @@ const MOST_CLUSTER_NAMES = 100_000
 
 /** The kinds that placement reads, or informers in their place. */
 export interface PlacementKinds {
-  readonly bindings: Kind<Indexed<PlacementBinding>>
-  readonly sets: Kind<Indexed<PolicySet>>
+  readonly bindings: Kind<PlacementBinding>
+  readonly sets: Kind<PolicySet>
   readonly placements: Kind<KubeObject>
-  readonly decisions: Kind<Indexed<Decisions>>
+  readonly decisions: Kind<Decisions>
   /** Absent when PlacementRules are turned off. */
-  readonly rules: Kind<Decisions | Stub> | undefined
+  readonly rules: Kind<Decisions> | undefined
   /** Whether they have the indexes below. Without them, a read takes in the whole namespace. */
   readonly indexed: boolean
 }
@@ -57,25 +54,13 @@ export const refsOf = {
   ],
 }
 
-/** The value for a stub that may refer to anything in its namespace. */
-const anyRef = (namespace: string | undefined): string => `${namespace}`
-
-/** The options that give an informer the index `ref`. */
-export function indexOf<T extends KubeObject>(
-  refs: (object: T) => string[],
-): { excerpt: typeof refs; indexes: { ref: (object: Indexed<T>) => string[] } } {
-  const ref = (object: Indexed<T>): string[] =>
-    isStub(object) ? ((object.excerpt as string[] | undefined) ?? [anyRef(object.metadata.namespace)]) : refs(object)
-  return { excerpt: refs, indexes: { ref } }
-}
-
 export const never = (): boolean => false
 export const specChanged = (previous: KubeObject, current: KubeObject): boolean =>
-  previous.metadata.generation !== current.metadata.generation || isStub(previous) || isStub(current)
+  previous.metadata.generation !== current.metadata.generation
 
 /**
  * Reads the objects that decide the placement of one policy or set. In a run, it holds just those that it used. It
- * throws `RefusedError` past a limit, and never answers from a part of them.
+ * throws `CacheLimitError` past a limit, and never answers from a part of them.
  */
 export class PlacementReader {
   private routeCount = 0
@@ -89,7 +74,7 @@ export class PlacementReader {
 
   async routes(name: string): Promise<Route[]> {
     const sets = await this.find(this.kinds.sets, refsOf.set, name, specChanged)
-    if (sets.length > MOST_ROUTES) throw new RefusedError(`the policy is in more than ${MOST_ROUTES} PolicySets`)
+    if (sets.length > MOST_ROUTES) throw new CacheLimitError(`the policy is in more than ${MOST_ROUTES} PolicySets`)
     const routes: Route[] = []
     for (const set of [undefined, ...sets]) {
       const bindings = await this.bindingsOf(set ? `PolicySet/${set.metadata.name}` : `Policy/${name}`)
@@ -103,7 +88,7 @@ export class PlacementReader {
   async bindingsOf(subject: string): Promise<PlacementBinding[]> {
     const bindings = await this.find(this.kinds.bindings, refsOf.binding, subject, specChanged)
     if ((this.routeCount += bindings.length) > MOST_ROUTES)
-      throw new RefusedError(`it is bound more than ${MOST_ROUTES} times, directly or through PolicySets`)
+      throw new CacheLimitError(`it is bound more than ${MOST_ROUTES} times, directly or through PolicySets`)
     return bindings.filter(
       ({ placementRef: { apiGroup, kind } }) =>
         (kind === 'Placement' && apiGroup === CLUSTER_GROUP) || (kind === 'PlacementRule' && apiGroup === APPS_GROUP),
@@ -122,7 +107,7 @@ export class PlacementReader {
       sources = placement && (await this.find(decisions, refsOf.decision, name))
     } else {
       const rule = rules && (await this.ifInstalled(rules, this.reads.get(rules, key)))
-      sources = rule && [await whole(rule, this.reads.signal)]
+      sources = rule && [rule]
     }
     const names = sources
       ?.flatMap(({ status }) => status?.decisions ?? [])
@@ -137,27 +122,19 @@ export class PlacementReader {
 
   private countNames(count: number): void {
     if ((this.clusterNames += count) > MOST_CLUSTER_NAMES)
-      throw new RefusedError(`its bindings select or exclude more than ${MOST_CLUSTER_NAMES} clusters between them`)
+      throw new CacheLimitError(`its bindings select or exclude more than ${MOST_CLUSTER_NAMES} clusters between them`)
   }
 
   private async find<T extends KubeObject>(
-    kind: Kind<Indexed<T>>,
+    kind: Kind<T>,
     refs: (object: T) => string[],
     name: string,
     rerunIf?: (previous: KubeObject, current: KubeObject) => boolean,
   ): Promise<T[]> {
     const { namespace } = this
     const ref = `${namespace}/${name}`
-    const list = async (index?: { ref: string }): Promise<Indexed<T>[]> =>
-      (await this.ifInstalled(kind, this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
-    const listed = this.kinds.indexed
-      ? [...(await list({ ref })), ...(await list({ ref: anyRef(namespace) }))]
-      : await list()
-    const found: T[] = []
-    for (const each of listed) {
-      const object = (await whole(each, this.reads.signal)) as T
-      if ((this.kinds.indexed && object === each) || refs(object).includes(ref)) found.push(object)
-    }
-    return found
+    const index = this.kinds.indexed ? { ref } : undefined
+    const listed = (await this.ifInstalled(kind, this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
+    return index ? listed : listed.filter((object) => refs(object).includes(ref))
   }
 }

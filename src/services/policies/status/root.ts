@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import { type ClusterStatus, compareText, type Compliance, type PolicyStatus } from '../api.js'
 import type { PlacementResult } from '../placement/decide.js'
 
@@ -45,21 +44,6 @@ export function refusedStatus(message: string): PolicyStatus {
 /** Why a root is not propagated, if its status says so. */
 export function refusalOf(status: PolicyStatus | undefined): string | undefined {
   return status?.details?.[0]?.history?.[0]?.message
-}
-
-/** A general deep comparison is several times slower on thousands of clusters. */
-export function isSameStatus(
-  { status: left = [], ...a }: PolicyStatus,
-  { status: right = [], ...b }: PolicyStatus,
-): boolean {
-  const isSameEntry = (entry: ClusterStatus, other: ClusterStatus | undefined): boolean =>
-    entry.clustername === other?.clustername &&
-    entry.clusternamespace === other.clusternamespace &&
-    entry.compliant === other.compliant &&
-    isDeepStrictEqual(entry.remainingBindings, other.remainingBindings)
-  return (
-    left.length === right.length && left.every((entry, i) => isSameEntry(entry, right[i])) && isDeepStrictEqual(a, b)
-  )
 }
 
 /** A binary search. A list that someone has put out of order can only give a wrong "no". */

@@ -6,12 +6,11 @@ import {
   type PolicySet,
   type PolicySetStatus,
 } from '../api.js'
-import { isStub, type Stub } from '../../shared/tenant-objects.js'
 import { excludedClusters } from '../placement/decide.js'
 import { worstOf } from './root.js'
 
 /** Absent if it does not exist. */
-export type Member = Policy | Stub<unknown> | undefined
+export type Member = Policy | 'refused' | undefined
 
 type MemberState = Compliance | 'disabled' | 'unknown' | 'deleted'
 
@@ -24,7 +23,7 @@ const HEADINGS = [
 
 function stateOf(set: PolicySet, policy: Member, clusters: ReadonlySet<string>): MemberState {
   if (!policy) return 'deleted'
-  if (isStub(policy)) return 'unknown'
+  if (policy === 'refused') return 'unknown'
   if (policy.spec.disabled) return 'disabled'
   const excluded = excludedClusters(set, policy.metadata.name)
   const reports = policy.status?.status?.filter(
@@ -36,7 +35,7 @@ function stateOf(set: PolicySet, policy: Member, clusters: ReadonlySet<string>):
 function placementOf(set: PolicySet, members: Iterable<Member>): BindingStatus[] {
   const byBinding = new Map<string, BindingStatus>()
   for (const member of members) {
-    if (!member || isStub(member)) continue
+    if (!member || member === 'refused') continue
     for (const { policySet, placementBinding, placement, placementRule } of member.status?.placement ?? []) {
       if (policySet !== set.metadata.name) continue
       byBinding.set(placementBinding, {

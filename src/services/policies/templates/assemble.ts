@@ -1,13 +1,4 @@
-import {
-  LongInteger,
-  integerOf,
-  parseExactly,
-  settleIntegers,
-  stringifyExactly,
-  withDigitsOf,
-} from '../../../core/exact-numbers.js'
-import { isRecord } from '../../../core/json.js'
-import { resolvePlain } from '../../../support/yaml/index.js'
+import { fromBigInts, isRecord, parseExactly, stringifyExactly, withBigInts, YAML_V3 } from '../../../index.js'
 import { type Definition } from '../api.js'
 import type { Layout, Slot } from './layout.js'
 import { doubleQuoted } from './yaml/emit.js'
@@ -65,10 +56,10 @@ function fold(text: string): string {
 }
 
 function plainValue(text: string): unknown {
-  const value = resolvePlain(fold(trim(text)))
+  const value = YAML_V3.resolve(fold(trim(text)))
   if (typeof value !== 'bigint' && typeof value !== 'number') return value
   const number = jsonNumber(value)
-  return typeof value === 'bigint' ? integerOf(value) : number
+  return typeof value === 'bigint' ? value : number
 }
 
 function yamlValue(output: string, budget: TokenBudget): unknown {
@@ -119,7 +110,7 @@ type Container = Record<string | number, unknown>
 
 /** Copies only what lies on the way to a slot; the rest stays shared with the root policy. */
 function fill(definition: Definition, slots: readonly Slot[], values: readonly unknown[]): Definition {
-  const root: Container = withDigitsOf(definition, { ...definition })
+  const root: Container = { ...(withBigInts(definition) as Definition) }
   const copies = new Set<unknown>()
   // Backwards, so that a key changes after everything beneath it.
   for (let i = slots.length - 1; i >= 0; i--) {
@@ -127,8 +118,7 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     let parent = root
     for (const step of path.slice(0, -1)) {
       const child = parent[step] as Container
-      if (!copies.has(child))
-        copies.add((parent[step] = withDigitsOf(child, Array.isArray(child) ? [...child] : { ...child })))
+      if (!copies.has(child)) copies.add((parent[step] = Array.isArray(child) ? [...child] : { ...child }))
       parent = parent[step] as Container
     }
     const field = path.at(-1) as string
@@ -143,11 +133,11 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     }
     Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true })
   }
-  return values.some((value) => value instanceof LongInteger) ? (settleIntegers(root) as Definition) : root
+  return fromBigInts(root) as Definition
 }
 
 function yamlText(output: string, slot: Slot, value: unknown): string {
-  if (value instanceof LongInteger) return value.digits
+  if (typeof value === 'bigint') return String(value)
   if (value !== SPILLS) return typeof value === 'string' ? doubleQuoted(value) : stringifyExactly(value)
   return slot.style === 'block' ? slot.header + withHeaderBreak(output, slot).replace(/\n$/, '') : output
 }

@@ -1,4 +1,3 @@
-import { Fifo } from '../../../core/fifo.js'
 import type { Definition } from '../api.js'
 import { type CompiledDefinition, compile, type Dialect } from './definition.js'
 import { OPEN } from './layout.js'
@@ -12,7 +11,7 @@ const KEPT_BYTES = 24 * 2 ** 20
 /** Remembers each result while its definition lives and there is room. */
 export function createCompiler(dialect: Dialect = {}): Compiler {
   const compiled = new WeakMap<Definition, CompiledDefinition | undefined>()
-  const kept = new Fifo<{ readonly definition: WeakRef<Definition>; readonly bytes: number }>()
+  const kept = new Set<{ readonly definition: WeakRef<Definition>; readonly bytes: number }>()
   let keptBytes = 0
   return (definition) => {
     if (compiled.has(definition)) return compiled.get(definition)
@@ -22,7 +21,9 @@ export function createCompiler(dialect: Dialect = {}): Compiler {
     if (!result) return undefined
     kept.add({ definition: new WeakRef(definition), bytes: result.bytes })
     keptBytes += result.bytes
-    for (let oldest; keptBytes > KEPT_BYTES && (oldest = kept.shift());) {
+    for (const oldest of kept) {
+      if (keptBytes <= KEPT_BYTES) break
+      kept.delete(oldest)
       keptBytes -= oldest.bytes
       const key = oldest.definition.deref()
       if (key) compiled.delete(key)

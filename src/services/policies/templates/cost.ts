@@ -1,8 +1,7 @@
-import { DeputyError } from '../../../core/errors.js'
-import { heapBytes, mebibytes } from '../../../core/memory.js'
+import { DeputyError, heapBytes } from '../../../index.js'
 import type { TemplateLimits } from '../../../template/index.js'
 
-const MiB = 2 ** 20
+export const MiB = 2 ** 20
 /** What etcd stores by default. A larger replica could not be written, and so could not show its error. */
 const LARGEST_OBJECT = 1.5 * MiB
 
@@ -57,8 +56,8 @@ export class Usage {
   keepResult(definition: object): void {
     const { resultBytes } = this.allowance
     const [heap, json] = [this.heap + heapBytes(definition), this.json + Buffer.byteLength(JSON.stringify(definition))]
-    if (json > LARGEST_OBJECT) throw new LimitError(`the rendered policy exceeds ${mebibytes(LARGEST_OBJECT)}`)
-    if (heap > resultBytes) throw new LimitError(`the rendered policy exceeds ${mebibytes(resultBytes)} of memory`)
+    if (json > LARGEST_OBJECT) throw new LimitError(`the rendered policy exceeds ${LARGEST_OBJECT / MiB} MiB`)
+    if (heap > resultBytes) throw new LimitError(`the rendered policy exceeds ${resultBytes / MiB} MiB of memory`)
     this.heap = heap
     this.json = json
   }

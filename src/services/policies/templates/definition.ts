@@ -1,5 +1,4 @@
-import { isRecord } from '../../../core/json.js'
-import { UnknownKindError } from '../../../index.js'
+import { isRecord, UnknownKindError } from '../../../index.js'
 import { go, parseTemplate, TemplateError, type Template, type TemplateAction } from '../../../template/index.js'
 import { ALLOW_MISSING_ANNOTATION, isTrue, TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
 import type { Cipher } from '../encryption.js'
@@ -7,7 +6,7 @@ import { assemble, AssemblyError } from './assemble.js'
 import { FULL, LimitError, Usage } from './cost.js'
 import { ENCRYPTING, functionContext, hubFunctions, plainLookup, type FunctionContext } from './functions.js'
 import { CLOSE, layOut, OPEN, type Layout, type Slot } from './layout.js'
-import { UnavailableError, type Scope } from './lookups.js'
+import { UnavailableError, type LookupScope } from './lookups.js'
 import { applyEdits, offsetBefore, rewrite, type Edit } from './rewrite.js'
 import { Sealer, SealingError } from './sealing.js'
 
@@ -33,7 +32,7 @@ export interface Failure {
 }
 
 export interface RenderInput {
-  readonly scope: Scope
+  readonly scope: LookupScope
   readonly policy: {
     readonly name: string
     readonly namespace: string

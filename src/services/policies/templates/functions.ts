@@ -1,19 +1,17 @@
-import { withBigInts } from '../../../core/exact-numbers.js'
-import { isRecord } from '../../../core/json.js'
+import { isRecord, withBigInts, YAML_V3 } from '../../../index.js'
 import { ConfigMap, Node, Secret } from '../../../kinds/index.js'
-import { parseInteger } from '../../../support/yaml/index.js'
 import { go, type TemplateFunction, type TypedFunction } from '../../../template/index.js'
 import { ClusterClaim, compareText, isTrue, type Strings } from '../api.js'
 import { decodeBase64 } from './base64.js'
 import { LimitError } from './cost.js'
-import { lookUpMany, lookUpOne, type Scope } from './lookups.js'
+import { lookUpMany, lookUpOne, type LookupScope } from './lookups.js'
 import { EXTRA_INDENT } from './rewrite.js'
 import { emitYaml } from './yaml/emit.js'
 import { parseDocument, type TokenBudget } from './yaml/parse.js'
 
 /** What one render of one definition gives its functions. */
 export interface FunctionContext extends TokenBudget {
-  readonly scope: Scope
+  readonly scope: LookupScope
   /** The engine cannot see into these functions, so they count their own work. */
   charactersLeft: number
   listedLeft: number
@@ -29,7 +27,7 @@ export const ENCRYPTING: ReadonlySet<string> = new Set(['fromSecret', 'copySecre
 const ROLE_PREFIX = 'node-role.kubernetes.io/'
 const LARGEST_INT = 2n ** 63n - 1n
 
-export function functionContext(scope: Scope, yamlTokens: number): FunctionContext {
+export function functionContext(scope: LookupScope, yamlTokens: number): FunctionContext {
   return { scope, charactersLeft: CHARACTER_BUDGET, listedLeft: MOST_LISTED, tokensLeft: yamlTokens }
 }
 
@@ -46,7 +44,7 @@ function spend(context: FunctionContext, characters: number): void {
 }
 
 async function dataOf(
-  scope: Scope,
+  scope: LookupScope,
   secret: boolean,
   namespace: string,
   name: string,
@@ -109,7 +107,7 @@ const claim = (required: boolean): HubFunction => ({
   },
 })
 
-async function nodesWithExactRoles(scope: Scope, names: readonly string[]): Promise<unknown[]> {
+async function nodesWithExactRoles(scope: LookupScope, names: readonly string[]): Promise<unknown[]> {
   const labels = names.flatMap((name) => (name.trim() ? ROLE_PREFIX + name.trim() : []))
   if (labels.length === 0) throw new Error('the input is invalid: at least one name must be specified')
   const allowed = new Set([...labels, `${ROLE_PREFIX}worker`])
@@ -148,7 +146,8 @@ function base64dec(text: string): unknown {
 }
 
 function toInteger(value: unknown): bigint | undefined {
-  if (typeof value === 'string') return parseInteger(value.replace(/\.\d*$/, '').replace(/(?<=\w)_(?=[\da-f])/gi, ''))
+  if (typeof value === 'string')
+    return YAML_V3.parseInteger(value.replace(/\.\d*$/, '').replace(/(?<=\w)_(?=[\da-f])/gi, ''))
   if (typeof value === 'number') return Number.isFinite(value) ? BigInt(Math.trunc(value)) : undefined
   return typeof value === 'bigint' || typeof value === 'boolean' ? BigInt(value) : undefined
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { withBigInts } from '../../../core/exact-numbers.js'
+import { withBigInts } from '../../../index.js'
 import type { Definition } from '../api.js'
 import { blockHeader, blockLines, emitYaml, styleOf, type Place } from './yaml/emit.js'
 

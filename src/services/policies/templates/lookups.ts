@@ -1,15 +1,15 @@
 import {
+  type Actor,
   ApiError,
+  type ApiResource,
   CacheLimitError,
   ConfigError,
   DeputyError,
   isRefusal,
-  UnknownKindError,
-  type Actor,
-  type ApiResource,
   type Kind,
   type KubeObject,
   type Query,
+  UnknownKindError,
   type UntypedObject,
 } from '../../../index.js'
 import { ManagedCluster } from '../api.js'
@@ -19,7 +19,7 @@ import { type Asker, presenceOf } from '../served.js'
 export type Source = Pick<Actor, 'get' | 'list' | 'resource'> & Asker
 
 /** Whose eyes a render reads with. */
-export interface Scope {
+export interface LookupScope {
   readonly source: Source
   readonly cluster: string
   /** The one namespace open to the default identity. Absent under an account, which its RBAC bounds. */
@@ -65,7 +65,7 @@ async function attempt<T>(query: LookupQuery, read: Promise<T>): Promise<T> {
 }
 
 /** A kind that discovery leaves out while its own path answers is a passing fault. */
-async function discover({ source, confinedTo }: Scope, query: LookupQuery): Promise<ApiResource> {
+async function discover({ source, confinedTo }: LookupScope, query: LookupQuery): Promise<ApiResource> {
   const kind = { apiVersion: query.apiVersion, kind: query.kind }
   try {
     return await source.resource(kind)
@@ -78,7 +78,7 @@ async function discover({ source, confinedTo }: Scope, query: LookupQuery): Prom
 }
 
 /** Applies the default identity's limits, and gives the query as it is to be sent. */
-async function confine(scope: Scope, query: LookupQuery): Promise<LookupQuery> {
+async function confine(scope: LookupScope, query: LookupQuery): Promise<LookupQuery> {
   const { cluster, confinedTo } = scope
   const { apiVersion, kind, name } = query
   if (!apiVersion || !kind) throw new Error('the apiVersion and kind are required')
@@ -95,11 +95,11 @@ async function confine(scope: Scope, query: LookupQuery): Promise<LookupQuery> {
   return { ...query, namespace: '' }
 }
 
-async function isNamespaced({ source }: Scope, query: LookupQuery): Promise<boolean> {
+async function isNamespaced({ source }: LookupScope, query: LookupQuery): Promise<boolean> {
   return (await attempt(query, source.resource(query))).namespaced
 }
 
-function list({ source, lists }: Scope, query: LookupQuery, filter: Query): Promise<UntypedObject[]> {
+function list({ source, lists }: LookupScope, query: LookupQuery, filter: Query): Promise<UntypedObject[]> {
   const { apiVersion, kind, namespace, name, selector } = query
   if (lists.add([apiVersion, kind, namespace, name, selector].join(' ')).size > MOST_LISTS) {
     throw new Error(`the template lists objects in more than ${MOST_LISTS} different ways`)
@@ -109,7 +109,7 @@ function list({ source, lists }: Scope, query: LookupQuery, filter: Query): Prom
 
 /** Under an account, an empty namespace means the one match in any. */
 export async function lookUpOne<T extends KubeObject = UntypedObject>(
-  scope: Scope,
+  scope: LookupScope,
   { apiVersion, kind }: Kind<T>,
   namespace: string,
   name: string,
@@ -128,7 +128,7 @@ export async function lookUpOne<T extends KubeObject = UntypedObject>(
 
 /** Sorted by namespace and name. */
 export async function lookUpMany(
-  scope: Scope,
+  scope: LookupScope,
   { apiVersion, kind }: Kind<KubeObject>,
   namespace: string,
   selector: string,

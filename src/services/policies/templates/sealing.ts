@@ -4,7 +4,7 @@
 // plaintext, and parses the result. So a plaintext cannot hold a newline, and one such as `a: b` or `007` may be read
 // as something else. Each encrypted value is therefore checked against what the agent will make of it.
 import { randomUUID } from 'node:crypto'
-import { isRecord, jsonEqual } from '../../../core/json.js'
+import { isRecord, jsonEqual } from '../../../index.js'
 import type { TemplateAction } from '../../../template/index.js'
 import { POLICY_GROUP, type Definition, type Strings } from '../api.js'
 import { CIPHERTEXT, encrypt, type Cipher } from '../encryption.js'

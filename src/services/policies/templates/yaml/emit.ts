@@ -1,4 +1,4 @@
-import { formatFloat, resemblesOtherType } from '../../../../support/yaml/index.js'
+import { YAML_V3 } from '../../../../index.js'
 
 export type Path = readonly (string | number)[]
 export type Style = 'double' | 'block' | 'single' | 'plain'
@@ -24,7 +24,7 @@ const LONGEST_SIMPLE_KEY = 128
 export function styleOf(text: string): Style {
   if (UNPRINTABLE.test(text)) return 'double'
   if (text.includes('\n')) return / (?:\n|$)/.test(text) ? 'double' : 'block'
-  if (text.includes('\t') || resemblesOtherType(text)) return 'double'
+  if (text.includes('\t') || YAML_V3.resemblesOtherType(text)) return 'double'
   return NEEDS_QUOTES.test(text) ? 'single' : 'plain'
 }
 
@@ -91,7 +91,7 @@ function entriesOf(value: unknown): [string, unknown][] {
 export function emitYaml(root: unknown, hook?: StringHook): string {
   function scalar(value: unknown, place: Place): string {
     if (typeof value === 'string') return hook?.(value, place) ?? emitString(value, place.indent)
-    if (typeof value === 'number') return formatFloat(value)
+    if (typeof value === 'number') return YAML_V3.formatFloat(value)
     if (typeof value === 'bigint' || typeof value === 'boolean') return String(value)
     if (value instanceof Date) return value.toISOString().replace(/\.?0*Z$/, 'Z')
     return value == null ? 'null' : Array.isArray(value) ? '[]' : '{}'

@@ -1,4 +1,4 @@
-import { formatFloat, parseYaml, YAML_V3, YAML_V3_ANY_KEYS, YamlError } from '../../../../support/yaml/index.js'
+import { parseYaml, YAML_V3, YamlError } from '../../../../index.js'
 import { FULL, LimitError } from '../cost.js'
 
 /** How much more YAML may be parsed. */
@@ -15,6 +15,7 @@ export interface ParseOptions {
   readonly budget?: TokenBudget
 }
 
+const ANY_KEYS: typeof YAML_V3 = { ...YAML_V3, key: (_value, text) => text }
 const LIMITS = { depth: 1000, aliases: Infinity, aliasedNodes: 100_000, aliasedBytes: Infinity }
 
 /** The first document, as yaml.v3 reads it. */
@@ -22,7 +23,7 @@ export function parseDocument(
   text: string,
   { number, anyKeys = false, budget = { tokensLeft: FULL.yamlTokens } }: ParseOptions,
 ): unknown {
-  const dialect = anyKeys ? YAML_V3_ANY_KEYS : YAML_V3
+  const dialect = anyKeys ? ANY_KEYS : YAML_V3
   const onToken = (): void => {
     if (--budget.tokensLeft < 0) throw new LimitError(`the YAML exceeds ${FULL.yamlTokens} tokens`)
   }
@@ -39,6 +40,6 @@ export function jsonNumber(value: bigint | number): number {
   if (typeof value === 'bigint' && BigInt.asIntN(64, value) !== value) {
     throw new Error('an integer is past 64 bits and would lose digits; keep it a string')
   }
-  if (!Number.isFinite(number)) throw new Error(`json: unsupported value: ${formatFloat(number)}`)
+  if (!Number.isFinite(number)) throw new Error(`json: unsupported value: ${YAML_V3.formatFloat(number)}`)
   return number
 }
