@@ -7,6 +7,8 @@ export class Failure {
   constructor(
     readonly metadata: ObjectMeta,
     readonly error: Error,
+    /** The only index entries that can find a refused object, as `name=value`, if they are known and short. */
+    readonly indexed?: readonly string[],
   ) {}
 
   /** Its labels are not kept, since they may be what is large. */

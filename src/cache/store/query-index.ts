@@ -74,6 +74,14 @@ export class QueryIndex {
     }
   }
 
+  /** Tells the lists of these index entries, or of any, that reach an object's namespace to look again. */
+  invalidateIndexed({ namespace }: ObjectKey, entries: readonly string[] | undefined): void {
+    for (const queries of entries?.map((entry) => this.buckets.get(`index ${entry}`)) ?? this.buckets.values()) {
+      for (const { dependency, query } of queries?.values() ?? [])
+        if (query.index && (query.namespace ?? namespace) === namespace) dependency.publish()
+    }
+  }
+
   all(): Dependency[] {
     const lists = [...this.buckets.values()].flatMap((queries) => [...queries.values()])
     return [...this.names.values(), ...lists.map(({ dependency }) => dependency)]

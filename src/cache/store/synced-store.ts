@@ -54,6 +54,12 @@ export abstract class SyncedStore implements ReflectorTarget {
   protected abstract announce(change: Change, toReaders: boolean, initial: boolean): void
   /** Tells readers to look again, for a reason that is no change of an object. */
   protected abstract invalidate(key?: ObjectKey, listsToo?: boolean): void
+  /** The entries of indexes that find any of these versions of a refused object. */
+  protected indexEntriesOf(..._versions: (KubeObject | undefined)[]): readonly string[] | undefined {
+    return undefined
+  }
+  /** Tells the lists by index that may include one of these failures to look again. */
+  protected invalidateIndexed(..._failures: (Failure | undefined)[]): void {}
   /** An object has become unreadable, is so in another version, or no longer is. */
   protected failureChanged(_key: ObjectKey): void {}
   protected abstract pollingChanged(): void
@@ -282,6 +288,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     const { synced } = this.state
     // Any one refused object fails all of a namespace's lists, so a thousand need not wake them a thousand times.
     if (synced && !before !== !after) this.invalidate(key, others === 0 || !(before ?? after)?.isRefusal)
+    if (synced && before !== after) this.invalidateIndexed(before, after)
     if (before !== after) this.failureChanged(key)
     for (const change of changes) this.announce(change, synced, false)
     this.charge?.enforce?.()
@@ -322,7 +329,8 @@ export abstract class SyncedStore implements ReflectorTarget {
       const object = this.transform(raw, stored)
       const wasRefused = !!failure?.isRefusal && generation !== undefined && generation === failure.metadata.generation
       const refusal = this.charge?.admit?.(object, stored, wasRefused)
-      return refusal ? new Failure(identity, this.sharedRefusal(namespace, refusal)) : object
+      if (!refusal) return object
+      return new Failure(identity, this.sharedRefusal(namespace, refusal), this.indexEntriesOf(object, stored))
     } catch (err) {
       if (err instanceof CacheLimitError) return new Failure(identity, withoutStack(err))
       const fields = { err, kind: this.kind.kind, object: keyText({ namespace, name }) }

@@ -3,6 +3,7 @@ import { fieldRequirement, satisfiesLabels, selectorText } from '../../core/sele
 import type { Change } from '../../tracking/dependencies.js'
 import type { WatchEnvironment, WatchRequest } from '../environment.js'
 import { type MissingVerb, Reflector } from '../reflector/reflector.js'
+import type { Failure } from './failures.js'
 import { type LocalQuery, QueryIndex, matchesQuery } from './query-index.js'
 import { type Selection, selects } from './selection.js'
 import { type Indexer, Store } from './store.js'
@@ -35,6 +36,8 @@ export interface WatchHooks {
 
 /** A tenant can make room and take it again at will, and each list costs everybody. */
 const RELOAD_INTERVAL_MS = 15_000
+/** Nothing is charged for what is kept of a refused object. */
+const REFUSED_INDEX_CHARACTERS = 300
 
 /** The objects behind one watch of a collection, and the reads that hold them. */
 export class WatchCache extends SyncedStore {
@@ -77,8 +80,11 @@ export class WatchCache extends SyncedStore {
   /** Throws if the watch has failed, or if an object that the query may match cannot be read. */
   list(query: LocalQuery): KubeObject[] {
     this.state.assertUsable()
-    for (const { metadata, error, isRefusal } of this.failures?.in(query.namespace) ?? [])
+    const entry = query.index?.join('=')
+    for (const { metadata, error, isRefusal, indexed } of this.failures?.in(query.namespace) ?? []) {
+      if (entry && indexed && !indexed.includes(entry)) continue
       if (isRefusal || satisfiesLabels(query.selection.labels, metadata.labels)) throw this.readError(metadata, error)
+    }
     const overflow = this.failures?.overflowIn(query.namespace)
     if (overflow) throw overflow
     const candidates = query.index ? this.objects.indexed(...query.index) : this.objects.all(query.namespace)
@@ -124,6 +130,18 @@ export class WatchCache extends SyncedStore {
 
   protected invalidate(key?: ObjectKey, listsToo?: boolean): void {
     this.queries.invalidate(key, listsToo)
+  }
+
+  protected override indexEntriesOf(...versions: (KubeObject | undefined)[]): readonly string[] | undefined {
+    const entries = new Set<string>()
+    for (const [name, valuesOf] of this.spec.indexers ?? [])
+      for (const value of versions.flatMap((object) => (object ? valuesOf(object) : []))) entries.add(`${name}=${value}`)
+    return entries.size > 0 && [...entries].join().length <= REFUSED_INDEX_CHARACTERS ? [...entries] : undefined
+  }
+
+  protected override invalidateIndexed(...failures: (Failure | undefined)[]): void {
+    if (!this.spec.indexers?.size) return
+    for (const failure of failures) if (failure) this.queries.invalidateIndexed(failure.metadata, failure.indexed)
   }
 
   protected override failureChanged(key: ObjectKey): void {

@@ -209,7 +209,7 @@ export interface RunContext extends Actor, Ensurer, DirectVerbs {
    * @example
    * using turn = await ctx.heavy()
    */
-  heavy(): Promise<Disposable>
+  heavy(): Promise<HeavyTurn>
   /**
    * Records an Event on an object, in the background. Repeats raise the count of the first.
    *
@@ -360,4 +360,10 @@ export interface Task<Input> {
   /** The distinct queries that its keys hold now. */
   reads(): HeldRead[]
   readonly [inputType]?: (input: Input) => void
+}
+
+/** A turn at heavy work. Disposing of it lets the next run have one. */
+export interface HeavyTurn extends Disposable {
+  /** Whether another run is waiting, so that slow work can give up. */
+  isAwaited(): boolean
 }

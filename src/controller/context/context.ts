@@ -5,6 +5,7 @@ import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import { CachingActor } from './actor.js'
 import { remoteActor } from './remote-actor.js'
+import type { HeavyTurn } from '../api/context.js'
 import type { Cause } from '../api/inspection.js'
 import { StatusWriter } from '../writes/status.js'
 import { type ConditionInput, completeCondition } from '../writes/conditions.js'
@@ -91,7 +92,7 @@ export class TaskContext extends CachingActor implements RunContext {
     }
   }
 
-  heavy(): Promise<Disposable> {
+  heavy(): Promise<HeavyTurn> {
     return awaitTurn(this.#run)
   }
 

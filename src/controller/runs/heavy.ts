@@ -1,6 +1,7 @@
 import { abortable, deferred, onAbort } from '../../core/signals.js'
 import type { Ticket } from '../../tenancy/index.js'
 import type { Dependent } from '../../tracking/dependencies.js'
+import type { HeavyTurn } from '../api/context.js'
 import { Postponed } from './next-run.js'
 import type { Run } from './run.js'
 
@@ -12,7 +13,7 @@ const LONGEST_WAIT_MS = 5000
  * Resolves when it is the run's turn in the lane, and frees its worker until then. A run that cannot wait is ended.
  * Its key keeps the place, and runs again when the turn has come.
  */
-export async function awaitTurn(run: Run): Promise<Disposable> {
+export async function awaitTurn(run: Run): Promise<HeavyTurn> {
   const { key, holds, lifetime, host } = run
   lifetime.assertActive()
   const isNew = !key.ticket || key.ticket.state === 'over'
@@ -27,7 +28,7 @@ export async function awaitTurn(run: Run): Promise<Disposable> {
   }
   // A run that ignores its signal must not keep the others waiting for ever.
   onAbort(lifetime.streamSignal, ticket.end)
-  return { [Symbol.dispose]: ticket.end }
+  return { [Symbol.dispose]: ticket.end, isAwaited: () => host.lane.length > 0 }
 }
 
 async function isGrantedSoon(ticket: Ticket, { lifetime, cluster }: Run): Promise<boolean> {
