@@ -41,7 +41,7 @@ export function addDatabaseController(manager: Manager, buckets: Buckets): void 
     const periodMs = spec.backup.everyHours * HOUR_MS
     const now = ctx.now()
     const due = new Date(status?.lastBackup ? Date.parse(status.lastBackup) + periodMs : now)
-    if (due > now) return { requeueAt: due }
+    if (due > now) return { ready: true, requeueAt: due }
 
     const pod = { namespace: metadata.namespace, name: `${metadata.name}-0` }
     // Named after the start of its period, so that a second try replaces the first.
@@ -50,7 +50,7 @@ export function addDatabaseController(manager: Manager, buckets: Buckets): void 
       ctx.exec(pod, ['pg_dumpall', '--username', 'postgres'], { container: 'db', onStdout }),
     )
     await ctx.patchStatus({ lastBackup: now.toISOString() })
-    return { requeueAt: new Date(now.getTime() + periodMs) }
+    return { ready: true, requeueAt: new Date(now.getTime() + periodMs) }
   }
 
   manager.controller(Database, reconcile, {

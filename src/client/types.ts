@@ -55,13 +55,18 @@ export interface WriteOptions extends Abortable {
   readonly dryRun?: boolean | undefined
   /** Default: the manager's name, or the client's `fieldManager`. */
   readonly fieldManager?: string | undefined
+  /**
+   * For a field that the server's schema lacks: `Strict` fails the write, and the others drop the field. Default:
+   * `Strict`. An apply has `onUnknownField` instead.
+   */
+  readonly fieldValidation?: 'Strict' | 'Warn' | 'Ignore' | undefined
   /** Writes to a subresource such as `status`. */
   readonly subresource?: string | undefined
   /** Makes this object the controlling owner, so that deleting it deletes what is written. */
   readonly owner?: KubeObject | undefined
 }
 
-export interface ApplyOptions extends WriteOptions {
+export interface ApplyOptions extends Omit<WriteOptions, 'fieldValidation'> {
   /** Takes over other managers' fields instead of failing with 409. Default: true in a reconcile, else false. */
   readonly force?: boolean | undefined
   /**

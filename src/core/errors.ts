@@ -160,6 +160,39 @@ export function isRefusal(error: unknown): boolean {
  * @example
  * ctx.event({ type: 'Warning', reason: 'Failed', message: toError(thrown).message })
  */
+/** Whether the server refused a write because its schema lacks one of the fields. */
+export function isUnknownField(error: unknown): boolean {
+  return error instanceof ApiError && /strict decoding error|field not declared in schema/.test(error.message)
+}
+
+/** The rest of a thrown object may be a whole request, with its token. */
+const TELLING_FIELDS = ['message', 'error', 'reason', 'code', 'status', 'statusCode']
+const MAX_CAUSES = 8
+
 export function toError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(String(thrown))
+  if (thrown instanceof Error) return thrown
+  if (typeof thrown !== 'object' || thrown === null) return new Error(String(thrown))
+  const told = TELLING_FIELDS.flatMap((field) => {
+    const value: unknown = Reflect.get(thrown, field)
+    if (typeof value !== 'string' && typeof value !== 'number') return []
+    return field === 'message' ? value : `${field} ${value}`
+  })
+  const message = told.join(', ') || `an object was thrown, with the fields ${Object.keys(thrown).join(', ')}`
+  const cause: unknown = Reflect.get(thrown, 'cause') ?? Reflect.get(thrown, 'error')
+  return new Error(message, typeof cause === 'object' && cause ? { cause } : undefined)
+}
+
+/** An error's message, followed by those of its causes that it does not quote already. */
+export function describeError(thrown: unknown): string {
+  let text = ''
+  const pending = [thrown]
+  for (let count = 0; pending.length > 0 && count <= MAX_CAUSES; count++) {
+    const error = toError(pending.shift())
+    if (!text.includes(error.message)) text += text ? `: ${error.message}` : error.message
+    // A template's error quotes its cause unless that may hold a secret.
+    if (error.name === 'TemplateError') continue
+    if (error instanceof AggregateError) pending.push(...error.errors.slice(0, MAX_CAUSES))
+    if (error.cause != null) pending.push(error.cause)
+  }
+  return text || toError(thrown).name
 }

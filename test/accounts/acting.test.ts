@@ -295,7 +295,7 @@ test('impersonation needs no token, and still refuses an account that does not e
   expect(t.mints()).toBe(0)
 })
 
-test("a write as an account is seen by the run's own reads, and does not loop it", async () => {
+test("a write as an account is seen by the run's own reads, and runs it once more if it had read that before", async () => {
   const t = await setUp({ rules: [WATCH_ACCOUNTS, MINT, rule(['configmaps'])] })
   await t.create()
   await world.grant(t.account(), t.namespace, [rule(['configmaps'], ['patch'])])
@@ -303,7 +303,7 @@ test("a write as an account is seen by the run's own reads, and does not loop it
   t.manager.controller(Reading, async (_, ctx) => {
     await ctx.get(ConfigMap, t.data)
     const silence = t.proxy.hold({ stage: 'events', match: { resource: 'configmaps' } })
-    await ctx.as('tenant').patch(ConfigMap, t.data, { data: { v: `run ${seen.length}` } })
+    await ctx.as('tenant').patch(ConfigMap, t.data, { data: { v: 'written' } })
     seen.push((await ctx.get(ConfigMap, t.data))?.data?.v)
     silence.undo()
   })
@@ -311,7 +311,7 @@ test("a write as an account is seen by the run's own reads, and does not loop it
   await t.manager.start()
   await eventually(() => seen.length > 0)
   await settled(() => seen.length)
-  expect(seen).toEqual(['run 0'])
+  expect(seen).toEqual(['written', 'written'])
 })
 
 test('an unset account name is an error, never the manager itself', async () => {
@@ -342,7 +342,7 @@ test('past 24 names among all accounts, one that reads four gets a metadata watc
     await t.reading(name, name)
     await eventually(() => t.seen.get(name) === '1')
   }
-  expect(Object.keys(counts).filter((name) => watchesOf(name).length > 0)).toEqual(['third'])
+  await eventually(() => expect(Object.keys(counts).filter((name) => watchesOf(name).length > 0)).toEqual(['third']))
   await world.put(t.namespace, 'data', { v: '2' })
   await eventually(() => expect([...t.seen.values()]).toEqual(['2', '2', '2', '2']))
 })

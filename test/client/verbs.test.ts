@@ -202,7 +202,7 @@ test("the server's warnings reach the caller", async () => {
   const warnings: string[] = []
   const { key } = await setUp()
   const client = connect({ kubeconfig: world.cluster.kubeconfig, onWarning: (warning) => warnings.push(warning) })
-  await client.create(ConfigMap, { metadata: key, typo: 1 } as never)
+  await client.create(ConfigMap, { metadata: key, typo: 1 } as never, { fieldValidation: 'Warn' })
   client.close()
   expect(warnings).toEqual(['unknown field "typo"'])
 })

@@ -105,8 +105,8 @@ test.each(['events', 'response'] as const)(
       const stamp = `run ${++runs}`
       await ctx.apply(ConfigMap, { metadata: { namespace, name: 'out' }, data: { stamp } }, { owner })
       await ctx.apply(Secret, { metadata: { namespace, name: 'out' }, stringData: { stamp } })
-      await ctx.list(ConfigMap)
       await ctx.patch(ConfigMap, { namespace, name: 'out' }, [{ op: 'add', path: '/data/extra', value: stamp }])
+      await ctx.list(ConfigMap)
       await ctx.applyStatus({ stamp })
     })
     await chore('one')

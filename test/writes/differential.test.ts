@@ -14,8 +14,14 @@ const SEQUENCES = Number(process.env.SEQUENCES ?? 4)
 const STEPS = 8
 
 const one = fc.constantFrom
+/** Charts render a field without a value at any depth. */
+const orNull = (field: fc.Arbitrary<unknown>) =>
+  fc.oneof({ arbitrary: field, weight: 5 }, { arbitrary: one(null), weight: 1 })
 const some = (fields: Record<string, fc.Arbitrary<unknown>>) =>
-  fc.record(fields, { requiredKeys: [], noNullPrototype: true })
+  fc.record(Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, orNull(field)])), {
+    requiredKeys: [],
+    noNullPrototype: true,
+  })
 const list = (item: fc.Arbitrary<unknown>) => fc.array(item, { maxLength: 3 })
 const map = some({ a: one('1', '2'), 'b.c/d': one('1', '') })
 const container = some({
@@ -24,6 +30,8 @@ const container = some({
     [],
     [{ containerPort: 80 }],
     [{ containerPort: 81 }, { containerPort: 80 }],
+    [{ containerPort: 80, protocol: null }],
+    [{ containerPort: 80, protocol: '', name: null }],
     [
       { containerPort: 80, name: 'a' },
       { containerPort: 80, name: 'b' },
@@ -41,6 +49,7 @@ const pod = some({
     ['a', 'b'].map((host) => ({ ip: '10.0.0.1', hostnames: [host] })),
   ),
   nodeSelector: map,
+  imagePullSecrets: one([{ name: 'a' }], [{ name: '' }], [{ name: null }, { name: 'a' }]),
 })
 const workloads = (spec: fc.Arbitrary<object>) => fc.tuple(container, spec, pod).map((parts) => workload({}, ...parts))
 const sidecar = { spec: { template: { spec: { containers: [{ name: 'theirs', image: 'theirs' }] } } } }
@@ -70,6 +79,8 @@ const KINDS: [any, fc.Arbitrary<any>, object][] = [
         one(
           [{ port: 80 }],
           [{ port: 8080, targetPort: 80 }],
+          [{ port: 80, protocol: null, targetPort: null }],
+          [{ port: 80, protocol: '' }],
           [
             { name: 'b', port: 53, protocol: 'UDP' },
             { name: 'a', port: 53 },

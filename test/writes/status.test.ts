@@ -36,7 +36,7 @@ describe('the status', () => {
     const sent = writes().length
     await ctx.patchStatus({ failing: null, id: 'x' })
     expect([await statusOf(key('owner')), writes().length]).toEqual([{ id: 'x', count: 1 }, sent])
-    await expect(ctx.patchStatus({ count: 'many' as never })).rejects.toMatchObject({ code: 422 })
+    await expect(ctx.patchStatus({ id: 5 as never })).rejects.toMatchObject({ code: 422 })
 
     await world.admin.delete(Site, key('owner'))
     await site('owner')

@@ -353,8 +353,8 @@ export class ApiClient extends PodClient implements Api.Client {
 
   /** Sends one request that writes, as it is. */
   write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
-    const { fieldManager = this.#parts.fieldManager, dryRun, signal } = options
-    const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query }
+    const { fieldManager = this.#parts.fieldManager, fieldValidation = 'Strict', dryRun, signal } = options
+    const query = { fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined, ...request.query }
     return this.send(kind, extended(request, { query, signal, isBrief: true })) as Promise<T>
   }
 

@@ -3,7 +3,7 @@ import { stringifyExactly } from '../../core/exact-numbers.js'
 import { sleep, systemClock } from '../../core/clock.js'
 import { ApiError, ConfigError, KeptError, hasCode } from '../../core/errors.js'
 import { type FieldSet, applyEntry, managedEntries } from '../../core/managed-fields.js'
-import type { KubeObject } from '../../core/object.js'
+import { type KubeObject, isBuiltIn } from '../../core/object.js'
 import { controllerOf, ownershipError, referencesOf, referencesWith, withoutBlocking } from '../../core/owner.js'
 import { type Steps, jsonPointer, withValueAt } from '../../core/pointer.js'
 import { exceededQuota } from '../../core/quota.js'
@@ -11,12 +11,14 @@ import type { ApplyOptions } from '../types.js'
 import { type Body, createOnlySteps, normalDraft, withoutCreateOnly } from './draft.js'
 import { type Duplicate, duplicatesIn, withDuplicates, withoutDuplicates } from './duplicates.js'
 import { type Handover, handOver, interimManager } from './handover.js'
+import { breaksEquality, isImmutableChange } from './immutable.js'
+import { withoutNullKeys, withoutNulls } from './nulls.js'
 import { assertOwnerStays, refusalOrDeparture, wasWrittenBy, withoutDepartedOwners } from './owners.js'
 import { decideRecreation, hasSameDigest, isChangedBy, makesRoom, trialOf, withDigest } from './recreate.js'
 import {
   fieldsToEmpty,
-  isImmutableChange,
   isStale,
+  lacksField,
   staleDefaults,
   withoutRefusedNulls,
   withoutUnknownFields,
@@ -72,7 +74,7 @@ export class Apply {
     private readonly settings: ApplySettings,
     private readonly requests: ApplyRequests,
   ) {
-    const draft = normalDraft(body)
+    const draft = normalDraft(withoutNulls(body))
     this.createOnly = createOnlySteps(draft, settings.createOnly)
     this.body = this.draft = settings.recreate && !settings.subresource ? withDigest(draft, this.createOnly) : draft
     this.stored = settings.stored ?? { type: 'unknown' }
@@ -83,7 +85,9 @@ export class Apply {
   async run(): Promise<KubeObject> {
     for (let steps = 0; steps < MAX_STEPS; steps++) {
       const result = await this.step().catch((error: unknown) => this.recover(error))
-      if (result !== AGAIN) return this.learnDraft(result)
+      if (result === AGAIN) continue
+      await this.assertNothingDropped(result)
+      return this.learnDraft(result)
     }
     throw this.lastError ?? new ApiError({ code: 409, reason: 'Conflict', message: 'the object keeps changing' })
   }
@@ -250,7 +254,9 @@ export class Apply {
     const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
     for (const path of known.dropped) onUnknownField?.(path)
     this.droppedField ||= known.dropped.length > 0
-    const body = withoutBlocking(known.body, owner, error) ?? withoutRefusedNulls(known.body, error, subresource)
+    const body =
+      withoutBlocking(known.body, owner, error) ??
+      withoutNullKeys(withoutRefusedNulls(known.body, error, subresource), error)
     const seen = new Set(this.duplicates.map((duplicate) => JSON.stringify(duplicate)))
     const duplicates = duplicatesIn(error.message).filter((found) => !seen.has(JSON.stringify(found)))
     if (body !== this.body || duplicates.length) {
@@ -268,11 +274,25 @@ export class Apply {
         object,
         emptied.map((steps) => ({ op: 'remove', path: jsonPointer(...steps) })),
       )
-    if (recreate && !subresource && isImmutableChange(error)) return this.recreate(object, error)
+    if (recreate && !subresource && (await this.isImmutable(error))) return this.recreate(object, error)
     const claim = isImmutableChange(error) ? undefined : staleDefaults(this.body, object, error, fieldManager)
     const value = claim && this.handOver(managedEntries(object), { claim })
     if (!value) throw error
     return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
+  }
+
+  private async isImmutable(error: ApiError): Promise<boolean> {
+    if (isImmutableChange(error)) return true
+    return !isBuiltIn(this.body) && breaksEquality(await this.requests.schemas(), this.body, error)
+  }
+
+  /** Below some schemas, such as that of an object without properties, an apply drops unknown fields without a word. */
+  private async assertNothingDropped(result: KubeObject): Promise<void> {
+    const { subresource, onUnknownField, stored } = this.settings
+    if (isBuiltIn(this.body) || onUnknownField || (stored?.type === 'present' && stored.object === result)) return
+    const { metadata: _, status, ...rest } = this.body as Body & { status?: unknown }
+    const fields = subresource === 'status' ? { status } : rest
+    if (lacksField(result, fields)) await this.requests.validate(fields)
   }
 
   private mend(object: KubeObject, operations: readonly Operation[]): Promise<typeof AGAIN> {

@@ -9,7 +9,6 @@ import type { Body } from './draft.js'
 import { followAll, pathsBefore } from './field-paths.js'
 
 const UNDECLARED = ': field not declared in schema'
-const IMMUTABLE = /immutable|may not change|cannot change|updates to .* forbidden|may not be changed/i
 const BECAME_NULL = /must be of type \w+: "null"/
 
 /** The object moved on since it was read. A conflict between field managers is another matter. */
@@ -17,15 +16,13 @@ export function isStale(error: unknown): boolean {
   return hasCode(error, 409) && !error.causes.some(({ reason }) => reason === 'FieldManagerConflict')
 }
 
-/** Only this may cost an object its life: one that is merely invalid could not be created again. */
-export function isImmutableChange(error: unknown): boolean {
-  return hasCode(error, 422) && IMMUTABLE.test(error.message)
-}
-
 /** The draft without the fields that the server's schema lacks, and their paths. */
 export function withoutUnknownFields(body: Body, { message }: ApiError): { body: Body; dropped: string[] } {
   const dropped: string[] = []
-  for (const [path, steps] of followAll(pathsBefore(UNDECLARED, message).map(([path]) => path), body)) {
+  for (const [path, steps] of followAll(
+    pathsBefore(UNDECLARED, message).map(([path]) => path),
+    body,
+  )) {
     if (!steps || valueAt(body, steps) === undefined) continue
     body = withValueAt(body, steps, undefined)
     dropped.push(path.slice(1))
@@ -93,7 +90,10 @@ export function staleDefaults(
     const free = members.length === steps.length && drafted == null && value !== undefined && !touches(others, members)
     return free ? [setOf(members, value)] : []
   }
-  const places = followAll(causes.map(({ field = '' }) => field), stored)
+  const places = followAll(
+    causes.map(({ field = '' }) => field),
+    stored,
+  )
   const claimsFor = ({ field = '', reason }: (typeof causes)[number]): FieldSet[] => {
     const steps = places.get(field)
     if (!steps?.length) return []
@@ -111,4 +111,17 @@ export function staleDefaults(
     claims.push(...sets)
   }
   return claims.length > 0 ? union(claims) : undefined
+}
+
+/** Whether a field that was sent is missing from what was stored. In a list, that is a field which no item has. */
+export function lacksField(stored: unknown, sent: unknown): boolean {
+  const pathsOf = (part: unknown, path: string, paths: Set<string>): Set<string> => {
+    if (Array.isArray(part)) for (const item of part) pathsOf(item, path, paths)
+    for (const [name, value] of isRecord(part) ? Object.entries(part) : [])
+      if (value != null) pathsOf(value, `${path}/${name}`, paths.add(`${path}/${name}`))
+    return paths
+  }
+  const kept = Object.fromEntries(Object.keys(sent ?? {}).map((name) => [name, childOf(stored, name)]))
+  const present = pathsOf(kept, '', new Set())
+  return [...pathsOf(sent, '', new Set())].some((path) => !present.has(path))
 }

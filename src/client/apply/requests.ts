@@ -1,4 +1,4 @@
-import { hasCode } from '../../core/errors.js'
+import { hasCode, isUnknownField } from '../../core/errors.js'
 import type { Kind, KubeObject, ObjectKey, OwnerReference } from '../../core/object.js'
 import { collectionPath, objectPath } from '../api/paths.js'
 import type { ApiResource, ApplyOptions, Client, DeleteOptions, RawRequest, WriteOptions } from '../types.js'
@@ -18,6 +18,10 @@ export interface ApplyRequests {
   patch(version: string, operations: readonly Operation[], fieldManager: string, dryRun: boolean): Promise<KubeObject>
   /** Resolves to what is left of the object while finalizers hold it. */
   delete(preconditions: Pick<DeleteOptions, 'uid' | 'resourceVersion'>): Promise<KubeObject | undefined>
+  /** Throws if the server's schema lacks one of these fields. */
+  validate(fields: object): Promise<void>
+  /** The OpenAPI document of the kind's group and version, if it may be read. */
+  schemas(): Promise<unknown>
   /** From the server, with `managedFields`. */
   read(): Promise<KubeObject | undefined>
   /** From the server. */
@@ -25,7 +29,7 @@ export interface ApplyRequests {
 }
 
 /** The verbs that an apply is built on. */
-export interface PlainVerbs extends Pick<Client, 'get' | 'patch'> {
+export interface PlainVerbs extends Pick<Client, 'get' | 'patch' | 'request'> {
   remove(
     kind: Kind<KubeObject>,
     key: ObjectKey,
@@ -48,7 +52,8 @@ export function applyRequests(
       client.write(
         resource,
         { method: 'PATCH', path, query: { force }, headers, body },
-        { fieldManager, dryRun, signal },
+        // An apply refuses unknown fields anyway, and a strict one has the server parse its body twice.
+        { fieldManager, dryRun, signal, fieldValidation: 'Warn' },
       ),
     create: (body, manager, dryRun) =>
       client.write(
@@ -64,6 +69,15 @@ export function applyRequests(
       const deletion = await client.remove(resource, key, { ...preconditions, propagationPolicy: 'Background', signal })
       return deletion?.remaining
     },
+    async validate(fields) {
+      await client.patch(resource, key, fields, { subresource, dryRun: true, signal }).catch((error: unknown) => {
+        if (isUnknownField(error)) throw error
+      })
+    },
+    schemas: () =>
+      client.request({ path: `/openapi/v3/apis/${resource.apiVersion}`, signal }).catch((error: unknown) => {
+        if (!hasCode(error, 403, 404)) throw error
+      }),
     read: () =>
       client
         .get(resource, key, { signal })

@@ -79,7 +79,7 @@ export async function readList(response: HttpResponse, { parse, visit }: ItemRea
   return splitter.end()
 }
 
-/** The server quotes a value that it cannot decode, and for a bad patch it quotes the whole Secret. */
+/** The server quotes a value that it cannot decode, and for a bad patch it quotes the whole object. */
 function withoutValues<Status extends Partial<ApiStatus>>(status: Status): Status {
   const hide = (text: string | undefined): string | undefined =>
     text
@@ -96,7 +96,11 @@ export function errorOf({ status, headers }: HttpResponse, text: string, path = 
     reply = (JSON.parse(text) as typeof reply | null) ?? {}
   } catch {}
   const { message, reason, details } =
-    reply.kind === 'Status' ? (OF_SECRETS.test(path) ? withoutValues(reply) : reply) : ({} as typeof reply)
+    reply.kind === 'Status'
+      ? OF_SECRETS.test(path) || text.includes('strict decoding error')
+        ? withoutValues(reply)
+        : reply
+      : ({} as typeof reply)
   const seconds = /^\d+$/.test(headers['retry-after'] ?? '') ? Number(headers['retry-after']) : undefined
   return new ApiError({
     code: status,

@@ -244,7 +244,8 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
    */
   applyStatus(status: StatusOf<T>): Promise<void>
   /**
-   * Writes some fields of the status at once. Each replaces the stored one, `null` removes it, and the rest stay.
+   * Writes some fields of the status at once. Each replaces the stored one, `null` removes it, and the rest stay. If
+   * somebody else has changed one of them since the run began, nothing is written, and the run starts again.
    *
    * @example
    * await ctx.patchStatus({ externalId: await cloud.create() })
@@ -258,13 +259,24 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
    */
   setCondition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): void
   /**
-   * Completes a condition with `observedGeneration`, and a transition time that moves only when its status does.
+   * Removes one condition when the run ends, and leaves the others.
    *
    * @example
-   * const ready = ctx.condition({ type: 'Ready', status: 'True', reason: 'Copied' })
-   * await ctx.applyStatus({ keys: 3, conditions: [ready] })
+   * ctx.removeCondition('Degraded')
    */
-  condition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): Condition
+  removeCondition(type: string): void
+  /**
+   * Completes a condition with `observedGeneration` and a transition time, for a list anywhere in the status. Once it is
+   * written there, the time moves only when its status does. For another object's status, pass its `present` conditions.
+   *
+   * @example
+   * const accepted = ctx.condition({ type: 'Accepted', status: 'True', reason: 'Accepted' })
+   * await ctx.patchStatus({ listeners: [{ name: 'http', conditions: [accepted] }] })
+   */
+  condition(
+    condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string },
+    present?: readonly Condition[],
+  ): Condition
   /**
    * Adds a finalizer to the reconciled object, without undoing another's edit of the list.
    *
@@ -282,6 +294,13 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
 }
 
 export interface Requeue {
+  /**
+   * Says that the work is not done, and what it waits for, as in `'the zone to be created'`. The condition of
+   * `reportErrors` is False meanwhile, and a finalizer stays.
+   */
+  readonly waitingFor?: string | undefined
+  /** Says that the work is done, though the run asks to come back. Without it, such a run is not reported as ready. */
+  readonly ready?: true | undefined
   /** Runs again after this long, if nothing else does it sooner. */
   readonly requeueAfterMs?: number | undefined
   /** The same at a time on the manager's clock. Of the two, the earlier counts. */
@@ -314,7 +333,7 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly name?: string | undefined
   /** The kinds of its children, which then run it again on any change, even after a run that did not apply them. */
   readonly owns?: readonly Kind<KubeObject>[] | undefined
-  /** A condition type, such as `Ready`. A run that fails or is refused sets it to False and records a Warning Event. */
+  /** A condition type, such as `Ready`. It is True only after a run that has done its work. A failure also records an Event. */
   readonly reportErrors?: string | undefined
   /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
   readonly fieldManager?: string | undefined

@@ -1,11 +1,12 @@
 import type { CacheQuery, ScopedCache } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { podKey } from '../../client/index.js'
-import { ConfigError, isRefusal } from '../../core/errors.js'
+import { ApiError, ConfigError, isRefusal } from '../../core/errors.js'
 import { anyLongIntegers } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
 import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
+import type { Tracker } from '../../tracking/dependencies.js'
 import type { Account } from '../../identity/index.js'
 import type { AccountActor, EnsureOptions, HoldOptions, TrackedReadOptions } from '../api/context.js'
 import { prunable } from '../writes/prune.js'
@@ -58,7 +59,7 @@ export class CachingActor implements AccountActor {
     const { live, rerunIf } = options
     return this.act({ verb: 'get', kind, key }, options, !live, async (signal) => {
       if (!live) await this.#execution.writeLog.catchUp(this.#cache, kind, signal, this.#execution.server)
-      return this.#cache.get(kind, key, { tracker: this.#execution.holds, signal, rerunIf, live })
+      return this.#cache.get(kind, key, { tracker: this.#reader(), signal, rerunIf, live })
     }) as Promise<T | undefined>
   }
 
@@ -66,7 +67,7 @@ export class CachingActor implements AccountActor {
     const { live, rerunIf, namespace } = query
     return this.act({ verb: 'list', kind, key: { namespace } }, query, !live, async (signal) => {
       if (!live) await this.#execution.writeLog.catchUp(this.#cache, kind, signal, this.#execution.server)
-      return this.#cache.list(kind, query, { tracker: this.#execution.holds, signal, rerunIf, live })
+      return this.#cache.list(kind, query, { tracker: this.#reader(), signal, rerunIf, live })
     }) as Promise<T[]>
   }
 
@@ -200,6 +201,18 @@ export class CachingActor implements AccountActor {
     })
   }
 
+  /** Holds what the program itself reads, which its later writes can outdate. */
+  #reader(): Tracker {
+    const { holds, writeLog } = this.#execution
+    if (holds.passive) return holds
+    return {
+      hold(dependency, rerunIf) {
+        holds.hold(dependency, rerunIf)
+        writeLog.noteRead(dependency)
+      },
+    }
+  }
+
   /** For a request that may change something, which must not leave once the execution has ended. */
   #send<T>(call: Call, options: Api.Abortable, send: Work<T>): Promise<T> {
     return this.act(call, options, false, (signal) => {
@@ -243,6 +256,8 @@ export class CachingActor implements AccountActor {
       noteOrigin(execution, result)
       return result
     } catch (error) {
+      // It was made when the reply arrived. From here, its stack leads to the program's own call.
+      if (error instanceof ApiError) Error.captureStackTrace(error)
       if (isRefusal(error)) execution.holds.refused(error as Error, account, watched || account?.awaited === true)
       throw error
     } finally {

@@ -2,35 +2,21 @@ import type { DeclaredInformer } from '../../cache/index.js'
 import { ConfigError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
-import { childOf } from '../../core/pointer.js'
 import { CachingActor } from './actor.js'
 import { remoteActor } from './remote-actor.js'
 import type { HeavyTurn } from '../api/context.js'
 import type { Cause } from '../api/inspection.js'
-import { StatusWriter } from '../writes/status.js'
-import { type ConditionInput, completeCondition } from '../writes/conditions.js'
+import type { RunStatus } from '../writes/status.js'
+import type { ConditionInput } from '../writes/conditions.js'
 import type { Run } from '../runs/run.js'
 import { awaitTurn } from '../runs/heavy.js'
 import type { ClusterActor, ClusterSource, EventInput, ReconcileContext, RunContext, Task } from '../api/index.js'
-
-function conditionsOf(status: unknown): readonly Condition[] {
-  const conditions = childOf(status, 'conditions')
-  return Array.isArray(conditions) ? conditions : []
-}
 
 export const KEEP = Symbol('keep')
 
 /** A task, as `ctx.keep` needs it. */
 export interface Keepable<Input> {
   [KEEP](keeper: Run, key: string, input: Input): void
-}
-
-/** What a run has said of its object's conditions. */
-export class Conditions {
-  /** By type: those to write when the run ends. */
-  readonly pending = new Map<string, ConditionInput>()
-  /** The types of all that it has set, by any means. */
-  readonly types = new Set<string>()
 }
 
 /** The context of a task's run. */
@@ -106,12 +92,12 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
   readonly #informer: DeclaredInformer
   readonly #object: KubeObject
   readonly #run: Run
-  readonly #conditions: Conditions
+  readonly #status: RunStatus
   #finalizers: readonly string[] | undefined
 
-  constructor(run: Run, informer: DeclaredInformer, object: KubeObject, conditions: Conditions) {
+  constructor(run: Run, informer: DeclaredInformer, object: KubeObject, status: RunStatus) {
     super(run)
-    this.#conditions = conditions
+    this.#status = status
     this.#informer = informer
     this.#object = object
     this.#run = run
@@ -130,33 +116,29 @@ export class ObjectContext extends TaskContext implements ReconcileContext<KubeO
   }
 
   applyStatus(status: object): Promise<void> {
-    return this.#writeStatus(status, (writer) => writer.apply(status, this.#informer.peek(this.#object.metadata)))
+    return this.act({ verb: 'write the status' }, {}, false, () =>
+      this.#status.apply(this.#run, status as Record<string, unknown>),
+    )
   }
 
   patchStatus(fields: object): Promise<void> {
-    return this.#writeStatus(fields, (writer) => writer.patch(fields as Record<string, unknown>))
+    return this.act({ verb: 'write the status' }, {}, false, () =>
+      this.#status.patch(this.#run, fields as Record<string, unknown>),
+    )
   }
 
   setCondition(condition: ConditionInput): void {
     this.#run.lifetime.assertActive()
-    this.#conditions.pending.set(condition.type, condition)
-    this.#conditions.types.add(condition.type)
+    this.#status.atTheEnd(condition.type, condition)
   }
 
-  condition(condition: ConditionInput): Condition {
-    return completeCondition(
-      condition,
-      conditionsOf(childOf(this.#object, 'status')),
-      this.#object,
-      this.#run.cluster.clock.now(),
-    )
+  removeCondition(type: string): void {
+    this.#run.lifetime.assertActive()
+    this.#status.atTheEnd(type, undefined)
   }
 
-  #writeStatus(status: object, write: (writer: StatusWriter) => Promise<void>): Promise<void> {
-    for (const { type } of conditionsOf(status)) this.#conditions.types.add(type)
-    return this.act({ verb: 'write the status' }, {}, false, () =>
-      write(new StatusWriter(this.#run, this.#informer, this.#object)),
-    )
+  condition(condition: ConditionInput, present?: readonly Condition[]): Condition {
+    return this.#status.complete(condition, present, this.#run.cluster.clock.now())
   }
 
   addFinalizer(name: string): Promise<void> {

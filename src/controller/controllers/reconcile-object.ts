@@ -2,12 +2,14 @@ import type { DeclaredInformer } from '../../cache/index.js'
 import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
 import { heapBytes } from '../../core/memory.js'
 import { type KubeObject, keyText } from '../../core/object.js'
+import { childOf } from '../../core/pointer.js'
 import { parseForRun } from '../../core/parse-stored.js'
 import { Interrupted, checkedRequeue } from '../runs/next-run.js'
-import type { ControllerOptions, Reconcile, ReconcileContext, RunResult } from '../api/context.js'
-import { StatusWriter } from '../writes/status.js'
-import { Conditions, ObjectContext } from '../context/context.js'
-import { RefusedObjectError, eventOf, reportedCondition } from './report.js'
+import type { ControllerOptions, Reconcile, ReconcileContext, Requeue, RunResult } from '../api/context.js'
+import { conditionsOf } from '../writes/conditions.js'
+import { RunStatus } from '../writes/status.js'
+import { ObjectContext } from '../context/context.js'
+import { RefusedObjectError, type RunSummary, deletingCondition, eventOf, reportedCondition } from './report.js'
 import type { Run } from '../runs/run.js'
 
 /** Nothing counts a refused object while it is in hand, and a status write reads it twice more. */
@@ -30,27 +32,43 @@ export async function reconcileObject(
   refusal?: Error,
 ): Promise<RunResult> {
   const { lifetime } = run
-  const conditions = new Conditions()
-  const ctx = new ObjectContext(run, spec.informer, stored, conditions) as ReconcileContext<KubeObject>
+  const status = new RunStatus(spec.informer, stored)
+  const ctx = new ObjectContext(run, spec.informer, stored, status) as ReconcileContext<KubeObject>
   run.setObject(stored)
-  let result: RunResult
+  let requeue: Requeue
   try {
-    if (refusal && heapBytes(stored) > HEAVY_OBJECT_BYTES) await ctx.heavy()
     // Deleting objects is how a tenant makes room, so that goes ahead.
     if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
-    result = checkedRequeue(await callProgram(spec, stored, run, ctx), run.cluster.clock.now())
+    if (stored.metadata.deletionTimestamp) await withdrawReady(spec, stored, run, status)
+    requeue = checkedRequeue(await callProgram(spec, stored, run, ctx), run.cluster.clock.now())
     lifetime.signal.throwIfAborted()
   } catch (thrown) {
     const error = toError(lifetime.abortReason ?? thrown)
     if (error instanceof Interrupted || error instanceof OwnerDeletedError) throw error
-    await report(spec, stored, run, conditions, error).catch((second: unknown) => {
-      if (!(second instanceof Interrupted))
-        run.log.warn({ error: toError(second).message }, 'cannot write the conditions')
-    })
+    await report(spec, stored, run, status, { thrown: error, requeue: {} }).catch((second: unknown) =>
+      warnUnwritten(run, second),
+    )
     throw error
   }
-  await report(spec, stored, run, conditions, undefined)
-  return result
+  await report(spec, stored, run, status, { thrown: undefined, requeue })
+  return requeue
+}
+
+function warnUnwritten(run: Run, error: unknown): void {
+  if (!(error instanceof Interrupted)) run.log.warn({ error: toError(error).message }, 'cannot write the conditions')
+}
+
+/** Before the cleanup, which may take long. It must not keep that from running. */
+async function withdrawReady(
+  { options }: ControllerSpec,
+  stored: KubeObject,
+  run: Run,
+  status: RunStatus,
+): Promise<void> {
+  const ready = conditionsOf(childOf(stored, 'status')).find(({ type }) => type === options.reportErrors)
+  if (ready?.status !== 'True') return
+  const wanted = new Map([[ready.type, deletingCondition(ready.type)]])
+  await status.setConditions(run, wanted).catch((error: unknown) => warnUnwritten(run, error))
 }
 
 /** It ends as a failure that is not retried, so that the tasks which the key keeps stay as they are. */
@@ -87,7 +105,7 @@ async function callProgram(
     return reconcile(object, ctx)
   }
   const requeue = await finalizer.cleanup(object, ctx)
-  if ((requeue?.requeueAfterMs ?? requeue?.requeueAt) !== undefined) return requeue
+  if ((requeue?.requeueAfterMs ?? requeue?.requeueAt ?? requeue?.waitingFor) !== undefined) return requeue
   return ctx.removeFinalizer(finalizer.name)
 }
 
@@ -95,13 +113,16 @@ async function report(
   { informer, options }: ControllerSpec,
   stored: KubeObject,
   run: Run,
-  { pending: conditions, types }: Conditions,
-  thrown: Error | undefined,
+  status: RunStatus,
+  { thrown, requeue }: Pick<RunSummary, 'thrown' | 'requeue'>,
 ): Promise<void> {
+  const { pending: conditions, types } = status
   const { reportErrors: type } = options
   const refusal = run.holds.firstRefusal?.error
   const deleting = stored.metadata.deletionTimestamp !== undefined
-  const reported = type ? reportedCondition(type, { thrown, refusal, deleting, setByRun: types.has(type) }) : undefined
+  const reported = type
+    ? reportedCondition(type, { thrown, refusal, deleting, requeue, setByRun: types.has(type) })
+    : undefined
   if (reported) conditions.set(reported.type, reported)
   const failure = thrown ?? refusal
   if (failure && (reported?.status === 'False' || failure instanceof InvalidObjectError)) {
@@ -114,5 +135,5 @@ async function report(
     informer.peek(stored.metadata)?.metadata.uid === stored.metadata.uid || informer.refusalOf(stored.metadata)
   // Removing the last finalizer has deleted it.
   if (conditions.size === 0 || (deleting && !isKnown)) return
-  await new StatusWriter(run.pastTimeLimit(), informer, stored).setConditions([...conditions.values()])
+  await status.setConditions(run.pastTimeLimit(), conditions)
 }

@@ -4,7 +4,7 @@ import { lastingCausesOf } from '../runs/causes.js'
 import type { Cause, RunRecord } from '../api/inspection.js'
 
 export interface PastRun extends Pick<RunRecord, 'durationMs' | 'writes' | 'outcome'> {
-  /** On the monotonic clock. */
+  /** In milliseconds since 1970. */
   readonly startedAt: number
   readonly error: string | undefined
   /** Some reasons hold on to whole objects, so those soon give way to causes. */
@@ -29,9 +29,9 @@ export function dateOf(monotonic: number, clock: Clock): Date {
   return new Date(clock.now() - (clock.monotonic() - monotonic))
 }
 
-export function recordOf(run: PastRun, clock: Clock): RunRecord {
+export function recordOf(run: PastRun): RunRecord {
   const { durationMs, writes, outcome, error } = run
-  const record = { causes: condense(run), startedAt: dateOf(run.startedAt, clock), durationMs, writes, outcome }
+  const record = { causes: condense(run), startedAt: new Date(run.startedAt), durationMs, writes, outcome }
   return error === undefined ? record : { ...record, error }
 }
 

@@ -1,4 +1,4 @@
-import { DeputyError, TimeoutError, isRefusal } from '../../core/errors.js'
+import { DeputyError, TimeoutError, isRefusal, describeError } from '../../core/errors.js'
 import type { Logger } from '../../core/logger.js'
 import type { AccountKey, KubeObject } from '../../core/object.js'
 import { shorten } from '../../core/text.js'
@@ -113,11 +113,12 @@ export class Observer implements RunListener {
     const { clock, logger } = this.cluster
     const notes = this.notesOf(key)
     const metrics = this.metrics.of(key.runner)
+    const durationMs = clock.monotonic() - startedAt
     const past: PastRun = {
       reasons,
       causes: undefined,
-      startedAt,
-      durationMs: clock.monotonic() - startedAt,
+      startedAt: clock.now() - durationMs,
+      durationMs,
       writes: writesOf(writeLog.writes),
       outcome: 'success',
       error: undefined,
@@ -128,7 +129,7 @@ export class Observer implements RunListener {
 
     if (logger.isLevelEnabled?.('debug') ?? true) this.logRun(run, past)
     this.history.add(notes.history, past)
-    for (const listener of this.listeners) listener(key.runner.name, key.text, recordOf(past, clock))
+    for (const listener of this.listeners) listener(key.runner.name, key.text, recordOf(past))
 
     this.checkLoop(run, notes, next)
     notes.span = notes.depth = undefined
@@ -162,7 +163,7 @@ export class Observer implements RunListener {
   /** The newest first, beginning with the one in progress. */
   runsOf(controller: string, key: string, running: RunView | undefined): RunRecord[] {
     const { clock } = this.cluster
-    const past = this.history.of(controller, key).map((run) => recordOf(run, clock))
+    const past = this.history.of(controller, key).map(recordOf)
     if (!running) return past
     const present = {
       causes: causesOf(running.reasons),
@@ -240,7 +241,7 @@ export class Observer implements RunListener {
       described,
     )
     if (error) this.recordRefusal(run, error)
-    return { outcome, error: error && shorten(error.message, ERROR_BYTES) }
+    return { outcome, error: error && shorten(describeError(error), ERROR_BYTES) }
   }
 
   private reportKept({ key, object }: RunView, kept: ReadonlyMap<string, string>): void {

@@ -1,5 +1,7 @@
 import {
+  ApiError,
   DeputyError,
+  describeError,
   InvalidObjectError,
   OwnerDeletedError,
   TerminalError,
@@ -42,9 +44,11 @@ export function talliesOf(end: RunEnd, next: NextRun): readonly Tally[] {
   return next.delay ? [...tallies, 'error', 'retry'] : [...tallies, 'error']
 }
 
-/** The library's own errors say all there is to say; for others the stack shows where they came from. */
+/** Most of the library's own errors say all there is to say. For others the stack shows where they came from. */
 export function errorFields(error: Error): object {
-  return error instanceof DeputyError ? { error: error.message, errorType: error.name } : { err: error }
+  const fields = { error: describeError(error), errorType: error.name }
+  if (error instanceof ApiError || error.name === 'TemplateError') return { ...fields, stack: error.stack }
+  return error instanceof DeputyError ? fields : { ...fields, err: error }
 }
 
 /** Leaves out what was sent, which may be a Secret's data. */

@@ -7,6 +7,7 @@ import {
   DeputyError,
   TerminalError,
   isRefusal,
+  isUnknownField,
 } from '../../core/errors.js'
 import type { RunResult, Requeue } from '../api/context.js'
 
@@ -36,6 +37,8 @@ export interface NextRun {
 }
 
 const FAILURE_BACKOFF = { initialMs: 5, maxMs: 1_000_000 }
+/** Only a new CRD or program can help, and each try may repeat what the run does outside the cluster. */
+const UNKNOWN_FIELD_BACKOFF = { initialMs: 60_000, maxMs: 1_000_000 }
 const REFUSAL_BACKOFF = { initialMs: 1000, maxMs: 30_000 }
 
 /** A wait that is not a number would otherwise end at once, and the key would run for ever. */
@@ -46,10 +49,10 @@ export function checkedRequeue(result: RunResult, now: number): Requeue {
       throw new ConfigError(`the run returned ${name}: ${inspect(ms)}, which is not a number of milliseconds`)
   }
   if (result?.requeueAt === undefined) return result ?? {}
-  const { requeueAt, requeueAfterMs = Infinity, cooldownMs } = result
+  const { requeueAt, requeueAfterMs = Infinity, ...rest } = result
   if (!(requeueAt instanceof Date) || Number.isNaN(requeueAt.getTime()))
     throw new ConfigError(`the run returned requeueAt: ${inspect(requeueAt)}, which is not a valid Date`)
-  return { requeueAfterMs: Math.min(requeueAfterMs, Math.max(requeueAt.getTime() - now, 0)), cooldownMs }
+  return { ...rest, requeueAfterMs: Math.min(requeueAfterMs, Math.max(requeueAt.getTime() - now, 0)) }
 }
 
 export function wasRefused({ outcome, refusal }: RunEnd): boolean {
@@ -76,7 +79,8 @@ export function requeueDelay(end: RunEnd, backoff: Backoff | undefined, random: 
   const awaitsChange =
     error instanceof TerminalError || (error instanceof AccountNotFoundError && refusal === 'watched')
   if (awaitsChange && refusal !== 'unwatched') return { failures }
-  const ms = wasRefused(end) ? afterRefusalMs : backoffMs(backoff ?? FAILURE_BACKOFF, failures)
+  const policy = isUnknownField(error) ? UNKNOWN_FIELD_BACKOFF : (backoff ?? FAILURE_BACKOFF)
+  const ms = wasRefused(end) ? afterRefusalMs : backoffMs(policy, failures)
   const askedMs = (error instanceof ApiError && error.retryAfterMs) || 0
   return { failures, delay: { ms: Math.max(ms, askedMs), reason: 'retry' } }
 }

@@ -2,7 +2,6 @@ import { ConfigError, TimeoutError, toError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
 import type { KubeObject } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
-import type { Change } from '../../tracking/dependencies.js'
 import type { QueueOptions, RunResult } from '../api/context.js'
 import type { Inspection } from '../api/inspection.js'
 import { type Priority, type Turn, WorkQueue } from '../queue/work-queue.js'
@@ -17,7 +16,7 @@ import type { Write } from './write-log.js'
 
 /** What a key's own writes mean for the changes that it hears of. */
 export interface WriteRules {
-  isEcho(change: Change, writes: readonly Write[]): boolean
+  needsRun(notification: Notification, isOwnObject: boolean, writes: readonly Write[]): boolean
   /** Called when a run has ended. */
   review(run: Run): void
   /** How long the run for a change must wait, if at all. */
@@ -118,7 +117,7 @@ export class Runner<Input> implements KeyOwner<Input> {
     // The run that follows will see to it.
     if (!change) this.host.listener.holdsChanged(key, true)
     if (run) run.holds.note(dependency, change)
-    else if (!change || !this.work.rules.isEcho(change, key.unechoed)) this.wake(key, notification)
+    else if (this.work.rules.needsRun(notification, dependency === key, key.unechoed)) this.wake(key, notification)
   }
 
   filterThrew(key: Key<Input>, error: unknown): void {
@@ -187,7 +186,7 @@ export class Runner<Input> implements KeyOwner<Input> {
       for (const dependency of key.holds.dependencies) if (dependency instanceof Key) key.holds.hold(dependency)
     lifetime.end()
     const writes = [...writeLog.earlier, ...writeLog.writes]
-    const missed = holds.notifications(key).filter(({ change }) => !change || !rules.isEcho(change, writes))
+    const missed = holds.notifications(key).filter((each) => rules.needsRun(each, each.dependency === key, writes))
     this.running.delete(key)
     key.unechoed = writeLog.unechoed()
     if (key.holds.commit()) listener.holdsChanged(key, true)

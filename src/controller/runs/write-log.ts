@@ -1,5 +1,6 @@
 import type { ScopedCache } from '../../cache/index.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
+import type { Dependency } from '../../tracking/dependencies.js'
 
 export interface Write {
   readonly verb: 'create' | 'update' | 'apply' | 'patch' | 'delete'
@@ -17,9 +18,18 @@ export interface Write {
   readonly cache: ScopedCache
   /** The caches that already show it. */
   readonly seenBy: Set<object>
+  /** Whether its run had read this before, so that what the run made of that may be out of date. */
+  readonly followsRead: (dependency: Dependency) => boolean
 }
 
 export const NO_WRITES: readonly Write[] = []
+
+export const NOTHING_READ: Write['followsRead'] = () => false
+
+/** A function of its own, so that a write which outlasts its run does not keep the run. */
+function readWithin(reads: ReadonlyMap<Dependency, number>, writes: number): Write['followsRead'] {
+  return (dependency) => (reads.get(dependency) ?? Infinity) <= writes
+}
 
 /** What one run has written, and what it meant to. */
 export class WriteLog {
@@ -36,6 +46,8 @@ export class WriteLog {
   origins: Map<string, object> | undefined
   /** The caches that the run reads from, each with its server if that is not the manager's. */
   private readonly caches = new Map<ScopedCache, string | undefined>()
+  /** What the program has read, each with the number of writes before it first did. */
+  private reads: Map<Dependency, number> | undefined
 
   constructor(
     /** Those of the last run that another identity's watch has yet to echo. */
@@ -46,6 +58,16 @@ export class WriteLog {
   record(write: Write): void {
     this.writes.push(write)
     this.onWrite(write)
+  }
+
+  noteRead(dependency: Dependency): void {
+    this.reads ??= new Map()
+    if (!this.reads.has(dependency)) this.reads.set(dependency, this.writes.length)
+  }
+
+  /** For the next write: whether something has been read by now. */
+  readSoFar(): Write['followsRead'] {
+    return this.reads ? readWithin(this.reads, this.writes.length) : NOTHING_READ
   }
 
   readsFrom(cache: ScopedCache, server: string | undefined): void {

@@ -21,7 +21,7 @@ import type { Identity } from '../clusters/cluster.js'
 import type { Execution } from '../runs/execution.js'
 import { Interrupted } from '../runs/next-run.js'
 import type { EnsureOptions, HoldOptions } from '../api/context.js'
-import type { Write } from '../runs/write-log.js'
+import { NOTHING_READ, type Write } from '../runs/write-log.js'
 import { ANYTHING, touchedByOperations } from './echoes.js'
 import { noteTakeOver } from './prune.js'
 
@@ -265,6 +265,7 @@ export class Writer {
     const store = (dryRun: boolean, send: () => Promise<KubeObject>): Promise<KubeObject> =>
       this.store(kind, key, { verb: 'apply', sent, subresource, dryRun }, send)
     return {
+      ...plain,
       apply: (body, dryRun) => store(dryRun, () => plain.apply(body, dryRun)),
       create: (body, manager, dryRun) => store(dryRun, () => plain.create(body, manager, dryRun)),
       patch: (version, operations, manager, dryRun) =>
@@ -369,33 +370,17 @@ export class Writer {
     // As late as possible, since the steps before may have waited.
     execution.lifetime.assertActive()
     const request = cache.write(kind, key, send, (outcome) => {
-      const seenBy = new Set([cache])
+      const { server, writeLog, object } = execution
+      const record = (write: Pick<Write, 'key' | 'uid' | 'version' | 'sent' | 'subresource'>): void => {
+        const isOwnStatus = subresource === 'status' && write.uid === object?.metadata.uid
+        const followsRead = isOwnStatus ? NOTHING_READ : writeLog.readSoFar()
+        writeLog.record({ server, verb, kind, cache, seenBy: new Set([cache]), followsRead, ...write })
+      }
       if (outcome.type === 'stored') {
         const { namespace, name, uid, resourceVersion: version } = outcome.object.metadata
-        execution.writeLog.record({
-          server: execution.server,
-          verb,
-          subresource,
-          kind,
-          key: { namespace, name },
-          uid,
-          version,
-          sent,
-          cache,
-          seenBy,
-        })
+        record({ key: { namespace, name }, uid, version, sent, subresource })
       } else if (outcome.type === 'deleted' && outcome.uid !== undefined) {
-        execution.writeLog.record({
-          server: execution.server,
-          verb,
-          kind,
-          key,
-          uid: outcome.uid,
-          version: undefined,
-          sent: ANYTHING,
-          cache,
-          seenBy,
-        })
+        record({ key, uid: outcome.uid, version: undefined, sent: ANYTHING })
       }
     })
     execution.lifetime.sent(request)

@@ -1,0 +1,63 @@
+// A create takes a `null` for an absent field. An apply claims it, and in a list's key it names another item than the
+// one that the server stores after defaulting, so that the next apply adds that item again.
+import { withDigitsOf } from '../../core/exact-numbers.js'
+import { isRecord } from '../../core/json.js'
+import { isBuiltIn } from '../../core/object.js'
+import { valueAt, withValueAt } from '../../core/pointer.js'
+import type { ApiError } from '../../core/errors.js'
+import type { Body } from './draft.js'
+import { followAll, pathsBefore } from './field-paths.js'
+
+/** In these maps of texts a `null` is the empty text, and in the others' free-form JSON it is a value. */
+const KEEP_NULLS = new Set(
+  'annotations binaryData data default example labels matchLabels nodeSelector options parameters stringData volumeAttributes'.split(
+    ' ',
+  ),
+)
+
+function withoutNullFields(part: unknown, isService: boolean): unknown {
+  if (Array.isArray(part)) {
+    const items = part.map((item) => withoutNullFields(item, isService))
+    return items.some((item, at) => item !== part[at]) ? items : part
+  }
+  if (!isRecord(part)) return part
+  const fields = Object.entries(part).map(([name, value]): [string, unknown] => {
+    // A port's protocol is the one key that gets a default when it is empty.
+    if (value === null || (value === '' && name === 'protocol')) return [name, undefined]
+    const isOpaque = KEEP_NULLS.has(name) || (isService && name === 'selector')
+    return [name, isOpaque ? value : withoutNullFields(value, isService)]
+  })
+  if (fields.every(([name, value]) => value === part[name])) return part
+  return withDigitsOf(part, Object.fromEntries(fields.filter(([, value]) => value !== undefined)))
+}
+
+/** A custom kind may allow `null`, so outside its metadata the server has to say where it does not. */
+export function withoutNulls(body: Body): Body {
+  if (isBuiltIn(body)) return withoutNullFields(body, body.kind === 'Service') as Body
+  const metadata = withoutNullFields(body.metadata, false)
+  return metadata === body.metadata ? body : withValueAt(body, ['metadata'], metadata)
+}
+
+function withoutKeys(item: unknown, isKey: (name: string) => boolean): unknown {
+  const nulls = Object.entries(isRecord(item) ? item : {}).filter(([name, value]) => value === null && isKey(name))
+  return nulls.reduce((rest, [name]) => withValueAt(rest, [name], undefined), item)
+}
+
+/** The draft without the `null` items and keys of the keyed lists that the server has refused for them. */
+export function withoutNullKeys(body: Body, { message, causes }: ApiError): Body {
+  // By the path of each list: what the server has said of its keys.
+  const refused = new Map<string, string>()
+  for (const [path, rest] of pathsBefore(': element ', message)) if (rest.includes('null')) refused.set(path, '')
+  for (const { reason, field = '', message = '' } of causes)
+    if (reason === 'FieldValueDuplicate') refused.set(field.replace(/\[\d+\]$/, ''), message)
+  // The innermost first, since dropping an item moves what follows it.
+  const lists = [...followAll([...refused.keys()], body)].sort(([, a = []], [, b = []]) => b.length - a.length)
+  return lists.reduce((draft, [path, steps]) => {
+    const list = steps && valueAt(draft, steps)
+    if (!steps || !Array.isArray(list)) return draft
+    const isKey = (name: string): boolean => refused.get(path)?.includes(`"${name}"`) ?? false
+    const mended = list.filter((item) => item !== null).map((item) => withoutKeys(item, isKey))
+    const isSame = mended.length === list.length && mended.every((item, at) => item === list[at])
+    return isSame ? draft : withValueAt(draft, steps, mended)
+  }, body)
+}
