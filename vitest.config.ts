@@ -28,6 +28,7 @@ export default defineConfig({
       { extends: true, test: { name: 'ytt', include: [NEEDS_YTT] } },
       { extends: true, test: { name: 'programs', include: [NEEDS_PROGRAMS] } },
     ],
+    setupFiles: ['test/support/strict-waits.ts'],
     testTimeout: 90_000,
     hookTimeout: 180_000,
     // Most tests wait on an API server, so there may be more workers than cores.

@@ -50,7 +50,7 @@ test('a read runs the reconcile again when its object appears, changes and goes,
   await world.put(namespace, 'a', { v: '3' })
   expect(await settled(() => seen.length)).toBe(5)
   const reads = proxy.requests.filter(({ resource }) => resource === 'configmaps')
-  expect(reads.every(({ uri }) => uri.includes('fieldSelector=metadata.name'))).toBe(true)
+  expect(new Set(reads.map(({ uri }) => uri.includes('fieldSelector=metadata.name')))).toEqual(new Set([true]))
 })
 
 test('a list runs it again when an object enters, changes in or leaves the result, and rerunIf narrows that', async () => {

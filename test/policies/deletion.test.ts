@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CustomResourceDefinition, Lease, Secret } from 'kube-deputy/kinds'
-import { createManualClock, eventually, type FaultProxy } from 'kube-deputy/testing'
+import { createManualClock, eventually, until, type FaultProxy } from 'kube-deputy/testing'
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
 import { main as render } from '../../src/cli/commands/render.js'
 import {
@@ -294,7 +294,7 @@ describe("other people's objects", () => {
       await isIntact(theirs)
 
       await t.policy('p')
-      await eventually(() => t.replica('p', 'west'))
+      await until(() => t.replica('p', 'west'))
       await hub.client.delete(Policy, theirs.metadata)
       await settles(() => t.rendered('p'), definition({}))
     },

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Secret } from 'kube-deputy/kinds'
-import { eventually } from 'kube-deputy/testing'
+import { until } from 'kube-deputy/testing'
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
 import { main } from '../../src/cli/commands/render.js'
 import { Policy } from '../../src/services/policies/api.js'
@@ -39,7 +39,7 @@ async function propagate(data: object, clusters = ['east'], alsoAwaited = 'p') {
   const service = await hub.serve({ namespaces: [t.namespace] })
   try {
     await settles(() => t.placedOn('p'), clusters)
-    await eventually(() => t.replica(alsoAwaited))
+    await until(() => t.replica(alsoAwaited))
   } finally {
     await service.stop()
   }

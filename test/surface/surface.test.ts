@@ -1,5 +1,5 @@
-// Whatever these files list is supported for good, so a line may be added but never removed.
-// After adding to the surface, run: npx vitest run test/surface --update
+// These files show each change to the surface in a review. What the manual shows needs an upgrade step before it may go.
+// After changing the surface, run: npx vitest run test/surface --update
 import { expect, test } from 'vitest'
 import { chartValues, commandLines, entryPoints, exportedNames, withoutExample } from './surface.js'
 

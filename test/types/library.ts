@@ -78,3 +78,14 @@ manager.controller(
 
 // @ts-expect-error -- a ConfigMap has no status
 manager.controller(ConfigMap, (_, ctx) => ctx.applyStatus({}))
+
+export async function waits(client: import('kube-deputy').Client): Promise<void> {
+  const { eventually } = await import('kube-deputy/testing')
+  const find = (): Promise<object | undefined> => client.get({ apiVersion: 'v1', kind: 'Namespace' }, { name: 'a' })
+  await eventually(async () => (await find()) !== undefined)
+  await eventually(async () => {
+    await find()
+  })
+  // @ts-expect-error It would pass at once.
+  await eventually(find)
+}
