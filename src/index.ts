@@ -1,7 +1,7 @@
 /**
  * The main entry point, `kube-deputy`.
  *
- * - Whatever is exported here is supported for good, and `test/surface` fails if any of it goes.
+ * - What the manual shows keeps working. `test/surface` shows every change to what is exported here.
  * - Importing it opens no port, installs no signal handler and loads nothing heavy. Libraries load on first use.
  * - Waits take an `AbortSignal`, and durations are milliseconds, named `...Ms`.
  */
@@ -37,6 +37,9 @@ export type * from './cache/types.js'
 export { connect } from './client/connect.js'
 export type * from './client/types.js'
 export { type Clock, systemClock } from './core/clock.js'
+export { retryOnConflict } from './core/conflicts.js'
+export { shareReads } from './core/shared-reads.js'
+export { type MetricsServer, type ServeMetricsOptions, serveMetrics } from './support/serve-metrics.js'
 export { parseDuration } from './core/duration.js'
 export {
   AccountNotFoundError,
@@ -73,7 +76,7 @@ export type {
   OwnerReference,
   UntypedObject,
 } from './core/object.js'
-export { keyText } from './core/object.js'
+export { accountOf, keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/api/index.js'
 export { createManager } from './controller/index.js'

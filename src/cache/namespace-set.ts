@@ -7,7 +7,7 @@ import type { Namespaces, WatchSettings } from './types.js'
 export type Settings = WatchSettings<never, object>
 
 /** The share of the cluster that one watch of a namespaced kind covers. */
-export interface Scope {
+export interface WatchRange {
   /** Absent for all namespaces but those in `except`. */
   readonly namespace: string | undefined
   readonly except: readonly string[]
@@ -36,7 +36,7 @@ function validate(name: string, settings: Settings): void {
   selectionOf(settings)
 }
 
-export function scopesOf(byName: ReadonlyMap<string, Settings>): Scope[] {
+export function scopesOf(byName: ReadonlyMap<string, Settings>): WatchRange[] {
   const named = [...byName.keys()].filter((name) => name !== OTHERS).sort()
   return [...byName].map(([name, settings]) =>
     name === OTHERS ? { namespace: undefined, except: named, settings } : { namespace: name, except: [], settings },

@@ -1,5 +1,5 @@
 import type { KubeObject, ObjectKey } from '../core/object.js'
-import type { NamespaceLimits, Scope } from './namespace-set.js'
+import type { NamespaceLimits, WatchRange } from './namespace-set.js'
 import { type Selection, includes } from './store/selection.js'
 import type { WatchSpec } from './store/watch-cache.js'
 
@@ -41,7 +41,7 @@ export function sourceOfGet<Watch extends Candidate>(
 
 export function sourceOfList<Watch extends Candidate>(
   declared: readonly Watch[],
-  { namespace, except }: Pick<Scope, 'namespace' | 'except'>,
+  { namespace, except }: Pick<WatchRange, 'namespace' | 'except'>,
   selection: Selection,
   limits: NamespaceLimits,
 ): Exclude<ReadSource<Watch>, { type: 'undecided' }> {

@@ -7,7 +7,7 @@ import type { WatchEnvironment } from './environment.js'
 import { SharedInformer, indexOf } from './informer/informer.js'
 import type { KindCache } from './kind-cache.js'
 import type { NamespaceFollower } from './namespace-follower.js'
-import { type NamespaceLimits, type NamespaceSet, OTHERS, type Scope, scopesOf } from './namespace-set.js'
+import { type NamespaceLimits, type NamespaceSet, OTHERS, type WatchRange, scopesOf } from './namespace-set.js'
 import { CHILDREN, type Child } from './on-demand/children.js'
 import { keepsPlainObjects, sourceOfGet, sourceOfList } from './read-source.js'
 import type { LocalQuery } from './store/query-index.js'
@@ -202,7 +202,12 @@ export class Reads {
   }
 
   /** `undefined` among the scopes stands for all of a cluster-scoped kind. */
-  private plainParts(kind: Kind<KubeObject>, scopes: (Scope | undefined)[], query: CacheQuery, read: Read): ListPart[] {
+  private plainParts(
+    kind: Kind<KubeObject>,
+    scopes: (WatchRange | undefined)[],
+    query: CacheQuery,
+    read: Read,
+  ): ListPart[] {
     if (query.index)
       throw new ConfigError(`to list by index, pass the informer that has it in place of the kind ${kind.kind}`)
     const cache = this.host.kindCache(kind)
@@ -226,7 +231,7 @@ export class Reads {
     })
   }
 
-  private scopesToList(kind: Kind<KubeObject>, namespace: string | undefined, read: Read): Scope[] {
+  private scopesToList(kind: Kind<KubeObject>, namespace: string | undefined, read: Read): WatchRange[] {
     const { namespaces } = this.host
     if (namespace === undefined) return scopesOf(namespaces.byName())
     const declared = this.host.kindCache(kind).declaredIn(namespace)

@@ -5,7 +5,7 @@ import { Discovery } from './api/discovery.js'
 import { type Surroundings, findConnection, processSurroundings } from './config/find-connection.js'
 import { parseServer } from './config/kubeconfig.js'
 import { proxyFromEnvironment } from '../support/proxy.js'
-import { systemTrust } from '../support/trust.js'
+import { systemAuthorities } from '../support/authorities.js'
 import { createRateLimit } from './transport/rate-limit.js'
 import { ReplyLimit } from './transport/reply-limit.js'
 import { Requester, TENANT_RETRY_WAIT_MS } from './transport/requester.js'
@@ -32,7 +32,7 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
   const proxy = checkAddress ? undefined : (endpoint.proxy ?? proxyFromEnvironment(url, surroundings.env))
-  const route = { url, proxy, checkAddress, systemTrust: systemTrust(surroundings.env) }
+  const route = { url, proxy, checkAddress, systemAuthorities: systemAuthorities(surroundings.env) }
   const transport = new Transport({ ...endpoint, ...route }, { pingAfterMs, pingTimeoutMs })
   const requester = new Requester({
     transport,

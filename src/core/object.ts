@@ -47,7 +47,7 @@ export interface Kind<T extends KubeObject = UntypedObject> {
   readonly apiVersion: string
   readonly kind: string
   /** Checks an object before it is reconciled and fills in defaults. Throws `InvalidObjectError`. */
-  readonly parse?: (object: KubeObject) => T
+  readonly parse?: ((object: KubeObject) => T) | undefined
 }
 
 /** Names one object. The namespace is required for namespaced kinds and ignored for the others. */
@@ -131,7 +131,12 @@ export function usernameOf({ namespace, name }: AccountKey): string {
   return `system:serviceaccount:${namespace}:${name}`
 }
 
-/** The service account that a user name stands for, if it does for one. */
+/**
+ * The service account that a user name stands for, if it does for one.
+ *
+ * @example
+ * const account = accountOf(request.userInfo.username)
+ */
 export function accountOf(username: unknown): AccountKey | undefined {
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(String(username)) ?? []
   return namespace && name ? { namespace, name } : undefined

@@ -100,3 +100,16 @@ export class SharedReads<T> {
     )
   }
 }
+
+/**
+ * Makes many callers cost one request at a time. A caller shares only a read that starts after its call, so its answer
+ * is as fresh as that of a read of its own.
+ *
+ * @example
+ * const readSettings = shareReads((signal) => client.get(ConfigMap, key, { signal }))
+ * const settings = await readSettings(AbortSignal.timeout(2000))
+ */
+export function shareReads<T>(read: (signal: AbortSignal) => Promise<T>): (signal: AbortSignal) => Promise<T> {
+  const reads = new SharedReads<T>(1)
+  return (signal) => reads.read('', read, signal)
+}

@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client'
-import { prometheus } from './prometheus.js'
+import { prometheus } from './libraries.cjs'
 
 /** The few process metrics that dashboards expect. prom-client's full set starts monitors that cannot be stopped. */
 export function addProcessMetrics(registry: Registry): Registry {

@@ -1,4 +1,5 @@
 import { type Activity, type Manager, activityOf, causeText } from '../controller/index.js'
+import { backoffMs } from '../core/backoff.js'
 import { sleep, systemClock } from '../core/clock.js'
 import { ConfigError, DeputyError, TimeoutError } from '../core/errors.js'
 import { abortable, onAbort } from '../core/signals.js'
@@ -59,12 +60,12 @@ export async function awaitRest(
     }),
   ]
   try {
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+    for (let tries = 1; ; tries++) {
       const before = runs
       waitingFor = await abortable(unsettled(activity, pending, over.signal), over.signal)
       // A run during the comparison may have written what a cache has yet to show.
       if (waitingFor.length === 0 && runs === before) return
-      await sleep(systemClock, pauseMs, over.signal)
+      await sleep(systemClock, backoffMs({ initialMs: FIRST_PAUSE_MS, maxMs: LONGEST_PAUSE_MS }, tries), over.signal)
     }
   } finally {
     for (const stop of stops) stop()

@@ -114,8 +114,8 @@ describe.each([
     ['does not match its published SHA-256', ({ files }) => (files[HELM] = 'something else')],
     ['holds no SHA-256 checksum', ({ files }) => (files[`${HELM}.sha256sum`] = '<html>Sign in</html>')],
     ['HTTP 404', ({ files }) => delete files[HELM]],
-    ['redirects away from HTTPS', ({ files, redirect }) => (files[HELM] = redirect('http://127.0.0.1:0/'))],
-    ['redirects too often', ({ files, redirect }) => (files[HELM] = redirect(HELM))],
+    ['which is not encrypted', ({ files, redirect }) => (files[HELM] = redirect('http://127.0.0.1:0/'))],
+    ['redirects more than 10 times', ({ files, redirect }) => (files[HELM] = redirect(HELM))],
     ['sha256sum: unable to', ({ env }) => (env.SSL_CERT_FILE = '')],
     [
       `cannot fetch https://mirror.invalid${HELM}:`,

@@ -8,7 +8,7 @@ import { Dependency, DependencySet } from '../../tracking/dependencies.js'
 import { InformerCharge } from '../charges/informer-charge.js'
 import type { WatchEnvironment } from '../environment.js'
 import type { KindLookup } from '../kind-lookup.js'
-import { type NamespaceSet, OTHERS, type Scope, type Settings } from '../namespace-set.js'
+import { type NamespaceSet, OTHERS, type WatchRange, type Settings } from '../namespace-set.js'
 import { resolveSettings, scopesOf, settingsByName } from '../namespace-set.js'
 import { type Selection, selectionOf, selects } from '../store/selection.js'
 import { transformObject } from '../store/transform.js'
@@ -310,7 +310,7 @@ export class SharedInformer implements DeclaredInformer {
     }
   }
 
-  private open({ namespace, except, settings }: Scope, namespaced: boolean): WatchCache {
+  private open({ namespace, except, settings }: WatchRange, namespaced: boolean): WatchCache {
     const { namespaces, environment } = this.host
     const inherited = namespaced ? namespaces.settingsOf(namespace ?? OTHERS) : undefined
     const resolved = resolveSettings(this.ownNamespaces && settings, this.options, inherited, namespaces.defaults)

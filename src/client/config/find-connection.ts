@@ -6,7 +6,7 @@ import { ConfigError, toError } from '../../core/errors.js'
 import { readBearer, rereadCredentials } from './credentials.js'
 import { parseKubeconfig, readKubeconfig } from './kubeconfig-file.js'
 import { type Connection, connectionOf, parseServer } from './kubeconfig.js'
-import { rereadTrust } from '../../support/trust.js'
+import { rereadAuthorities } from '../../support/authorities.js'
 import type { ConnectOptions } from '../types.js'
 
 export interface Surroundings {
@@ -34,7 +34,10 @@ function inCluster(host: string, { env, accountDirectory }: Surroundings, clock:
     authorization: await readBearer(join(accountDirectory, 'token')),
   })
   return {
-    endpoint: { url: parseServer(address, 'KUBERNETES_SERVICE_HOST'), trust: rereadTrust(() => read('ca.crt')) },
+    endpoint: {
+      url: parseServer(address, 'KUBERNETES_SERVICE_HOST'),
+      authorities: rereadAuthorities(() => read('ca.crt')),
+    },
     credentials: rereadCredentials(readToken, clock),
     headers: {},
     namespace: read('namespace').trim(),

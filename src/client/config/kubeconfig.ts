@@ -9,11 +9,11 @@ import {
   readBearer,
   rereadCredentials,
 } from './credentials.js'
-import type { Endpoint } from '../transport/dial.js'
+import type { Endpoint } from '../../support/dial.js'
 import { type ExecPlugin, execCredentials } from './exec-plugin.js'
 import { type Section, findEntry } from './kubeconfig-file.js'
 import { parseProxyUrl } from '../../support/proxy.js'
-import { rereadTrust } from '../../support/trust.js'
+import { rereadAuthorities } from '../../support/authorities.js'
 
 /** Where to connect, and as whom. */
 export interface Connection {
@@ -36,19 +36,20 @@ function endpointOf(cluster: Section): Endpoint {
   if (!server) throw cluster.error('add a "server" address')
   const proxy = cluster.text('proxy-url')
   if (proxy && cluster.directory === undefined) throw cluster.error('"proxy-url" is not allowed here')
-  const trust = rereadTrust(() => cluster.pem('certificate-authority'))
+  const authorities = rereadAuthorities(() => cluster.pem('certificate-authority'))
   const insecure = cluster.flag('insecure-skip-tls-verify')
-  if (trust && insecure) throw cluster.error('remove either the certificate authority or "insecure-skip-tls-verify"')
+  if (authorities && insecure)
+    throw cluster.error('remove either the certificate authority or "insecure-skip-tls-verify"')
   return {
     url: parseServer(server, cluster.where),
-    trust,
+    authorities,
     insecure,
     serverName: cluster.text('tls-server-name'),
     proxy: proxy ? parseProxyUrl(proxy, `${cluster.where}: "proxy-url"`) : undefined,
   }
 }
 
-function execPluginOf(user: Section, cluster: Section, { trust, insecure, serverName }: Endpoint): ExecPlugin {
+function execPluginOf(user: Section, cluster: Section, { authorities, insecure, serverName }: Endpoint): ExecPlugin {
   if (user.directory === undefined) throw user.error('exec plugins are not allowed here; use a token or a certificate')
   const exec = user.child('exec')
   const command = exec.text('command')
@@ -56,7 +57,7 @@ function execPluginOf(user: Section, cluster: Section, { trust, insecure, server
   if (!command || !apiVersion) throw exec.error('add both "command" and "apiVersion"')
   const variables = exec.list('env').map((item) => exec.child('env', item))
   const extensions = cluster.list('extensions').map((item) => cluster.child('extensions', item))
-  const ca = trust?.()
+  const ca = authorities?.()
   const info = {
     server: cluster.text('server'),
     'tls-server-name': serverName,

@@ -37,7 +37,8 @@ export interface EnsureOptions<T>
   extends HoldOptions<T>, Pick<ApplyOptions, 'owner' | 'adopt' | 'fieldManager' | 'signal'> {}
 
 /** Reads and writes as one identity. In a reconcile, what is read or applied is held: a change runs it again. */
-export interface Actor extends Reader, Writer {
+export interface Actor
+  extends Reader, Writer, PodAccess, Pick<Client, 'createSubresource' | 'can' | 'request' | 'resources'> {
   /**
    * Reads from the cache. The run holds the object, even if it does not exist, unless the read is `live`.
    *
@@ -77,10 +78,6 @@ export interface Actor extends Reader, Writer {
    * const { namespaced } = await ctx.resource({ apiVersion: 'example.com/v1', kind: 'Widget' })
    */
   resource(kind: Kind<KubeObject>): Promise<ApiResource>
-}
-
-/** What the library's own actors can do beyond `Actor`, which a plain client can stand in for. */
-export interface Ensurer {
   /**
    * The object, created from `make()` only if it is absent, and held. An object that exists is left as it is, except
    * that `adopt: true` makes `owner` its controller.
@@ -94,22 +91,6 @@ export interface Ensurer {
     make: () => Draft<NoInfer<T>> | Promise<Draft<NoInfer<T>>>,
     options?: EnsureOptions<NoInfer<T>>,
   ): Promise<T>
-}
-
-export interface Pruner {
-  /**
-   * Deletes the reconciled object's children of these kinds that an earlier run applied and this one has not. It needs
-   * `list`, `watch` and `delete` on them. Call it after the last apply.
-   *
-   * @example
-   * for (const name of site.spec.pages) await ctx.apply(ConfigMap, page(name), { owner: site })
-   * await ctx.prune(ConfigMap)
-   */
-  prune(...kinds: Kind<KubeObject>[]): Promise<void>
-}
-
-/** The client's verbs that go straight to the server. They hold no object. */
-export interface DirectVerbs extends PodAccess, Pick<Client, 'createSubresource' | 'can' | 'request' | 'resources'> {
   /**
    * A live list that is never in memory whole: `visit` gets each object as it arrives, and can throw to end the list.
    *
@@ -123,13 +104,13 @@ export interface DirectVerbs extends PodAccess, Pick<Client, 'createSubresource'
   ): Promise<void>
 }
 
-export interface AccountActor extends Actor, Ensurer, DirectVerbs {
+export interface AccountActor extends Actor {
   /** Resolves once the account exists and has credentials, else throws `AccountNotFoundError` or `CredentialsError`. */
   ready(): Promise<void>
 }
 
 /** Another cluster, as the identity of its kubeconfig or client. */
-export interface ClusterActor extends Actor, Ensurer, DirectVerbs {
+export interface ClusterActor extends Actor {
   /**
    * Acts as a service account of that cluster.
    *
@@ -154,7 +135,7 @@ export interface EventInput {
 }
 
 /** What every run gets, in a controller or a task. It cannot be used after the run has ended. */
-export interface RunContext extends Actor, Ensurer, DirectVerbs {
+export interface RunContext extends Actor {
   /** Aborts on time-out, on loss of the lease, and when a stop has waited long enough. */
   readonly signal: AbortSignal
   /** Names the controller and the object. */
@@ -221,14 +202,23 @@ export interface RunContext extends Actor, Ensurer, DirectVerbs {
 
 type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
 
-export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext, Pruner {
+export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext {
+  /**
+   * Deletes the reconciled object's children of these kinds that an earlier run applied and this one has not. It needs
+   * `list`, `watch` and `delete` on them. Call it after the last apply.
+   *
+   * @example
+   * for (const name of site.spec.pages) await ctx.apply(ConfigMap, page(name), { owner: site })
+   * await ctx.prune(ConfigMap)
+   */
+  prune(...kinds: Kind<KubeObject>[]): Promise<void>
   /**
    * A bare name means an account in the object's namespace.
    *
    * @example
    * const source = await ctx.as(mirror.spec.serviceAccountName).get(ConfigMap, mirror.spec.from)
    */
-  as(account: string | AccountKey): AccountActor & Pruner
+  as(account: string | AccountKey): AccountActor & Pick<ReconcileContext, 'prune'>
   /**
    * The object defaults to the one being reconciled.
    *

@@ -1,6 +1,6 @@
 import type { Counter, Gauge, Histogram } from 'prom-client'
 import { addProcessMetrics } from '../../support/process-metrics.js'
-import { prometheus } from '../../support/prometheus.js'
+import { prometheus } from '../../support/libraries.cjs'
 import type { Cluster } from '../clusters/cluster.js'
 import type { RunnerView } from '../runs/events.js'
 

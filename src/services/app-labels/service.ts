@@ -6,9 +6,9 @@
  * - Only the object's own labels change, never those of a template within it.
  */
 import { Counter, Registry } from 'prom-client'
-import { accountOf } from '../../core/object.js'
 import {
   type AccountEntry,
+  accountOf,
   createAccountDirectory,
   createAdmissionServer,
   createCache,

@@ -6,7 +6,6 @@ export const LIMITS = {
   unpackedBytes: 128 * MIB,
   files: 20_000,
   pathBytes: 1024,
-  redirects: 10,
   /** A manifest, an image's configuration, a token or a page of tags. */
   registryReplyBytes: 4 * MIB,
   layers: 128,

@@ -1,5 +1,4 @@
-import { SharedReads } from '../../core/shared-reads.js'
-import type { Cache, Client, Logger } from '../../index.js'
+import { type Cache, type Client, type Logger, shareReads } from '../../index.js'
 import { ConfigMap } from '../../kinds/index.js'
 import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap, type RoleMap } from './role-map.js'
 
@@ -16,7 +15,7 @@ export interface RoleSource {
 export function followRoleMap(client: Client, cache: Cache, namespace: string, log: Logger): RoleSource {
   const key = { namespace, name: CONFIG_MAP_NAME }
   const informer = cache.informer(ConfigMap, { namespaces: [namespace], fields: { 'metadata.name': key.name } })
-  const reads = new SharedReads<ConfigMap | undefined>(1)
+  const readShared = shareReads(readFresh)
   const parsed = new WeakMap<ConfigMap, Roles>()
   const none: RoleMap = new Map()
   let synced = false
@@ -56,6 +55,6 @@ export function followRoleMap(client: Client, cache: Cache, namespace: string, l
       synced ||= informer.status().every((watch) => watch.synced)
       return synced ? rolesIn(informer.peek(key)) : undefined
     },
-    read: async (timeoutMs) => rolesIn(await reads.read('', readFresh, AbortSignal.timeout(Math.ceil(timeoutMs)))),
+    read: async (timeoutMs) => rolesIn(await readShared(AbortSignal.timeout(Math.ceil(timeoutMs)))),
   }
 }

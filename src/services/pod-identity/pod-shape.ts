@@ -1,5 +1,4 @@
-import { isRecord } from '../../core/json.js'
-import type { Reviewed } from '../../index.js'
+import { isRecord, type Reviewed } from '../../index.js'
 import type { Pod } from '../../kinds/index.js'
 
 export type ReviewedPod = Reviewed<Pod>

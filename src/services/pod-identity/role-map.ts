@@ -1,6 +1,4 @@
-import { isRecord } from '../../core/json.js'
-import { ensure } from '../../core/maps.js'
-import { type AccountKey, ConfigError } from '../../index.js'
+import { isRecord, type AccountKey, ConfigError } from '../../index.js'
 import { fieldOf, parseObject, unknownKeys } from './json-config.js'
 import type { RoleSettings } from './settings.js'
 
@@ -55,7 +53,8 @@ export function parseRoleMap(text: string): { roles: RoleMap; problems: string[]
     }
     const role = parseEntry(key, entry ?? {})
     problems.push(...[role.problem ?? role.warning ?? []].flat())
-    ensure(roles, name, () => []).push({ key, role, namespaceParts: namespace.split('*') })
+    if (!roles.has(name)) roles.set(name, [])
+    roles.get(name)?.push({ key, role, namespaceParts: namespace.split('*') })
   }
   // Exact names first, then the patterns that spell out most.
   const rank = (parts: readonly string[]): number => (parts.length === 1 ? 1000 : parts.join('').length)

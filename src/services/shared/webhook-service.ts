@@ -1,13 +1,13 @@
 import type { Registry } from 'prom-client'
-import type { AdmissionServer, AdmissionServerOptions, Client, Consistency, Logger } from '../../index.js'
 import {
-  type HttpServer,
-  jsonReply,
-  metricsReply,
-  type Route,
-  type Routes,
-  serveHttp,
-} from '../../support/http-server.js'
+  type AdmissionServer,
+  type AdmissionServerOptions,
+  type Client,
+  type Consistency,
+  type Logger,
+  type MetricsServer,
+  serveMetrics,
+} from '../../index.js'
 
 /** What the webhook services have in common. */
 export interface WebhookServiceOptions {
@@ -62,25 +62,19 @@ export function lookupBudgetMs(timeLeftMs: number): number {
   return half > 2000 ? Math.round(half / 1000) * 1000 : half
 }
 
-function metricsRoutes({ registry, pages }: WebhookParts): Routes {
-  const jsonRoutes = [...(pages ?? [])].map(([path, page]): [string, Route] => [path, () => jsonReply(page())])
-  return { ...Object.fromEntries(jsonRoutes), '/metrics': () => metricsReply(registry) }
-}
-
 /** Opens the ports. If that fails, everything is closed again. */
 export async function startWebhook(options: WebhookServiceOptions, parts: WebhookParts): Promise<RunningWebhook> {
-  const { server, close } = parts
+  const { server, registry, pages, close } = parts
   const { metricsPort: port, logger: log } = options
   const { host } = options.serving
-  let metrics: HttpServer | undefined
+  let metrics: MetricsServer | undefined
   async function stop(): Promise<void> {
     await server.stop()
     await metrics?.close()
     close()
   }
   try {
-    if (port !== undefined)
-      metrics = await serveHttp({ purpose: 'metrics', port, host, routes: metricsRoutes(parts), log })
+    if (port !== undefined) metrics = await serveMetrics({ registry, pages, port, host, logger: log })
     await server.start()
   } catch (error) {
     await stop()

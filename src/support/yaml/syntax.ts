@@ -1,5 +1,6 @@
 import type * as Yaml from 'yaml'
 import { DeputyError } from '../../core/errors.js'
+import { mebibytes } from '../../core/memory.js'
 import { yaml } from '../libraries.cjs'
 import { lexemes } from './lexemes.js'
 
@@ -26,10 +27,6 @@ export class Positions {
     const { line, col } = this.lines.linePos(offset)
     throw new YamlError(problem, line, col)
   }
-}
-
-export function sizeText(bytes: number): string {
-  return `${bytes / 2 ** 20} MiB`
 }
 
 /** Accidents of pasting, for which the parser's own message points nowhere. */
@@ -82,7 +79,7 @@ export function* composeDocuments(
       positions.fail(parser.offset, `nested more than ${limits.depth} levels deep`)
     }
     if (parser.offset - documentStart > limits.documentBytes) {
-      positions.fail(documentStart, `the document is larger than the limit of ${sizeText(limits.documentBytes)}`)
+      positions.fail(documentStart, `the document is larger than the limit of ${mebibytes(limits.documentBytes)}`)
     }
     if (++tokens - tokensBefore > limits.documentTokens) {
       positions.fail(documentStart, `the document has more than the limit of ${limits.documentTokens} tokens; split it`)

@@ -1,11 +1,12 @@
 import type * as Yaml from 'yaml'
+import { mebibytes } from '../../core/memory.js'
 import { yaml } from '../libraries.cjs'
 import { toError } from '../../core/errors.js'
 import { integerOf, isLong, settleIntegers } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import type { Dialect } from './dialects.js'
 import { formatFloat, type Scalar } from './scalars.js'
-import { type Positions, sizeText } from './syntax.js'
+import { type Positions } from './syntax.js'
 
 export interface Limits {
   readonly depth: number
@@ -65,7 +66,7 @@ export function createConverter(
     if (budget.values && (budget.values.spent += count) > budget.values.most) {
       fail(node, `the data has more than the limit of ${budget.values.most} values`)
     }
-    if (budget.spent > budget.bytes) fail(node, `the data is larger than the limit of ${sizeText(budget.bytes)}`)
+    if (budget.spent > budget.bytes) fail(node, `the data is larger than the limit of ${mebibytes(budget.bytes)}`)
   }
 
   function follow(alias: Yaml.Alias): { node: Yaml.Node; value: unknown } {
@@ -74,7 +75,7 @@ export function createConverter(
     if (++aliased.count > limits.aliases) fail(alias, `more than ${limits.aliases} aliases; split the file`)
     if ((aliased.nodes += anchor.nodes) > limits.aliasedNodes) fail(alias, 'document contains excessive aliasing')
     if ((aliased.bytes += anchor.bytes) > limits.aliasedBytes) {
-      fail(alias, `aliases expand to more than ${sizeText(limits.aliasedBytes)}`)
+      fail(alias, `aliases expand to more than ${mebibytes(limits.aliasedBytes)}`)
     }
     spend(alias, anchor.nodes, anchor.bytes)
     return anchor

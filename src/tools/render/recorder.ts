@@ -1,3 +1,4 @@
+import { isSecret } from '../../core/secret-data.js'
 import type { Query } from '../../client/index.js'
 import { isRefusal } from '../../core/errors.js'
 import { keyText, type Kind, type KubeObject, type ObjectKey } from '../../core/object.js'
@@ -9,8 +10,6 @@ export interface Recorder {
   readonly reads: Map<string, string>
   readonly sawSecret: () => boolean
 }
-
-const isSecret = ({ apiVersion, kind }: Kind<KubeObject>): boolean => apiVersion === 'v1' && kind === 'Secret'
 
 function describeList({ namespace, labels, fields }: Query): string {
   const selectors = [labels, fields].flatMap((selector) =>

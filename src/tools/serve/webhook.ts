@@ -2,7 +2,7 @@ import { type Client, connect, type ConnectOptions } from '../../client/index.js
 import type { Registry } from 'prom-client'
 import type { Logger } from '../../core/logger.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
-import { prometheus } from '../../support/prometheus.js'
+import { prometheus } from '../../support/libraries.cjs'
 import { withTraceExport } from './trace-export.js'
 
 export interface ServiceParts {

@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client'
-import { prometheus } from '../../support/prometheus.js'
+import { prometheus } from '../../support/libraries.cjs'
 import type { AdmissionReply, ServedCertificate } from './types.js'
 
 export interface AdmissionMetrics {

@@ -1,3 +1,5 @@
+import { backoffMs } from '../../core/backoff.js'
+import { retryOnConflict } from '../../core/conflicts.js'
 import { createCache } from '../../cache/index.js'
 import { ApiError, ConfigError, hasCode, toError } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
@@ -50,7 +52,7 @@ class Keeper {
   async renew(isPublished: (caBundle: string) => boolean): Promise<Material> {
     const { client, secret: key, lifetimeMs = YEAR_MS } = this.#source
     const { signal, clock, log } = this.#ctx
-    for (let tries = 1; ; tries++) {
+    return retryOnConflict(async () => {
       const secret = await client.get(Secret, key, { signal })
       const stored = materialOf(secret)
       const published = isPublished(base64(stored.bundle))
@@ -61,19 +63,15 @@ class Keeper {
       }
       const next = await rotate(stored, { now: clock.now(), serverNow, lifetimeMs, hosts: this.#hosts, published })
       if (next === stored) return stored
-      try {
-        await storeMaterial(client, key, secret, next, signal)
-        log.info({ secret: keyText(key) }, 'stored new certificates')
-        const [premature] = prematureIn(stored, serverNow)
-        if (premature) {
-          const message = 'replaced a certificate that is not valid yet; the clock of whoever issued it is ahead'
-          log.warn({ secret: keyText(key), validFrom: premature.validFrom }, message)
-        }
-        return next
-      } catch (error) {
-        if (!hasCode(error, 409) || tries === TRIES_ON_CONFLICT) throw error
+      await storeMaterial(client, key, secret, next, signal)
+      log.info({ secret: keyText(key) }, 'stored new certificates')
+      const [premature] = prematureIn(stored, serverNow)
+      if (premature) {
+        const message = 'replaced a certificate that is not valid yet; the clock of whoever issued it is ahead'
+        log.warn({ secret: keyText(key), validFrom: premature.validFrom }, message)
       }
-    }
+      return next
+    }, TRIES_ON_CONFLICT)
   }
 
   /** Everybody may ask for this review, and the server stamps it with its time. Behind a gateway, ours must do. */
@@ -177,7 +175,7 @@ function repeat(
   { clock, log, signal }: ProviderContext,
 ): () => Promise<void> {
   let cancelTimer = (): void => {}
-  let retryMs = FIRST_RETRY_MS
+  let failures = 0
   let last = Promise.resolve()
   let queued = false
 
@@ -187,11 +185,10 @@ function repeat(
     let waitMs = everyMs
     try {
       if (!signal.aborted) await round()
-      retryMs = FIRST_RETRY_MS
+      failures = 0
     } catch (err) {
       if (!signal.aborted && !hasCode(err, 409)) log.warn({ err }, 'could not update the certificate or its caBundle')
-      waitMs = Math.min(retryMs, everyMs)
-      retryMs *= 2
+      waitMs = backoffMs({ initialMs: FIRST_RETRY_MS, maxMs: everyMs }, ++failures)
     }
     if (!signal.aborted) cancelTimer = clock.after(waitMs, () => void wake())
   }

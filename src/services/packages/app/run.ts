@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Actor, Client, Clock, DirectVerbs, Logger, ReconcileContext } from '../../../index.js'
+import type { Actor, Client, Clock, Logger, ReconcileContext } from '../../../index.js'
 import type { ReadConfig } from '../config.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
@@ -36,7 +36,7 @@ export interface AppRun {
 
 export interface AppTarget extends Target {
   /** For a chart's lookups. */
-  readonly actor: Pick<Actor & DirectVerbs, 'get' | 'scan'>
+  readonly actor: Pick<Actor, 'get' | 'scan'>
 }
 
 /** Merges fields into the status, and writes it if that changes it. `undefined` removes a field. */

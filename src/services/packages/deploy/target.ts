@@ -1,6 +1,6 @@
 import type { Preconditions } from '../../../core/deletion.js'
 import { jsonEqual } from '../../../core/json.js'
-import type { AccountKey, Actor, ApplyOptions, Client, DirectVerbs, KubeObject } from '../../../index.js'
+import type { AccountKey, Actor, ApplyOptions, Client, KubeObject } from '../../../index.js'
 import type { LabelSelector, RawRequest } from '../../../index.js'
 import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
@@ -56,7 +56,7 @@ const matters: RerunIf = (previous, current) =>
   differs(previous, current) || !jsonEqual(readinessOf(previous), readinessOf(current))
 
 /** The requests of a target. */
-export function requestsAs(actor: Actor & DirectVerbs, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
+export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
   const signed = { fieldManager: FIELD_MANAGER, signal }
   return {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
-import { once } from 'node:events'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
-import { about, PackageError } from '../errors.js'
+import { followRedirects, responseTo, urlText } from '../../../support/http-client.js'
+import { about, messageOf, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
 import { roomFor } from '../step.js'
@@ -44,10 +44,7 @@ export function parseUrl(text: string, base?: URL): URL {
   return new URL(text, base)
 }
 
-/** Without the login and the query, which may hold secrets. */
-export function urlText({ protocol, host, pathname }: URL): string {
-  return `${protocol}//${host}${pathname}`
-}
+export { urlText }
 
 export function tooLarge(limit: number = LIMITS.downloadBytes): PackageError {
   return new PackageError(`the download is larger than the limit of ${sizeText(limit)}`)
@@ -59,38 +56,20 @@ export async function download(url: URL, context: StepContext, options?: Downloa
 
 /** Follows redirects, and throws `HttpStatusError` unless they end in a 200. */
 export async function send(start: URL, context: StepContext, options: DownloadOptions = {}): Promise<Reply> {
-  let url = start
-  for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
-    const authorization = url.origin === start.origin ? options.authorization : undefined
-    const response = await about(urlText(url), () => get(url, context, { ...options, authorization }))
-    if (response.statusCode === 200) {
-      return {
-        url,
-        headers: response.headers,
-        body: await about(urlText(url), () => readBody(response, options, context)),
-      }
-    }
-    response.destroy()
-    const { location } = response.headers
-    if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0)) {
-      throw new HttpStatusError(url, response)
-    }
-    const next = parseUrl(location, url)
-    if (url.protocol === 'https:' && next.protocol !== 'https:') {
-      throw new PackageError(`${urlText(url)} redirects to ${urlText(next)}, which is not encrypted`)
-    }
-    url = next
-  }
-  throw new PackageError(`${urlText(start)} redirects more than ${LIMITS.redirects} times`)
+  const { url, response } = await followRedirects(start, (next) => {
+    const authorization = next.origin === start.origin ? options.authorization : undefined
+    return about(urlText(next), () => get(next, context, { ...options, authorization }))
+  }).catch((cause: unknown) => {
+    throw cause instanceof PackageError ? cause : new PackageError(messageOf(cause), { cause })
+  })
+  if (response.statusCode !== 200) throw new HttpStatusError(url, response.destroy())
+  return { url, headers: response.headers, body: await about(urlText(url), () => readBody(response, options, context)) }
 }
 
 async function get(url: URL, context: StepContext, options: DownloadOptions): Promise<IncomingMessage> {
   const { authorization, accept = '*/*', method, isAnonymous } = options
   const headers = { accept, 'user-agent': 'kube-deputy', ...(authorization && { authorization }) }
-  const request = await openRequest(url, { method, headers, isAnonymous }, context)
-  // A failure after the headers is reported by the body.
-  const [response] = await once(request.on('error', () => {}).end(), 'response')
-  return response as IncomingMessage
+  return responseTo(await openRequest(url, { method, headers, isAnonymous }, context))
 }
 
 async function readBody(

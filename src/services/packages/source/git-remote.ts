@@ -1,12 +1,12 @@
 import { join } from 'node:path'
 import { rootCertificates } from 'node:tls'
+import { resolveAllowed } from '../../../support/dial.js'
 import { PackageError, unsupported } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { basicAuthorization, type Data, loginIn } from '../references.js'
 import type { RunOptions, Sandbox } from '../sandbox.js'
 import type { GitSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
-import { resolveAllowed } from './addresses.js'
 import { withEgressProxy } from './egress-proxy.js'
 import { isUnverified } from './network.js'
 

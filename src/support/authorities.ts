@@ -5,7 +5,7 @@ import { rootCertificates } from 'node:tls'
 import { plainLines } from './text.js'
 
 /** The PEM certificates that a new connection trusts. `undefined` leaves the choice to Node. */
-export type Trust = () => string | undefined
+export type Authorities = () => string | undefined
 
 function attempt<T>(work: () => T): T | undefined {
   try {
@@ -26,7 +26,7 @@ function bundle(certificates: readonly string[]): string {
 }
 
 /** Reads a cluster's authorities now, and again for each connection, since they rotate. A bad read changes nothing. */
-export function rereadTrust(read: () => string | undefined): Trust | undefined {
+export function rereadAuthorities(read: () => string | undefined): Authorities | undefined {
   const first = read()
   if (first === undefined) return undefined
   let last = first
@@ -37,11 +37,11 @@ export function rereadTrust(read: () => string | undefined): Trust | undefined {
  * The authorities for a host that has none of its own. As in Go, `SSL_CERT_FILE` and `SSL_CERT_DIR` each replace one
  * of the two usual sources, so only both together leave the usual roots out, and what cannot be read is passed over.
  */
-export function systemTrust({
+export function systemAuthorities({
   SSL_CERT_FILE: file,
   SSL_CERT_DIR: directories,
   NODE_EXTRA_CA_CERTS: extra,
-}: NodeJS.ProcessEnv): Trust {
+}: NodeJS.ProcessEnv): Authorities {
   if (!file && !directories) return () => undefined
   const filesIn = (directory: string): string[] =>
     attempt(() => readdirSync(directory).map((name) => join(directory, name))) ?? []

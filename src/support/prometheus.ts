@@ -1,1 +1,0 @@
-export { prometheus } from './libraries.cjs'
