@@ -148,3 +148,36 @@ export function managersOf(object: KubeObject, parts: readonly Steps[]): string[
   const owners = entries.filter(({ fieldsV1 }) => paths.some((members) => touches(fieldsV1, members)))
   return [...new Set(owners.map(({ manager }) => manager))]
 }
+
+/** The part of a set that a value has. */
+function within(set: FieldSet, value: unknown): FieldSet {
+  const kept = [...stepsTo(membersOf(set), value)].flatMap(([member, step]): [string, FieldSet][] => {
+    const [own = {}, child] = [set[member], childOf(value, step)]
+    if (child === undefined) return []
+    if (membersOf(own).length === 0) return [[member, own]]
+    const inner = within(own, child)
+    if (membersOf(inner).length > 0) return [[member, inner]]
+    return '.' in own ? [[member, {}]] : []
+  })
+  return Object.fromEntries('.' in set ? [['.', {}], ...kept] : kept)
+}
+
+/**
+ * An object's `managedFields` with the entries of retired versions moved to its own, or `undefined` if it has none. The
+ * server converts to each entry's version at every write, and cannot once that is gone. A renamed field loses its owner.
+ */
+export function withoutVersions(object: KubeObject, isRetired: (apiVersion: string) => boolean): object[] | undefined {
+  const entries = managedEntries(object)
+  if (!entries.some(({ apiVersion }) => isRetired(apiVersion))) return undefined
+  const merged = new Map<string, ManagedEntry>()
+  for (const entry of entries) {
+    const moved = isRetired(entry.apiVersion)
+      ? { ...entry, apiVersion: object.apiVersion, fieldsV1: within(entry.fieldsV1 ?? {}, object) }
+      : entry
+    // One manager has an `Update` entry for each version.
+    const id = JSON.stringify([moved.manager, moved.operation, moved.subresource, moved.apiVersion])
+    const twin = merged.get(id)
+    merged.set(id, twin ? { ...twin, fieldsV1: union([twin.fieldsV1, moved.fieldsV1]) } : moved)
+  }
+  return [...merged.values()]
+}

@@ -1,26 +1,15 @@
 import type { Mutable } from '../core/object.js'
 import type { Structural } from './zod-shape.js'
 
-// Where the API server misreads a keyword, a CEL rule says the same thing instead.
+// Where the API server misreads a keyword, these say the same thing in another way.
 
 function withRule(schema: Structural, rule: string, message: string): Structural {
   return { ...schema, 'x-kubernetes-validations': [...(schema['x-kubernetes-validations'] ?? []), { rule, message }] }
 }
 
-function celLiteral(value: unknown, { type }: Structural): string {
-  return JSON.stringify(value).replace(/^-?\d+$/, (digits) => (type === 'number' ? `${digits}.0` : digits))
-}
-
-/** The server refuses null for an enum, even one that lists it. Rules are not run on null. */
+/** The server refuses null for an enum, even one that lists it. It does not try `allOf` on null, and that costs no CEL. */
 export function orNull({ enum: values, ...schema }: Structural): Structural {
-  const nullable = { ...schema, nullable: true }
-  if (!values) return nullable
-  const literals = values.map((value) => celLiteral(value, schema))
-  return withRule(
-    nullable,
-    literals.map((literal) => `self == ${literal}`).join(' || '),
-    `must be one of ${literals.join(', ')}`,
-  )
+  return { ...schema, nullable: true, ...(values && { allOf: [...(schema.allOf ?? []), { enum: values }] }) }
 }
 
 const BOUNDS = [

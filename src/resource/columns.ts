@@ -24,8 +24,9 @@ export function toColumns(root: Structural, columns: readonly PrinterColumn[]): 
   // The server shows the age only while a kind has no columns of its own.
   const hasAge = columns.some(({ name }) => name.toLowerCase() === 'age')
   return [...columns, ...(hasAge ? [] : [AGE])].map((column) => {
-    const { type = 'string', format } = fieldAt(root, column.jsonPath) ?? {}
-    const shown = format === 'date-time' ? 'date' : ['object', 'array'].includes(type) ? 'string' : type
+    const { type = 'string' } = fieldAt(root, column.jsonPath) ?? {}
+    // A time stays a text, since a `date` column shows one in the future as `<invalid>`.
+    const shown = ['object', 'array'].includes(type) ? 'string' : type
     return { ...column, type: column.type ?? shown }
   })
 }

@@ -60,6 +60,7 @@ export function toCrd(options: ResourceOptions): Crd {
     apiVersion: `${group}/${version}`,
     kind,
     scope,
+    metadata: { labels: options.labels, annotations: options.annotations },
     names: { singular: kind.toLowerCase(), plural, shortNames, categories },
     ...versionParts(options),
     ...(olderVersions.length > 0 && { olderVersions, conversion }),

@@ -9,7 +9,7 @@ export interface PrinterColumn {
   readonly name: string
   /** Such as `.status.keys`. */
   readonly jsonPath: string
-  /** Default: the type of the field, or `string` for a path with a filter. */
+  /** Default: the type of the field, or `string` for a path with a filter. `date` shows a past time as an age. */
   readonly type?: 'string' | 'integer' | 'number' | 'boolean' | 'date' | undefined
   readonly description?: string | undefined
   /** Above 0, the column shows only with `kubectl get -o wide`. Default 0. */
@@ -108,6 +108,10 @@ export interface ResourceOptions<
   readonly shortNames?: readonly string[] | undefined
   /** Groups of kinds that kubectl lists together, such as `all`. Default: none. */
   readonly categories?: readonly string[] | undefined
+  /** Of the CRD itself. Default: none. */
+  readonly annotations?: Readonly<Record<string, string>> | undefined
+  /** Of the CRD itself. Default: none. */
+  readonly labels?: Readonly<Record<string, string>> | undefined
   /** Shown by `kubectl explain`. Default: none. */
   readonly description?: string | undefined
   /** Earlier versions by name, which `server.convert` converts to and from this one. Default: none. */

@@ -23,6 +23,7 @@ export interface CrdParts extends VersionParts {
   readonly apiVersion: string
   readonly kind: string
   readonly scope?: 'Namespaced' | 'Cluster' | undefined
+  readonly metadata?: Partial<Record<'labels' | 'annotations', Readonly<Record<string, string>> | undefined>>
   readonly names: {
     readonly plural: string
     readonly singular: string
@@ -85,7 +86,7 @@ export function buildCrd(parts: CrdParts): Crd {
   const [group, version = ''] = apiVersion.split('/')
   const crd = {
     ...CRD_KIND,
-    metadata: { name: `${names.plural}.${group}` },
+    metadata: { name: `${names.plural}.${group}`, ...parts.metadata },
     spec: {
       group,
       scope: scope ?? 'Namespaced',

@@ -165,8 +165,8 @@ describe('checkConversion', () => {
         z.object({ type: z.literal('inline'), text: z.string() }),
       ]),
     })
-    const same = (object) => (seen.add(object.spec.from.type), { spec: object.spec })
+    const same = (object) => (seen.add(object.spec.from?.type), { spec: object.spec })
     await checkConversion(withOlder({ spec, up: same, down: same }, spec), { runs: 30 })
-    expect(seen).toEqual(new Set(['git', 'inline']))
+    expect(seen).toEqual(new Set(['git', 'inline', undefined]))
   })
 })

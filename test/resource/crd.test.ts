@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process'
+import { CustomResourceDefinition } from 'kube-deputy/kinds'
 import { startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
 import { minorVersion } from '../../src/resource/install.js'
+import fc from 'fast-check'
 import { defineResource } from '../../src/resource/define-resource.js'
 
 const source = z.discriminatedUnion('type', [
@@ -103,10 +105,12 @@ test.each(Object.entries(FIELDS))('the server and zod agree on %s', async (name,
   // The server drops a null that is not allowed, rather than refusing it.
   for (const value of [...COMMON, ...own, ...(field.safeParse(null).success ? [null] : [])]) {
     const spec = { [name]: value }
-    const byServer = await client.create(Sample, { metadata: { name: 'a' }, spec }, { dryRun: true }).then(
-      (created) => created.spec,
-      (error) => error.code,
-    )
+    const byServer = await client
+      .create(Sample, { metadata: { name: 'a' }, spec }, { dryRun: true, fieldValidation: 'Ignore' })
+      .then(
+        (created) => created.spec,
+        (error) => error.code,
+      )
     expect(byServer, JSON.stringify(value)).toEqual(everything.safeParse(spec).data ?? 422)
     verdicts.add(byServer !== 422)
   }
@@ -172,4 +176,65 @@ test('status is a subresource whose conditions merge, and kubectl shows the colu
 test('install says so when the names of a CRD are taken', async () => {
   const Rival = defineResource({ ...names, kind: 'Rival', shortNames: ['pl'], spec: z.object({}) })
   await expect(cluster.install(Rival)).rejects.toThrow(/does not accept the names of the CRD rivals.example.com: "pl"/)
+})
+
+test('generated schemas install, however they are nested', async () => {
+  const words = ['alpha', 'beta', 'gamma', 'delta', 'epsilon', 'zeta', 'eta'] as const
+  const leaves = fc.constantFrom<z.ZodType>(
+    z.enum(words),
+    z.enum(words).nullable(),
+    z.literal([1, 2, 3, null]),
+    z.enum(words).nullable().default('beta'),
+    z.string().min(1).max(63),
+    z.string().regex(/^[a-z]+$/),
+    z.iso.datetime(),
+    z.url(),
+    z.int().min(0.5),
+    z.number().min(0.5).max(9.5),
+    z.boolean().default(true),
+    z.union([z.int(), z.string()]),
+    z.unknown(),
+  )
+  const { schema } = fc.letrec<{ schema: z.ZodType }>((again) => ({
+    schema: fc.oneof(
+      { maxDepth: 4 },
+      leaves,
+      again('schema').map((item) => z.array(item)),
+      again('schema').map((value) => z.record(z.string(), value)),
+      again('schema').map((value) => value.nullable()),
+      fc.tuple(again('schema'), again('schema')).map(([a, b]) => z.object({ a, b: b.optional() })),
+      again('schema').map((value) =>
+        z.discriminatedUnion('type', [
+          z.object({ type: z.literal('x'), inner: z.object({ value }) }),
+          z.object({ type: z.literal('y') }),
+        ]),
+      ),
+    ),
+  }))
+  for (const fields of fc.sample(fc.array(schema, { minLength: 8, maxLength: 8 }), { seed: 1, numRuns: 40 })) {
+    const spec = z.object(Object.fromEntries(fields.map((field, at) => [`f${at}`, field])))
+    const { crd } = defineResource({ group: 'example.com', version: 'v1', kind: 'Generated', spec })
+    await expect(
+      client.create(CustomResourceDefinition, crd, { dryRun: true }),
+      JSON.stringify(crd),
+    ).resolves.toBeDefined()
+  }
+})
+
+test("a column shows a future time, and the CRD has the definition's labels and annotations", async () => {
+  const marks = { labels: { team: 'a' }, annotations: { 'helm.sh/resource-policy': 'keep' } }
+  const Timer = defineResource({
+    ...marks,
+    group: 'example.com',
+    version: 'v1',
+    kind: 'Timer',
+    spec: z.object({ next: z.iso.datetime() }),
+    printerColumns: [{ name: 'Next', jsonPath: '.spec.next' }],
+  })
+  await cluster.install(Timer)
+  expect((await client.get(CustomResourceDefinition, Timer.crd.metadata)).metadata).toMatchObject(marks)
+  await client.create(Timer, { metadata: { namespace: 'default', name: 'a' }, spec: { next: '2999-01-01T00:00:00Z' } })
+  const headers = { accept: 'application/json;as=Table;v=v1;g=meta.k8s.io' }
+  const { rows } = await client.request({ path: '/apis/example.com/v1/timers', headers })
+  expect(rows[0].cells[1]).toBe('2999-01-01T00:00:00Z')
 })

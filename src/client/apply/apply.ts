@@ -2,23 +2,25 @@ import { hash } from 'node:crypto'
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { sleep, systemClock } from '../../core/clock.js'
 import { ApiError, ConfigError, KeptError, hasCode } from '../../core/errors.js'
-import { type FieldSet, applyEntry, managedEntries } from '../../core/managed-fields.js'
+import { type FieldSet, applyEntry, managedEntries, withoutVersions } from '../../core/managed-fields.js'
 import { type KubeObject, isBuiltIn } from '../../core/object.js'
 import { controllerOf, ownershipError, referencesOf, referencesWith, withoutBlocking } from '../../core/owner.js'
 import { type Steps, jsonPointer, withValueAt } from '../../core/pointer.js'
 import { exceededQuota } from '../../core/quota.js'
 import type { ApplyOptions } from '../types.js'
 import { type Body, createOnlySteps, normalDraft, withoutCreateOnly } from './draft.js'
+import { withDroppedParents } from './dropped-parents.js'
 import { type Duplicate, duplicatesIn, withDuplicates, withoutDuplicates } from './duplicates.js'
 import { type Handover, handOver, interimManager } from './handover.js'
 import { breaksEquality, isImmutableChange } from './immutable.js'
-import { withoutNullKeys, withoutNulls } from './nulls.js'
+import { withNullsAgain, withoutNullKeys, withoutNulls } from './nulls.js'
 import { assertOwnerStays, refusalOrDeparture, wasWrittenBy, withoutDepartedOwners } from './owners.js'
 import { decideRecreation, hasSameDigest, isChangedBy, makesRoom, trialOf, withDigest } from './recreate.js'
 import {
   fieldsToEmpty,
   isStale,
   lacksField,
+  retiredVersion,
   staleDefaults,
   withoutRefusedNulls,
   withoutUnknownFields,
@@ -70,16 +72,16 @@ export class Apply {
   private readonly createOnly: readonly Steps[]
 
   constructor(
-    body: Body,
+    private readonly given: Body,
     private readonly settings: ApplySettings,
     private readonly requests: ApplyRequests,
   ) {
-    const draft = normalDraft(withoutNulls(body))
+    const draft = normalDraft(withoutNulls(given))
     this.createOnly = createOnlySteps(draft, settings.createOnly)
     this.body = this.draft = settings.recreate && !settings.subresource ? withDigest(draft, this.createOnly) : draft
     this.stored = settings.stored ?? { type: 'unknown' }
-    this.version = body.metadata?.resourceVersion || undefined
-    if (settings.adopt === false && !controllerOf(body)) throw new ConfigError('adopt: false needs an owner')
+    this.version = given.metadata?.resourceVersion || undefined
+    if (settings.adopt === false && !controllerOf(given)) throw new ConfigError('adopt: false needs an owner')
   }
 
   async run(): Promise<KubeObject> {
@@ -265,9 +267,15 @@ export class Apply {
       return AGAIN
     }
 
-    if (error.code !== 422 || dryRun) throw error
+    const retired = retiredVersion(error)
+    if ((error.code !== 422 && !retired) || dryRun) throw error
     const object = await this.requests.read().catch(() => undefined)
     if (!object) throw error
+    if (retired) {
+      const value = withoutVersions(object, (apiVersion) => apiVersion === retired)
+      if (!value) throw error
+      return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
+    }
     const emptied = fieldsToEmpty(object, error, fieldManager, subresource)
     if (emptied.length)
       return this.mend(
@@ -275,10 +283,21 @@ export class Apply {
         emptied.map((steps) => ({ op: 'remove', path: jsonPointer(...steps) })),
       )
     if (recreate && !subresource && (await this.isImmutable(error))) return this.recreate(object, error)
-    const claim = isImmutableChange(error) ? undefined : staleDefaults(this.body, object, error, fieldManager)
-    const value = claim && this.handOver(managedEntries(object), { claim })
-    if (!value) throw error
+    if (isImmutableChange(error)) throw error
+    const claim = staleDefaults(this.body, object, error, fieldManager)
+    const value =
+      (claim && this.handOver(managedEntries(object), { claim })) ??
+      (subresource ? undefined : withDroppedParents(this.body, object, error, fieldManager))
+    if (!value) return this.clearWithNulls(error)
     return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
+  }
+
+  /** A `null` still clears another's field where the object is invalid with that field, as with one of two alternatives. */
+  private clearWithNulls(error: ApiError): typeof AGAIN {
+    const body = withNullsAgain(this.body, this.given)
+    if (body === this.body) throw error
+    this.body = body
+    return AGAIN
   }
 
   private async isImmutable(error: ApiError): Promise<boolean> {

@@ -38,6 +38,18 @@ export function withoutNulls(body: Body): Body {
   return metadata === body.metadata ? body : withValueAt(body, ['metadata'], metadata)
 }
 
+/** A built-in kind's draft with the `null` fields that it was given, except in lists, where they could be keys. */
+export function withNullsAgain(body: Body, given: Body): Body {
+  const restore = (part: unknown, original: unknown): unknown => {
+    if (original === null && part === undefined) return null
+    if (!isRecord(part) || !isRecord(original)) return part
+    const fields = Object.keys(original).map((name) => [name, restore(part[name], original[name])] as const)
+    const changed = fields.filter(([name, value]) => value !== part[name])
+    return changed.length ? withDigitsOf(part, { ...part, ...Object.fromEntries(changed) }) : part
+  }
+  return isBuiltIn(body) ? (restore(body, given) as Body) : body
+}
+
 function withoutKeys(item: unknown, isKey: (name: string) => boolean): unknown {
   const nulls = Object.entries(isRecord(item) ? item : {}).filter(([name, value]) => value === null && isKey(name))
   return nulls.reduce((rest, [name]) => withValueAt(rest, [name], undefined), item)

@@ -125,3 +125,8 @@ export function lacksField(stored: unknown, sent: unknown): boolean {
   const present = pathsOf(kept, '', new Set())
   return [...pathsOf(sent, '', new Set())].some((path) => !present.has(path))
 }
+
+/** The version that the object's `managedFields` name although its CRD no longer has it, if that is the trouble. */
+export function retiredVersion({ message }: ApiError): string | undefined {
+  return /request to convert CR to an invalid group\/version: ([\w./-]+)/.exec(message)?.[1]
+}

@@ -1,11 +1,15 @@
 import { ConfigError, DeputyError, toError } from '../../core/errors.js'
 import { cloneExactly, parseExactly, stringifyExactly, withDigitsFrom } from '../../core/exact-numbers.js'
-import { isRecord, type JsonObject } from '../../core/json.js'
+import { isRecord, type JsonObject, jsonEqual } from '../../core/json.js'
+import { ensure } from '../../core/maps.js'
 import { type Kind, type KubeObject, keyText, splitApiVersion } from '../../core/object.js'
+import { type Steps, valueAt } from '../../core/pointer.js'
 import type { ResourceOptions } from '../types.js'
-import { validate, type ZodSchema } from '../zod-shape.js'
+import { toStructural } from '../structural.js'
+import { type Structural, validate, type ZodSchema } from '../zod-shape.js'
 import { keep, keptIn, withoutKept } from './kept-fields.js'
-import { type Loss, lossesOf, restore, valueAt } from './losses.js'
+import { type Loss, lossesOf, restore } from './losses.js'
+import { type Variant, commonPart, withStandIns } from './partial.js'
 
 export interface Version {
   readonly name: string
@@ -67,16 +71,19 @@ export class Conversion {
 
   /** The spec and status that the author's function alone gives, as JSON. */
   map({ from, map }: Step, object: Convertible): JsonObject {
-    const call = (spec: unknown): unknown => map(cloneExactly({ ...object, spec }) as never)
+    const call = (fields: object): unknown => map(cloneExactly({ ...object, ...fields }) as never)
     let result: unknown
     try {
-      result = call(object.spec ?? {})
+      result = call({ spec: object.spec ?? {} })
     } catch (error) {
-      // Server-side apply converts an object before its defaults are filled in. Filling them in every time would
-      // stop it from removing a field that has one.
-      const { issues, value } = validate(from.spec, object.spec ?? {})
-      if (issues) throw error
-      result = call(value)
+      // Only now, since filling in defaults every time would stop an apply from removing a field that has one.
+      const [first, second] = [completed(from, object, 0), completed(from, object, 1)]
+      if (jsonEqual(first, { spec: object.spec ?? {}, status: object.status })) throw error
+      try {
+        result = commonResult(call(first), call(second))
+      } catch {
+        throw error
+      }
     }
     if (!isRecord(result) || !isRecord(result.spec)) throw new Error('up and down must return { spec } at once')
     // A status that the object does not have yet is not made up.
@@ -110,6 +117,23 @@ export class Conversion {
   }
 }
 
+const structurals = new Map<ZodSchema, Structural>()
+
+function completed(version: Version, { spec = {}, status }: Convertible, variant: Variant): object {
+  const structuralOf = (schema: ZodSchema | undefined): Structural | undefined =>
+    schema && ensure(structurals, schema, () => toStructural(schema, version.name))
+  return {
+    spec: withStandIns(spec ?? {}, structuralOf(version.spec), variant),
+    status: withStandIns(status, structuralOf(version.status), variant),
+  }
+}
+
+function commonResult(first: unknown, second: unknown): unknown {
+  if (!isRecord(first) || !isRecord(second) || !isRecord(first.spec)) return first
+  const common = (section: string): unknown => first[section] && (commonPart(first[section], second[section]) ?? {})
+  return { spec: common('spec'), status: common('status') }
+}
+
 /** The server does not check what a conversion returns, so an annotation must not be a way to store just anything. */
 function restored({ from, to }: Step, body: JsonObject, loss: Loss): JsonObject {
   const [section = '', ...path] = loss.path
@@ -121,7 +145,7 @@ function restored({ from, to }: Step, body: JsonObject, loss: Loss): JsonObject 
     ({ code, path: at = [] }) =>
       code === 'invalid_type' &&
       path.every((key, index) => key === at[index]) &&
-      valueAt(result[section], at) !== undefined,
+      valueAt(result[section], at as Steps) !== undefined,
   )
   return isMistyped ? body : result
 }

@@ -13,12 +13,6 @@ const own = (record: JsonObject, key: string): unknown => (Object.hasOwn(record,
 
 const keysOf = (...records: JsonObject[]): string[] => [...new Set(records.flatMap((record) => Object.keys(record)))]
 
-export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
-  const step = (value: unknown, key: PropertyKey): unknown =>
-    typeof value === 'object' && value !== null ? own(value as JsonObject, String(key)) : undefined
-  return path.reduce(step, root)
-}
-
 /** The fields in which the result of a round trip differs from the original. A list counts as one field. */
 export function lossesOf(value: unknown, returned: unknown, path: readonly string[] = []): Loss[] {
   if (!isRecord(value) || !isRecord(returned)) return jsonEqual(value, returned) ? [] : [{ path, value, returned }]

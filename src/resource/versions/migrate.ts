@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Abortable, Client } from '../../client/index.js'
 import { ApiError, ConfigError, DeputyError, hasCode } from '../../core/errors.js'
 import { createLimiter } from '../../core/limiter.js'
+import { managedEntries, withoutVersions } from '../../core/managed-fields.js'
 import { type Kind, type KubeObject, keyText, splitApiVersion } from '../../core/object.js'
 import type { CustomResourceDefinition } from '../../kinds/index.js'
 import { CRD_KIND } from '../../support/crd.js'
@@ -9,10 +10,11 @@ import { eventually } from '../../support/eventually.js'
 
 const WRITES_AT_ONCE = 8
 const FAILURES_SHOWN = 5
+const MAX_CONFLICTS = 10
 
 /**
- * Rewrites every object of a custom kind in the kind's version, and then removes the other versions from its CRD's
- * `status.storedVersions`, after which they can be dropped. It changes no field, and can be interrupted and run again.
+ * Rewrites every object of a custom kind in the kind's version, and removes the other versions from their `managedFields`
+ * and from the CRD's `status.storedVersions`, after which they can be dropped. It changes no field, and can be interrupted and run again.
  *
  * @example
  * const { objects } = await migrateStorage(client, Database)
@@ -35,9 +37,9 @@ export async function migrateStorage(
   const storedIn = ({ status }: CustomResourceDefinition): string => status?.storedVersions?.join() ?? ''
 
   const before = storedIn(await readDefinition())
-  if (before === version) return { objects: 0 }
+  if (before === version) return { objects: await rewriteAll(client, kind, namesOlderVersion, signal) }
   await eventually(() => expectStorageVersion(client, kind, plural, signal), { signal })
-  const objects = await rewriteAll(client, kind, signal)
+  const objects = await rewriteAll(client, kind, () => true, signal)
 
   const crd = await readDefinition()
   if (![before, version].includes(storedIn(crd))) {
@@ -63,17 +65,48 @@ async function expectStorageVersion(
   if (storageVersionHash !== wanted) throw new Error(`the server does not store ${kind} as ${apiVersion} yet`)
 }
 
-async function rewriteAll(client: Client, kind: Kind<KubeObject>, signal: AbortSignal | undefined): Promise<number> {
-  // Names alone are small, and a list that is read in one go cannot expire while the writes take their time.
-  const objects = await client.list(kind, { metadataOnly: true, signal })
+function namesOlderVersion(object: KubeObject, { apiVersion }: Kind<KubeObject>): boolean {
+  return managedEntries(object).some((entry) => entry.apiVersion !== apiVersion)
+}
+
+async function rewrite(
+  client: Client,
+  kind: Kind<KubeObject>,
+  listed: KubeObject,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const { namespace, name } = listed.metadata
+  // The server stores an unchanged object again if its encoding differs, and nobody's edit can be overwritten.
+  if (!namesOlderVersion(listed, kind)) return void (await client.patch(kind, listed.metadata, {}, { signal }))
+  for (let conflicts = 0; ; conflicts++) {
+    const [object] = await client.list(kind, { namespace, fields: { 'metadata.name': name }, signal })
+    if (!object) return
+    const managedFields = withoutVersions(object, (apiVersion) => apiVersion !== kind.apiVersion)
+    const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields }
+    try {
+      return void (await client.patch(kind, listed.metadata, { metadata }, { signal }))
+    } catch (error) {
+      if (!hasCode(error, 409) || conflicts >= MAX_CONFLICTS) throw error
+    }
+  }
+}
+
+async function rewriteAll(
+  client: Client,
+  kind: Kind<KubeObject>,
+  needsIt: typeof namesOlderVersion,
+  signal: AbortSignal | undefined,
+): Promise<number> {
+  // Metadata is small, and a list that is read in one go cannot expire while the writes take their time.
+  const objects = (await client.list(kind, { metadataOnly: true, signal })).filter((object) => needsIt(object, kind))
   const failures: string[] = []
   const limit = createLimiter(WRITES_AT_ONCE)
   let fatal: unknown
-  const rewrite = async ({ metadata }: KubeObject): Promise<void> => {
+  const attempt = async (object: KubeObject): Promise<void> => {
+    const { metadata } = object
     if (fatal) return
     try {
-      // The server stores an unchanged object again if its encoding differs, and nobody's edit can be overwritten.
-      await client.patch(kind, metadata, {}, { signal })
+      await rewrite(client, kind, object, signal)
     } catch (error) {
       if (!(error instanceof ApiError)) fatal = error
       else if (!hasCode(error, 404) || (await client.get(kind, metadata, { metadataOnly: true, signal }))) {
@@ -81,7 +114,7 @@ async function rewriteAll(client: Client, kind: Kind<KubeObject>, signal: AbortS
       }
     }
   }
-  await Promise.all(objects.map((object) => limit(() => rewrite(object))))
+  await Promise.all(objects.map((object) => limit(() => attempt(object))))
   if (fatal) throw fatal
   if (failures.length === 0) return objects.length
   const problem = `${failures.length} of ${objects.length} ${kind.kind} objects could not be rewritten`

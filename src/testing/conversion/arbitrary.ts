@@ -14,7 +14,8 @@ const FORMATS: Record<string, Arbitrary<string>> = {
 
 /** Values of a CRD's schema. Some may break a rule that it does not look at, so the caller must check them. */
 export function arbitraryOf(schema: JSONSchemaProps): Arbitrary<unknown> {
-  const values = schema.enum ? fc.constantFrom(...schema.enum) : ofType(schema)
+  const choices = schema.enum ?? schema.allOf?.find((part) => part.enum)?.enum
+  const values = choices ? fc.constantFrom(...choices) : ofType(schema)
   return schema.nullable ? fc.option(values) : values
 }
 

@@ -1,6 +1,7 @@
 import { DeputyError, toError } from '../../core/errors.js'
 import { isRecord, type JsonObject, jsonEqual } from '../../core/json.js'
 import type { KubeObject } from '../../core/object.js'
+import { type Steps, withValueAt } from '../../core/pointer.js'
 import type { Resource } from '../../resource/types.js'
 import { type Conversion, conversionOf, type Step, type Version } from '../../resource/versions/conversion.js'
 import { type Loss, lossesOf } from '../../resource/versions/losses.js'
@@ -78,6 +79,22 @@ function attempt<T>(make: () => T): T | undefined {
   }
 }
 
+const MAX_FIELDS = 30
+
+/** The steps to the spec, the status and their fields, outermost first. */
+function fieldsOf({ spec, status }: KubeObject & Body): Steps[] {
+  const found: [Steps, unknown][] = [
+    [['spec'], spec],
+    [['status'], status],
+  ]
+  for (const [steps, value] of found) {
+    if (found.length > MAX_FIELDS) break
+    if (isRecord(value)) for (const [name, child] of Object.entries(value)) found.push([[...steps, name], child])
+    else if (Array.isArray(value) && isRecord(value[0])) found.push([[...steps, 0], value[0]])
+  }
+  return found.slice(0, MAX_FIELDS).map(([steps]) => steps)
+}
+
 const isBlank = (value: unknown): boolean =>
   value === undefined || (typeof value === 'object' && value !== null && Object.keys(value).length === 0)
 
@@ -123,6 +140,14 @@ class RoundTrip {
     const there = (): KubeObject => this.conversion.convert(object, `${this.kind.crd.spec.group}/${to.name}`)
     const converted = there()
     if (!jsonEqual(converted, there())) fail('gives another result each time')
+    for (const steps of fieldsOf(object)) {
+      try {
+        this.conversion.convert(withValueAt(object, steps, undefined), converted.apiVersion)
+      } catch (error) {
+        const advice = 'the server converts such objects during an apply, so leave out what depends on it'
+        fail(`throws without ${steps.join('.')}; ${advice} (${toError(error).message})`)
+      }
+    }
     const stored = this.asStored(to, converted)
     const [unknown] = realLosses(converted, stored)
     if (unknown) fail(`gives ${unknown.path.join('.')}, which the server would drop`)
