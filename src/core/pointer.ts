@@ -1,5 +1,6 @@
 import { type JsonObject, extended, isRecord, jsonEqual } from './json.js'
 import { withDigitsOf } from './exact-numbers.js'
+import { ensure } from './maps.js'
 
 /** The way to a value inside another: field names, and indexes of lists. */
 export type Steps = readonly (string | number)[]
@@ -40,6 +41,33 @@ export function withValueAt<T>(root: T, [step, ...rest]: Steps, value: unknown):
   const copy: JsonObject = extended(root as object, { [step]: inner })
   if (inner === undefined) delete copy[step]
   return withDigitsOf(root, copy) as T
+}
+
+export type Edit = readonly [steps: Steps, value: unknown]
+
+/**
+ * Like `withValueAt` for each edit in turn, but it copies each part once, and an index means the item that had it at the
+ * start. With `dropEmptied`, an object on the way to an edit goes too if it ends up empty.
+ */
+export function withValuesAt<T>(root: T, edits: readonly Edit[], dropEmptied = false): T {
+  const replacing = edits.findLastIndex(([steps]) => steps.length === 0)
+  if (replacing !== -1) return withValuesAt(edits[replacing]?.[1] as T, edits.slice(replacing + 1), dropEmptied)
+  if (edits.length === 0) return root
+  const byStep = new Map<string, Edit[]>()
+  for (const [[step, ...rest], value] of edits) ensure(byStep, String(step), () => []).push([rest, value])
+  const isList = Array.isArray(root)
+  if (isList && [...byStep.keys()].some((step) => !/^\d+$/.test(step) || childOf(root, step) === undefined)) {
+    return edits.reduce<T>((list, [steps, value]) => withValueAt(list, steps, value), root)
+  }
+  const children = new Map<string, unknown>(Object.entries(root ?? {}))
+  for (const [step, inner] of byStep) {
+    const child = withValuesAt(children.get(step), inner, dropEmptied)
+    const isEmptied =
+      dropEmptied && inner.at(-1)?.[0].length !== 0 && isRecord(child) && Object.keys(child).length === 0
+    if (child === undefined || isEmptied) children.delete(step)
+    else children.set(step, child)
+  }
+  return withDigitsOf(root, isList ? [...children.values()] : Object.fromEntries(children)) as T
 }
 
 /** Where two values differ. A list that changed its length, or an object that came or went, counts whole. */

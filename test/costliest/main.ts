@@ -7,6 +7,8 @@ import { REPOSITORY } from '../../bench/harness/session.js'
 import { packages } from './cases/packages.js'
 import { policies } from './cases/policies.js'
 import { appLabels, podIdentity } from './cases/webhooks.js'
+import { checkScaling } from './scaling/check.js'
+import { DIMENSIONS } from './scaling/dimensions.js'
 import type { Case, Suite } from './types.js'
 
 const SUITES: Readonly<Record<string, Suite<unknown>>> = {
@@ -18,7 +20,8 @@ const SUITES: Readonly<Record<string, Suite<unknown>>> = {
 
 const USAGE = `Usage: npm run costliest -- [TEXT...]
 
-Gives each service the costliest inputs that its limits admit, within the chart's memory limit.
+Checks that the library's cost grows no faster than its work, and gives each
+service the costliest inputs that its limits admit, within the chart's memory limit.
 With TEXT, only the cases whose "service: name" holds one of the texts are run.`
 
 const LONGEST_WAIT_MS = 60_000
@@ -46,10 +49,9 @@ async function runCase(cluster: TestCluster, suite: Suite<unknown>, each: Case<u
     } while (running)
   }
   try {
+    await suite.prepare(cluster)
     const stage = await suite.open({ cluster, start })
     const work = [each.run(stage).finally(() => (running = false)), standBy(stage)] as const
-    // A case that is left half-way would spoil the next with its objects.
-    await Promise.allSettled(work)
     const [outcome] = await Promise.all(work)
     const peakMiB = Math.round(Math.max(...programs.map((program) => program.peakRssMiB())))
     const wait = `others waited ${(longestWait.ms / 1000).toFixed(1)} s, in which it took ${longestWait.cpu.toFixed(1)} CPU-s`
@@ -63,28 +65,39 @@ async function runCase(cluster: TestCluster, suite: Suite<unknown>, each: Case<u
   }
 }
 
-async function runSuite(service: string, suite: Suite<unknown>, texts: readonly string[]): Promise<void> {
-  const isChosen = (title: string): boolean => texts.length === 0 || texts.some((text) => title.includes(text))
-  const cases = suite.cases.filter(({ name }) => isChosen(`${service}: ${name}`))
-  if (cases.length === 0) return
-  await using cluster = await startCluster()
-  await suite.prepare(cluster)
-  for (const each of cases) {
-    try {
-      console.log(`ok      ${service}: ${each.name}: ${await runCase(cluster, suite, each)}`)
-    } catch (error) {
-      console.log(`FAILED  ${service}: ${each.name}: ${(error as Error).message}`)
-      process.exitCode = 1
-    }
-    ran++
+type Check = [title: string, run: (cluster: TestCluster) => Promise<string>]
+
+const CHECKS: readonly Check[] = [
+  ...DIMENSIONS.map((dimension): Check => [
+    `scaling: ${dimension.name}`,
+    (cluster) => checkScaling(cluster, dimension),
+  ]),
+  ...Object.entries(SUITES).flatMap(([service, suite]) =>
+    suite.cases.map((each): Check => [`${service}: ${each.name}`, (cluster) => runCase(cluster, suite, each)]),
+  ),
+]
+
+/** Each has a cluster of its own. A shared one fills with hundreds of megabytes of history, until it stops answering. */
+async function report([title, run]: Check): Promise<void> {
+  const startedAt = performance.now()
+  const took = (): string => `${Math.round((performance.now() - startedAt) / 1000)} s`.padStart(5)
+  try {
+    await using cluster = await startCluster()
+    const line = await run(cluster)
+    console.log(`ok     ${took()}  ${title}: ${line}`)
+  } catch (error) {
+    console.log(`FAILED ${took()}  ${title}: ${(error as Error).message}`)
+    process.exitCode = 1
   }
 }
 
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130))
 
 process.setMaxListeners(0)
-let ran = 0
 const { values, positionals } = parseArgs({ options: { help: { type: 'boolean' } }, allowPositionals: true })
-if (!values.help) for (const [service, suite] of Object.entries(SUITES)) await runSuite(service, suite, positionals)
-if (ran === 0) console.log(USAGE)
-process.exit(ran === 0 && !values.help ? 2 : process.exitCode)
+const isChosen = ([title]: Check): boolean =>
+  positionals.length === 0 || positionals.some((text) => title.includes(text))
+const chosen = values.help ? [] : CHECKS.filter(isChosen)
+for (const check of chosen) await report(check)
+if (chosen.length === 0) console.log(USAGE)
+process.exit(chosen.length === 0 && !values.help ? 2 : process.exitCode)

@@ -14,11 +14,11 @@ export interface Launcher {
   readonly start: (args: readonly string[], env?: Readonly<Record<string, string>>) => Program
 }
 
-/** The cases of one service. Each gets a new process, so that its peak is its own. */
+/** The cases of one service. Each gets a new cluster and a new process, so that its peak is its own. */
 export interface Suite<Stage> {
   /** The chart's default limit. */
   readonly memoryMiB: number
-  /** Runs once, before the first case. */
+  /** Runs before each case, on its cluster. */
   prepare(cluster: TestCluster): Promise<void>
   /** Starts the service for one case, and resolves once it is at work. */
   open(launcher: Launcher): Promise<Stage>

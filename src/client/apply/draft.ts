@@ -1,7 +1,8 @@
 import { isRecord } from '../../core/json.js'
-import { type FieldSet, membersOf, membersTo, stepTo, subset } from '../../core/managed-fields.js'
+import { type FieldSet, membersOf, membersTo, stepsTo, subset } from '../../core/managed-fields.js'
+import { ensure } from '../../core/maps.js'
 import { type Draft, type KubeObject, isBuiltIn } from '../../core/object.js'
-import { type Steps, childOf, stepsOf, valueAt, withValueAt } from '../../core/pointer.js'
+import { type Edit, type Steps, childOf, stepsOf, valueAt, withValueAt, withValuesAt } from '../../core/pointer.js'
 import { isSecret, withSecretData } from '../../core/secret-data.js'
 import { ConfigError } from '../../core/errors.js'
 
@@ -48,37 +49,49 @@ export function withoutCreateOnly(
   stored: KubeObject,
   owned: FieldSet | undefined,
 ): Body {
-  // From the last, so that removing an item of a list moves no index that is still to come.
-  const ordered = fields.toSorted((a, b) => b.join('/').localeCompare(a.join('/'), 'en', { numeric: true }))
-  return ordered.reduce((draft, steps) => {
-    const members = membersTo(owned, body, steps)
-    const insideWhole =
-      members.length < steps.length ||
-      members.slice(1).some((_, at) => isOwnedWhole(subset(owned, members.slice(0, at + 1))))
-    const kept = insideWhole ? counterpart(body, stored, owned, steps) : undefined
-    return valueAt(body, steps) === undefined ? draft : withoutEmptied(withValueAt(draft, steps, kept), steps)
-  }, body)
+  if (fields.length === 0) return body
+  // Many fields may lie in one long list or map, so what is learnt of it is kept.
+  const isOwnedWhole = memoized((set: FieldSet | undefined) => set !== undefined && membersOf(set).length === 0)
+  const stepsIn = memoized((list: unknown) => memoized((set: FieldSet) => stepsTo(membersOf(set), list)))
+  const namesIn = memoized(
+    (list: readonly unknown[]) => new Map(list.map((item, at) => [childOf(item, 'name'), at] as const).reverse()),
+  )
+
+  /** The stored value at a draft's steps. List items are matched by key, else by name, else by position. */
+  function counterpart(draft: unknown, live: unknown, set: FieldSet | undefined, [step, ...rest]: Steps): unknown {
+    if (step === undefined) return live
+    const [member] = membersTo(set, draft, [step])
+    const child = childOf(draft, step)
+    if (!Array.isArray(draft))
+      return counterpart(child, isRecord(live) ? childOf(live, step) : undefined, set?.[member ?? ''], rest)
+    const name = childOf(child, 'name')
+    const at =
+      set && member !== undefined
+        ? stepsIn(live)(set).get(member)
+        : Array.isArray(live) && name
+          ? namesIn(live).get(name)
+          : step
+    const liveChild = childOf(live, at ?? -1)
+    // An item that is new is being created.
+    return liveChild === undefined ? valueAt(child, rest) : counterpart(child, liveChild, set?.[member ?? ''], rest)
+  }
+
+  const given = fields.filter((steps) => valueAt(body, steps) !== undefined)
+  // A field that holds another comes after it, and so decides for both.
+  const edits = given
+    .sort((a, b) => b.length - a.length)
+    .map((steps): Edit => {
+      const members = membersTo(owned, body, steps)
+      const insideWhole =
+        members.length < steps.length ||
+        members.slice(1).some((_, at) => isOwnedWhole(subset(owned, members.slice(0, at + 1))))
+      return [steps, insideWhole ? counterpart(body, stored, owned, steps) : undefined]
+    })
+  // An empty object would be claimed whole, and a later draft that drops it would take others' values with it.
+  return withValuesAt(body, edits, true)
 }
 
-const isOwnedWhole = (set: FieldSet | undefined): boolean => set !== undefined && membersOf(set).length === 0
-
-/** An empty object would be claimed whole, and a later draft that drops it would take others' values with it. */
-function withoutEmptied(body: Body, steps: Steps): Body {
-  const parentSteps = steps.slice(0, -1)
-  const parent = valueAt(body, parentSteps)
-  const isEmpty = parentSteps.length > 0 && isRecord(parent) && Object.keys(parent).length === 0
-  return isEmpty ? withoutEmptied(withValueAt(body, parentSteps, undefined), parentSteps) : body
-}
-
-/** The stored value at a draft's steps. List items are matched by key, else by name, else by position. */
-function counterpart(draft: unknown, stored: unknown, set: FieldSet | undefined, [step, ...rest]: Steps): unknown {
-  if (step === undefined) return stored
-  const [member] = membersTo(set, draft, [step])
-  const child = childOf(draft, step)
-  const name = childOf(child, 'name')
-  const byName = Array.isArray(stored) && name ? stored.findIndex((item) => childOf(item, 'name') === name) : step
-  const storedChild = childOf(stored, (member === undefined ? byName : stepTo(member, stored)) ?? -1)
-  // An item that is new is being created.
-  if (Array.isArray(draft) && storedChild === undefined) return valueAt(child, rest)
-  return counterpart(child, storedChild, set?.[member ?? ''], rest)
+function memoized<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const known = new Map<Key, Value>()
+  return (key) => ensure(known, key, () => compute(key))
 }

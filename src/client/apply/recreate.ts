@@ -7,7 +7,7 @@ import { sortedJson } from '../../core/key-index.js'
 import { type FieldSet, membersOf, stepsTo } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { APPLIED_BY } from '../../core/owner.js'
-import { type Steps, childOf, valueAt, withValueAt } from '../../core/pointer.js'
+import { type Steps, childOf, valueAt, withValueAt, withValuesAt } from '../../core/pointer.js'
 import { parseQuantity } from '../../core/quantity.js'
 import type { Excess } from '../../core/quota.js'
 import type { Body } from './draft.js'
@@ -23,7 +23,10 @@ function contentOf({ metadata: { labels, annotations } = {}, ...fields }: Body):
 
 /** The digest is stored, so the way to compute it must never change. */
 export function withDigest(draft: Body, createOnly: readonly Steps[]): Body {
-  const lasting = createOnly.reduce((body, steps) => withValueAt(body, steps, null), draft)
+  const lasting = withValuesAt(
+    draft,
+    createOnly.map((steps) => [steps, null]),
+  )
   return withValueAt(draft, DIGEST, hash('sha256', sortedJson(contentOf(lasting))).slice(0, 32))
 }
 
