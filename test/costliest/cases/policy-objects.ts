@@ -182,14 +182,14 @@ export const objectCases: Case<Stage>[] = [
     manyPolicies(6, (name) => ({ [name]: emptyObjects(333_000) })),
   ),
   objectCase(
-    '70 ordinary policies of 900 KB',
+    '130 ordinary policies of 900 KB',
     [RENDERED, FULL],
-    manyPolicies(70, (name) => ({ text: name.padEnd(900_000, 'a') })),
+    manyPolicies(130, (name) => ({ text: name.padEnd(900_000, 'a') })),
   ),
   objectCase(
     'the densest policies that are admitted, with the heaviest templates',
     [/exceeded maximum/, FULL],
-    manyPolicies(12, (name) => ({
+    manyPolicies(20, (name) => ({
       [name]: emptyObjects(50_000),
       value: hub('$l := list', 'range 100000', '$l = list $l (until 300000)', 'end'),
     })),
@@ -198,7 +198,7 @@ export const objectCases: Case<Stage>[] = [
   objectCase(
     'the densest policies that are admitted, in three namespaces',
     [RENDERED, FULL],
-    manyPolicies(10, (name) => ({ [name]: emptyObjects(50_000) })),
+    manyPolicies(15, (name) => ({ [name]: emptyObjects(50_000) })),
     3,
   ),
   objectCase('placement on the most clusters', [RENDERED, FULL], async (tenant) => {
@@ -219,13 +219,13 @@ export const objectCases: Case<Stage>[] = [
     await createPolicies(tenant, names(50), () => specOf([{}]))
     return outcomesOf(tenant, names(50))
   }),
-  objectCase('placement by 20 bindings of 1 MB', [FULL], async (tenant) => {
-    await createBindings(tenant, 20, 'Policy', (index) => names(12_000, `p${index}-`))
+  objectCase('placement by 30 bindings of 1 MB', [FULL], async (tenant) => {
+    await createBindings(tenant, 30, 'Policy', (index) => names(12_000, `p${index}-`))
     await createPolicies(tenant, ['p'], () => specOf([{}]))
     return outcomesOf(tenant, ['p'])
   }),
-  objectCase('placement by 50 sets of 2,000 absent policies', [FULL], async (tenant) => {
-    await createSets(tenant, 50, (index) => names(2000, `p${index}-`))
+  objectCase('placement by 70 sets of 2,000 absent policies', [FULL], async (tenant) => {
+    await createSets(tenant, 70, (index) => names(2000, `p${index}-`))
     await createPolicies(tenant, ['p'], () => specOf([{}]))
     return outcomesOf(tenant, ['p'])
   }),
@@ -239,7 +239,7 @@ export const objectCases: Case<Stage>[] = [
   objectCase(
     'the densest automations that are admitted',
     [/^launched$/, FULL],
-    automations(20, () => emptyObjects(50_000)),
+    automations(32, () => emptyObjects(50_000)),
   ),
   objectCase(
     'automations of 1 MB of empty objects',

@@ -25,6 +25,8 @@ import { densityOf, setSizeProblem } from '../validation.js'
 
 /** Each member is in an index, and is held by the set's run. */
 const BYTES_PER_MEMBER = 768
+/** Each subject of a binding is in an index. */
+const BYTES_PER_SUBJECT = 160
 
 /** The informers that all of the service's controllers share. */
 export interface Hub {
@@ -98,7 +100,11 @@ export async function declareHub(manager: Manager, { namespaces, placementRules 
     sets,
     placement: {
       sets,
-      bindings: cache.informer(PlacementBinding, { namespaces, indexes: { ref: refsOf.binding } }),
+      bindings: cache.informer(PlacementBinding, {
+        namespaces,
+        indexes: { ref: refsOf.binding },
+        weigh: ({ subjects = [] }) => subjects.length * BYTES_PER_SUBJECT,
+      }),
       placements: cache.informer(Placement, { namespaces, metadataOnly: true, transform: () => ({}) }),
       decisions: cache.informer(PlacementDecision, { namespaces, indexes: { ref: refsOf.decision } }),
       rules: watchRules ? cache.informer(PlacementRule, { namespaces }) : placementRules ? PlacementRule : undefined,
