@@ -56,12 +56,13 @@ export function withValuesAt<T>(root: T, edits: readonly Edit[], dropEmptied = f
   const byStep = new Map<string, Edit[]>()
   for (const [[step, ...rest], value] of edits) ensure(byStep, String(step), () => []).push([rest, value])
   const isList = Array.isArray(root)
-  if (isList && [...byStep.keys()].some((step) => !/^\d+$/.test(step) || childOf(root, step) === undefined)) {
-    return edits.reduce<T>((list, [steps, value]) => withValueAt(list, steps, value), root)
+  const isNoItem = (step: string): boolean => !/^\d+$/.test(step) || childOf(root, step) === undefined
+  if (isList ? [...byStep.keys()].some(isNoItem) : typeof root === 'string') {
+    return edits.reduce<T>((edited, [steps, value]) => withValueAt(edited, steps, value), root)
   }
   const children = new Map<string, unknown>(Object.entries(root ?? {}))
   for (const [step, inner] of byStep) {
-    const child = withValuesAt(children.get(step), inner, dropEmptied)
+    const child = withValuesAt(childOf(root, step), inner, dropEmptied)
     const isEmptied =
       dropEmptied && inner.at(-1)?.[0].length !== 0 && isRecord(child) && Object.keys(child).length === 0
     if (child === undefined || isEmptied) children.delete(step)
