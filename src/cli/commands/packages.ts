@@ -1,6 +1,5 @@
 import { X509Certificate } from 'node:crypto'
 import { readFileSync } from 'node:fs'
-import { getHeapStatistics } from 'node:v8'
 import { ConfigError, toError } from '../../core/errors.js'
 import { GLOBAL_NAMESPACE, addPackages, createAddressCheck } from '../../services/packages/index.js'
 import { defineCommand, flag } from '../flags/flags.js'
@@ -39,10 +38,8 @@ export async function main(argv: string[]): Promise<void> {
   const extraCa = flags['source-ca-file'] && readCertificates(flags['source-ca-file'])
   const checkAddress = createAddressCheck({ allow: flags['allow-addresses'], deny: flags['deny-addresses'] })
   const namespaces = flags.namespaces.length > 0 ? flags.namespaces : undefined
-  // The rest is for the rendered output, and for the syncs that are under way.
-  const maxCachedBytes = Math.floor(getHeapStatistics().heap_size_limit / 3)
   const clusters = { allowAddresses: flags['allow-addresses'] }
-  const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces, maxCachedBytes, clusters })
+  const { manager, run } = serviceManager(flags, { name: 'deputy-packages', namespaces, clusters })
   addPackages(manager, {
     globalNamespace: flags['packaging-global-namespace'],
     systemNamespace: flags['system-namespace'] || process.env.KAPPCTRL_SYSTEM_NAMESPACE,

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { DeputyError, isRefusal } from '../../index.js'
+import { ApiError, DeputyError, isRefusal } from '../../index.js'
 
 /** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
 export class PackageError extends DeputyError {}
@@ -34,6 +34,14 @@ export function parseAs<T>(schema: z.ZodType<T>, document: unknown, subject?: st
 export function refusalBehind(error: unknown): Error | undefined {
   if (!(error instanceof Error)) return undefined
   return isRefusal(error) ? error : refusalBehind(error.cause)
+}
+
+const LONGEST_RETRY_AFTER_MS = 600_000
+
+/** How long the server asked to be left alone, if that is what an error comes down to. */
+export function retryAfterMsBehind(error: unknown): number {
+  if (error instanceof ApiError) return Math.min(error.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS)
+  return error instanceof Error ? retryAfterMsBehind(error.cause) : 0
 }
 
 const MOST_LISTED = 10

@@ -7,7 +7,7 @@
  * - Fetching (`source/`) and templating (`render/`) write nothing to the target, so a failure there changes nothing.
  * - An object is in the inventory before it is applied, and stays there until it has gone.
  * - Every connection that a tenant can cause passes the address rule, and every input has a limit in `limits.ts`.
- *   `budget.ts` bounds all syncs together.
+ *   The manager's ledger and lane bound all syncs together.
  * - `kapp/` decides what kapp's rules and annotations mean, and `deploy/` carries that out through the library's `apply`.
  * - A tenant's error may quote their values, so it goes to the status and never to the log. `secrets/` takes the values
  *   of Secrets out of all that a reconcile says.

@@ -17,18 +17,18 @@ export async function withPlaceholders(
   for (const [index, entry] of entries.entries()) {
     const kind = entry.image ? 'image' : 'imgpkgBundle'
     const name = `${owner.metadata.name}-fetch-${index}`
-    if (entry[kind] && !entry[kind].secretRef && (await ensurePlaceholder(name, owner, ctx))) {
+    if (entry[kind] && !entry[kind].secretRef) {
+      await ensurePlaceholder(name, owner, ctx)
       result[index] = { ...entry, [kind]: { ...entry[kind], secretRef: { name } } }
     }
   }
   return result
 }
 
-/** Resolves to false if the controller may not create it. Public images can be pulled all the same. */
-async function ensurePlaceholder(name: string, owner: KubeObject, ctx: RunContext): Promise<boolean> {
+async function ensurePlaceholder(name: string, owner: KubeObject, ctx: RunContext): Promise<void> {
   const { apiVersion, kind, metadata } = owner
   const key = { namespace: metadata.namespace, name }
-  if (await ctx.get(Secret, key)) return true
+  if (await ctx.get(Secret, key)) return
   try {
     await ctx.create(Secret, {
       metadata: {
@@ -40,12 +40,7 @@ async function ensurePlaceholder(name: string, owner: KubeObject, ctx: RunContex
       type: 'kubernetes.io/dockerconfigjson',
       data: { [DOCKER_CONFIG_KEY]: Buffer.from('{"auths":{}}').toString('base64') },
     })
-    return true
   } catch (error) {
-    if (hasCode(error, 409)) return true
-    if (!hasCode(error, 403)) throw error
-    const message = `pulling without a login, as the controller may not create the Secret ${name}; grant it "create" on secrets`
-    ctx.event({ type: 'Warning', reason: 'PlaceholderRefused', message }, owner)
-    return false
+    if (!hasCode(error, 409)) throw error
   }
 }

@@ -1,23 +1,27 @@
 import { isDeepStrictEqual } from 'node:util'
-import { getHeapStatistics } from 'node:v8'
-import { type Clock, type ControllerOptions, type KubeObject, type Manager, systemClock } from '../../index.js'
-import { isStub } from '../shared/tenant-objects.js'
-import { Memories } from './app/memory.js'
+import {
+  type Clock,
+  type ControllerOptions,
+  type KubeObject,
+  type Manager,
+  type ReconcileContext,
+  systemClock,
+} from '../../index.js'
+import { memoryOf } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
-import { keyIn, type ReadKey } from './app/stored-render.js'
-import { concealKnown } from './app/sync.js'
-import { SyncBudget } from './budget.js'
-import { type Cached, declareInformers, type Informers, unlessRefused } from './cached.js'
-import { type ReadConfig, watchConfig } from './config.js'
-import { factsOf } from './deploy/target.js'
-import { deleteInstall, INSTALL_FINALIZER, reconcileInstall } from './install/reconcile.js'
-import { App, PackageInstall, PackageRepository } from './kinds.js'
+import { keyIn } from './app/stored-render.js'
+import { watchConfig } from './config.js'
+import { declareInformers } from './informers.js'
+import { deleteInstall, INSTALL_FINALIZER, type InstallService, reconcileInstall } from './install/reconcile.js'
+import { PackageInstall, PackageRepository } from './kinds.js'
 import { registerMetrics } from './metrics.js'
-import { recall, type RepositoryMemory } from './repository/memory.js'
-import { reconcileRepository } from './repository/reconcile.js'
+import { reconcileRepository, type RepositoryService } from './repository/reconcile.js'
+import { redacting } from './secrets/context.js'
 import type { Settings } from './settings.js'
 import { type AddressCheck, createAddressCheck } from './source/addresses.js'
+import { type Reconciled, statusFor, writeStatus } from './status.js'
+import { newSyncMemory, stopSyncing } from './sync/driver.js'
 
 export const GLOBAL_NAMESPACE = 'kapp-controller-packaging-global'
 
@@ -36,8 +40,6 @@ export interface PackagesOptions {
   readonly stepTimeoutMs?: number | undefined
   /** How many Apps are worked on at once. One that waits for readiness does not count. Default 4. */
   readonly concurrency?: number | undefined
-  /** The memory for the Apps, installs, repositories and Packages of all namespaces. Default: a sixth of the heap. */
-  readonly maxObjectBytes?: number | undefined
   /** Must be the manager's. */
   readonly clock?: Clock | undefined
 }
@@ -53,31 +55,25 @@ export function addPackages(manager: Manager, options: PackagesOptions = {}): vo
     extraCa: options.extraCa,
     searchPath: options.searchPath ?? process.env.PATH ?? '',
     stepTimeoutMs: options.stepTimeoutMs ?? 120_000,
-    budget: new SyncBudget(options.clock ?? systemClock),
   }
   const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
-  const { maxObjectBytes = getHeapStatistics().heap_size_limit / 6 } = options
-  const informers = declareInformers(manager, globalNamespace, maxObjectBytes)
   const systemNamespace = options.systemNamespace || manager.client.namespace
-  const readConfig = watchConfig(manager, systemNamespace, settings)
-  const readRenderKey = keyIn(manager.client, systemNamespace)
-  const parts = { settings, readConfig, readRenderKey, ...informers, globalNamespace, concurrency, clock }
-  addApps(manager, parts)
-  addInstalls(manager, parts)
-  addRepositories(manager, parts)
-}
-
-interface Parts extends Informers {
-  readonly settings: Settings
-  readonly readConfig: ReadConfig
-  readonly readRenderKey: ReadKey
-  readonly globalNamespace: string
-  readonly concurrency: number
-  readonly clock: Clock
+  const service = {
+    ...declareInformers(manager, globalNamespace),
+    settings,
+    readConfig: watchConfig(manager, systemNamespace, settings),
+    readRenderKey: keyIn(manager.client, systemNamespace),
+    discovery: manager.client,
+    globalNamespace,
+    clock,
+  }
+  addApps(manager, service, concurrency)
+  addInstalls(manager, service, concurrency)
+  addRepositories(manager, service, concurrency)
 }
 
 /** How Apps and repositories, which fetch, are queued. */
-function syncing(concurrency: number): ControllerOptions<KubeObject> {
+function syncing(concurrency: number): Omit<ControllerOptions<KubeObject>, 'finalizer' | 'onRefused'> {
   return {
     concurrency,
     // One tenant's slow sources must not occupy every worker.
@@ -89,99 +85,67 @@ function syncing(concurrency: number): ControllerOptions<KubeObject> {
   }
 }
 
-/** Any update but one of the status or the finalizers. */
-function isEdited(previous: KubeObject, current: KubeObject): boolean {
-  if (isStub(previous) !== isStub(current)) return true
-  const fields = ['generation', 'deletionTimestamp', 'labels', 'annotations'] as const
-  return fields.some((field) => !isDeepStrictEqual(previous.metadata[field], current.metadata[field]))
+/** The conditions count because a write that got no reply may have changed them. The echo of any other runs nothing. */
+function isEdited(previous: Reconciled, current: Reconciled): boolean {
+  const partsOf = ({ metadata, status }: Reconciled): unknown[] => {
+    const { generation, deletionTimestamp, labels, annotations } = metadata
+    return [generation, deletionTimestamp, labels, annotations, status?.conditions]
+  }
+  return !isDeepStrictEqual(partsOf(previous), partsOf(current))
 }
 
-const isCanceled = (app: Cached<App>): boolean => !isStub(app) && app.spec?.canceled === true
+/** An object that does not fit in memory says so. Whatever was made from it stays as it is. */
+function reportRefusal({ metadata }: KubeObject, ctx: ReconcileContext<Reconciled>, error: Error): Promise<void> {
+  return writeStatus(ctx, statusFor('ReconcileFailed', metadata.generation, error.message))
+}
 
-function addApps(manager: Manager, { settings, readConfig, readRenderKey, apps, concurrency, clock }: Parts): void {
-  const memories = new Memories((uid) => settings.budget?.release(uid))
-  apps.on(({ type, object }) => memories.observe(object.metadata, type === 'delete'))
-  registerMetrics(manager.registry, apps)
-  manager.add({ start: () => {}, stop: () => memories.forgetAll() })
-
-  const service: AppService = {
-    settings,
-    readConfig,
-    readRenderKey,
-    clock,
-    log: manager.log,
-    discovery: manager.client,
-  }
+function addApps(manager: Manager, service: AppService & Pick<InstallService, 'apps'>, concurrency: number): void {
+  registerMetrics(manager.registry, service.apps)
   manager.controller(
-    apps,
-    unlessRefused(
-      App,
-      async (app, ctx, conceal) => {
-        const memory = memories.of(app)
-        try {
-          const run = { app, ctx, memory, service, conceal }
-          await concealKnown(run)
-          return await reconcileApp(run)
-        } finally {
-          if (!memory.render) settings.budget?.release(app.metadata.uid)
-          // It may have gone while this ran.
-          if (apps.peek(app.metadata)?.metadata.uid !== app.metadata.uid) memories.forget(app.metadata.uid)
-        }
-      },
-      (uid) => memories.forget(uid),
+    service.apps,
+    redacting((app, ctx, conceal) =>
+      reconcileApp({ app, ctx, status: app.status ?? {}, memory: memoryOf(ctx), service, conceal }),
     ),
     {
       ...syncing(concurrency),
       abortIf: (before, after) =>
         !before.metadata.deletionTimestamp &&
-        (after.metadata.deletionTimestamp !== undefined || (isCanceled(after) && !isCanceled(before))),
+        (after.metadata.deletionTimestamp !== undefined || (after.spec?.canceled === true && !before.spec?.canceled)),
+      onRefused(app, ctx, error) {
+        stopSyncing({ ctx, memory: memoryOf(ctx) })
+        return reportRefusal(app, ctx, error)
+      },
     },
   )
 }
 
-function addInstalls(manager: Manager, { settings, installs, concurrency, ...parts }: Parts): void {
-  const service = { ...parts, checkAddress: settings.checkAddress, discovery: manager.client }
-  const reconcile = unlessRefused(PackageInstall, (install, ctx) => reconcileInstall(install, ctx, service))
-  const cleanup = unlessRefused(PackageInstall, (install, ctx) => deleteInstall(install, ctx, service))
-  manager.controller(installs, reconcile, {
-    concurrency,
-    backoff: { initialMs: 100, maxMs: 30_000 },
-    rerunIf: isEdited,
-    finalizer: { name: INSTALL_FINALIZER, cleanup },
-  })
+function addInstalls(manager: Manager, service: InstallService, concurrency: number): void {
+  manager.controller(
+    PackageInstall,
+    redacting((install, ctx) => reconcileInstall(install, ctx, service)),
+    {
+      concurrency,
+      backoff: { initialMs: 100, maxMs: 30_000 },
+      rerunIf: isEdited,
+      finalizer: { name: INSTALL_FINALIZER, cleanup: redacting((install, ctx) => deleteInstall(install, ctx, service)) },
+      onRefused: reportRefusal,
+    },
+  )
 }
 
-function addRepositories(
-  manager: Manager,
-  { settings, readConfig, repositories, packages, concurrency, clock }: Parts,
-): void {
-  const memories = new Map<string, RepositoryMemory>()
-  const forget = (uid: string): void => {
-    memories.delete(uid)
-    settings.budget?.release(uid)
-  }
-  repositories.on(({ type, object }) => type === 'delete' && forget(object.metadata.uid))
+function addRepositories(manager: Manager, service: RepositoryService, concurrency: number): void {
   manager.controller(
-    repositories,
-    unlessRefused(
-      PackageRepository,
-      async (repository, ctx) => {
-        const { uid } = repository.metadata
-        const memory = recall(memories.get(uid), repository)
-        memories.set(uid, memory)
-        const cluster = factsOf(manager.client, ctx.signal)
-        try {
-          return await reconcileRepository({ repository, ctx, memory, packages, cluster, readConfig, clock })
-        } finally {
-          if (!memory.render) settings.budget?.release(uid)
-          if (repositories.peek(repository.metadata)?.metadata.uid !== uid) forget(uid)
-        }
-      },
-      forget,
+    PackageRepository,
+    redacting((repository, ctx) =>
+      reconcileRepository({ repository, ctx, status: repository.status ?? {}, memory: ctx.state(newSyncMemory), service }),
     ),
     {
       ...syncing(concurrency),
       abortIf: (before, after) => !before.metadata.deletionTimestamp && after.metadata.deletionTimestamp !== undefined,
+      onRefused(repository, ctx, error) {
+        stopSyncing({ ctx, memory: ctx.state(newSyncMemory) })
+        return reportRefusal(repository, ctx, error)
+      },
     },
   )
 }

@@ -1,4 +1,4 @@
-import type { EnterLane, SyncBudget } from './budget.js'
+import type { HeavyTurn } from '../../index.js'
 import type { AddressCheck } from './source/addresses.js'
 
 export interface Proxies {
@@ -23,12 +23,11 @@ export interface Settings {
   readonly searchPath: string
   /** The limit for one fetch entry or one template step. */
   readonly stepTimeoutMs: number
-  /** Default: a sync is alone in its process. */
-  readonly budget?: SyncBudget | undefined
 }
 
 /** What a fetch entry or template step runs with. */
 export interface StepContext extends Settings {
   readonly signal: AbortSignal
-  readonly enterLane?: EnterLane | undefined
+  /** Resolves once the sync may use the whole of its limits. Default: it is alone in its process. */
+  readonly heavy?: (() => Promise<HeavyTurn>) | undefined
 }

@@ -1,5 +1,5 @@
-import { isRecord } from '../../core/json.js'
-import { childOf } from '../../core/pointer.js'
+import { hasCode, jsonEqual, type KubeObject } from '../../index.js'
+import { PackageError } from './errors.js'
 import type { CommonStatus } from './schemas.js'
 
 export type State = 'Reconciling' | 'ReconcileSucceeded' | 'ReconcileFailed' | 'Deleting' | 'DeleteFailed'
@@ -47,20 +47,39 @@ export function timestamp(ms: number): string {
   return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z')
 }
 
+export type Reconciled = KubeObject & { readonly status?: CommonStatus | undefined }
+
 interface StatusWrites {
-  applyStatus(status: object): Promise<void>
   patchStatus(fields: object): Promise<void>
 }
 
-function dropsField(before: unknown, after: unknown): boolean {
-  if (!isRecord(before)) return false
-  return Object.entries(before).some(
-    ([key, value]) => childOf(after, key) === undefined || dropsField(value, childOf(after, key)),
+/** For a write of one of the service's own kinds, whose fields only an outdated CRD does not know. */
+export function blameCrd(error: unknown): never {
+  if (!hasCode(error, 400, 422) || !error.message.includes('unknown field')) throw error
+  const [field] = /unknown field \\?"[\w.[\]]*/.exec(error.message) ?? []
+  throw new OutdatedCrdError(
+    `the CRDs are outdated and lack the field ${field?.replace(/.*"/, '')}; apply the output of "deputy crds packages"`,
+    { cause: error },
   )
 }
 
-/** An apply cannot remove a field that kapp-controller wrote, such as its last error, so removals go by patch. */
-export function replaceStatus(ctx: StatusWrites, before: object | undefined, status: object): Promise<void> {
-  if (!dropsField(before, status)) return ctx.applyStatus(status)
-  return ctx.patchStatus({ ...Object.fromEntries(Object.keys(before ?? {}).map((key) => [key, null])), ...status })
+export class OutdatedCrdError extends PackageError {}
+
+/** Replaces these fields of the status, whoever wrote them. `undefined` removes one. */
+export function writeStatus(ctx: StatusWrites, fields: object): Promise<void> {
+  const given = Object.entries(fields).map(([name, value]) => [name, asJson(value)])
+  return ctx.patchStatus(Object.fromEntries(given) as object).catch(blameCrd)
+}
+
+const asJson = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null))
+
+/** Writes fields unless the run's status has them, which saves redacting them, and keeps that status current. */
+export async function report<Status extends object>(
+  run: { readonly ctx: StatusWrites; status: Status },
+  fields: NoInfer<Status>,
+): Promise<void> {
+  const status = asJson({ ...run.status, ...fields }) as Status
+  if (jsonEqual(status, run.status)) return
+  await writeStatus(run.ctx, fields)
+  run.status = status
 }

@@ -15,6 +15,7 @@ import type { Target } from '../deploy/target.js'
 import { listed, messageOf, PackageError } from '../errors.js'
 import { createScripts } from '../kapp/scripts.js'
 import type { AppStatus } from '../schemas.js'
+import { stepContextOf } from '../sync/driver.js'
 import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
 import { removalBasics } from './removal.js'
@@ -40,7 +41,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
   const inventory = openInventory(app, ctx)
   const plan = await planFor(run, target, inventory, sync)
   const objects = plan.items.filter(({ directives }) => directives.mode === 'apply').map(({ ref }) => ref)
-  const scripts = createScripts({ ...sync.config, signal: ctx.signal })
+  const scripts = createScripts(stepContextOf(sync.config, ctx))
   const basics = removalBasics(run)
   const note = (change: string, ref: ObjectRef, doubt?: string): void => {
     if (sync.changes.push(changeLine(change, ref, doubt)) > LINES_KEPT) sync.changes.shift()

@@ -8,23 +8,24 @@ import { deleteRecord, partOfRecord } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
 import { isOwnAccount, type Removal, removeObjects } from '../deploy/removal.js'
 import type { Target } from '../deploy/target.js'
-import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
+import { listed, messageOf, PackageError, refusalBehind, retryAfterMsBehind } from '../errors.js'
 import { OWNED_FOR_DELETION } from '../kapp/labels.js'
 import { PackageInstall } from '../kinds.js'
-import { stateOf, statusFor } from '../status.js'
+import { report, stateOf, statusFor } from '../status.js'
+import { stopSyncing } from '../sync/driver.js'
 import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
 import { openInventory } from './inventory.js'
-import { type Claim, stopSyncing } from './memory.js'
+import type { Claim } from './memory.js'
 import { removalBasics } from './removal.js'
-import { APP_FINALIZER, type AppRun, openTarget, report } from './run.js'
+import { APP_FINALIZER, type AppRun, openTarget } from './run.js'
 import { homeOf, readClaim, readOwnRecord, recordInStatus, sweepPlaces, takeOver, traceOfKapp } from './takeover.js'
 
 /** Cleans up as the App's own identity. Whenever that cannot finish, the status says why and how to get out. */
 export async function deleteApp(run: AppRun): Promise<RunResult> {
-  const { app, ctx, memory, service } = run
+  const { app, ctx, service } = run
   const { generation, finalizers, deletionTimestamp = '' } = app.metadata
   if (!finalizers?.includes(APP_FINALIZER)) return
-  stopSyncing(memory)
+  stopSyncing(run)
   if (await leavesObjects(run)) {
     ctx.log.info({ label: labelOf(run) }, 'the objects with this label stay, as was asked')
     return ctx.removeFinalizer(APP_FINALIZER)
@@ -47,9 +48,9 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
 }
 
 /** The garbage collector may delete an install's App before the install's `noopDelete` has reached it. */
-async function leavesObjects({ app, ctx, memory }: AppRun): Promise<boolean> {
+async function leavesObjects({ app, ctx, service }: AppRun): Promise<boolean> {
   const { namespace, finalizers = [], ownerReferences = [] } = app.metadata
-  if (app.spec.noopDelete || memory.isOrphaning || finalizers.includes('orphan')) return true
+  if (app.spec.noopDelete || service.orphaning.has(app.metadata) || finalizers.includes('orphan')) return true
   const owner = ownerReferences.find(({ controller, kind }) => controller && kind === PackageInstall.kind)
   const install = owner && (await ctx.get(PackageInstall, { namespace, name: owner.name }, { live: true }))
   return install?.spec?.noopDelete === true
@@ -69,11 +70,11 @@ async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
   const { target, claim, options } = opened
   if (options.dryRun) return []
   const refs = await outlasting(run, await inventory.read())
-  if (refs.length > 0 && !stateOf(memory.status)?.startsWith('Delet')) {
+  if (refs.length > 0 && !stateOf(run.status)?.startsWith('Delet')) {
     await report(run, statusFor('Deleting', app.metadata.generation))
   }
   const record = options.filter ? undefined : claim.record
-  const failures = stateOf(memory.status) === 'DeleteFailed' ? (memory.status.consecutiveReconcileFailures ?? 0) : 0
+  const failures = stateOf(run.status) === 'DeleteFailed' ? (run.status.consecutiveReconcileFailures ?? 0) : 0
   const removal: Removal = {
     ...removalBasics(run),
     cause: 'deleted',
@@ -178,7 +179,7 @@ async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<read
 }
 
 async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): Promise<RunResult> {
-  const { app, ctx, memory } = run
+  const { app, ctx } = run
   const { namespace, name, generation, ownerReferences } = app.metadata
   const refusal = refusalBehind(error)
   const left = await inventory
@@ -197,8 +198,8 @@ async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): P
     `They have the label ${labelOf(run)}:`,
     listed(left.map(refText)),
   ].join('\n')
-  const isNew = stateOf(memory.status) !== 'DeleteFailed'
-  const failures = isNew ? 1 : (memory.status.consecutiveReconcileFailures ?? 0) + 1
+  const isNew = stateOf(run.status) !== 'DeleteFailed'
+  const failures = isNew ? 1 : (run.status.consecutiveReconcileFailures ?? 0) + 1
   await report(run, {
     ...statusFor('DeleteFailed', generation, messageOf(error)),
     usefulErrorMessage: statusFor('DeleteFailed', generation, detail).usefulErrorMessage,
@@ -207,5 +208,5 @@ async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): P
   })
   if (isNew) ctx.log.warn({}, 'the App cannot be cleaned up; its status says why')
   if (refusal) throw refusal
-  return { requeueAfterMs: nextSyncInMs(SHORTEST_SYNC_PERIOD_MS, failures, 0) }
+  return { requeueAfterMs: Math.max(nextSyncInMs(SHORTEST_SYNC_PERIOD_MS, failures, 0), retryAfterMsBehind(error)) }
 }

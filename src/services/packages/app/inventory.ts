@@ -1,12 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
-import { hasCode } from '../../../core/errors.js'
-import type { Actor } from '../../../index.js'
+import { type Actor, retryOnConflict } from '../../../index.js'
 import { decodeInventory, encodeInventory, type Inventory } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { PackageError } from '../errors.js'
 import { App } from '../kinds.js'
-
-const TRIES = 5
+import { blameCrd } from '../status.js'
 
 /**
  * The inventory lives in the App's own status. There it lasts exactly as long as the App's finalizer does, even in a
@@ -28,21 +26,13 @@ export function openInventory(app: App, controller: Actor): Inventory {
   async function change(edit: (refs: readonly ObjectRef[]) => readonly ObjectRef[]): Promise<void> {
     const before = await read()
     if (isDeepStrictEqual(encodeInventory(edit(before)), encodeInventory(before))) return
-    for (let tried = 1; ; tried++) {
+    known = await retryOnConflict(async () => {
       const { refs, resourceVersion } = await load()
       const inventory = encodeInventory(edit(refs))
-      try {
-        const patch = { metadata: { resourceVersion }, status: { inventory } }
-        const stored = await controller.patch(App, { namespace, name }, patch, { subresource: 'status' })
-        if (!stored.status?.inventory) {
-          throw new PackageError('the App CRD cannot store an inventory; apply the output of "deputy crds packages"')
-        }
-        known = decodeInventory(inventory)
-        return
-      } catch (error) {
-        if (tried === TRIES || !hasCode(error, 409)) throw error
-      }
-    }
+      const patch = { metadata: { resourceVersion }, status: { inventory } }
+      await controller.patch(App, { namespace, name }, patch, { subresource: 'status' }).catch(blameCrd)
+      return decodeInventory(inventory)
+    })
   }
 
   return {

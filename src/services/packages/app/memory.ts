@@ -1,4 +1,4 @@
-import type { ObjectMeta } from '../../../index.js'
+import type { RunContext } from '../../../index.js'
 import type { Config } from '../config.js'
 import type { DeployOptions } from '../deploy/options.js'
 import type { Owner } from '../deploy/ownership.js'
@@ -8,11 +8,8 @@ import type { PruneCandidate } from '../deploy/removal.js'
 import type { RolloutState } from '../deploy/rollout-state.js'
 import type { Place } from '../deploy/target.js'
 import type { KappConfig } from '../kapp/config.js'
-import type { App } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
-import type { AppStatus } from '../schemas.js'
-import { PENDING, type Phase } from '../sync/phase.js'
-import type { Render } from '../sync/render.js'
+import { newSyncMemory, type SyncMemory } from '../sync/driver.js'
 
 /** Whose an App's objects are, by kapp's record of it. */
 export interface Claim {
@@ -43,15 +40,7 @@ export interface Sync {
   pruned: boolean
 }
 
-/** What is remembered of an App between reconciles. Losing it costs one sync, and nothing else. */
-export interface AppMemory {
-  /** As last read or written, without the inventory. */
-  status: AppStatus
-  /** What writes without a reply may have put in the status, though the cache does not show it yet. */
-  unanswered?: AppStatus | undefined
-  phase: Phase<Sync>
-  /** The last good render, which outlasts a failed fetch so that it is not made again without need. */
-  render: Render | undefined
+export interface AppMemory extends SyncMemory<Sync> {
   /** The state of kapp's record whose objects are in the inventory. */
   takenOver?: string
   /** Where the App has had objects, the latest last. */
@@ -62,54 +51,8 @@ export interface AppMemory {
   kubeconfigDigest?: string | undefined
   /** The UIDs of the objects that it has applied, by id. They identify one that an edit has stripped of its marks. */
   uids?: Map<string, string>
-  /** Whether it was deleted with `--cascade=orphan`. The garbage collector removes the sign of that at once. */
-  isOrphaning?: boolean
 }
 
-export function stopSyncing(memory: AppMemory): void {
-  memory.phase = PENDING
-  memory.render = undefined
-}
-
-export class Memories {
-  readonly #byUid = new Map<string, AppMemory>()
-  readonly #orphaning = new Set<string>()
-  readonly #onForget: (uid: string) => void
-
-  constructor(onForget: (uid: string) => void) {
-    this.#onForget = onForget
-  }
-
-  of({ metadata, status }: App): AppMemory {
-    const { inventory: _inventory, ...rest } = status ?? {}
-    // Another replica has led meanwhile, and may have deployed something newer than the render that is kept here.
-    if (this.#byUid.get(metadata.uid)?.status.fetch?.startedAt !== rest.fetch?.startedAt) this.forget(metadata.uid)
-    const memory: AppMemory = this.#byUid.get(metadata.uid) ?? {
-      status: rest,
-      phase: PENDING,
-      render: undefined,
-      places: new Map(),
-    }
-    memory.status = rest
-    memory.isOrphaning = this.#orphaning.has(metadata.uid)
-    this.#byUid.set(metadata.uid, memory)
-    return memory
-  }
-
-  /** Must see every event of the watch. */
-  observe({ uid, deletionTimestamp, finalizers }: ObjectMeta, isGone: boolean): void {
-    if (isGone) {
-      this.#orphaning.delete(uid)
-      this.forget(uid)
-    } else if (deletionTimestamp && finalizers?.includes('orphan')) this.#orphaning.add(uid)
-  }
-
-  forget(uid: string): void {
-    this.#byUid.delete(uid)
-    this.#onForget(uid)
-  }
-
-  forgetAll(): void {
-    for (const uid of this.#byUid.keys()) this.forget(uid)
-  }
+export function memoryOf(ctx: RunContext): AppMemory {
+  return ctx.state(() => ({ ...newSyncMemory<Sync>(), places: new Map() }))
 }

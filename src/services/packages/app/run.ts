@@ -1,6 +1,4 @@
-import { isDeepStrictEqual } from 'node:util'
-import type { Actor, Client, Clock, Logger, ReconcileContext } from '../../../index.js'
-import type { ReadConfig } from '../config.js'
+import type { Actor, Client, ReconcileContext } from '../../../index.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
 import { PackageError } from '../errors.js'
@@ -8,19 +6,18 @@ import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
 import type { Conceal } from '../secrets/context.js'
 import type { Settings } from '../settings.js'
-import { replaceStatus } from '../status.js'
+import type { SyncService } from '../sync/driver.js'
 import { PENDING } from '../sync/phase.js'
 import type { AppMemory } from './memory.js'
+import type { Orphaning } from './orphaning.js'
 import type { ReadKey } from './stored-render.js'
 
 export const APP_FINALIZER = 'finalizers.kapp-ctrl.k14s.io/delete'
 
-export interface AppService {
+export interface AppService extends SyncService {
   readonly settings: Settings
-  readonly readConfig: ReadConfig
   readonly readRenderKey: ReadKey
-  readonly clock: Clock
-  readonly log: Logger
+  readonly orphaning: Orphaning
   readonly discovery: Pick<Client, 'resources' | 'request'>
 }
 
@@ -28,6 +25,8 @@ export interface AppService {
 export interface AppRun {
   readonly app: App
   readonly ctx: ReconcileContext<App>
+  /** As last read or written. */
+  status: AppStatus
   readonly memory: AppMemory
   readonly service: AppService
   /** Keeps more values out of this run's messages. Those of the Secrets that `ctx` reads are kept out already. */
@@ -37,17 +36,6 @@ export interface AppRun {
 export interface AppTarget extends Target {
   /** For a chart's lookups. */
   readonly actor: Pick<Actor, 'get' | 'scan'>
-}
-
-/** Merges fields into the status, and writes it if that changes it. `undefined` removes a field. */
-export async function report({ ctx, memory }: AppRun, fields: AppStatus): Promise<void> {
-  const status = JSON.parse(JSON.stringify({ ...memory.status, ...fields })) as AppStatus
-  const { unanswered } = memory
-  if (!unanswered && isDeepStrictEqual(status, memory.status)) return
-  memory.unanswered = { ...unanswered, ...status }
-  await replaceStatus(ctx, { ...memory.status, ...unanswered }, status)
-  memory.unanswered = undefined
-  memory.status = status
 }
 
 /** The App's own identity. There is no falling back on the controller's. */

@@ -1,8 +1,9 @@
 import { type ObjectRef, refText } from '../deploy/objects.js'
 import { inspectOptions } from '../deploy/options.js'
-import { listed, messageOf } from '../errors.js'
+import { listed } from '../errors.js'
 import type { AppStatus } from '../schemas.js'
 import { clipped, PAUSED, stateOf, statusFor, timestamp } from '../status.js'
+import { failureStatus } from '../sync/driver.js'
 import { failedStep, type Steps } from '../sync/steps.js'
 import { type Advance, associatedResources } from './advance.js'
 import { openInventory } from './inventory.js'
@@ -10,9 +11,8 @@ import type { Sync } from './memory.js'
 import type { AppRun } from './run.js'
 
 export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps: Steps): AppStatus {
-  const { app, memory, service } = run
+  const { app, status, service } = run
   const { waiting, objects } = progress
-  const { status } = memory
   const finished = waiting.length === 0
   const stdout = clipped(
     [
@@ -26,7 +26,6 @@ export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps
   const updatedAt = isNews ? timestamp(service.clock.now()) : status.deploy?.updatedAt
   const { startedAt } = steps.deploy ?? status.deploy ?? {}
   return {
-    ...steps,
     ...(finished
       ? statusFor('ReconcileSucceeded', app.metadata.generation)
       : statusFor('Reconciling', app.metadata.generation, `waiting for ${listed(waiting)}`)),
@@ -40,30 +39,25 @@ function changeLines({ changes, options }: Sync): readonly string[] {
   return options.dryRun ? changes : changes.toSorted()
 }
 
-export function failedStatus({ app }: AppRun, error: unknown): AppStatus {
-  return statusFor('ReconcileFailed', app.metadata.generation, messageOf(error))
-}
-
 export async function failedDeployStatus(run: AppRun, sync: Sync, steps: Steps, error: unknown): Promise<AppStatus> {
   const updatedAt = timestamp(run.service.clock.now())
   const stdout = clipped(changeLines(sync).join('\n')) || undefined
   return {
-    deploy: { ...run.memory.status.deploy, ...steps.deploy, ...failedStep(error), stdout, finished: true, updatedAt },
+    deploy: { ...run.status.deploy, ...steps.deploy, ...failedStep(error), stdout, finished: true, updatedAt },
     inspect: await inspectInventory(run, updatedAt),
   }
 }
 
 /** Pausing keeps the last outcome. Canceling makes one for a sync that had none yet, in kapp-controller's words. */
 export async function stoppedStatus(run: AppRun): Promise<AppStatus> {
-  const { app, memory, service } = run
-  const { status } = memory
+  const { app, status, service } = run
   const stopped = { observedGeneration: app.metadata.generation, friendlyDescription: PAUSED }
   if (!app.spec.canceled || stateOf(status) !== 'Reconciling') return stopped
   const wasDeploying = status.deploy?.finished === false
   const error = `${wasDeploying ? 'Deploying' : 'Reconciling'}: Process was canceled`
   const updatedAt = timestamp(service.clock.now())
   return {
-    ...failedStatus(run, error),
+    ...failureStatus(app.metadata, error),
     ...stopped,
     ...(wasDeploying && {
       deploy: { ...status.deploy, finished: true, exitCode: -1, error, updatedAt },

@@ -6,6 +6,7 @@ import { RolloutState } from '../deploy/rollout-state.js'
 import { factsOf } from '../deploy/target.js'
 import { valuesOf } from '../secrets/values.js'
 import { timestamp } from '../status.js'
+import { stepContextOf } from '../sync/driver.js'
 import { type Inputs, readInputs } from '../sync/inputs.js'
 import { fetchAndRender } from '../sync/render.js'
 import type { Steps } from '../sync/steps.js'
@@ -50,7 +51,8 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
       inputs,
       cluster: { ...factsOf(target.discovery, ctx.signal), objects: objectsOf(run, target, claim.owner) },
       conceal: run.conceal,
-      context: { ...config, signal: ctx.signal },
+      context: stepContextOf(config, ctx),
+      charge: (bytes) => ctx.charge(bytes),
       clock: service.clock,
       steps,
     },

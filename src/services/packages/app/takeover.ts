@@ -9,6 +9,7 @@ import { type AppRecord, inheriting, readRecord, recordNamesOf } from '../deploy
 import { kubeconfigRef } from '../deploy/remote.js'
 import { placeId, placeOf, searchesFor, sweep } from '../deploy/sweep.js'
 import type { Place, Target } from '../deploy/target.js'
+import { about } from '../errors.js'
 import { formerRecordName, recordIn, type RecordSpec } from '../kapp/record.js'
 import { type App, PackageRepository } from '../kinds.js'
 import type { Claim } from './memory.js'
@@ -41,9 +42,8 @@ export async function traceOfKapp({ app, ctx }: AppRun): Promise<RecordSpec | un
 export async function readOwnRecord({ app, ctx }: AppRun, target: Target): Promise<AppRecord | undefined> {
   const record = await readRecord(target, homeOf(app), ownerFor(app.metadata))
   if (record?.object.metadata.name !== formerRecordName(app.metadata.name) || !target.account) return record
-  const repository = await ctx.get(PackageRepository, app.metadata, { live: true }).catch((error: unknown) => {
-    if (!hasCode(error, 403)) throw error
-  })
+  // Wrapped, so that a right which the controller lacks does not pass for one that the account lacks.
+  const repository = await about('the controller', () => ctx.get(PackageRepository, app.metadata, { live: true }))
   return repository ? undefined : record
 }
 

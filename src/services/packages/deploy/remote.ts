@@ -7,9 +7,6 @@ import type { AddressCheck } from '../source/addresses.js'
 
 type SecretRef = NonNullable<NonNullable<AppSpec['cluster']>['kubeconfigSecretRef']>
 
-/** Several times what the largest CRD takes, or the discovery of a cluster with thousands. */
-const MAX_REPLY_BYTES = 32 << 20
-
 /** The kubeconfig that an App or PackageInstall deploys with. An account wins when both are named. */
 export function kubeconfigRef({ serviceAccountName, cluster }: AppSpec): SecretRef | undefined {
   return serviceAccountName ? undefined : cluster?.kubeconfigSecretRef
@@ -28,7 +25,7 @@ export async function openRemote(
   const encoded = found.data?.[key]
   if (!encoded) throw new PackageError(`the kubeconfig Secret ${namespace}/${ref.name} has no key "${key}"`)
   return {
-    cluster: ctx.cluster({ secret, key, checkAddress, maxReplyBytes: MAX_REPLY_BYTES }),
+    cluster: ctx.cluster({ secret, key, checkAddress }),
     digest: hash('sha256', encoded),
   }
 }

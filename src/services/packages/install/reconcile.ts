@@ -1,20 +1,18 @@
 import { isDeepStrictEqual } from 'node:util'
 import { decideDeletion, type Verdict } from '../../../core/deletion.js'
-import type { Client, ReconcileContext, RunResult } from '../../../index.js'
+import { CacheLimitError, type Client, type ReconcileContext, type RunResult } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
-import { REFUSED_RETRY_MS, RefusedError, whole } from '../../shared/tenant-objects.js'
-import type { CachedPackage, Informers } from '../cached.js'
 import type { ReadConfig } from '../config.js'
 import { ADOPT, howToPermit, permits } from '../deploy/permits.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
-import { missingFields } from '../deploy/unknown-fields.js'
 import { messageOf, PackageError } from '../errors.js'
-import { App, type PackageInstall } from '../kinds.js'
+import type { Informers } from '../informers.js'
+import { App, type Package, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
 import type { AppSpec, CommonStatus } from '../schemas.js'
-import type { AddressCheck } from '../source/addresses.js'
-import { replaceStatus, stateOf, statusFor } from '../status.js'
+import type { Settings } from '../settings.js'
+import { blameCrd, OutdatedCrdError, stateOf, statusFor, writeStatus } from '../status.js'
 import { appAnnotations, desiredSpec, MANUALLY_CONTROLLED, REF_NAME } from './desired-app.js'
 import { mergePackages, selectPackage } from './select.js'
 
@@ -26,7 +24,7 @@ const VERSION_RECHECK_MS = 600_000
 export interface InstallService extends Pick<Informers, 'apps' | 'packages'> {
   readonly globalNamespace: string | undefined
   readonly discovery: Pick<Client, 'resources' | 'request'>
-  readonly checkAddress: AddressCheck
+  readonly settings: Settings
   readonly readConfig: ReadConfig
 }
 
@@ -38,11 +36,9 @@ export async function reconcileInstall(
   service: InstallService,
 ): Promise<RunResult> {
   const { generation } = install.metadata
-  const cached = await ctx.get(service.apps, install.metadata)
-  let app: App | undefined
+  const app = await readApp(install, ctx, service)
   let version: Promise<string> | undefined
   try {
-    app = cached && (await whole(cached, ctx.signal))
     if (app) assertClaimable(app, install)
     const packages = await visiblePackages(install, ctx, service)
     const chosen = await selectPackage(install, packages, () => (version ??= kubernetesVersion(install, ctx, service)))
@@ -51,17 +47,17 @@ export async function reconcileInstall(
     const versions = { version: chosen.spec.version, lastAttemptedVersion: chosen.spec.version }
     // Recorded first, so that a crash cannot let a downgrade through.
     if (install.status?.lastAttemptedVersion !== chosen.spec.version) {
-      await ctx.applyStatus({ ...statusFor('Reconciling', generation), ...versions })
+      await writeStatus(ctx, { ...statusFor('Reconciling', generation), ...versions })
     }
     const written = await writeApp(install, app, spec, appAnnotations(install, chosen, app?.metadata.annotations), ctx)
-    await report(install, ctx, { ...mirrored(written, generation), ...versions })
+    await writeStatus(ctx, { ...mirrored(written, generation), ...versions })
   } catch (error) {
     if (ctx.signal.aborted) throw error
     // Stopping an App, and saving its objects, must work even when no Package can be chosen for it.
     if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled', 'noopDelete'], ctx)
-    await report(install, ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
-    if (error instanceof RefusedError) return { requeueAfterMs: REFUSED_RETRY_MS }
-    if (!(error instanceof PackageError)) throw error
+    await writeStatus(ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
+    // Nothing announces a new CRD, but the cache tells when a Package fits.
+    if (error instanceof OutdatedCrdError || !(error instanceof PackageError || error instanceof CacheLimitError)) throw error
   }
   return version && { requeueAfterMs: VERSION_RECHECK_MS }
 }
@@ -70,11 +66,11 @@ export async function reconcileInstall(
 export async function deleteInstall(
   install: PackageInstall,
   ctx: Context,
-  { apps }: InstallService,
+  service: InstallService,
 ): Promise<RunResult> {
   const { generation } = install.metadata
   // The cache only tells when to look again. It may not show yet that the App exists, or that it has been orphaned.
-  await ctx.get(apps, install.metadata)
+  await readApp(install, ctx, service)
   const found = await ctx.get(App, install.metadata, { live: true })
   if (!found) return
   const verdictOn = ({ metadata }: App): Verdict =>
@@ -91,8 +87,16 @@ export async function deleteInstall(
   if (!app.metadata.deletionTimestamp) await ctx.delete(App, app.metadata, verdict.preconditions)
   if (!(await ctx.get(App, install.metadata, { live: true }))) return
   const isDeleting = stateOf(app.status)?.startsWith('Delet')
-  await report(install, ctx, isDeleting ? copied(app, generation) : statusFor('Deleting', generation))
+  await writeStatus(ctx, isDeleting ? copied(app, generation) : statusFor('Deleting', generation))
   return { requeueAfterMs: 60_000 }
+}
+
+/** An App that does not fit in memory is read from the server, so that it can still be stopped, shrunk or deleted. */
+function readApp({ metadata }: PackageInstall, ctx: Context, { apps }: InstallService): Promise<App | undefined> {
+  return ctx.get(apps, metadata).catch((error: unknown) => {
+    if (!(error instanceof CacheLimitError)) throw error
+    return ctx.get(App, metadata, { live: true })
+  })
 }
 
 /** Also true of an App of this package that was orphaned, or restored from a backup, so that it is taken up again. */
@@ -118,11 +122,12 @@ function assertClaimable(app: App, install: PackageInstall): void {
   )
 }
 
+/** Throws if a version does not fit in memory, so that the install never settles for a lower one. */
 async function visiblePackages(
   install: PackageInstall,
   ctx: Context,
   service: InstallService,
-): Promise<CachedPackage[]> {
+): Promise<Package[]> {
   const { namespace } = install.metadata
   const { packages, globalNamespace } = service
   const index = { refName: install.spec.packageRef?.refName ?? '' }
@@ -140,7 +145,7 @@ async function kubernetesVersion(
 ): Promise<string> {
   const secretRef = kubeconfigRef(spec)
   if (!secretRef) return factsOf(service.discovery, ctx.signal).version()
-  const { cluster } = await openRemote(ctx, metadata.namespace, secretRef, service.checkAddress)
+  const { cluster } = await openRemote(ctx, metadata.namespace, secretRef, service.settings.checkAddress)
   return factsOf(cluster, ctx.signal).version()
 }
 
@@ -160,8 +165,8 @@ async function writeApp(
 
   const { apiVersion, kind } = install
   const owner = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }
-  function write(dryRun: boolean): Promise<App> {
-    if (!app) return ctx.create(App, { metadata: { namespace, name, annotations }, spec }, { owner: install, dryRun })
+  function write(): Promise<App> {
+    if (!app) return ctx.create(App, { metadata: { namespace, name, annotations }, spec }, { owner: install })
     // The whole spec is replaced, whoever wrote it, and without a conflict with the App's own status writes.
     const operations = [
       { op: 'test', path: '/metadata/uid', value: app.metadata.uid },
@@ -173,14 +178,9 @@ async function writeApp(
         value: [...ownerReferences.filter((other) => !other.controller), owner],
       },
     ]
-    return ctx.patch(App, { namespace, name }, operations, { dryRun })
+    return ctx.patch(App, { namespace, name }, operations)
   }
-  // An older CRD drops the key in silence, and the App would then deploy the values of every key.
-  const hasKey = install.spec.values?.some(({ secretRef }) => secretRef?.key)
-  if (hasKey && missingFields((await write(true)).spec.template, spec.template).length > 0) {
-    throw new PackageError('the App CRD cannot store the key of a Secret; apply the output of "deputy crds packages"')
-  }
-  const written = await write(false)
+  const written = await write().catch(blameCrd)
   if (app && !belongsTo(app, install))
     ctx.event({ reason: 'AppTakenOver', message: `took over the existing App ${name}` })
   return written
@@ -217,14 +217,4 @@ function copied({ status = {} }: App, observedGeneration: number | undefined): C
 function mirrored(app: App, generation: number | undefined): CommonStatus {
   const isCurrent = app.status?.observedGeneration === app.metadata.generation
   return isCurrent ? copied(app, generation) : statusFor('Reconciling', generation)
-}
-
-async function report(
-  install: PackageInstall,
-  ctx: Context,
-  fields: NonNullable<PackageInstall['status']>,
-): Promise<void> {
-  const { version, lastAttemptedVersion } = install.status ?? {}
-  const status = JSON.parse(JSON.stringify({ version, lastAttemptedVersion, ...fields })) as object
-  if (!isDeepStrictEqual(status, install.status)) await replaceStatus(ctx, install.status, status)
 }

@@ -1,5 +1,3 @@
-import { isStub, whole } from '../../shared/tenant-objects.js'
-import type { CachedPackage } from '../cached.js'
 import { PackageError } from '../errors.js'
 import type { Package, PackageInstall } from '../kinds.js'
 import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, parseVersion } from '../versions.js'
@@ -7,17 +5,17 @@ import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, p
 const PREFIX = 'packaging.carvel.dev/'
 const DOWNGRADABLE = `${PREFIX}downgradable`
 
-const versionOf = (item: CachedPackage): string => (isStub(item) ? item.excerpt : item.spec)?.version ?? ''
+const versionOf = ({ spec }: Package): string => spec?.version ?? ''
 
 /** Local Packages hide global ones of the same version. */
-export function mergePackages(local: readonly CachedPackage[], global: readonly CachedPackage[]): CachedPackage[] {
+export function mergePackages(local: readonly Package[], global: readonly Package[]): Package[] {
   return [...new Map([...global, ...local].map((item) => [versionOf(item), item])).values()]
 }
 
 /** The highest version that the install admits and that admits the cluster. */
 export async function selectPackage(
   install: PackageInstall,
-  packages: readonly CachedPackage[],
+  packages: readonly Package[],
   kubernetesVersion: () => Promise<string>,
 ): Promise<Package> {
   const { refName, versionSelection } = install.spec.packageRef ?? {}
@@ -25,9 +23,7 @@ export async function selectPackage(
     throw new PackageError('spec.packageRef needs a refName and a versionSelection, such as {constraints: "1.2.x"}')
   }
   const excluded: string[] = []
-  for (const cached of admitted(packages, versionOf, versionSelection)) {
-    // One that is refused fails the install, which must not settle for a lower version.
-    const candidate = await whole(cached)
+  for (const candidate of admitted(packages, versionOf, versionSelection)) {
     const objection = await objectionOf(candidate, install, kubernetesVersion)
     if (!objection) return refuseDowngrade(install, candidate)
     excluded.push(`${candidate.spec.version} ${objection}`)

@@ -7,7 +7,7 @@ import { type Manifest, readDocuments } from '../render/manifests.js'
 import { toYaml } from '../render/yaml.js'
 import { withSandbox } from '../sandbox.js'
 import type { StepContext } from '../settings.js'
-import { runStep, withinBudget } from '../step.js'
+import { runStep, withOneTurn } from '../step.js'
 import type { Overlay } from './rebase.js'
 import type { Starlark } from './wait-rules.js'
 
@@ -44,7 +44,7 @@ export function createScripts(context: StepContext): Scripts {
   // The objects of one batch are written side by side, and each program may take the memory of a whole sync.
   const inTurn = createLimiter(1)
   const run = (name: string, files: Files, values: unknown): Promise<Record<string, unknown>> =>
-    inTurn(() => withinBudget(context, (own) => runStep(name, own, (step) => evaluate(files, values, step))))
+    inTurn(() => withOneTurn(context, (own) => runStep(name, own, (step) => evaluate(files, values, step))))
   return {
     overlay: (manifest, live) => async (overlay, draft) => {
       const values = { new: manifest, existing: live && plain(live), _current: draft }

@@ -1,5 +1,5 @@
 import { hasCode } from '../../../core/errors.js'
-import { keyText, type RunContext } from '../../../index.js'
+import { exceededQuota, keyText, type RunContext } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
 import { deleteEach, formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn } from '../kapp/record.js'
 import { App, Package, PackageMetadata, type PackageRepository } from '../kinds.js'
@@ -7,7 +7,7 @@ import { sha256 } from '../source/download.js'
 import { REPOSITORY_LABEL } from './plan.js'
 
 // kapp's record of a repository, the ConfigMap `<name>.pkgr`, lets `kapp inspect` find its objects by their label.
-// Nothing here depends on it, so it is left out where the controller may not write it.
+// Nothing here depends on it, so it is left out where a quota has no room for it.
 
 export interface RecordLabel {
   readonly labelKey: string
@@ -28,8 +28,8 @@ async function findRecords({ metadata }: PackageRepository, ctx: RunContext): Pr
   return [current, isApps ? undefined : former].filter((record): record is ConfigMap => labelIn(record) !== undefined)
 }
 
-function unlessForbidden(error: unknown): void {
-  if (!hasCode(error, 403, 409)) throw error
+function unlessInTheWay(error: unknown): void {
+  if (!hasCode(error, 409) && !exceededQuota(error)) throw error
 }
 
 /** Writes the record if there is none, and resolves to the label that it names. kapp's own label is kept. */
@@ -47,7 +47,7 @@ export async function ensureRecord(repository: PackageRepository, ctx: RunContex
   await ctx
     .create(ConfigMap, { metadata: { namespace, name: `${name}.pkgr`, labels: { [IS_RECORD]: '' } }, data: { spec } })
     .then(() => record && deleteEach([record.metadata], (_, given) => ctx.delete(ConfigMap, record.metadata, given)))
-    .catch(unlessForbidden)
+    .catch(unlessInTheWay)
   return label
 }
 
@@ -58,7 +58,7 @@ export async function deleteRecord(repository: PackageRepository, ctx: RunContex
     const [history, visit] = historyCollector([record.metadata.name])
     await ctx.scan(ConfigMap, { namespace, labels: IS_HISTORY, metadataOnly: true }, visit)
     await deleteEach([...history, record.metadata], (name, preconditions) =>
-      ctx.delete(ConfigMap, { namespace, name }, preconditions).catch(unlessForbidden),
+      ctx.delete(ConfigMap, { namespace, name }, preconditions).catch(unlessInTheWay),
     )
   }
 }

@@ -1,7 +1,5 @@
 import { decideDeletion, isAloneByKind } from '../../../core/deletion.js'
-import type { Informer, Kind, RunContext } from '../../../index.js'
-import { isStub, whole } from '../../shared/tenant-objects.js'
-import type { CachedPackage } from '../cached.js'
+import { CacheLimitError, type Informer, keyText, type Kind, type ObjectKey, type RunContext } from '../../../index.js'
 import { forEachObject } from '../deploy/objects.js'
 import { Package, PackageMetadata } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'
@@ -14,36 +12,43 @@ const kindFor = ({ kind }: { readonly kind: string }): Kind<Stored> => ({
   kind: kind === Package.kind ? Package.kind : PackageMetadata.kind,
 })
 
-/** Of a refused Package that is not among `entries`, only the owner matters, and so it can still be removed. */
-export async function readPackages(
-  namespace: string,
-  packages: Informer<CachedPackage>,
+/**
+ * The Packages and PackageMetadata beside a repository. Removing some is how it makes room, so those that do not fit in
+ * memory are asked of the server. It throws if one of those is among the `entries`, since it cannot be compared.
+ */
+export async function readStored(
+  repository: ObjectKey,
+  packages: Informer<Package>,
   ctx: RunContext,
   entries: readonly Manifest[] = [],
 ): Promise<Stored[]> {
+  const { namespace } = repository
   const published = new Set(entries.map(nameOf))
-  const stored: Stored[] = []
-  for (const item of await ctx.list(packages, { namespace })) {
-    if (!isStub(item) || published.has(nameOf(item))) {
-      stored.push(await whole(item, ctx.signal))
-    } else {
-      const annotations = { [REPOSITORY_REF]: item.excerpt?.repository ?? '' }
-      stored.push({ ...item, metadata: { ...item.metadata, annotations } })
-    }
-  }
-  return stored
-}
 
-export async function readStored(
-  namespace: string,
-  packages: Informer<CachedPackage>,
-  ctx: RunContext,
-  entries?: readonly Manifest[],
-): Promise<Stored[]> {
-  return [
-    ...(await readPackages(namespace, packages, ctx, entries)),
-    ...(await ctx.list(kindFor(PackageMetadata), { namespace })),
-  ]
+  async function read(kind: Kind<Stored>, peek?: (key: ObjectKey) => Stored | undefined): Promise<Stored[]> {
+    let refusal: unknown
+    const stored = await ctx.list(kind, { namespace }).catch((error: unknown): Stored[] => {
+      if (!(error instanceof CacheLimitError)) throw error
+      refusal = error
+      return []
+    })
+    if (!refusal) return stored
+    let isPublished = false
+    await ctx.scan(kindFor(kind), { namespace, metadataOnly: true }, ({ metadata }) => {
+      const { name, uid, resourceVersion, deletionTimestamp } = metadata
+      const [object, cached] = [{ ...kindFor(kind), metadata }, peek?.(metadata)]
+      if (cached?.metadata.resourceVersion === resourceVersion) stored.push(cached)
+      else if (published.has(nameOf(object))) isPublished = true
+      else if (repositoryOf(object) === keyText(repository)) {
+        const annotations = { [REPOSITORY_REF]: keyText(repository) }
+        stored.push({ ...object, metadata: { namespace, name, uid, resourceVersion, deletionTimestamp, annotations } })
+      }
+    })
+    if (isPublished) throw refusal
+    return stored
+  }
+
+  return [...(await read(packages, (key) => packages.peek(key))), ...(await read(kindFor(PackageMetadata)))]
 }
 
 /** Each write names the version that the plan was made from, so two repositories cannot both take one object. */

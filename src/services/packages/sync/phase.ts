@@ -1,7 +1,7 @@
 import { nextSyncInMs } from './timing.js'
 
 /** What a sync has rendered, with the digest of the spec, Secrets and ConfigMaps that it was rendered from. */
-interface Rendered {
+export interface Rendered {
   readonly inputs: string
 }
 

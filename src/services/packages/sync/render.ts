@@ -1,6 +1,5 @@
 import { jsonEqual } from '../../../core/json.js'
-import type { Clock, ObjectMeta } from '../../../index.js'
-import { weightOf } from '../budget.js'
+import { type Clock, heapBytes, type ObjectMeta } from '../../../index.js'
 import type { Check, ClusterFacts, World } from '../facts.js'
 import type { Rendering } from '../render/render.js'
 import type { RenderInput } from '../render/values.js'
@@ -9,7 +8,7 @@ import type { StepContext } from '../settings.js'
 import { resolveAll } from '../source/fetch.js'
 import type { Fetched } from '../source/tree.js'
 import { clipped } from '../status.js'
-import { withinBudget } from '../step.js'
+import { withOneTurn } from '../step.js'
 import type { Inputs } from './inputs.js'
 import { recordStep, type Steps } from './steps.js'
 
@@ -32,6 +31,8 @@ export interface RenderRequest {
   readonly cluster: ClusterFacts
   readonly context: StepContext
   readonly clock: Clock
+  /** Counts a render in place of the last. Throws if there is no room to keep it. */
+  readonly charge: (bytes: number) => void
   /** Told of such values at once, since the step may yet fail. */
   readonly conceal?: (values: readonly Buffer[]) => void
   /** How fetching and templating went is put here. */
@@ -43,11 +44,13 @@ export interface RenderRequest {
  * template run, if nothing that went into it has changed. So a template with random output does not restart pods.
  */
 export function fetchAndRender(request: RenderRequest, previous: Render | undefined): Promise<Render> {
-  return withinBudget(request.context, (context) => runSteps({ ...request, context }, previous))
+  return withOneTurn(request.context, (context) => runSteps({ ...request, context }, previous))
 }
 
 /** What an empty Buffer takes. */
 const BUFFER_BYTES = 100
+/** An object's place in the plan, and what the deploy notes of it. */
+const OBJECT_BYTES = 1024
 
 async function runSteps(request: RenderRequest, previous: Render | undefined): Promise<Render> {
   const { owner, fetch, template, inputs, cluster, context } = request
@@ -71,7 +74,8 @@ async function runSteps(request: RenderRequest, previous: Render | undefined): P
     }
     const rendering = await template({ app: owner, files: tree, fetch, lookup, cluster, checks, conceal }, context)
     const bytes = concealed.reduce((sum, { length }) => sum + BUFFER_BYTES + length, 0)
-    context.budget?.keep(owner, weightOf([rendering.manifests, rendering.unstored]) + bytes)
+    const { manifests, unstored } = rendering
+    request.charge(heapBytes([manifests, unstored]) + manifests.length * OBJECT_BYTES + bytes)
     // The same array tells the deploy that it has nothing new to wait for.
     const isSame = previous?.key === key && jsonEqual(previous.manifests, rendering.manifests)
     return { ...rendering, ...(isSame && { manifests: previous.manifests }), key, origin, checks, concealed }

@@ -1,4 +1,4 @@
-import { parseDuration } from '../../../index.js'
+import { backoffMs, parseDuration } from '../../../index.js'
 import { messageOf, PackageError } from '../errors.js'
 
 export const SHORTEST_SYNC_PERIOD_MS = 30_000
@@ -17,5 +17,5 @@ export function syncPeriodMs(
 
 /** The wait before the next sync. `random` is between 0 and 1. */
 export function nextSyncInMs(periodMs: number, failures: number, random: number): number {
-  return failures > 0 ? Math.min(2 ** failures * 1000, periodMs) : periodMs + Math.round(random * JITTER_MS)
+  return failures > 0 ? backoffMs({ initialMs: 2000, maxMs: periodMs }, failures) : periodMs + Math.round(random * JITTER_MS)
 }
