@@ -3,7 +3,12 @@ export interface Backoff {
   readonly maxMs: number
 }
 
-/** The wait after the given number of failures in a row, counted from 1. */
+/**
+ * The wait after the given number of failures in a row, counted from 1.
+ *
+ * @example
+ * const requeueAfterMs = backoffMs({ initialMs: 1000, maxMs: 30_000 }, failures)
+ */
 export function backoffMs({ initialMs, maxMs }: Backoff, failures: number): number {
   return Math.min(initialMs * 2 ** (failures - 1), maxMs)
 }

@@ -7,7 +7,12 @@ export const DELETE_CONTENTS = 'kube-deputy.dev/delete-contents'
 
 const CLAIM_POLICY = ['spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted']
 
-/** The library does not look inside what it deletes, so only the object's kind or its author can vouch for that. */
+/**
+ * The library does not look inside what it deletes, so only the object's kind or its author can vouch for that.
+ *
+ * @example
+ * const alone = isAloneOrConsents(claim)
+ */
 export function isAloneOrConsents(object: KubeObject): Proof {
   if (object.metadata.annotations?.[DELETE_CONTENTS] === 'true') return true
   const takesClaims = object.kind === 'StatefulSet' && valueAt(object, CLAIM_POLICY) === 'Delete'

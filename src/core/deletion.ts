@@ -1,7 +1,6 @@
 // The one rule of deletion. Something is deleted only if it is ours, is provably no longer wanted, and takes nothing
 // else with it. In doubt it is kept, and whoever keeps it says why.
-import { managedEntries } from './managed-fields.js'
-import { type KubeObject, type ObjectMeta, splitApiVersion } from './object.js'
+import { type ObjectMeta, splitApiVersion } from './object.js'
 
 /** `true`, or the doubt, worded to follow "it is kept, because". */
 export type Proof = true | string
@@ -55,7 +54,7 @@ export function isContainer(kind: Typed): boolean {
 }
 
 /** Whether deleting one of this kind can destroy data that no manifest brings back. */
-export function holdsData(kind: Typed): boolean {
+function holdsData(kind: Typed): boolean {
   return ['/PersistentVolumeClaim', '/PersistentVolume'].includes(groupKindOf(kind))
 }
 
@@ -68,28 +67,4 @@ export function holdsData(kind: Typed): boolean {
 export function isAloneByKind(kind: Typed): Proof {
   if (isContainer(kind)) return `everything in the ${kind.kind} would be deleted with it`
   return holdsData(kind) ? 'its data would be deleted with it' : true
-}
-
-/** Kinds whose objects only report on others, and expire by themselves. */
-export function isTransient(kind: Typed): boolean {
-  return ['/Event', 'events.k8s.io/Event'].includes(groupKindOf(kind))
-}
-
-/** Whether Kubernetes itself makes this object, in every namespace or for a Service. Its metadata is enough. */
-export function isPutByKubernetes(object: KubeObject): boolean {
-  const { name, labels } = object.metadata
-  switch (groupKindOf(object)) {
-    case '/ServiceAccount':
-      return name === 'default'
-    case '/ConfigMap':
-      return name === 'kube-root-ca.crt'
-    case '/Endpoints':
-      // The label came with Kubernetes 1.33.
-      return (
-        labels?.['endpoints.kubernetes.io/managed-by'] === 'endpoint-controller' ||
-        managedEntries(object).some(({ manager }) => manager === 'kube-controller-manager')
-      )
-    default:
-      return isTransient(object)
-  }
 }

@@ -1,4 +1,9 @@
-/** The value under a key, made and stored first if there is none. */
+/**
+ * The value under a key, made and stored first if there is none.
+ *
+ * @example
+ * getOrInsert(byNode, pod.spec.nodeName, () => []).push(pod)
+ */
 export function ensure<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   let value = map.get(key)
   if (value === undefined) map.set(key, (value = make()))

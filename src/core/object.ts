@@ -108,7 +108,12 @@ export function splitApiVersion(apiVersion: string): { group: string; version: s
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) }
 }
 
-/** Whether a kind is in one of Kubernetes' own groups. A CRD's group always has a dot. */
+/**
+ * Whether a kind is in one of Kubernetes' own groups. A CRD's group always has a dot.
+ *
+ * @example
+ * const isCustom = !isBuiltIn(object)
+ */
 export function isBuiltIn({ apiVersion }: Kind<KubeObject>): boolean {
   const { group } = splitApiVersion(apiVersion)
   return !group.includes('.') || BUILT_IN_GROUP.test(group)

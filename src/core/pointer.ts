@@ -27,11 +27,22 @@ export function childOf(value: unknown, step: string | number): unknown {
   return has ? (value as JsonObject)[step] : undefined
 }
 
+/**
+ * The value at the end of the steps, or `undefined`. Inherited properties are never found.
+ *
+ * @example
+ * const image = valueAt(pod, ['spec', 'containers', 0, 'image'])
+ */
 export function valueAt(value: unknown, steps: Steps): unknown {
   return steps.reduce(childOf, value)
 }
 
-/** A copy with another value at the end of the steps, or with none for `undefined`. The rest is shared. */
+/**
+ * A copy with another value at the end of the steps, or with none for `undefined`. The rest is shared.
+ *
+ * @example
+ * const scaled = withValueAt(deployment, ['spec', 'replicas'], 3)
+ */
 export function withValueAt<T>(root: T, [step, ...rest]: Steps, value: unknown): T {
   if (step === undefined) return value as T
   if (value === undefined && childOf(root, step) === undefined) return root
@@ -71,7 +82,12 @@ export function withValuesAt<T>(root: T, edits: readonly Edit[], dropEmptied = f
   return withDigitsOf(root, isList ? [...children.values()] : Object.fromEntries(children)) as T
 }
 
-/** Where two values differ. A list that changed its length, or an object that came or went, counts whole. */
+/**
+ * Where two values differ. A list that changed its length, or an object that came or went, counts whole.
+ *
+ * @example
+ * differences({ spec: { replicas: 1 } }, { spec: { replicas: 2 } }) // [['spec', 'replicas']]
+ */
 export function differences(before: unknown, after: unknown, at: Steps = []): Steps[] {
   if (jsonEqual(before, after)) return []
   const sameShape = Array.isArray(before)

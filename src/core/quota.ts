@@ -17,7 +17,12 @@ function amountsOf(list = ''): Map<string, number> {
   return new Map(pairs.map(([resource = '', amount]) => [resource, parseQuantity(amount)]))
 }
 
-/** What the server says when a quota refuses a write. It names only the first quota that does. */
+/**
+ * What the server says when a quota refuses a write. It names only the first quota that does.
+ *
+ * @example
+ * const full = exceededQuota(error)?.map(({ resource }) => resource)
+ */
 export function exceededQuota(error: unknown): Excess[] | undefined {
   const match = hasCode(error, 403) && EXCEEDED.exec(error.message)
   if (!match) return undefined

@@ -5,7 +5,12 @@ export function isSecret({ apiVersion, kind }: { readonly apiVersion: string; re
   return apiVersion === 'v1' && kind === 'Secret'
 }
 
-/** A Secret as the server stores it, with its `stringData` in its `data`, and `null` as the empty text. */
+/**
+ * A Secret as the server stores it, with its `stringData` in its `data`, and `null` as the empty text.
+ *
+ * @example
+ * withSecretData({ stringData: { a: 'b' } }) // { data: { a: 'Yg==' } }
+ */
 export function withSecretData<T extends object>(secret: T): T {
   const { stringData, data } = secret as { stringData?: unknown; data?: object }
   const empty = Object.entries(data ?? {}).flatMap(([key, value]) => (value === null ? [[key, '']] : []))

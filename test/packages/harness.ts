@@ -1,5 +1,5 @@
 import { dirname, delimiter } from 'node:path'
-import { type Clock, createManager, type Kind, type Logger, systemClock } from 'kube-deputy'
+import { type Clock, createManager, type Kind, type Logger, type ManagerOptions, systemClock } from 'kube-deputy'
 import { ConfigMap, type PolicyRule, Secret } from 'kube-deputy/kinds'
 import { ensureHelm, eventually, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { expect } from 'vitest'
@@ -70,7 +70,10 @@ export function createSkippingClock(): Clock & { skip(ms: number): void } {
   }
 }
 
-export async function startService(controller: TestAccount, options: PackagesOptions & { namespaces?: string[] } = {}) {
+export async function startService(
+  controller: TestAccount,
+  options: PackagesOptions & Pick<ManagerOptions, 'namespaces' | 'memory'> = {},
+) {
   const logged: string[] = []
   const record = (fields: object, message: string) =>
     void logged.push(
@@ -78,8 +81,15 @@ export async function startService(controller: TestAccount, options: PackagesOpt
     )
   const logger: Logger = { debug: record, info: record, warn: record, error: record, child: () => logger }
   const clock = createSkippingClock()
-  const { namespaces } = options
-  const manager = createManager({ name: 'deputy-packages', client: controller.client, logger, clock, namespaces })
+  const { namespaces, memory } = options
+  const manager = createManager({
+    name: 'deputy-packages',
+    client: controller.client,
+    logger,
+    clock,
+    namespaces,
+    memory,
+  })
   const searchPath = dirname(await ensureHelm()) + delimiter + process.env.PATH
   addPackages(manager, { checkAddress: createAddressCheck({ allow: ['127.0.0.1'] }), searchPath, clock, ...options })
   await manager.start()

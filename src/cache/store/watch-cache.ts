@@ -135,7 +135,8 @@ export class WatchCache extends SyncedStore {
   protected override indexEntriesOf(...versions: (KubeObject | undefined)[]): readonly string[] | undefined {
     const entries = new Set<string>()
     for (const [name, valuesOf] of this.spec.indexers ?? [])
-      for (const value of versions.flatMap((object) => (object ? valuesOf(object) : []))) entries.add(`${name}=${value}`)
+      for (const value of versions.flatMap((object) => (object ? valuesOf(object) : [])))
+        entries.add(`${name}=${value}`)
     return entries.size > 0 && [...entries].join().length <= REFUSED_INDEX_CHARACTERS ? [...entries] : undefined
   }
 

@@ -12,7 +12,7 @@ export function registerMetrics(registry: Registry, apps: Informer<App>): void {
     registers: [registry],
     collect() {
       const admitted = apps.peekAll().filter(({ metadata }) => !apps.refusalOf(metadata))
- const states = [...admitted.map(({ status }) => stateOf(status)), ...apps.refusals().map(() => 'ReconcileFailed')]
+      const states = [...admitted.map(({ status }) => stateOf(status)), ...apps.refusals().map(() => 'ReconcileFailed')]
       for (const state of STATES) gauge.set({ state }, states.filter((other) => other === state).length)
     },
   })

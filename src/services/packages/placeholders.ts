@@ -1,5 +1,4 @@
-import { hasCode } from '../../core/errors.js'
-import type { KubeObject, RunContext } from '../../index.js'
+import { hasCode, type KubeObject, type RunContext } from '../../index.js'
 import { Secret } from '../../kinds/index.js'
 import { DOCKER_CONFIG_KEY } from './registry/login.js'
 import type { FetchEntry } from './schemas.js'

@@ -1,5 +1,4 @@
-import { heapBytes } from '../../core/memory.js'
-import type { KubeObject } from '../../index.js'
+import { heapBytes, type KubeObject } from '../../index.js'
 import { PackageError } from './errors.js'
 import { LIMITS, sizeText } from './limits.js'
 

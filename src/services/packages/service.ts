@@ -16,7 +16,7 @@ import { declareInformers } from './informers.js'
 import { deleteInstall, INSTALL_FINALIZER, type InstallService, reconcileInstall } from './install/reconcile.js'
 import { PackageInstall, PackageRepository } from './kinds.js'
 import { registerMetrics } from './metrics.js'
-import { reconcileRepository, type RepositoryService } from './repository/reconcile.js'
+import { reconcileRepository, type RepositoryService, type RepositorySync } from './repository/reconcile.js'
 import { redacting } from './secrets/context.js'
 import type { Settings } from './settings.js'
 import { type AddressCheck, createAddressCheck } from './source/addresses.js'
@@ -127,7 +127,10 @@ function addInstalls(manager: Manager, service: InstallService, concurrency: num
       concurrency,
       backoff: { initialMs: 100, maxMs: 30_000 },
       rerunIf: isEdited,
-      finalizer: { name: INSTALL_FINALIZER, cleanup: redacting((install, ctx) => deleteInstall(install, ctx, service)) },
+      finalizer: {
+        name: INSTALL_FINALIZER,
+        cleanup: redacting((install, ctx) => deleteInstall(install, ctx, service)),
+      },
       onRefused: reportRefusal,
     },
   )
@@ -137,7 +140,13 @@ function addRepositories(manager: Manager, service: RepositoryService, concurren
   manager.controller(
     PackageRepository,
     redacting((repository, ctx) =>
-      reconcileRepository({ repository, ctx, status: repository.status ?? {}, memory: ctx.state(newSyncMemory), service }),
+      reconcileRepository({
+        repository,
+        ctx,
+        status: repository.status ?? {},
+        memory: ctx.state(newSyncMemory<RepositorySync>),
+        service,
+      }),
     ),
     {
       ...syncing(concurrency),

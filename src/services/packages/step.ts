@@ -20,7 +20,8 @@ export async function withOneTurn<T>(context: StepContext, work: (context: StepC
   let turn: Promise<HeavyTurn> | undefined
   let timer: NodeJS.Timeout | undefined
   return withAbort(context.signal, (own) => {
-    const expel = (): void => own.abort(new PackageError(`this large sync held up others for more than ${stepTimeoutMs / 1000} s`))
+    const expel = (): void =>
+      own.abort(new PackageError(`this large sync held up others for more than ${stepTimeoutMs / 1000} s`))
     const enter = async (): Promise<HeavyTurn> => {
       const granted = await heavy()
       timer = setInterval(() => granted.isAwaited() && expel(), stepTimeoutMs)

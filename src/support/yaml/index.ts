@@ -94,7 +94,12 @@ async function readWithPauses<T>(reading: Generator<number, T>, signal: AbortSig
   return step.value
 }
 
-/** The same, with pauses, so that a large input does not hold up the event loop and with it a Lease. */
+/**
+ * Like `parseYaml`, with pauses, so that a large input does not hold up the event loop and with it a Lease.
+ *
+ * @example
+ * const { documents } = await parseYamlAsync(text, { dialect: KUBECTL }, ctx.signal)
+ */
 export async function parseYamlAsync(text: string, options: YamlOptions, signal?: AbortSignal): Promise<YamlFile> {
   const documents: Parsed[] = []
   return {
@@ -106,7 +111,12 @@ export async function parseYamlAsync(text: string, options: YamlOptions, signal?
   }
 }
 
-/** The same, but it lets go of each document's syntax tree, which is many times the size of its value. */
+/**
+ * Like `parseYamlAsync`, but it lets go of each document's syntax tree, which is many times the size of its value.
+ *
+ * @example
+ * const manifests = await parseYamlValues(text, { dialect: KUBECTL }, ctx.signal)
+ */
 export async function parseYamlValues(text: string, options: YamlOptions, signal?: AbortSignal): Promise<unknown[]> {
   const values: unknown[] = []
   await readWithPauses(
@@ -116,7 +126,12 @@ export async function parseYamlValues(text: string, options: YamlOptions, signal
   return values
 }
 
-/** Whether a comment starts with `prefix`, as opposed to those characters standing within a string. */
+/**
+ * Whether a comment starts with `prefix`, as opposed to those characters standing within a string.
+ *
+ * @example
+ * const isYttTemplate = await hasComment(text, '#@')
+ */
 export async function hasComment(text: string, prefix: `#${string}`, signal?: AbortSignal): Promise<boolean> {
   let previous = ''
   let tokens = 0

@@ -1,8 +1,5 @@
 // What an App's Helm steps get from the cluster, all of it read as the App's own identity.
-import { hasCode } from '../../../core/errors.js'
-import { ensure } from '../../../core/maps.js'
-import { valueAt } from '../../../core/pointer.js'
-import { type KubeObject, UnknownKindError } from '../../../index.js'
+import { getOrInsert, hasCode, type KubeObject, UnknownKindError, valueAt } from '../../../index.js'
 import { groupKind, type ObjectRef } from '../deploy/objects.js'
 import { isMember, type Owner } from '../deploy/ownership.js'
 import type { Target } from '../deploy/target.js'
@@ -84,7 +81,7 @@ export async function renderApp(
 
 function findInCluster({ app, service }: AppRun, target: Target, owner: Owner, refs: readonly ObjectRef[]): FindBefore {
   const byKind = new Map<string, ObjectRef[]>()
-  for (const ref of refs) ensure(byKind, groupKind(ref), (): ObjectRef[] => []).push(ref)
+  for (const ref of refs) getOrInsert(byKind, groupKind(ref), (): ObjectRef[] => []).push(ref)
   return async (fresh, again) => {
     const { apiVersion, kind } = fresh
     if (typeof apiVersion !== 'string' || typeof kind !== 'string') return undefined

@@ -3,11 +3,17 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
 import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
-import { hasCode } from '../../../core/errors.js'
-import { ensure } from '../../../core/maps.js'
-import type { Client, KubeObject, ObjectMeta, RunContext } from '../../../index.js'
+import {
+  type Client,
+  exceededQuota,
+  getOrInsert,
+  hasCode,
+  type KubeObject,
+  type ObjectMeta,
+  type RunContext,
+} from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
-import { PackageError } from '../errors.js'
+import { messageOf, PackageError } from '../errors.js'
 import { App } from '../kinds.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { Release } from '../render/helm/index.js'
@@ -91,21 +97,20 @@ export async function openStore(app: ObjectMeta, ctx: RunContext, readKey: ReadK
       if (!id || !metadata.ownerReferences?.some((owner) => owner.uid === uid)) return
       const part = Buffer.from(binaryData?.sealed ?? '', 'base64')
       if ((bytes += Math.max(part.length, PART_BYTES / 8)) > 3 * LIMITS.storedRenderBytes) return
-      ensure(parts, id, (): Buffer[] => [])[Number(index)] = part
+      getOrInsert(parts, id, (): Buffer[] => [])[Number(index)] = part
       stored.push(metadata)
     },
   )
 
   let refusal: string | undefined
   const orNote = (error: unknown): undefined => {
-    // A missing right or a full quota. Anything else may pass, so the sync fails and is tried again.
-    if (!hasCode(error, 403, 404)) throw error
-    refusal = error.message
+    if (!exceededQuota(error)) throw error
+    refusal = messageOf(error)
   }
-  const key = await readKey(room.signal).catch(orNote)
+  const key = await readKey(room.signal)
   let latest: StoredRender | undefined
   for (const each of parts.values()) {
-    const render = key && (await unseal(Buffer.concat(each.filter(Boolean)), key, uid, room))
+    const render = await unseal(Buffer.concat(each.filter(Boolean)), key, uid, room)
     if (render && render.sequence > (latest?.sequence ?? 0)) latest = render
   }
 
@@ -128,10 +133,9 @@ export async function openStore(app: ObjectMeta, ctx: RunContext, readKey: ReadK
       const contentOf = (list: readonly Release[] = []): string =>
         JSON.stringify(list.map(({ inputs, capabilities, documents }) => [inputs, capabilities, documents]))
       if (contentOf(releases) === contentOf(latest?.releases)) return undefined
-      if (key)
-        await write(await seal({ sequence: (latest?.sequence ?? 0) + 1, releases }, key, uid), signal).catch(orNote)
+      await write(await seal({ sequence: (latest?.sequence ?? 0) + 1, releases }, key, uid), signal).catch(orNote)
       // They go even if there is no successor, since they would pass for what is deployed.
-      for (const metadata of stored) await ctx.delete(ConfigMap, metadata, { uid: metadata.uid, signal }).catch(orNote)
+      for (const metadata of stored) await ctx.delete(ConfigMap, metadata, { uid: metadata.uid, signal })
       return (
         refusal && `Helm's output is not stored, so a restart recovers generated values from the cluster: ${refusal}`
       )

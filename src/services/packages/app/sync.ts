@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto'
-import { isSecret } from '../../../core/secret-data.js'
 import type { Config } from '../config.js'
 import { deployOptions } from '../deploy/options.js'
 import { RolloutState } from '../deploy/rollout-state.js'
@@ -15,6 +14,7 @@ import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
 import type { AppRun, AppTarget } from './run.js'
 import { isTakenOver, readClaim, takeOver } from './takeover.js'
+import { isSecret } from '../secrets/values.js'
 
 export interface SyncInput {
   readonly target: AppTarget

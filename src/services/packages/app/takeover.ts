@@ -1,5 +1,4 @@
-import { hasCode } from '../../../core/errors.js'
-import type { KubeObject, ObjectKey } from '../../../index.js'
+import { hasCode, type KubeObject, type ObjectKey } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
 import { UncertainKindError } from '../deploy/absence.js'
 import type { Inventory } from '../deploy/inventory.js'

@@ -1,8 +1,6 @@
 // Discovery can lack a kind whose objects exist: a server may be starting, an aggregated API may be down, and a CRD may
 // serve no version. So a kind has gone only if every other way to ask agrees.
-import { hasCode } from '../../../core/errors.js'
-import { ensure } from '../../../core/maps.js'
-import { type ApiResource, type KubeObject, UnknownKindError } from '../../../index.js'
+import { type ApiResource, getOrInsert, hasCode, type KubeObject, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { groupKind, groupOf, type ObjectRef, usualPluralOf } from './objects.js'
 import type { Target } from './target.js'
@@ -85,7 +83,7 @@ export function createFinder(target: Target): Finder {
     } catch (error) {
       if (!(error instanceof UnknownKindError) && !hasCode(error, 404)) throw error
     }
-    const apiVersion = await ensure(moved, key, async () => {
+    const apiVersion = await getOrInsert(moved, key, async () => {
       return (await servedKinds(target, [ref])).find((kind) => groupKind(kind) === groupKind(ref))?.apiVersion
     })
     return apiVersion === undefined ? undefined : target.read({ ...ref, apiVersion })

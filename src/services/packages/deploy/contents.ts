@@ -1,13 +1,19 @@
 // What would go with a Namespace, a CRD or a volume.
-import { isAloneByKind, isPutByKubernetes, isTransient, type Proof } from '../../../core/deletion.js'
-import { hasCode } from '../../../core/errors.js'
-import { isRecord } from '../../../core/json.js'
-import { type ApiResource, type KubeObject, type OwnerReference, UnknownKindError } from '../../../index.js'
+import {
+  type ApiResource,
+  hasCode,
+  isAloneByKind,
+  isRecord,
+  type KubeObject,
+  type OwnerReference,
+  type Proof,
+  UnknownKindError,
+} from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { apiPath, type Finder } from './absence.js'
 import { CRD, fieldAt, forEachObject, groupKind, groupOf, type ObjectRef, refOf, refText } from './objects.js'
-import { OWNER_LABEL, type Owner } from './ownership.js'
+import { isPutByKubernetes, isTransient, OWNER_LABEL, type Owner } from './ownership.js'
 import type { Place, Target } from './target.js'
 
 export type Goes = (object: Pick<KubeObject['metadata'], 'name' | 'uid' | 'namespace' | 'labels'>) => boolean

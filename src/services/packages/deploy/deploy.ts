@@ -1,4 +1,4 @@
-import { UnknownKindError } from '../../../index.js'
+import { getOrInsert, UnknownKindError } from '../../../index.js'
 import { baseOf, type History, isRenewed, isVersioned, versionOf } from '../kapp/versions.js'
 import { isKappConfig, type Manifest } from '../render/manifests.js'
 import { createFinder } from './absence.js'
@@ -30,7 +30,7 @@ export async function readHistories(
   const numbers = new Map<string, number[]>()
   const bases = new Map<string, ObjectRef>()
   for (const { base, version } of recorded.flatMap((ref) => baseOf(ref) ?? [])) {
-    numbers.set(idOf(base), [...(numbers.get(idOf(base)) ?? []), version])
+    getOrInsert(numbers, idOf(base), (): number[] => []).push(version)
     bases.set(idOf(base), base)
   }
   const find = createFinder(target)

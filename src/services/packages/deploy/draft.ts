@@ -1,7 +1,7 @@
-import { jsonPointer, type Steps, valueAt, withValueAt } from '../../../core/pointer.js'
-import type { ApplyOptions, KubeObject } from '../../../index.js'
+import { type ApplyOptions, jsonPointer, type KubeObject, type Steps, valueAt, withValueAt } from '../../../index.js'
+import { FieldSet } from '../kapp/field-set.js'
 import { ASSOCIATION_LABEL, type Labelling, withAppLabels } from '../kapp/labels.js'
-import { keptWithout, rebase } from '../kapp/rebase.js'
+import { rebase } from '../kapp/rebase.js'
 import type { Scripts } from '../kapp/scripts.js'
 import { CONTENT_ANNOTATION, contentOf } from '../kapp/versions.js'
 import { type Manifest, toManifest } from '../render/manifests.js'
@@ -55,6 +55,8 @@ export async function draftFor(
     ...[OWNER_ANNOTATION, IDENTITY_ANNOTATION].map(annotation),
   ]
   const reserved = [...marks, ...Object.keys(notes).map(annotation), ['metadata', 'name'], ['metadata', 'namespace']]
+  const createOnly = new FieldSet(kept)
+  for (const steps of reserved) createOnly.exclude(steps, draft)
   // Taking an object over changes its bookkeeping, and that alone must not cost it its life.
   const isSettled =
     marks.every((steps) => valueAt(live, steps) === valueAt(body, steps)) &&
@@ -68,9 +70,7 @@ export async function draftFor(
   return {
     body,
     options: {
-      createOnly: reserved
-        .reduce((left, steps) => keptWithout(left, steps, draft), kept)
-        .map((steps) => jsonPointer(...steps)),
+      createOnly: createOnly.list().map((steps) => jsonPointer(...steps)),
       takeOver: live && (isAdopted ? [...KAPP, ...KUBECTL] : KAPP),
       ...(replaces && {
         recreate: strategy === 'always-replace' && mayHaveChanged ? 'if-changed' : 'if-immutable',

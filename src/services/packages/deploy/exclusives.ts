@@ -1,5 +1,4 @@
-import { type Steps, valueAt } from '../../../core/pointer.js'
-import type { KubeObject } from '../../../index.js'
+import { type KubeObject, type Steps, valueAt } from '../../../index.js'
 import { dotted, placesOf } from '../kapp/paths.js'
 import type { Manifest } from '../render/manifests.js'
 import { fieldAt, groupKind } from './objects.js'

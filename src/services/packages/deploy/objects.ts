@@ -1,5 +1,4 @@
-import { isRecord } from '../../../core/json.js'
-import { type KubeObject, keyText } from '../../../index.js'
+import { isRecord, keyText, type KubeObject } from '../../../index.js'
 import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 

@@ -1,10 +1,7 @@
 // Which of the objects that will be pruned must go before a rendered one can be written. None does, unless the server
 // shows that the write can then succeed.
-import { hasCode } from '../../../core/errors.js'
-import { valueAt, withValueAt } from '../../../core/pointer.js'
-import { parseQuantity } from '../../../core/quantity.js'
-import { type Excess, exceededQuota } from '../../../core/quota.js'
-import type { KubeObject } from '../../../index.js'
+import { exceededQuota, hasCode, type KubeObject, parseQuantity, type QuotaExcess, valueAt } from '../../../index.js'
+import { createEditor } from '../edits.js'
 import type { Manifest } from '../render/manifests.js'
 import { apiPath } from './absence.js'
 import { type Exclusive, exclusivesOf } from './exclusives.js'
@@ -27,15 +24,16 @@ export interface Attempt {
 
 const INGRESS = 'Ingress.networking.k8s.io'
 
-/** The draft without what it contests, so that the server judges all the rest. */
+/** The draft without what it contests, so that the server checks all the rest. */
 function uncontested(body: Manifest, contested: readonly Exclusive[]): Manifest {
+  const edit = createEditor()
   if (groupKind(body) === INGRESS) {
-    return contested.reduce((left, { steps }) => withValueAt(left, steps, `${String(valueAt(left, steps))}-`), body)
+    return contested.reduce((left, { steps }) => edit(left, steps, `${String(valueAt(left, steps))}-`), body)
   }
   if (groupKind(body) !== 'Service') return body
   return contested.reduce((left, { steps }) => {
-    if (!String(steps[1]).startsWith('clusterIP')) return withValueAt(left, steps, undefined)
-    return withValueAt(withValueAt(left, ['spec', 'clusterIP'], undefined), ['spec', 'clusterIPs'], undefined)
+    if (!String(steps[1]).startsWith('clusterIP')) return edit(left, steps, undefined)
+    return edit(edit(left, ['spec', 'clusterIP'], undefined), ['spec', 'clusterIPs'], undefined)
   }, body)
 }
 
@@ -96,8 +94,8 @@ async function otherExcesses(
   target: Target,
   { namespace = '' }: ObjectRef,
   growth: Usage,
-  named: readonly Excess[],
-): Promise<Excess[]> {
+  named: readonly QuotaExcess[],
+): Promise<QuotaExcess[]> {
   try {
     const path = apiPath('v1', 'namespaces', namespace, 'resourcequotas')
     const { items } = (await target.request({ path })) as { items: KubeObject[] }

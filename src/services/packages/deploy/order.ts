@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../../index.js'
+import { getOrInsert, type KubeObject } from '../../../index.js'
 import { listed, PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { CRD, groupKind, groupOf, type ObjectRef, refOf, refText } from './objects.js'
@@ -102,8 +102,7 @@ export function ordered<T extends { readonly rules: Rules; readonly rank: number
   type Node = (typeof nodes)[number]
   const byMoment = (side: keyof Ordering, of: (node: Node) => Ordering): Map<string, Node[]> => {
     const found = new Map<string, Node[]>()
-    for (const node of nodes)
-      for (const moment of of(node)[side]) (found.get(moment) ?? found.set(moment, []).get(moment))?.push(node)
+    for (const node of nodes) for (const moment of of(node)[side]) getOrInsert(found, moment, () => []).push(node)
     return found
   }
   const index = { needs: byMoment('needs', (node) => node), provides: byMoment('provides', (node) => node) }

@@ -1,7 +1,4 @@
-import { isPutByKubernetes } from '../../../core/deletion.js'
-import { managedEntries } from '../../../core/managed-fields.js'
-import { withValueAt } from '../../../core/pointer.js'
-import { type KubeObject, keyText, type ObjectKey } from '../../../index.js'
+import { keyText, type Kind, type KubeObject, type ObjectKey, valueAt, withValueAt } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
@@ -62,8 +59,7 @@ export function isCopy(object: KubeObject): boolean {
 
 export const isBorrowed = ({ metadata }: KubeObject): boolean => BORROWED_ANNOTATION in (metadata.annotations ?? {})
 
-const wasDeployedHere = (object: KubeObject): boolean =>
-  managedEntries(object).some(({ manager }) => manager === FIELD_MANAGER)
+const wasDeployedHere = (object: KubeObject): boolean => isWrittenBy(object, FIELD_MANAGER)
 
 const LATE_WRITE_MS = 10 * 60_000
 
@@ -142,4 +138,30 @@ export function marked(manifest: Manifest, namespace: string | undefined, owner:
     labels: { ...metadata.labels, [OWNER_LABEL]: owner.label },
     annotations: { ...metadata.annotations, [OWNER_ANNOTATION]: owner.name },
   })
+}
+
+function isWrittenBy({ metadata }: KubeObject, manager: string): boolean {
+  return metadata.managedFields?.some((entry) => valueAt(entry, ['manager']) === manager) ?? false
+}
+
+/** Kinds whose objects only report on others, and expire by themselves. */
+export const isTransient = (kind: Kind): boolean => ['Event', 'Event.events.k8s.io'].includes(groupKind(kind))
+
+/** Whether Kubernetes itself makes this object, in every namespace or for a Service. Its metadata is enough. */
+export function isPutByKubernetes(object: KubeObject): boolean {
+  const { name, labels } = object.metadata
+  switch (groupKind(object)) {
+    case 'ServiceAccount':
+      return name === 'default'
+    case 'ConfigMap':
+      return name === 'kube-root-ca.crt'
+    case 'Endpoints':
+      // The label came with Kubernetes 1.33.
+      return (
+        labels?.['endpoints.kubernetes.io/managed-by'] === 'endpoint-controller' ||
+        isWrittenBy(object, 'kube-controller-manager')
+      )
+    default:
+      return isTransient(object)
+  }
 }

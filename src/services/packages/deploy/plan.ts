@@ -1,5 +1,4 @@
-import { stringifyExactly } from '../../../core/exact-numbers.js'
-import { withValueAt } from '../../../core/pointer.js'
+import { stringifyExactly, withValueAt } from '../../../index.js'
 import { listed, messageOf, PackageError } from '../errors.js'
 import { configOf, type KappConfig, type WaitRule } from '../kapp/config.js'
 import { type Deploy, withVersions } from '../kapp/versions.js'

@@ -1,8 +1,4 @@
-import { isRecord } from '../../../core/json.js'
-import { valueAt } from '../../../core/pointer.js'
-import { parseQuantity } from '../../../core/quantity.js'
-import type { Excess } from '../../../core/quota.js'
-import type { KubeObject } from '../../../index.js'
+import { isRecord, type KubeObject, parseQuantity, type QuotaExcess, valueAt } from '../../../index.js'
 import { dotted, placesOf } from '../kapp/paths.js'
 import type { Manifest } from '../render/manifests.js'
 import { fieldAt, groupKind, groupOf } from './objects.js'
@@ -50,7 +46,7 @@ export function quotaUsageOf(object: Manifest | KubeObject, plural: string): Usa
 /** The few candidates whose deletion ends every excess, or `undefined` if all of them together would not. */
 export function enoughOf<T extends { readonly usage: Usage }>(
   candidates: readonly T[],
-  excesses: readonly Excess[],
+  excesses: readonly QuotaExcess[],
 ): T[] | undefined {
   const chosen = new Set<T>()
   for (const { resource, requested, used, limited } of excesses) {

@@ -1,5 +1,4 @@
-import { isRecord } from '../../../core/json.js'
-import type { KubeObject } from '../../../index.js'
+import { isRecord, type KubeObject } from '../../../index.js'
 import { CRD, fieldAt, groupKind } from './objects.js'
 
 /** `unblocking` is still awaited, but no longer holds up what comes after it. */

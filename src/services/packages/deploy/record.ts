@@ -1,6 +1,4 @@
-import { hasCode } from '../../../core/errors.js'
-import { jsonEqual } from '../../../core/json.js'
-import type { KubeObject, ObjectKey } from '../../../index.js'
+import { hasCode, jsonEqual, type KubeObject, type ObjectKey } from '../../../index.js'
 import {
   deleteEach,
   formerRecordName,

@@ -1,8 +1,13 @@
-import { DELETE_CONTENTS } from '../../../core/consent.js'
-import { decideDeletion, type Evidence, type Proof, type Verdict } from '../../../core/deletion.js'
-import { hasCode } from '../../../core/errors.js'
-import { heapBytes } from '../../../core/memory.js'
-import type { KubeObject } from '../../../index.js'
+import {
+  decideDeletion,
+  DELETE_CONTENTS,
+  type Evidence,
+  hasCode,
+  heapBytes,
+  type KubeObject,
+  type Proof,
+  type Verdict,
+} from '../../../index.js'
 import { carriesConfig, configOf, type KappConfig } from '../kapp/config.js'
 import { LIMITS } from '../limits.js'
 import { toManifest } from '../render/manifests.js'
@@ -52,7 +57,8 @@ export interface PruneCandidate {
   readonly usage: Usage
 }
 
-export const willGo = ({ metadata, evidence }: PruneCandidate): boolean => decideDeletion(metadata, evidence).type === 'delete'
+export const willGo = ({ metadata, evidence }: PruneCandidate): boolean =>
+  decideDeletion(metadata, evidence).type === 'delete'
 
 const ASKED_TO_KEEP = 'it is to outlive the App'
 /** Far more than valid Configs take. */

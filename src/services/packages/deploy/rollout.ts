@@ -1,5 +1,4 @@
-import { ensure } from '../../../core/maps.js'
-import { type KubeObject, UnknownKindError } from '../../../index.js'
+import { getOrInsert, hasCode, isBuiltIn, type KubeObject, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { readinessBy } from '../kapp/wait-rules.js'
 import { CRD, fieldAt, forEachObject, groupKind, type ObjectRef, refText } from './objects.js'
@@ -29,6 +28,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   const items = rollout.plan.items.filter(({ directives }) => directives.mode !== 'noop')
   const writer = new ObjectWriter(rollout)
   const found = new Map<Planned, KubeObject | undefined>()
+  const unreadable = new Map<Planned, unknown>()
   const stalled = new Map<Planned, string>()
   const pending: string[] = []
   const knownObstacles = obstacles.size
@@ -43,8 +43,17 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     found.set(item, await writer.claim(item, await target.follow(item.ref, rerunIf(item))))
   }
 
+  /** Its conversion webhook or aggregated API may be down, and an earlier object may be what mends that. */
+  async function inspectAhead(item: Planned): Promise<void> {
+    await inspect(item).catch((error: unknown) => {
+      if (isBuiltIn(item.ref) || !hasCode(error, 429, 500, 502, 503, 504)) throw error
+      unreadable.set(item, error)
+    })
+  }
+
   /** A kind that was unknown when the plan was made may have come with an earlier batch. */
   async function inspectLate(item: Planned): Promise<void> {
+    if (unreadable.has(item)) throw unreadable.get(item)
     try {
       if ((await target.isNamespaced(item.manifest)) === Boolean(item.ref.namespace)) return await inspect(item)
     } catch (error) {
@@ -103,7 +112,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   }
 
   const plurals = new Map<string, Promise<string>>()
-  const pluralOf = (ref: ObjectRef): Promise<string> => ensure(plurals, groupKind(ref), () => target.pluralOf(ref))
+  const pluralOf = (ref: ObjectRef): Promise<string> => getOrInsert(plurals, groupKind(ref), () => target.pluralOf(ref))
 
   async function takeTurns(batch: readonly Turn[]): Promise<void> {
     const removals = batch.filter(({ item }) => !item)
@@ -113,7 +122,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
 
     const upserts = batch.flatMap(({ item }) => item ?? [])
     await forEachObject(
-      upserts.filter(({ served }) => !served),
+      upserts.filter((item) => !item.served || unreadable.has(item)),
       target.signal,
       inspectLate,
     )
@@ -143,7 +152,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   await forEachObject(
     items.filter(({ served }) => served),
     target.signal,
-    inspect,
+    inspectAhead,
   )
   const unwritten = items.filter((item) => needsWrite(item) || (item.directives.mode === 'apply' && !item.served))
   await forEachObject(unwritten, target.signal, (item) => writer.checkFieldsAhead(item, found.get(item)))

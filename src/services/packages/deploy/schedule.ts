@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../../index.js'
 import { idOf, type ObjectRef } from './objects.js'
 import { assertAcyclic, type Ordered, ordered, type Rules } from './order.js'
 import type { Planned } from './plan.js'
@@ -29,8 +30,7 @@ export function schedule(
   for (const { ref, rules } of candidates) {
     const removal = { ref, rules: { ...rules, provides: [...rules.provides, roomOf(ref)] } }
     for (const moment of [...removal.rules.provides, ...rules.optional.provides]) {
-      if (!providers.has(moment)) providers.set(moment, [])
-      providers.get(moment)?.push(removal)
+      getOrInsert(providers, moment, () => []).push(removal)
     }
   }
 

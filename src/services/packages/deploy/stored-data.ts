@@ -1,15 +1,19 @@
 // Whether deleting an object would destroy data that no manifest brings back.
-import { DELETE_CONTENTS, isAloneOrConsents } from '../../../core/consent.js'
-import { holdsData, isContainer, type Proof } from '../../../core/deletion.js'
-import { hasCode } from '../../../core/errors.js'
-import { ensure } from '../../../core/maps.js'
-import type { KubeObject, ObjectKey } from '../../../index.js'
+import {
+  DELETE_CONTENTS,
+  getOrInsert,
+  hasCode,
+  isAloneOrConsents,
+  type KubeObject,
+  type ObjectKey,
+  type Proof,
+} from '../../../index.js'
 import { OWNED_FOR_DELETION } from '../kapp/labels.js'
 import { App, PackageInstall } from '../kinds.js'
 import { SearchBudget } from '../search-budget.js'
 import { createFinder } from './absence.js'
 import { decodeInventory } from './inventory.js'
-import { CLAIMS, fieldAt, groupKind, idOf, type ObjectRef, refOf, refText } from './objects.js'
+import { CLAIMS, CRD, fieldAt, groupKind, idOf, type ObjectRef, refOf, refText } from './objects.js'
 import { kubeconfigRef } from './remote.js'
 import type { Target } from './target.js'
 
@@ -22,10 +26,15 @@ export interface DataSources {
 export type DataCheck = (object: KubeObject) => Promise<Proof>
 
 const SETS = 'StatefulSet.apps'
-const SNAPSHOTS = ['VolumeSnapshot.snapshot.storage.k8s.io', 'VolumeSnapshotContent.snapshot.storage.k8s.io']
+const DATA = [
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'VolumeSnapshot.snapshot.storage.k8s.io',
+  'VolumeSnapshotContent.snapshot.storage.k8s.io',
+]
 const DEPLOYERS = [App, PackageInstall].map(groupKind)
 
-const isData = (ref: ObjectRef): boolean => holdsData(ref) || SNAPSHOTS.includes(groupKind(ref))
+const isData = (ref: ObjectRef): boolean => DATA.includes(groupKind(ref))
 
 /** An owner reference has no namespace. */
 const nameOf = (ref: ObjectRef): string => `${groupKind(ref)} ${ref.name}`
@@ -67,7 +76,7 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
 
   async function claimOwnedBy(ref: ObjectRef): Promise<ObjectRef | undefined> {
     const { namespace } = ref
-    return (await ensure(ancestorsByNamespace, namespace, () => ancestorsOfClaims(namespace))).get(nameOf(ref))
+    return (await getOrInsert(ancestorsByNamespace, namespace, () => ancestorsOfClaims(namespace))).get(nameOf(ref))
   }
 
   /** What the deletion of an App or an install would destroy. `seen` ends a circle of Apps. */
@@ -105,7 +114,7 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
   }
 
   return async (object) => {
-    if (consents(object) || isContainer(object)) return true
+    if (consents(object) || ['Namespace', CRD].includes(groupKind(object))) return true
     if (isData(refOf(object))) return 'its data would be deleted with it'
     if (groupKind(object) === SETS && isAloneOrConsents(object) !== true) return 'its claims would be deleted with it'
     const deployed = DEPLOYERS.includes(groupKind(object))

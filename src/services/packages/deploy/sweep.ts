@@ -1,5 +1,4 @@
-import { hasCode } from '../../../core/errors.js'
-import { type KubeObject, UnknownKindError } from '../../../index.js'
+import { hasCode, type KubeObject, UnknownKindError } from '../../../index.js'
 import type { RecordSpec } from '../kapp/record.js'
 import { SearchBudget } from '../search-budget.js'
 import { servedKinds } from './absence.js'

@@ -1,7 +1,14 @@
-import type { Preconditions } from '../../../core/deletion.js'
-import { jsonEqual } from '../../../core/json.js'
-import type { AccountKey, Actor, ApplyOptions, Client, KubeObject } from '../../../index.js'
-import type { LabelSelector, RawRequest } from '../../../index.js'
+import {
+  type AccountKey,
+  type Actor,
+  type ApplyOptions,
+  type Client,
+  jsonEqual,
+  type KubeObject,
+  type LabelSelector,
+  type Preconditions,
+  type RawRequest,
+} from '../../../index.js'
 import type { ClusterFacts } from '../facts.js'
 import type { Manifest } from '../render/manifests.js'
 import { kindOf, type ObjectRef } from './objects.js'

@@ -1,7 +1,5 @@
 // The server drops a field that it does not know, and `form:` for `from:` makes a NetworkPolicy allow everything.
-import { isRecord } from '../../../core/json.js'
-import { childOf, valueAt } from '../../../core/pointer.js'
-import { ApiError, type KubeObject } from '../../../index.js'
+import { ApiError, isRecord, type KubeObject, valueAt } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 import { apiPath } from './absence.js'
@@ -25,7 +23,7 @@ export function missingFields(stored: unknown, wanted: unknown, path = ''): stri
   if (typeof wanted !== 'object' || wanted === null) return []
   return Object.entries(wanted).flatMap(([key, value]) =>
     missingFields(
-      childOf(stored, key),
+      valueAt(stored, [key]),
       value,
       Array.isArray(wanted) ? `${path}[${key}]` : path ? `${path}.${key}` : key,
     ),
@@ -60,7 +58,7 @@ const METADATA = new Set(
 export function unknownFieldsBy(definition: Manifest | KubeObject, manifest: Manifest): string[] {
   const versions = fieldAt(definition, 'spec.versions')
   const version: unknown = Array.isArray(versions)
-    ? versions.find((each) => manifest.apiVersion.endsWith(`/${String(childOf(each, 'name'))}`))
+    ? versions.find((each) => manifest.apiVersion.endsWith(`/${String(valueAt(each, ['name']))}`))
     : undefined
   const schema = valueAt(version, ['schema', 'openAPIV3Schema'])
   return isRecord(schema) ? prunedFrom(manifest, { ...schema, 'x-kubernetes-embedded-resource': true }, '') : []
@@ -68,11 +66,11 @@ export function unknownFieldsBy(definition: Manifest | KubeObject, manifest: Man
 
 /** The paths that a structural schema prunes. A list that preserves unknown fields does so for its items. */
 function prunedFrom(value: unknown, schema: unknown, path: string, isInOpenList = false): string[] {
-  const isOpen = isInOpenList || childOf(schema, 'x-kubernetes-preserve-unknown-fields') === true
+  const isOpen = isInOpenList || valueAt(schema, ['x-kubernetes-preserve-unknown-fields']) === true
   if (Array.isArray(value))
-    return value.flatMap((item, at) => prunedFrom(item, childOf(schema, 'items'), `${path}[${at}]`, isOpen))
+    return value.flatMap((item, at) => prunedFrom(item, valueAt(schema, ['items']), `${path}[${at}]`, isOpen))
   if (!isRecord(value)) return []
-  const isResource = childOf(schema, 'x-kubernetes-embedded-resource') === true
+  const isResource = valueAt(schema, ['x-kubernetes-embedded-resource']) === true
   return Object.entries(value).flatMap(([key, child]) => {
     const childPath = path ? `${path}.${key}` : key
     if (child === undefined || (isResource && (key === 'apiVersion' || key === 'kind'))) return []
@@ -81,7 +79,7 @@ function prunedFrom(value: unknown, schema: unknown, path: string, isInOpenList 
         METADATA.has(name) ? [] : `${childPath}.${name}`,
       )
     }
-    const declared = valueAt(schema, ['properties', key]) ?? childOf(schema, 'additionalProperties')
+    const declared = valueAt(schema, ['properties', key]) ?? valueAt(schema, ['additionalProperties'])
     return declared === undefined ? (isOpen ? [] : childPath) : prunedFrom(child, declared, childPath)
   })
 }

@@ -1,11 +1,16 @@
-import { DELETE_CONTENTS, isAloneOrConsents } from '../../../core/consent.js'
-import type { Proof } from '../../../core/deletion.js'
-import { hasCode } from '../../../core/errors.js'
-import { createLimiter } from '../../../core/limiter.js'
-import { isBuiltIn } from '../../../core/object.js'
-import { jsonPointer, valueAt, withValueAt } from '../../../core/pointer.js'
-import { exceededQuota } from '../../../core/quota.js'
-import type { KubeObject } from '../../../index.js'
+import {
+  createLimiter,
+  DELETE_CONTENTS,
+  exceededQuota,
+  hasCode,
+  isAloneOrConsents,
+  isBuiltIn,
+  jsonPointer,
+  type KubeObject,
+  type Proof,
+  valueAt,
+  withValueAt,
+} from '../../../index.js'
 import { messageOf, PackageError } from '../errors.js'
 import type { UpdateStrategy } from './directives.js'
 import { type Draft, draftFor } from './draft.js'

@@ -1,6 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
-import { decideDeletion, type Verdict } from '../../../core/deletion.js'
-import { CacheLimitError, type Client, type ReconcileContext, type RunResult } from '../../../index.js'
+import {
+  CacheLimitError,
+  type Client,
+  decideDeletion,
+  type ReconcileContext,
+  type RunResult,
+  type Verdict,
+} from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
 import type { ReadConfig } from '../config.js'
 import { ADOPT, howToPermit, permits } from '../deploy/permits.js'
@@ -57,7 +63,8 @@ export async function reconcileInstall(
     if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled', 'noopDelete'], ctx)
     await writeStatus(ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
     // Nothing announces a new CRD, but the cache tells when a Package fits.
-    if (error instanceof OutdatedCrdError || !(error instanceof PackageError || error instanceof CacheLimitError)) throw error
+    if (error instanceof OutdatedCrdError || !(error instanceof PackageError || error instanceof CacheLimitError))
+      throw error
   }
   return version && { requeueAfterMs: VERSION_RECHECK_MS }
 }
@@ -123,11 +130,7 @@ function assertClaimable(app: App, install: PackageInstall): void {
 }
 
 /** Throws if a version does not fit in memory, so that the install never settles for a lower one. */
-async function visiblePackages(
-  install: PackageInstall,
-  ctx: Context,
-  service: InstallService,
-): Promise<Package[]> {
+async function visiblePackages(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
   const { namespace } = install.metadata
   const { packages, globalNamespace } = service
   const index = { refName: install.spec.packageRef?.refName ?? '' }

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { parseLabels, satisfiesLabels } from '../../../core/selectors.js'
-import { parseDuration } from '../../../index.js'
+import { matchesLabels, parseDuration } from '../../../index.js'
 import { PackageError, parseAs } from '../errors.js'
 
 export interface Filtered {
@@ -40,8 +39,9 @@ const TESTS = {
     ({ kind, metadata }) =>
       given === `${kind}/${metadata.namespace ?? ''}/${metadata.name}`,
   labels(selector) {
-    const requirements = parseLabels(selector)
-    return ({ metadata }) => satisfiesLabels(requirements, metadata.labels)
+    // A bad selector throws here.
+    matchesLabels(selector, {})
+    return ({ metadata }) => matchesLabels(selector, metadata.labels)
   },
 } satisfies Record<string, (value: string) => Filter>
 

@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto'
-import { isRecord } from '../../../core/json.js'
-import { type Steps, valueAt, withValueAt } from '../../../core/pointer.js'
-import type { KubeObject } from '../../../index.js'
+import { isRecord, type KubeObject, type Steps, valueAt } from '../../../index.js'
 import { groupKind } from '../deploy/objects.js'
 import { type AppLabel, isOwnedBy, KAPP_LABEL, kappKeyOf, OWNER_LABEL, type Owner } from '../deploy/ownership.js'
+import { createEditor } from '../edits.js'
 import type { Manifest } from '../render/manifests.js'
 import type { KappConfig } from './config.js'
 import { dotted, liveValueAt, type Path, placesOf } from './paths.js'
@@ -54,11 +53,11 @@ export function withAppLabels(
   const isUnscoped = has('disable-label-scoping') || has('disable-default-label-scoping-rules')
   const isNewToKapp = inherited !== undefined && !live
   let draft = manifest
+  const edit = createEditor()
 
   const add = (steps: Steps, labels: Labels): void => {
     const present = valueAt(draft, steps) ?? {}
-    if (isRecord(present) && Object.keys(labels).length > 0)
-      draft = withValueAt(draft, steps, { ...present, ...labels })
+    if (isRecord(present) && Object.keys(labels).length > 0) draft = edit(draft, steps, { ...present, ...labels })
   }
   const liveLabels = (steps: Steps, keys = [KAPP_LABEL, ASSOCIATION_LABEL, OWNER_LABEL, inherited?.key]): Labels => {
     const labels = liveValueAt(manifest, live, steps)

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { isBuiltIn } from '../../../core/object.js'
-import { valueAt } from '../../../core/pointer.js'
+import { isBuiltIn, valueAt } from '../../../index.js'
 import { groupOf } from '../deploy/objects.js'
 import type { Manifest } from '../render/manifests.js'
 import { pathSchema, placesOf } from './paths.js'

@@ -1,7 +1,6 @@
 import { RE2JS } from 're2js'
 import { z } from 'zod'
-import { isRecord } from '../../../core/json.js'
-import { childOf, type Steps, valueAt } from '../../../core/pointer.js'
+import { isRecord, type Steps, valueAt } from '../../../index.js'
 
 const REGEX_CHARACTERS = 256
 
@@ -38,7 +37,7 @@ export function dotted(text: string): Path {
 export function placesOf([part, ...rest]: Path, value: unknown, live?: unknown): Steps[] {
   if (part === undefined) return [[]]
   return stepsFor(part, value, live).flatMap((step) =>
-    placesOf(rest, childOf(value, step), counterpart(value, live, step)).map((steps) => [step, ...steps]),
+    placesOf(rest, valueAt(value, [step]), counterpart(value, live, step)).map((steps) => [step, ...steps]),
   )
 }
 
@@ -52,16 +51,25 @@ function stepsFor(part: Path[number], value: unknown, live: unknown): Steps {
   return 'index' in part ? (part.index < value.length ? [part.index] : []) : [...value.keys()]
 }
 
-const nameOf = (item: unknown): unknown => childOf(item, 'name') ?? valueAt(item, ['metadata', 'name'])
+const nameOf = (item: unknown): unknown => valueAt(item, ['name']) ?? valueAt(item, ['metadata', 'name'])
+
+const indexes = new WeakMap<object, ReadonlyMap<unknown, unknown>>()
+
+/** The first item of this name. The list must not change afterwards, since it is indexed only once. */
+export function itemNamed(list: readonly unknown[], name: unknown): unknown {
+  const index = indexes.get(list) ?? new Map(list.map((item) => [nameOf(item), item] as const).reverse())
+  indexes.set(list, index)
+  return index.get(name)
+}
 
 /** Items that have names are paired by name, so that a new order gives none of them another's values. */
 function counterpart(value: unknown, live: unknown, step: string | number): unknown {
-  const name = Array.isArray(value) ? nameOf(childOf(value, step)) : undefined
-  if (name === undefined || !Array.isArray(live) || nameOf(childOf(live, step)) === name) return childOf(live, step)
-  return live.find((item) => nameOf(item) === name)
+  const name = Array.isArray(value) ? nameOf(valueAt(value, [step])) : undefined
+  if (name === undefined || !Array.isArray(live) || nameOf(valueAt(live, [step])) === name) return valueAt(live, [step])
+  return itemNamed(live, name)
 }
 
 /** What the live object has in the place of a part of the manifest. */
 export function liveValueAt(value: unknown, live: unknown, [step, ...rest]: Steps): unknown {
-  return step === undefined ? live : liveValueAt(childOf(value, step), counterpart(value, live, step), rest)
+  return step === undefined ? live : liveValueAt(valueAt(value, [step]), counterpart(value, live, step), rest)
 }

@@ -1,9 +1,10 @@
-import { isRecord } from '../../../core/json.js'
-import { type Steps, valueAt, withValueAt } from '../../../core/pointer.js'
-import type { KubeObject } from '../../../index.js'
+import { setImmediate } from 'node:timers/promises'
+import { type KubeObject, type Steps, valueAt, withValueAt } from '../../../index.js'
 import { CRD, fieldAt, groupKind } from '../deploy/objects.js'
+import { createEditor } from '../edits.js'
 import type { Manifest } from '../render/manifests.js'
 import type { RebaseRule } from './config.js'
+import { FieldSet } from './field-set.js'
 import { dotted, liveValueAt, placesOf } from './paths.js'
 
 /** A manifest after its rebase rules. */
@@ -63,23 +64,12 @@ function withOpenShiftPullSecret(manifest: Manifest, live: KubeObject | undefine
   const [own, present] = [manifest.imagePullSecrets, live && fieldAt(live, 'imagePullSecrets')]
   if (groupKind(manifest) !== 'ServiceAccount' || !Array.isArray(own) || !Array.isArray(present)) return manifest
   const nameOf = (item: unknown): string => String(valueAt(item, ['name']))
-  const isAdded = (name: string): boolean =>
-    name.startsWith(`${manifest.metadata.name}-dockercfg-`) && !own.some((item) => nameOf(item) === name)
+  const names = new Set(own.map(nameOf))
+  const isAdded = (name: string): boolean => name.startsWith(`${manifest.metadata.name}-dockercfg-`) && !names.has(name)
   return withValueAt(manifest, ['imagePullSecrets'], [...own, ...present.filter((item) => isAdded(nameOf(item)))])
 }
 
-const startsWith = (steps: Steps, prefix: Steps): boolean => prefix.every((step, at) => steps[at] === step)
-
-/** The kept fields less one. A map around it is replaced by its other keys. */
-export function keptWithout(kept: readonly Steps[], steps: Steps, draft: Manifest): Steps[] {
-  return kept.flatMap((each) => {
-    if (startsWith(each, steps)) return []
-    if (!startsWith(steps, each)) return [each]
-    const value = valueAt(draft, each)
-    const children = isRecord(value) ? Object.keys(value).map((key) => [...each, key]) : []
-    return keptWithout(children, steps, draft)
-  })
-}
+const PLACES_WITHOUT_PAUSE = 100
 
 /** Merges a manifest with the live object as the rules say. A new object is created as it was rendered. */
 export async function rebase(
@@ -89,24 +79,28 @@ export async function rebase(
   overlay: Overlay,
 ): Promise<Rebased> {
   let draft = withOpenShiftPullSecret(manifest, live)
-  let kept = keptByDefault(manifest, live)
-  let removed: Steps[] = []
+  const [kept, removed] = [new FieldSet(keptByDefault(manifest, live)), new FieldSet()]
+  const edit = createEditor()
   for (const { resourceMatchers, path, paths, type, sources, ytt } of live ? rules : []) {
     if (!resourceMatchers(manifest)) continue
     if (ytt) draft = await overlay(ytt.overlayContractV1['overlay.yml'], draft)
     for (const each of path ? [path, ...paths] : paths) {
       // From the last, so that removing an item moves no index that is still to come.
-      for (const steps of placesOf(each, draft, live).reverse()) {
+      const places = placesOf(each, draft, live).reverse()
+      // Many rules over a long list would hold up the event loop.
+      if (places.length > PLACES_WITHOUT_PAUSE) await setImmediate()
+      for (const steps of places) {
         const values = { new: valueAt(manifest, steps), existing: liveValueAt(draft, live, steps) }
         const source = type === 'copy' ? sources.find((candidate) => values[candidate] !== undefined) : undefined
         if (type === 'copy' && !source) continue
-        kept = keptWithout(kept, steps, draft)
-        removed = removed.filter((other) => !startsWith(other, steps) && !(source && startsWith(steps, other)))
-        draft = withValueAt(draft, steps, source && values[source])
-        if (source === 'existing') kept.push(steps)
-        if (!source && typeof steps.at(-1) === 'string') removed.push(steps)
+        kept.exclude(steps, draft)
+        removed.deleteWithin(steps)
+        if (source) removed.deleteAround(steps)
+        draft = edit(draft, steps, source && values[source])
+        if (source === 'existing') kept.add(steps)
+        if (!source && typeof steps.at(-1) === 'string') removed.add(steps)
       }
     }
   }
-  return { draft, kept, removed }
+  return { draft, kept: kept.list(), removed: removed.list() }
 }

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { decideDeletion, type Preconditions } from '../../../core/deletion.js'
-import type { KubeObject } from '../../../index.js'
+import { decideDeletion, type KubeObject, type Preconditions } from '../../../index.js'
 import { fieldAt } from '../deploy/objects.js'
 import { SearchBudget } from '../search-budget.js'
 

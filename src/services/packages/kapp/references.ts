@@ -1,6 +1,6 @@
-import { isRecord } from '../../../core/json.js'
-import { valueAt, withValueAt } from '../../../core/pointer.js'
+import { isRecord, valueAt } from '../../../index.js'
 import { groupKind } from '../deploy/objects.js'
+import { createEditor } from '../edits.js'
 import { PackageError } from '../errors.js'
 import { asKbldWrites } from '../render/kbld/search.js'
 import type { Manifest } from '../render/manifests.js'
@@ -90,7 +90,9 @@ function referencesIn(manifest: Manifest, { templateRules }: KappConfig): Refere
   return [...(BUILT_IN.get(groupKind(manifest)) ?? []), ...configured]
 }
 
-/** Makes a manifest name the deployed versions. `renamed` has the versioned objects by their rendered names. */
+export const placedName = (namespace: unknown, name: string): string => JSON.stringify([namespace, name])
+
+/** Makes a manifest name the deployed versions. `renamed` has them by their rendered names, and by `placedName`. */
 export function withVersionedNames(
   manifest: Manifest,
   renamed: ReadonlyMap<string, readonly Renamed[]>,
@@ -99,22 +101,20 @@ export function withVersionedNames(
   function nameFor(given: unknown, { nameKey, to, isLocal }: Omit<Reference, 'path'>): string | undefined {
     const name = valueAt(given, [nameKey])
     if (!isRecord(given) || typeof name !== 'string') return undefined
-    const candidates = (renamed.get(name) ?? []).filter(
-      ({ manifest: other }) =>
-        to(other) &&
-        (given.kind || other.kind) === other.kind &&
-        (given.apiVersion || other.apiVersion) === other.apiVersion,
-    )
-    const namespace = given.namespace || manifest.metadata.namespace
-    const nearest = candidates.find((other) => other.manifest.metadata.namespace === namespace)
-    return (nearest ?? (isLocal || given.namespace ? undefined : candidates[0]))?.name
+    const fits = ({ manifest: other }: Renamed): boolean =>
+      to(other) &&
+      (given.kind || other.kind) === other.kind &&
+      (given.apiVersion || other.apiVersion) === other.apiVersion
+    const nearest = renamed.get(placedName(given.namespace || manifest.metadata.namespace, name))?.find(fits)
+    return (nearest ?? (isLocal || given.namespace ? undefined : renamed.get(name)?.find(fits)))?.name
   }
 
   let draft = manifest
+  const edit = createEditor()
   for (const reference of referencesIn(manifest, config)) {
     for (const steps of placesOf(reference.path, manifest)) {
       const name = nameFor(valueAt(manifest, steps), reference)
-      if (name) draft = withValueAt(draft, [...steps, reference.nameKey], name)
+      if (name) draft = edit(draft, [...steps, reference.nameKey], name)
     }
   }
   for (const [key, text] of Object.entries(manifest.metadata.annotations ?? {})) {
@@ -124,7 +124,7 @@ export function withVersionedNames(
       throw new PackageError(`the annotation ${key} needs apiVersion, kind and name`)
     }
     const name = nameFor(given, { nameKey: 'name', to: () => true })
-    if (name) draft = withValueAt(draft, ['metadata', 'annotations', key], asKbldWrites({ ...given, name }))
+    if (name) draft = edit(draft, ['metadata', 'annotations', key], asKbldWrites({ ...given, name }))
   }
   return draft
 }

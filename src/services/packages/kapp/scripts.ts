@@ -1,7 +1,5 @@
 import { z } from 'zod'
-import { createLimiter } from '../../../core/limiter.js'
-import { withValueAt } from '../../../core/pointer.js'
-import type { KubeObject } from '../../../index.js'
+import { createLimiter, type KubeObject, withValueAt } from '../../../index.js'
 import { PackageError, parseAs } from '../errors.js'
 import { type Manifest, readDocuments } from '../render/manifests.js'
 import { toYaml } from '../render/yaml.js'

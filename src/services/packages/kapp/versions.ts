@@ -1,7 +1,13 @@
-import { parseExactly, stringifyExactly, withDigitsOf } from '../../../core/exact-numbers.js'
-import { isRecord } from '../../../core/json.js'
-import { withValueAt } from '../../../core/pointer.js'
-import { type KubeObject, parseDuration } from '../../../index.js'
+import { withDigitsOf } from '../../../core/exact-numbers.js'
+import {
+  getOrInsert,
+  isRecord,
+  type KubeObject,
+  parseDuration,
+  parseExactly,
+  stringifyExactly,
+  withValueAt,
+} from '../../../index.js'
 import { groupKind, idOf, type ObjectRef, refOf } from '../deploy/objects.js'
 import { messageOf, PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
@@ -9,7 +15,7 @@ import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
 import { timestamp } from '../status.js'
 import type { KappConfig } from './config.js'
-import { type Renamed, withVersionedNames } from './references.js'
+import { placedName, type Renamed, withVersionedNames } from './references.js'
 
 const PREFIX = 'kapp.k14s.io/'
 const LAST_RENEWED = `${PREFIX}last-renewed-time`
@@ -79,7 +85,10 @@ export function withVersions(rendered: readonly Manifest[], config: KappConfig, 
     slots.set(manifest, Object.assign(slots.get(manifest) ?? { manifest }, { name, version }))
   }
   for (const manifest of manifests.filter(isVersioned)) assign(manifest, numberOf(historyOf(manifest).latest))
-  for (const [{ metadata }, slot] of slots) renamed.set(metadata.name, [...(renamed.get(metadata.name) ?? []), slot])
+  for (const [{ metadata }, slot] of slots) {
+    for (const key of new Set([metadata.name, placedName(metadata.namespace, metadata.name)]))
+      getOrInsert(renamed, key, () => []).push(slot)
+  }
   const referring = (manifest: Manifest): Manifest => withVersionedNames(manifest, renamed, config)
 
   // A new version changes what refers to it, which may be versioned too.
@@ -151,7 +160,7 @@ export function contentOf(manifest: Manifest): string {
   return sha256(stringifyExactly(sorted(manifest))).slice(0, 32)
 }
 
-/** A version that kapp made has no digest. It is judged by what it holds, or by kapp's copy of what it was made from. */
+/** A version that kapp made has no digest. It is compared by what it holds, or by kapp's copy of what it was made from. */
 function isSame(manifest: Manifest, latest: KubeObject): boolean {
   const content = latest.metadata.annotations?.[CONTENT_ANNOTATION]
   if (content) return content === contentOf(manifest)

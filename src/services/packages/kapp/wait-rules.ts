@@ -13,7 +13,7 @@ export interface Verdict {
 
 export type Starlark = (program: string, object: KubeObject) => Promise<Verdict>
 
-/** Judges an object by a kapp Config's rule, which replaces the built-in one for its kind. */
+/** An object's readiness by a kapp Config's rule, which replaces the built-in one for its kind. */
 export async function readinessBy(rule: WaitRule, object: KubeObject, starlark: Starlark): Promise<Readiness> {
   const { generation = 0 } = object.metadata
   if (rule.supportsObservedGeneration && (fieldAt(object, 'status.observedGeneration') ?? 0) !== generation) {

@@ -1,10 +1,10 @@
 import { withDigitsOf } from '../../../core/exact-numbers.js'
-import { isRecord } from '../../../core/json.js'
-import { isSecret, withSecretData } from '../../../core/secret-data.js'
+import { isRecord, withSecretData } from '../../../index.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { type Room, roomFor } from '../step.js'
 import { decodeText, outputBudget, parseDocuments } from './yaml.js'
+import { isSecret } from '../secrets/values.js'
 
 /** One rendered object. */
 export interface Manifest {

@@ -1,4 +1,4 @@
-import { decodeLossy } from '../../../support/text.js'
+import { decodeText } from '../../../index.js'
 import { someOf } from '../listing.js'
 import type { NamedFile } from './manifests.js'
 
@@ -15,7 +15,8 @@ const KEYS = ['apiVersion', 'kind'].map(keyPattern)
 function looksLikeManifest([path, content]: NamedFile): boolean {
   if (/\.json$/i.test(path)) return true
   if (NOT_MANIFESTS.test(path)) return false
-  const text = decodeLossy(content.subarray(0, SNIFFED_BYTES))
+  const start = content.subarray(0, SNIFFED_BYTES)
+  const text = decodeText(start) ?? start.toString()
   return KEYS.every((key) => key.test(text))
 }
 

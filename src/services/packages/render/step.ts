@@ -1,4 +1,4 @@
-import { decodeText, plainLines } from '../../../support/text.js'
+import { decodeText, plainLines } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Located, NamedFile } from './manifests.js'
 

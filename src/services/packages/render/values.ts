@@ -1,5 +1,4 @@
-import { isRecord } from '../../../core/json.js'
-import type { ObjectMeta } from '../../../index.js'
+import { isRecord, type ObjectMeta } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import { askCluster, type Check, type ClusterFacts } from '../facts.js'
 import { someOf } from '../listing.js'

@@ -1,16 +1,18 @@
-import { stringifyExactly, withDigitsOf } from '../../../core/exact-numbers.js'
-import { isRecord } from '../../../core/json.js'
-import { decodeText as decode, plainLines } from '../../../support/text.js'
+import { withDigitsOf } from '../../../core/exact-numbers.js'
 import {
-  type Budget,
+  decodeText as decode,
   hasComment,
+  isRecord,
   KUBECTL,
   parseYaml,
   parseYamlAsync,
   parseYamlValues,
+  plainLines,
+  stringifyExactly,
+  type YamlBudget,
   YamlError,
   type YamlFile,
-} from '../../../support/yaml/index.js'
+} from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 
@@ -20,7 +22,7 @@ export function decodeText(bytes: Buffer): string {
   return plainLines(text)
 }
 
-export const outputBudget = (): Budget => ({
+export const outputBudget = (): YamlBudget => ({
   bytes: LIMITS.outputBytes,
   spent: 0,
   values: { most: LIMITS.outputValues, spent: 0 },

@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path'
-import { decodeLossy, plainLines } from '../../../support/text.js'
+import { decodeText, plainLines } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { someOf } from '../listing.js'
 import { withSandbox } from '../sandbox.js'
@@ -31,7 +31,7 @@ function withCopiesForYtt(files: Tree): NamedFile[] {
 async function holdsTemplates(files: readonly NamedFile[], signal: AbortSignal): Promise<boolean> {
   if (files.some(([path]) => /(^|\/)_ytt_lib\/|\.lib\.ya?ml$/i.test(path))) return true
   for (const content of new Set(files.filter(isYaml).map(([, bytes]) => bytes))) {
-    if (await hasYttAnnotations(plainLines(decodeLossy(content)), signal)) return true
+    if (await hasYttAnnotations(plainLines(decodeText(content) ?? content.toString()), signal)) return true
   }
   return false
 }

@@ -1,5 +1,4 @@
-import { isRecord, jsonEqual } from '../../../core/json.js'
-import type { KubeObject } from '../../../index.js'
+import { isRecord, jsonEqual, type KubeObject } from '../../../index.js'
 import { refOf } from '../deploy/objects.js'
 import { IDENTITY_ANNOTATION, identityOf, isCopy, OWNER_ANNOTATION, OWNER_LABEL } from '../deploy/ownership.js'
 import { ADOPT, howToPermit } from '../deploy/permits.js'

@@ -28,7 +28,7 @@ export interface RepositoryService extends SyncService {
   readonly discovery: Pick<Client, 'resources' | 'request'>
 }
 
-interface RepositorySync {
+export interface RepositorySync {
   /** The digest of the inputs that it was rendered from. */
   readonly inputs: string
   readonly entries: readonly Manifest[]

@@ -1,5 +1,4 @@
-import { hasCode } from '../../../core/errors.js'
-import { exceededQuota, keyText, type RunContext } from '../../../index.js'
+import { exceededQuota, hasCode, keyText, type RunContext } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
 import { deleteEach, formerRecordName, IS_HISTORY, IS_RECORD, historyCollector, recordIn } from '../kapp/record.js'
 import { App, Package, PackageMetadata, type PackageRepository } from '../kinds.js'

@@ -1,5 +1,13 @@
-import { decideDeletion, isAloneByKind } from '../../../core/deletion.js'
-import { CacheLimitError, type Informer, keyText, type Kind, type ObjectKey, type RunContext } from '../../../index.js'
+import {
+  CacheLimitError,
+  decideDeletion,
+  type Informer,
+  isAloneByKind,
+  keyText,
+  type Kind,
+  type ObjectKey,
+  type RunContext,
+} from '../../../index.js'
 import { forEachObject } from '../deploy/objects.js'
 import { Package, PackageMetadata } from '../kinds.js'
 import type { Manifest } from '../render/manifests.js'

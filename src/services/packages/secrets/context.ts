@@ -1,8 +1,14 @@
 // The one place where values from Secrets are kept out of what a reconcile says. Its `ctx` notes every Secret that is
 // read through it, and redacts the status, Events and log lines that are written through it, and what it throws.
-import { isRecord } from '../../../core/json.js'
-import { childOf, valueAt } from '../../../core/pointer.js'
-import { isRefusal, type KubeObject, type Logger, type ReconcileContext, type RunResult } from '../../../index.js'
+import {
+  isRecord,
+  isRefusal,
+  type KubeObject,
+  type Logger,
+  type ReconcileContext,
+  type RunResult,
+  valueAt,
+} from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { createRedactor } from './redact.js'
 import { valuesOf } from './values.js'
@@ -61,14 +67,14 @@ function redactLog(log: Logger, redact: Redact): Logger {
 
 /** What the object itself says, and logins and kubeconfigs repeat: its name, its namespaces and its sources' hosts. */
 function namesIn(object: KubeObject): string[] {
-  const spec = childOf(object, 'spec')
+  const spec = valueAt(object, ['spec'])
   const own = [
     object.metadata.name,
     object.metadata.namespace,
-    childOf(spec, 'defaultNamespace'),
+    valueAt(spec, ['defaultNamespace']),
     valueAt(spec, ['cluster', 'namespace']),
   ]
-  const addresses = JSON.stringify(childOf(spec, 'fetch') ?? []).matchAll(
+  const addresses = JSON.stringify(valueAt(spec, ['fetch']) ?? []).matchAll(
     /"(?:url|image)":"(?:\w+:\/\/)?(?:[^"/]*@)?([\w.-]+)(:\d+)?/g,
   )
   const hosts = [...addresses].flatMap(([, host = '', port = '']) => [host, host + port])

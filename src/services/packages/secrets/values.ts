@@ -1,11 +1,9 @@
 // Finds the values within a Secret's data. It uses no parser, since a file that does not parse is the one that is quoted.
 import { isUtf8 } from 'node:buffer'
-import { isRecord } from '../../../core/json.js'
-import { childOf } from '../../../core/pointer.js'
-import { decodeText } from '../../../support/text.js'
+import { decodeText, isRecord, type Kind, valueAt } from '../../../index.js'
 
 export function valuesOf(secret: object): Buffer[] {
-  const data = childOf(secret, 'data')
+  const data = valueAt(secret, ['data'])
   const encoded = isRecord(data) ? Object.values(data) : []
   return encoded.flatMap((text) => (typeof text === 'string' ? Buffer.from(text, 'base64') : []))
 }
@@ -84,3 +82,5 @@ export function* valuesIn(content: Buffer, depth = 0): Generator<string> {
     }
   }
 }
+
+export const isSecret = ({ apiVersion, kind }: Kind): boolean => apiVersion === 'v1' && kind === 'Secret'

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { ensure } from '../../../core/maps.js'
+import { getOrInsert } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { type Room, roomFor } from '../step.js'
 import { type Entry, readTar, TAR_BLOCK, tarIn } from './archive.js'
@@ -54,7 +54,7 @@ export class Layers {
     }
     const hiding = new Map<string, boolean>()
     const hides = (directory: string): boolean =>
-      ensure(
+      getOrInsert(
         hiding,
         directory,
         () => replaced.has(directory) || emptied.has(directory) || (directory !== '' && hides(parentOf(directory))),

@@ -98,7 +98,11 @@ export async function driveSync<Sync extends Rendered>(run: SyncRun<Sync>, synce
   } catch (error) {
     ctx.signal.throwIfAborted()
     const failed = { ...steps, ...(await syncer.failed(error, sync, steps)) }
-    const next = settle(memory.phase, { type: 'failed', failures: run.status.consecutiveReconcileFailures ?? 0 }, moment())
+    const next = settle(
+      memory.phase,
+      { type: 'failed', failures: run.status.consecutiveReconcileFailures ?? 0 },
+      moment(),
+    )
     // The message may quote the tenant's values, so only the status has it.
     if (stateOf(run.status) !== 'ReconcileFailed') ctx.log.warn({}, `the ${syncer.noun} failed; its status says why`)
     await report(run, { ...failed, ...countersAfter(memory.phase, next, run.status) }).catch((second: unknown) => {

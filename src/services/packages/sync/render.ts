@@ -1,5 +1,4 @@
-import { jsonEqual } from '../../../core/json.js'
-import { type Clock, heapBytes, type ObjectMeta } from '../../../index.js'
+import { type Clock, heapBytes, jsonEqual, type ObjectMeta } from '../../../index.js'
 import type { Check, ClusterFacts, World } from '../facts.js'
 import type { Rendering } from '../render/render.js'
 import type { RenderInput } from '../render/values.js'

@@ -17,5 +17,7 @@ export function syncPeriodMs(
 
 /** The wait before the next sync. `random` is between 0 and 1. */
 export function nextSyncInMs(periodMs: number, failures: number, random: number): number {
-  return failures > 0 ? backoffMs({ initialMs: 2000, maxMs: periodMs }, failures) : periodMs + Math.round(random * JITTER_MS)
+  return failures > 0
+    ? backoffMs({ initialMs: 2000, maxMs: periodMs }, failures)
+    : periodMs + Math.round(random * JITTER_MS)
 }

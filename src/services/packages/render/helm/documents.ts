@@ -1,9 +1,10 @@
-import { isRecord, type JsonObject } from '../../../../core/json.js'
-import { valueAt } from '../../../../core/pointer.js'
+import { isRecord, valueAt } from '../../../../index.js'
 import { about } from '../../errors.js'
 import { type Room, roomFor } from '../../step.js'
 import type { NamedFile } from '../manifests.js'
 import { decodeText, outputBudget, parseDocuments, toYaml } from '../yaml.js'
+
+export type JsonObject = Record<string, unknown>
 
 /** One document of Helm's output. Its text is passed on as it is, since ytt reads the comments. */
 export interface HelmDocument {

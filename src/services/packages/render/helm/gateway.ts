@@ -2,9 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer, type IncomingMessage } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { stringifyExactly } from '../../../../core/exact-numbers.js'
-import { ensure } from '../../../../core/maps.js'
-import type { KubeObject } from '../../../../index.js'
+import { getOrInsert, type KubeObject, stringifyExactly } from '../../../../index.js'
 import { PackageError } from '../../errors.js'
 import type { Lookups } from './lookups.js'
 
@@ -102,8 +100,8 @@ function indexOf({ apis }: Capabilities, isCore: boolean): object {
     const kind = parts.length > 1 && /^[A-Z]/.test(parts.at(-1) ?? '') ? parts.pop() : undefined
     const [version = '', group] = [parts.pop(), parts.join('/')]
     if ((group === '') !== isCore) continue
-    const versions = ensure(groups, group, () => new Map<string, object[]>())
-    const resources = ensure(versions, version, (): object[] => [])
+    const versions = getOrInsert(groups, group, () => new Map<string, object[]>())
+    const resources = getOrInsert(versions, version, (): object[] => [])
     if (kind) resources.push({ resource: kind.toLowerCase(), responseKind: { group, version, kind }, scope: 'Cluster' })
   }
   const items = [...groups].map(([name, versions]) => ({

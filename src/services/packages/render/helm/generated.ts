@@ -1,8 +1,8 @@
 // What differs between two renders of the same inputs was generated: a password, a certificate, a time.
-import { isRecord, type JsonObject, jsonEqual } from '../../../../core/json.js'
-import { childOf, differences, type Steps, valueAt, withValueAt } from '../../../../core/pointer.js'
-import { withSecretData } from '../../../../core/secret-data.js'
-import { documentOf, finderOf, type HelmDocument } from './documents.js'
+import { differences, isRecord, jsonEqual, type Steps, valueAt, withSecretData } from '../../../../index.js'
+import { createEditor } from '../../edits.js'
+import { itemNamed } from '../../kapp/paths.js'
+import { documentOf, finderOf, type HelmDocument, type JsonObject } from './documents.js'
 
 /** A PEM block and a time are one word each, since their parts can be equal by chance. */
 const WORD =
@@ -31,9 +31,9 @@ export function keepGeneratedText(fresh: string, again: string, before: string):
 /** The server and other controllers add items to lists, so one that has a name is found by it. */
 function counterpart(own: unknown, other: unknown, [step, ...rest]: Steps): unknown {
   if (step === undefined) return other
-  const name = Array.isArray(own) ? childOf(childOf(own, step), 'name') : undefined
-  const named = name !== undefined && Array.isArray(other) && other.find((item) => childOf(item, 'name') === name)
-  return counterpart(childOf(own, step), named || childOf(other, step), rest)
+  const name = Array.isArray(own) ? valueAt(own, [step, 'name']) : undefined
+  const named = name !== undefined && Array.isArray(other) && itemNamed(other, name)
+  return counterpart(valueAt(own, [step]), named || valueAt(other, [step]), rest)
 }
 
 const normal = (value: JsonObject): JsonObject => (value.kind === 'Secret' ? withSecretData(value) : value)
@@ -90,18 +90,21 @@ export async function keepGenerated(
       CHECKSUM_KEY.test(String(steps.at(-1))),
     )
     const checksums = [...places, ...fixed].filter((steps) => isChecksum(steps, valueAt(own, steps)))
+    const isChecksumAt = new Set(checksums)
+    const edit = createEditor()
     const valueFor = (steps: Steps): unknown => {
       const [value, old] = [valueAt(own, steps), counterpart(own, before, steps)]
-      return checksums.includes(steps) ? (old ?? value) : keptValue(own.kind, steps, value, valueAt(other, steps), old)
+      return isChecksumAt.has(steps) ? (old ?? value) : keptValue(own.kind, steps, value, valueAt(other, steps), old)
     }
-    const kept = [...places, ...checksums].reduce((value, steps) => withValueAt(value, steps, valueFor(steps)), own)
+    const kept = [...places, ...checksums].reduce((value, steps) => edit(value, steps, valueFor(steps)), own)
     const data = before && isConfiguration(own) && isRecord(kept.data) ? Object.entries(kept.data) : []
-    isReconfigured ||= data.some(([key, value]) => value !== childOf(before?.data, key))
+    isReconfigured ||= data.some(([key, value]) => value !== valueAt(before?.data, [key]))
     edited.push({ document, kept, checksums })
   }
   return edited.map(({ document, kept, checksums }) => {
     const renewed = isReconfigured ? checksums : []
-    const value = renewed.reduce((each, steps) => withValueAt(each, steps, valueAt(document.value, steps)), kept)
+    const edit = createEditor()
+    const value = renewed.reduce((each, steps) => edit(each, steps, valueAt(document.value, steps)), kept)
     return jsonEqual(value, normal(document.value)) ? document : documentOf(value)
   })
 }

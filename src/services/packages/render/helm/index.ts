@@ -4,8 +4,7 @@
 // - The same chart and values give the same output, in whichever process. Helm runs again only if they change, or if
 //   what the cluster told it does. In the second case the values that it generated are kept.
 import { setTimeout } from 'node:timers/promises'
-import { valueAt, withValueAt } from '../../../../core/pointer.js'
-import type { KubeObject } from '../../../../index.js'
+import { type KubeObject, valueAt, withValueAt } from '../../../../index.js'
 import { PackageError } from '../../errors.js'
 import { askCluster, type Check } from '../../facts.js'
 import { someOf } from '../../listing.js'

@@ -1,14 +1,12 @@
 import { setImmediate } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
-import { stringifyExactly } from '../../../../core/exact-numbers.js'
-import { ensure } from '../../../../core/maps.js'
-import { isSecret } from '../../../../core/secret-data.js'
-import type { KubeObject } from '../../../../index.js'
+import { getOrInsert, type KubeObject, stringifyExactly } from '../../../../index.js'
 import { about, PackageError } from '../../errors.js'
 import type { ClusterObjects, Query, ServedKind } from '../../facts.js'
 import { LIMITS, sizeText } from '../../limits.js'
 import { sha256 } from '../../source/download.js'
 import { type Room, roomFor } from '../../step.js'
+import { isSecret } from '../../secrets/values.js'
 
 /** One lookup, with a digest of each object in its answer that is not the App's own, by UID. */
 export interface Answered extends Query {
@@ -55,7 +53,7 @@ export class Lookups {
   }
 
   kindsIn(apiVersion: string): Promise<readonly ServedKind[]> {
-    return ensure(this.#kinds, apiVersion, () =>
+    return getOrInsert(this.#kinds, apiVersion, () =>
       about(`the chart's lookup in ${apiVersion}`, () => {
         this.#count()
         return this.#objects?.kindsIn(apiVersion) ?? []
@@ -106,7 +104,7 @@ export class Lookups {
   }
 
   #read(query: Query): Promise<readonly KubeObject[]> {
-    return ensure(this.#found, idOf(query), () =>
+    return getOrInsert(this.#found, idOf(query), () =>
       about(`the chart's lookup of ${textOf(query)}`, async () => {
         this.#count()
         const found: KubeObject[] = []

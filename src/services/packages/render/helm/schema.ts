@@ -1,7 +1,8 @@
-import { isRecord, type JsonObject } from '../../../../core/json.js'
+import { isRecord } from '../../../../index.js'
 import { PackageError } from '../../errors.js'
 import type { Tree } from '../../source/tree.js'
 import { decodeText } from '../yaml.js'
+import type { JsonObject } from './documents.js'
 
 const BUILT_IN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/
 const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef']

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { isRecord } from '../../../../core/json.js'
+import { isRecord } from '../../../../index.js'
 import { PackageError, parseAs } from '../../errors.js'
 import { LIMITS } from '../../limits.js'
 import { LOCK_API_VERSION, LOCK_ID, parseLock } from '../../registry/lock.js'

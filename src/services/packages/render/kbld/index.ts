@@ -4,8 +4,7 @@
 // - A reference that is locked, preresolved or by digest costs no request.
 // - Names are written as kbld writes them, so that taking over from it changes no pod template.
 import { setImmediate } from 'node:timers/promises'
-import { isRecord } from '../../../../core/json.js'
-import { withValueAt } from '../../../../core/pointer.js'
+import { isRecord, withValueAt } from '../../../../index.js'
 import { about, PackageError } from '../../errors.js'
 import type { KbldStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'

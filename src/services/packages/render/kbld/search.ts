@@ -1,7 +1,6 @@
 import { stringify } from 'yaml'
-import { stringifyExactly, withBigInts, withDigitsOf } from '../../../../core/exact-numbers.js'
-import { isRecord } from '../../../../core/json.js'
-import type { Budget } from '../../../../support/yaml/index.js'
+import { withDigitsOf } from '../../../../core/exact-numbers.js'
+import { isRecord, stringifyExactly, withBigInts, type YamlBudget } from '../../../../index.js'
 import { PackageError } from '../../errors.js'
 import { sizeText } from '../../limits.js'
 import { parseDocuments } from '../yaml.js'
@@ -12,11 +11,11 @@ type Path = readonly (string | number)[]
 export interface Search {
   readonly replace: (reference: string) => Promise<string>
   /** One for the whole step, so that long replacements and the aliases in embedded documents cannot add up unseen. */
-  readonly budget: Budget
+  readonly budget: YamlBudget
   readonly signal: AbortSignal
 }
 
-function checkBudget({ spent, bytes }: Budget): void {
+function checkBudget({ spent, bytes }: YamlBudget): void {
   if (spent > bytes) throw new PackageError(`the output is larger than the limit of ${sizeText(bytes)}`)
 }
 

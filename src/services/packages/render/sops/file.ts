@@ -2,8 +2,7 @@ import { createDecipheriv, createHash } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
 import { isAlias, isMap, isScalar, isSeq, type Pair, type Scalar } from 'yaml'
 import { z } from 'zod'
-import { isRecord } from '../../../../core/json.js'
-import { resolvePlain, type YamlFile } from '../../../../support/yaml/index.js'
+import { isRecord, YAML_V3, type YamlFile } from '../../../../index.js'
 import { PackageError, parseAs, unsupported } from '../../errors.js'
 import { toYaml } from '../yaml.js'
 
@@ -91,7 +90,7 @@ function survey({ documents }: YamlFile): { leaves: Leaf[]; sections: Span[] } {
 
 /** A value that was left in the clear, as sops feeds it to the MAC. */
 function macTextOf(node: Scalar): string {
-  const value = node.type === 'PLAIN' ? resolvePlain(textOf(node)) : textOf(node)
+  const value = node.type === 'PLAIN' ? YAML_V3.resolve(textOf(node)) : textOf(node)
   if (typeof value === 'boolean') return value ? 'True' : 'False'
   const isDate = node.type === 'PLAIN' && /^\d{4}-\d\d-\d\d$/.test(textOf(node))
   return isDate ? `${textOf(node)}T00:00:00Z` : String(value ?? '')

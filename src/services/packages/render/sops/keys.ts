@@ -1,4 +1,3 @@
-import { loadPeers } from '../../../../support/optional-peer.js'
 import { about, PackageError } from '../../errors.js'
 import type { Data } from '../../references.js'
 import { ProgramError, type Sandbox } from '../../sandbox.js'
@@ -8,7 +7,9 @@ import { decodeText } from '../yaml.js'
 export type Unwrap = (armored: string) => Promise<Buffer | undefined>
 
 export async function ageKeys(secret: Data): Promise<Unwrap> {
-  const { armor, Decrypter } = await loadPeers('sops with age', ['age-encryption'], () => import('age-encryption'))
+  const { armor, Decrypter } = await import('age-encryption').catch((cause: unknown) => {
+    throw new PackageError('sops with age needs the package age-encryption beside kube-deputy', { cause })
+  })
   const decrypter = new Decrypter()
   for (const [key, content] of secret) {
     const lines = decodeText(content).split('\n')
