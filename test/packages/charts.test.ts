@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { gunzipSync } from 'node:zlib'
-import { ConfigMap, Secret } from 'kube-deputy/kinds'
+import { ConfigMap, ResourceQuota, Secret } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { App, PackageInstall, PackageRepository } from '../../src/services/packages/kinds.js'
@@ -252,7 +252,7 @@ describe('a chart that is random', () => {
     expect(await t.stored()).toHaveLength(1)
   })
 
-  test('keeps them too if the controller may not store them, and says so', async () => {
+  test('deploys nothing if the controller may not make the key to store them under', async () => {
     const rules = namespacedRules.filter(
       ({ resources, verbs }) => !(resources.includes('secrets') && verbs.includes('create')),
     )
@@ -264,7 +264,17 @@ describe('a chart that is random', () => {
     })
     const t = await setUp(undefined, () => limited)
     await t.app(chart(random))
-    expect((await t.succeeded()).template.stderr).toMatch(/^Helm's output is not stored.*secrets is forbidden/)
+    await t.failed('cannot create resource "secrets"')
+    expect(await t.deployed()).toEqual([])
+  })
+
+  test('keeps them too if a quota has no room to store them, and says so', async () => {
+    const t = await setUp()
+    const hard = { configmaps: '0' }
+    await t.put(ResourceQuota, 'none', { spec: { hard } })
+    await cluster.client.patch(ResourceQuota, t.key('none'), { status: { hard, used: hard } }, { subresource: 'status' })
+    await t.app(chart(object('Secret', 'db', 'password: {{ randAlphaNum 16 | b64enc }}')))
+    expect((await t.succeeded()).template.stderr).toMatch(/^Helm's output is not stored.*exceeded quota/)
     const before = await t.deployed()
     await t.restart()
     expect(await t.deployed()).toEqual(before)

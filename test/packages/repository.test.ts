@@ -1,4 +1,4 @@
-import { ConfigMap, CustomResourceDefinition, Event, Role, RoleBinding } from 'kube-deputy/kinds'
+import { ConfigMap, CustomResourceDefinition, Role, RoleBinding } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { App, Package, PackageInstall, PackageMetadata, PackageRepository } from '../../src/services/packages/kinds.js'
@@ -14,7 +14,7 @@ beforeAll(async () => {
   controller = await installService(cluster)
   service = await startService(controller, {
     systemNamespace: await cluster.createNamespace('system'),
-    maxObjectBytes: 2 ** 20,
+    memory: { bytes: 2 ** 20 },
   })
 })
 afterAll(async () => {
@@ -250,8 +250,9 @@ test('the documented rights were enough for all of that', async () => {
 test('past the limit of memory, objects say so, nothing deployed goes, and they can still be deleted', async () => {
   const t = await tenant()
   const bulk = [{ kapp: { intoNs: 'a'.repeat(950_000) } }]
-  const full = 'is refused: the objects of this namespace would take more than the limit of 0.8 MiB'
+  const full = `is refused: the namespace ${t.namespace} would take more than the limit of 0.8 MiB`
   await t.offer('store', [release('1.0.0')])
+  await t.publish('1.0.0', { fetch: inline(cm('other')), deploy: bulk }, t.namespace, 'other.example.com')
   await t.install('1.x')
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 
@@ -260,18 +261,43 @@ test('past the limit of memory, objects say so, nothing deployed goes, and they 
   await t.reaches(PackageInstall, 'ReconcileFailed', `the Package ${t.namespace}/shop.example.com.1.1.0 ${full}`)
   await t.offer('store', [release('1.0.0'), release('0.9.0')])
   await t.synced('store')
+  await cluster.client.delete(Package, t.key('shop.example.com.1.1.0'))
+  await t.reaches(PackageInstall, 'ReconcileSucceeded')
 
-  await t.app({ fetch: inline(cm('own', { a: 'b' })) }, 'own')
-  await t.succeeded('own')
-  await t.app({ fetch: inline(), deploy: bulk }, 'own')
-  await t.failed(`the App ${t.namespace}/own ${full}`, 'own')
+  // A repository neither drops a Package that has outgrown the room, nor keeps it for ever.
+  await cluster.client.patch(Package, t.key('shop.example.com.0.9.0'), { spec: { template: { spec: { deploy: bulk } } } })
+  await t.refused('store', full)
+  const all = await t.stored()
+  expect(all).toContain('shop.example.com.0.9.0 store')
+  await t.offer('store', [], { fetch: { inline: { paths: { 'a.yaml': 'a'.repeat(950_000) } } } })
+  await t.refused('store', `the PackageRepository ${t.namespace}/store ${full}`)
+  expect(await t.stored()).toEqual(all)
+  await t.offer('store', [release('1.0.0')])
+  await t.synced('store')
+  expect(await t.stored()).toEqual(all.filter((line) => !line.includes('0.9.0')))
+
+  await t.install('2.x', { syncPeriod: 'a'.repeat(950_000) })
+  const status = await t.reaches(PackageInstall, 'ReconcileFailed', `the PackageInstall ${t.namespace}/shop ${full}`)
+  expect(status.lastAttemptedVersion).toBe('1.0.0')
+
+  for (const name of ['own', 'orphaned']) {
+    await t.app({ fetch: inline(cm(name, { a: 'b' })) }, name)
+    await t.succeeded(name)
+    await t.app({ fetch: inline(), deploy: bulk }, name)
+    await t.failed(`the App ${t.namespace}/${name} ${full}`, name)
+  }
   expect([await t.data('shop'), await t.data('own')]).toEqual([{ version: '1.0.0' }, { a: 'b' }])
   await cluster.client.delete(App, t.key('own'))
-  await t.gone(App, 'own')
-  expect(await t.data('own')).toBeUndefined()
+  await cluster.client.delete(App, t.key('orphaned'), { propagationPolicy: 'Orphan' })
+  // As the garbage collector does.
+  await cluster.client.patch(App, t.key('orphaned'), [{ op: 'test', path: '/metadata/finalizers/1', value: 'orphan' }, { op: 'remove', path: '/metadata/finalizers/1' }]).catch(() => {})
+  await cluster.client.delete(PackageInstall, t.key())
+  await Promise.all([t.gone(App, 'own'), t.gone(PackageInstall)])
+  await eventually(async () => expect((await cluster.client.get(App, t.key('orphaned')))?.metadata.finalizers?.join() ?? '').not.toContain('kapp'))
+  expect(await t.configMaps()).toEqual(['orphaned', 'store.pkgr'])
 })
 
-test("with the first release's rights and CRD it starts, installs, and says what it lacks", async () => {
+test("with too few rights and an outdated CRD, it says what it lacks", async () => {
   await service.manager.stop()
   const schema = '/spec/versions/0/schema/openAPIV3Schema/properties'
   const later = ['fetch', 'template', 'deploy', 'consecutiveReconcileSuccesses', 'consecutiveReconcileFailures']
@@ -310,17 +336,19 @@ test("with the first release's rights and CRD it starts, installs, and says what
 
   const { url } = await serve(filesHandler({}))
   await t.publish('1.0.0', { fetch: [{ image: { url: `${url.slice(7)}/shop` } }] })
-  await t.reaches(PackageInstall, 'ReconcileFailed', 'shop:latest does not exist')
-  await eventually(async () => {
-    expect(JSON.stringify(await cluster.client.list(Event, { namespace: t.namespace }))).toContain('shop-fetch-0')
-  })
+  await t.reaches(PackageInstall, 'ReconcileFailed', 'cannot create resource "secrets"')
 
   await t.offer('store', [release('2.0.0')])
-  await t.refused('store', 'The controller needs get, list, watch, create, update and delete on packages and')
-  expect(service.logged.join()).toContain('the CRD cannot store the whole status')
-  await cluster.createAccount({ ...account, rules: [...rules, rule('data.packaging.carvel.dev', ['*'], ['*'])] })
-  await eventually(
-    async () => (service.clock.skip(30_000), expect(await t.stored()).toContain('shop.example.com.2.0.0 store')),
-  )
-  await t.synced('store')
+  await t.refused('store', 'apply the output of "deputy crds packages"')
+  await cluster.install(PackageRepository)
+  const says = (message: string) =>
+    eventually(async () => {
+      service.clock.skip(30_000)
+      expect((await cluster.client.get(PackageRepository, t.key('store'))).status.friendlyDescription).toContain(message)
+    })
+  await says('packagemetadatas.data.packaging.carvel.dev is forbidden')
+  const more = [rule('data.packaging.carvel.dev', ['*'], ['*']), rule('', ['configmaps'], ['create'])]
+  await cluster.createAccount({ ...account, rules: [...rules, ...more] })
+  await says('Reconcile succeeded')
+  expect(await t.stored()).toContain('shop.example.com.2.0.0 store')
 })

@@ -68,6 +68,23 @@ test('an object that does not fit says so, harms nobody, is not taken for absent
   expect(ran.has('second')).toBe(true)
 })
 
+test('a refused object fails only the index lists that may hold it, and wakes those', async () => {
+  const { a, manager } = await setUp({ memory: { bytes: 1000 * KB } })
+  const notes = manager.cache.informer(Note, { indexes: { initial: ({ metadata }) => metadata.name[0] } })
+  const seen: Record<string, unknown> = {}
+  manager.controller(ConfigMap, async ({ metadata: { name } }, ctx) => {
+    const listed = ctx.list(notes, { namespace: a, index: { initial: name } })
+    seen[name] = await listed.then(({ length }) => length, ({ name }) => name)
+  })
+  await Promise.all([world.put(a, 'x'), world.put(a, 'y'), write(a, 'x-large', 900), write(a, 'y-small')])
+  await manager.start()
+  await eventually(() => expect(seen).toEqual({ x: 'CacheLimitError', y: 1 }))
+  await write(a, 'y-large', 900)
+  await eventually(() => expect(seen.y).toBe('CacheLimitError'))
+  await world.admin.delete(Note, { namespace: a, name: 'x-large' })
+  await eventually(() => expect(seen).toEqual({ x: 0, y: 'CacheLimitError' }))
+})
+
 test('onRefused can write the status, an Event is recorded, and a refused object can still be deleted', async () => {
   const { a, manager, used } = await setUp({ memory: { bytes: 1000 * KB } })
   const cleaned: string[] = []

@@ -33,7 +33,7 @@ const http = (publish: Publish, path: string, body: Buffer | string): object => 
 const withKbld = { template: [{ ytt: {} }, { kbld: {} }] }
 /** The output is rendered, planned and kept, and nothing is sent to the server, which would refuse it. */
 const undeployed = { deploy: [{ kapp: { rawOptions: ['--diff-run'] } }] }
-const KEPT_OR_REFUSED = /succeeded|outputs of .* would take more than/
+const KEPT_OR_REFUSED = /succeeded|would take more than/
 
 /** Makes something large only when its case runs, and only once. */
 function lazily<T>(make: () => T): () => T {
@@ -147,7 +147,7 @@ function strayOf(index: number, namespace: string): { metadata: { name: string }
   return marked(manifest, namespace, ownerFor({ namespace, name: 'costly' }))
 }
 
-const REFUSED = /objects of .* would take more than/
+const REFUSED = /would take more than/
 const longInline = (): object => inline(configMap('a', `# ${'a'.repeat(1.4e6)}`))
 
 export const INPUTS: Readonly<Record<string, Input>> = {
@@ -170,9 +170,9 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     prepare: stored(ConfigMap, 400, strayOf),
     spec: () => inline(configMap('a')),
   },
-  '150 Packages of 1 MB': {
+  '420 Packages of 1 MB': {
     apps: 1,
-    prepare: stored(Package, 150, (i) => ({
+    prepare: stored(Package, 420, (i) => ({
       metadata: { name: `shop.example.com.1.0.${i}` },
       spec: {
         refName: 'shop.example.com',
@@ -186,7 +186,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'Apps of 1 MB of empty objects in two namespaces': {
     apps: 2,
-    prepare: stored(App, 6, (i) => ({
+    prepare: stored(App, 12, (i) => ({
       metadata: { name: `dense-${i}` },
       spec: { paused: true, deploy: [{ [`list${i}`]: times(333_000, () => ({})) }] },
     })),
