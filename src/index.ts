@@ -97,6 +97,8 @@ export { type Steps, differences, valueAt, withValueAt } from './core/pointer.js
 export { parseQuantity } from './core/quantity.js'
 export { type Excess as QuotaExcess, exceededQuota } from './core/quota.js'
 export { withSecretData } from './core/secret-data.js'
+export { timestamp } from './core/text.js'
+export * as outbound from './support/outbound.js'
 export { decodeText, plainLines } from './support/text.js'
 export type { Budget as YamlBudget, YamlFile } from './support/yaml/index.js'
 export { KUBECTL, hasComment, parseYamlAsync, parseYamlValues } from './support/yaml/index.js'

@@ -1,4 +1,9 @@
-/** RFC 3339 in whole seconds, as the server stores most times. */
+/**
+ * RFC 3339 in whole seconds, as the server stores most times.
+ *
+ * @example
+ * await ctx.patchStatus({ startedAt: timestamp(ctx.now().getTime()) })
+ */
 export function timestamp(now: number): string {
   return new Date(now).toISOString().replace(/\.\d+Z$/, 'Z')
 }

@@ -45,7 +45,12 @@ export interface AddressRules {
   readonly deny?: readonly string[] | undefined
 }
 
-/** The rule for addresses that a tenant chooses. A refusal names `setting` as the way to allow the address. */
+/**
+ * The rule for addresses that a tenant chooses. A refusal names `setting` as the way to allow the address.
+ *
+ * @example
+ * const checkAddress = outbound.addressRule({ deny: ['10.0.0.0/8'] }, '--allow-addresses')
+ */
 export function addressRule({ allow = [], deny = [] }: AddressRules, setting: string): AddressCheck {
   const allowed = toList(allow)
   const refused = Object.entries({ ...GUARDED, 'in a range that the operator denies': deny }).map(

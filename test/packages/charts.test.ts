@@ -272,7 +272,12 @@ describe('a chart that is random', () => {
     const t = await setUp()
     const hard = { configmaps: '0' }
     await t.put(ResourceQuota, 'none', { spec: { hard } })
-    await cluster.client.patch(ResourceQuota, t.key('none'), { status: { hard, used: hard } }, { subresource: 'status' })
+    await cluster.client.patch(
+      ResourceQuota,
+      t.key('none'),
+      { status: { hard, used: hard } },
+      { subresource: 'status' },
+    )
     await t.app(chart(object('Secret', 'db', 'password: {{ randAlphaNum 16 | b64enc }}')))
     expect((await t.succeeded()).template.stderr).toMatch(/^Helm's output is not stored.*exceeded quota/)
     const before = await t.deployed()

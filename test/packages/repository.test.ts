@@ -76,7 +76,9 @@ describe('a repository', () => {
     const metadata = { namespace: other.namespace, finalizers: ['a.b/c'], ownerReferences, creationTimestamp: null }
     const valuesSchema = { openAPIv3: { default: null } }
     await t.offer('store', [cm('stray'), release('1.0.0', { metadata, novel: 1, licenses: null, valuesSchema })])
-    expect((await t.synced('store')).template.stderr).toMatch(/not ConfigMap.*\n.*unknown field "spec.novel" was dropped/)
+    expect((await t.synced('store')).template.stderr).toMatch(
+      /not ConfigMap.*\n.*unknown field "spec.novel" was dropped/,
+    )
     const stored = await cluster.client.get(Package, t.key('shop.example.com.1.0.0'))
     expect(Object.keys(stored.spec)).toEqual(['refName', 'template', 'valuesSchema', 'version'])
     expect(stored.spec.valuesSchema).toEqual(valuesSchema)
@@ -265,7 +267,9 @@ test('past the limit of memory, objects say so, nothing deployed goes, and they 
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 
   // A repository neither drops a Package that has outgrown the room, nor keeps it for ever.
-  await cluster.client.patch(Package, t.key('shop.example.com.0.9.0'), { spec: { template: { spec: { deploy: bulk } } } })
+  await cluster.client.patch(Package, t.key('shop.example.com.0.9.0'), {
+    spec: { template: { spec: { deploy: bulk } } },
+  })
   await t.refused('store', full)
   const all = await t.stored()
   expect(all).toContain('shop.example.com.0.9.0 store')
@@ -290,14 +294,21 @@ test('past the limit of memory, objects say so, nothing deployed goes, and they 
   await cluster.client.delete(App, t.key('own'))
   await cluster.client.delete(App, t.key('orphaned'), { propagationPolicy: 'Orphan' })
   // As the garbage collector does.
-  await cluster.client.patch(App, t.key('orphaned'), [{ op: 'test', path: '/metadata/finalizers/1', value: 'orphan' }, { op: 'remove', path: '/metadata/finalizers/1' }]).catch(() => {})
+  await cluster.client
+    .patch(App, t.key('orphaned'), [
+      { op: 'test', path: '/metadata/finalizers/1', value: 'orphan' },
+      { op: 'remove', path: '/metadata/finalizers/1' },
+    ])
+    .catch(() => {})
   await cluster.client.delete(PackageInstall, t.key())
   await Promise.all([t.gone(App, 'own'), t.gone(PackageInstall)])
-  await eventually(async () => expect((await cluster.client.get(App, t.key('orphaned')))?.metadata.finalizers?.join() ?? '').not.toContain('kapp'))
+  await eventually(async () =>
+    expect((await cluster.client.get(App, t.key('orphaned')))?.metadata.finalizers?.join() ?? '').not.toContain('kapp'),
+  )
   expect(await t.configMaps()).toEqual(['orphaned', 'store.pkgr'])
 })
 
-test("with too few rights and an outdated CRD, it says what it lacks", async () => {
+test('with too few rights and an outdated CRD, it says what it lacks', async () => {
   await service.manager.stop()
   const schema = '/spec/versions/0/schema/openAPIV3Schema/properties'
   const later = ['fetch', 'template', 'deploy', 'consecutiveReconcileSuccesses', 'consecutiveReconcileFailures']
@@ -344,7 +355,9 @@ test("with too few rights and an outdated CRD, it says what it lacks", async () 
   const says = (message: string) =>
     eventually(async () => {
       service.clock.skip(30_000)
-      expect((await cluster.client.get(PackageRepository, t.key('store'))).status.friendlyDescription).toContain(message)
+      expect((await cluster.client.get(PackageRepository, t.key('store'))).status.friendlyDescription).toContain(
+        message,
+      )
     })
   await says('packagemetadatas.data.packaging.carvel.dev is forbidden')
   const more = [rule('data.packaging.carvel.dev', ['*'], ['*']), rule('', ['configmaps'], ['create'])]

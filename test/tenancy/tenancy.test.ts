@@ -74,7 +74,10 @@ test('a refused object fails only the index lists that may hold it, and wakes th
   const seen: Record<string, unknown> = {}
   manager.controller(ConfigMap, async ({ metadata: { name } }, ctx) => {
     const listed = ctx.list(notes, { namespace: a, index: { initial: name } })
-    seen[name] = await listed.then(({ length }) => length, ({ name }) => name)
+    seen[name] = await listed.then(
+      ({ length }) => length,
+      ({ name }) => name,
+    )
   })
   await Promise.all([world.put(a, 'x'), world.put(a, 'y'), write(a, 'x-large', 900), write(a, 'y-small')])
   await manager.start()

@@ -1,9 +1,8 @@
 import { X509Certificate } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
-import { ConfigError, isRefusal, type Manager, parseDuration, type Reader } from '../../index.js'
+import { ConfigError, isRefusal, type Manager, outbound, parseDuration, type Reader } from '../../index.js'
 import { ConfigMap, Secret } from '../../kinds/index.js'
-import { parseProxyUrl } from '../../support/proxy.js'
 import { PackageError } from './errors.js'
 import { type Data, toData } from './references.js'
 import { decodeText } from './render/yaml.js'
@@ -45,7 +44,7 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
   const duration = 'a duration such as 5m'
   const periodMs = (key: string): number => Math.max(read(key, duration, parseDuration) ?? 0, SHORTEST_SYNC_PERIOD_MS)
   const proxy = (key: string): URL | undefined =>
-    read(key, 'an http, https or socks5 address', (text) => parseProxyUrl(text, key))
+    read(key, 'an http, https or socks5 address', (text) => outbound.parseProxyUrl(text, key))
   const hosts = (key: string): string => read(key, 'a list of hosts', String) ?? ''
   const hostList = (key: string): string[] =>
     hosts(key)

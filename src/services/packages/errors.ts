@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { ApiError, DeputyError, isRefusal } from '../../index.js'
+import { ApiError, DeputyError, isRefusal, toError } from '../../index.js'
 
 /** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
 export class PackageError extends DeputyError {}
@@ -8,16 +8,12 @@ export function unsupported(what: string, advice?: string): PackageError {
   return new PackageError(`${what} is not supported${advice ? `; ${advice}` : ''}`)
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error)
-}
-
 /** Puts `subject` in front of the message of whatever `work` throws. */
 export async function about<T>(subject: string, work: () => T | Promise<T>): Promise<T> {
   try {
     return await work()
   } catch (error) {
-    throw new PackageError(`${subject}: ${messageOf(error)}`, { cause: error })
+    throw new PackageError(`${subject}: ${toError(error).message}`, { cause: error })
   }
 }
 

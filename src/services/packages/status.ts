@@ -42,11 +42,6 @@ export function stateOf(status: CommonStatus | undefined): string | undefined {
   return status?.conditions?.[0]?.type
 }
 
-/** Kubernetes' form, in whole seconds. */
-export function timestamp(ms: number): string {
-  return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z')
-}
-
 export type Reconciled = KubeObject & { readonly status?: CommonStatus | undefined }
 
 interface StatusWrites {

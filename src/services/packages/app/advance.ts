@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ApiError, type KubeObject } from '../../../index.js'
+import { ApiError, type KubeObject, toError } from '../../../index.js'
 import { readHistories, readScopes, staleAmong, versionKindOf } from '../deploy/deploy.js'
 import type { Inventory } from '../deploy/inventory.js'
 import { groupKind, groupOf, idOf, type ObjectRef, refOf, refText } from '../deploy/objects.js'
@@ -12,7 +12,7 @@ import { doubtIn, findCandidates, goesAmong, type Removal, removeObjects, verdic
 import { type Progress, rollOut } from '../deploy/rollout.js'
 import type { Rollout } from '../deploy/rollout-state.js'
 import type { Target } from '../deploy/target.js'
-import { listed, messageOf, PackageError } from '../errors.js'
+import { listed, PackageError } from '../errors.js'
 import { createScripts } from '../kapp/scripts.js'
 import type { AppStatus } from '../schemas.js'
 import { stepContextOf } from '../sync/driver.js'
@@ -70,7 +70,7 @@ export async function advance(run: AppRun, target: Target, sync: Sync): Promise<
       basics.onChange(...change)
     },
     onUnsure(ref, error) {
-      onWarning(`${refText(ref)} is kept until what it holds can be listed: ${messageOf(error)}`)
+      onWarning(`${refText(ref)} is kept until what it holds can be listed: ${toError(error).message}`)
       return undefined
     },
   }

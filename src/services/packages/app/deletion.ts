@@ -1,4 +1,4 @@
-import { isRefusal, type KubeObject, type RunResult } from '../../../index.js'
+import { isRefusal, type KubeObject, type RunResult, toError } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
 import type { Inventory } from '../deploy/inventory.js'
 import { CLAIMS, groupKind, type ObjectRef, refText } from '../deploy/objects.js'
@@ -8,7 +8,7 @@ import { deleteRecord, partOfRecord } from '../deploy/record.js'
 import { kubeconfigRef } from '../deploy/remote.js'
 import { isOwnAccount, type Removal, removeObjects } from '../deploy/removal.js'
 import type { Target } from '../deploy/target.js'
-import { listed, messageOf, PackageError, refusalBehind, retryAfterMsBehind } from '../errors.js'
+import { listed, PackageError, refusalBehind, retryAfterMsBehind } from '../errors.js'
 import { OWNED_FOR_DELETION } from '../kapp/labels.js'
 import { PackageInstall } from '../kinds.js'
 import { report, stateOf, statusFor } from '../status.js'
@@ -86,7 +86,7 @@ async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
     wait: options.wait,
     goesLater: record && partOfRecord(homeOf(app), record),
     onUnsure(_, error) {
-      const doubt = `what it holds cannot be listed: ${messageOf(error)}`
+      const doubt = `what it holds cannot be listed: ${toError(error).message}`
       if (failures < PATIENCE) throw new PackageError(doubt, { cause: error })
       return doubt
     },
@@ -191,7 +191,7 @@ async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): P
     ? `The namespace ${namespace} is being deleted, so no account or Secret can be restored in it.`
     : `The deletion goes on by itself once ${refusal ? 'the account and its rights are back' : 'that is resolved'}.`
   const detail = [
-    messageOf(error),
+    toError(error).message,
     remedy,
     'To give up, and leave the remaining objects in place:',
     `  kubectl patch ${resource} ${name} -n ${namespace} --type=merge -p '{"spec":{"noopDelete":true}}'`,
@@ -201,7 +201,7 @@ async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): P
   const isNew = stateOf(run.status) !== 'DeleteFailed'
   const failures = isNew ? 1 : (run.status.consecutiveReconcileFailures ?? 0) + 1
   await report(run, {
-    ...statusFor('DeleteFailed', generation, messageOf(error)),
+    ...statusFor('DeleteFailed', generation, toError(error).message),
     usefulErrorMessage: statusFor('DeleteFailed', generation, detail).usefulErrorMessage,
     consecutiveReconcileFailures: failures,
     consecutiveReconcileSuccesses: undefined,

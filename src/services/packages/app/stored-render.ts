@@ -11,9 +11,10 @@ import {
   type KubeObject,
   type ObjectMeta,
   type RunContext,
+  toError,
 } from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
-import { messageOf, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import { App } from '../kinds.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { Release } from '../render/helm/index.js'
@@ -105,7 +106,7 @@ export async function openStore(app: ObjectMeta, ctx: RunContext, readKey: ReadK
   let refusal: string | undefined
   const orNote = (error: unknown): undefined => {
     if (!exceededQuota(error)) throw error
-    refusal = messageOf(error)
+    refusal = toError(error).message
   }
   const key = await readKey(room.signal)
   let latest: StoredRender | undefined

@@ -1,5 +1,5 @@
-import { isRecord, keyText, type KubeObject } from '../../../index.js'
-import { listed, messageOf, PackageError, refusalBehind } from '../errors.js'
+import { isRecord, keyText, type KubeObject, toError } from '../../../index.js'
+import { listed, PackageError, refusalBehind } from '../errors.js'
 import type { Manifest } from '../render/manifests.js'
 
 /** Names one object in the target cluster. It serves as both the kind and the key of a request. */
@@ -77,7 +77,7 @@ export async function forEachObject<T extends { readonly ref: ObjectRef }>(
   if (errors.size === 0) return
   const failed = items.filter((item) => errors.has(item))
   const causes = [...errors.values()]
-  throw new PackageError(listed(failed.map((item) => `${refText(item.ref)}: ${messageOf(errors.get(item))}`)), {
+  throw new PackageError(listed(failed.map((item) => `${refText(item.ref)}: ${toError(errors.get(item)).message}`)), {
     cause: causes.find(refusalBehind) ?? causes[0],
   })
 }

@@ -1,5 +1,5 @@
-import { parseDuration } from '../../../index.js'
-import { messageOf, PackageError, unsupported } from '../errors.js'
+import { parseDuration, toError } from '../../../index.js'
+import { PackageError, unsupported } from '../errors.js'
 import { ageFilter, expressionFilter, type Filter, FILTER_FIELDS, listFilter } from '../kapp/filter.js'
 import type { AppSpec } from '../schemas.js'
 import { kindOfStep } from '../step.js'
@@ -110,7 +110,7 @@ function parseRawOptions(rawOptions: readonly string[] = []): DeployOptions {
       if (list && !value) throw new PackageError('give it a value')
       if (list && value) (lists[list] ??= []).push(...value.split(','))
     } catch (error) {
-      throw new PackageError(`the raw option "${raw}": ${messageOf(error)}`)
+      throw new PackageError(`the raw option "${raw}": ${toError(error).message}`)
     }
   }
   if (Object.keys(lists).length > 0) addFilter(options, listFilter(lists))

@@ -1,5 +1,5 @@
-import { stringifyExactly, withValueAt } from '../../../index.js'
-import { listed, messageOf, PackageError } from '../errors.js'
+import { stringifyExactly, toError, withValueAt } from '../../../index.js'
+import { listed, PackageError } from '../errors.js'
 import { configOf, type KappConfig, type WaitRule } from '../kapp/config.js'
 import { type Deploy, withVersions } from '../kapp/versions.js'
 import { LIMITS } from '../limits.js'
@@ -63,7 +63,7 @@ function forAll<T extends { readonly manifest: Manifest }>(objects: readonly T[]
     try {
       work(object)
     } catch (error) {
-      problems.push(`${object.manifest.kind} ${object.manifest.metadata.name}: ${messageOf(error)}`)
+      problems.push(`${object.manifest.kind} ${object.manifest.metadata.name}: ${toError(error).message}`)
     }
   }
   if (problems.length > 0) throw new PackageError(listed(problems))

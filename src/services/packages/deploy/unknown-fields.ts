@@ -1,20 +1,16 @@
 // The server drops a field that it does not know, and `form:` for `from:` makes a NetworkPolicy allow everything.
 import { ApiError, isRecord, type KubeObject, valueAt } from '../../../index.js'
 import { PackageError } from '../errors.js'
+import { someOf } from '../listing.js'
 import type { Manifest } from '../render/manifests.js'
 import { apiPath } from './absence.js'
 import { fieldAt } from './objects.js'
 import { DROP_UNKNOWN_FIELDS, howToPermit } from './permits.js'
 import type { Target } from './target.js'
 
-const MOST_NAMED = 5
-
 export function unknownFieldError(paths: readonly string[]): PackageError {
-  const named = paths.slice(0, MOST_NAMED).map((path) => `unknown field "${path}"`)
-  const more = paths.length > MOST_NAMED ? ` and ${paths.length - MOST_NAMED} more` : ''
-  return new PackageError(
-    `${named.join(', ')}${more}; to deploy without such fields, ${howToPermit(DROP_UNKNOWN_FIELDS)}`,
-  )
+  const named = someOf(paths.map((path) => `unknown field "${path}"`))
+  return new PackageError(`${named}; to deploy without such fields, ${howToPermit(DROP_UNKNOWN_FIELDS)}`)
 }
 
 /** The paths of the fields that a stored value lacks. If there are none, whoever stored it knows them all. */

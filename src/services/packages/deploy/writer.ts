@@ -8,10 +8,11 @@ import {
   jsonPointer,
   type KubeObject,
   type Proof,
+  toError,
   valueAt,
   withValueAt,
 } from '../../../index.js'
-import { messageOf, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import type { UpdateStrategy } from './directives.js'
 import { type Draft, draftFor } from './draft.js'
 import { exclusivesOf } from './exclusives.js'
@@ -168,7 +169,7 @@ export class ObjectWriter {
     } catch (error) {
       if (current && unreplaceable && hasCode(error, 422) && !isAnother(error))
         throw new PackageError(`${error.message}; it is not replaced, because ${unreplaceable}`, { cause: error })
-      if (hasMadeRoom && exceededQuota(error)) return { type: 'stalled', why: messageOf(error) }
+      if (hasMadeRoom && exceededQuota(error)) return { type: 'stalled', why: toError(error).message }
       if (await isObstructed((each) => roomInQuota(each, error))) return { type: 'obstructed' }
       throw error
     }

@@ -5,6 +5,7 @@ import {
   decideDeletion,
   type ReconcileContext,
   type RunResult,
+  toError,
   type Verdict,
 } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
@@ -12,7 +13,7 @@ import type { ReadConfig } from '../config.js'
 import { ADOPT, howToPermit, permits } from '../deploy/permits.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
-import { messageOf, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import type { Informers } from '../informers.js'
 import { App, type Package, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
@@ -61,7 +62,7 @@ export async function reconcileInstall(
     if (ctx.signal.aborted) throw error
     // Stopping an App, and saving its objects, must work even when no Package can be chosen for it.
     if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled', 'noopDelete'], ctx)
-    await writeStatus(ctx, statusFor('ReconcileFailed', generation, messageOf(error)))
+    await writeStatus(ctx, statusFor('ReconcileFailed', generation, toError(error).message))
     // Nothing announces a new CRD, but the cache tells when a Package fits.
     if (error instanceof OutdatedCrdError || !(error instanceof PackageError || error instanceof CacheLimitError))
       throw error

@@ -1,6 +1,7 @@
 import { z } from 'zod'
+import { toError } from '../../../index.js'
 import { fieldAt, groupKind } from '../deploy/objects.js'
-import { messageOf, PackageError, parseAs } from '../errors.js'
+import { PackageError, parseAs } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { isKappConfig, type Manifest } from '../render/manifests.js'
 import { parseShortText, withoutNulls } from '../render/yaml.js'
@@ -91,7 +92,7 @@ export function configOf(objects: readonly Manifest[]): KappConfig {
         return parseAs(configSchema, withoutNulls(document))
       } catch (error) {
         const which = isKappConfig(object) ? `number ${index + 1}` : `in ${object.kind} ${object.metadata.name}`
-        throw new PackageError(`the kapp Config ${which}: ${messageOf(error)}`)
+        throw new PackageError(`the kapp Config ${which}: ${toError(error).message}`)
       }
     })
   return {

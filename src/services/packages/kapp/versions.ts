@@ -6,14 +6,15 @@ import {
   parseDuration,
   parseExactly,
   stringifyExactly,
+  timestamp,
+  toError,
   withValueAt,
 } from '../../../index.js'
 import { groupKind, idOf, type ObjectRef, refOf } from '../deploy/objects.js'
-import { messageOf, PackageError } from '../errors.js'
+import { PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import type { Manifest } from '../render/manifests.js'
 import { sha256 } from '../source/download.js'
-import { timestamp } from '../status.js'
 import type { KappConfig } from './config.js'
 import { placedName, type Renamed, withVersionedNames } from './references.js'
 
@@ -129,7 +130,7 @@ function naming<T>({ kind, metadata }: Manifest, work: () => T): T {
   try {
     return work()
   } catch (error) {
-    throw new PackageError(`${kind} ${metadata.name}: ${messageOf(error)}`)
+    throw new PackageError(`${kind} ${metadata.name}: ${toError(error).message}`)
   }
 }
 

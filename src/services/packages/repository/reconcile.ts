@@ -1,8 +1,16 @@
-import { type Client, hasCode, type Informer, keyText, type ReconcileContext, type RunResult } from '../../../index.js'
+import {
+  type Client,
+  hasCode,
+  type Informer,
+  keyText,
+  type ReconcileContext,
+  type RunResult,
+  toError,
+} from '../../../index.js'
 import type { Config } from '../config.js'
 import { ADOPT, permits } from '../deploy/permits.js'
 import { factsOf } from '../deploy/target.js'
-import { messageOf, PackageError, refusalBehind } from '../errors.js'
+import { PackageError, refusalBehind } from '../errors.js'
 import type { Package, PackageRepository } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
 import type { Manifest } from '../render/manifests.js'
@@ -131,7 +139,7 @@ async function deleteRepository(run: RepositoryRun): Promise<RunResult> {
     await carryOut({ writes: [], removals }, namespace, ctx, () => {})
     await deleteRecord(repository, ctx)
   } catch (error) {
-    if (!ctx.signal.aborted) await report(run, statusFor('DeleteFailed', generation, messageOf(error)))
+    if (!ctx.signal.aborted) await report(run, statusFor('DeleteFailed', generation, toError(error).message))
     throw refusalBehind(error) ?? error
   }
   return ctx.removeFinalizer(FINALIZER)

@@ -1,7 +1,7 @@
-import { type AddressCheck, addressRule, type AddressRules } from '../../../support/addresses.js'
+import { outbound } from '../../../index.js'
 
-export type { AddressCheck }
+export type AddressCheck = outbound.AddressCheck
 
-export function createAddressCheck(rules: AddressRules = {}): AddressCheck {
-  return addressRule(rules, '--allow-addresses')
+export function createAddressCheck(rules: outbound.AddressRules = {}): AddressCheck {
+  return outbound.addressRule(rules, '--allow-addresses')
 }

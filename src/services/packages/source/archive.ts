@@ -3,7 +3,8 @@ import { buffer } from 'node:stream/consumers'
 import { createGunzip } from 'node:zlib'
 import { Parser, type ReadEntry } from 'tar'
 import yauzl from 'yauzl'
-import { messageOf, PackageError } from '../errors.js'
+import { toError } from '../../../index.js'
+import { PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { type Room, roomFor } from '../step.js'
 import { below, checkDirectories, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
@@ -57,7 +58,9 @@ async function decompress(bytes: Buffer, room: Room | undefined): Promise<Buffer
 }
 
 function damaged(error: unknown): PackageError {
-  return error instanceof PackageError ? error : new PackageError(`cannot unpack the archive: ${messageOf(error)}`)
+  return error instanceof PackageError
+    ? error
+    : new PackageError(`cannot unpack the archive: ${toError(error).message}`)
 }
 
 export function readTar(bytes: Buffer): Promise<Entry[]> {

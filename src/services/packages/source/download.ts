@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
-import { followRedirects, responseTo, urlText } from '../../../support/http-client.js'
-import { about, messageOf, PackageError } from '../errors.js'
+import { outbound, toError } from '../../../index.js'
+import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
 import { roomFor } from '../step.js'
@@ -44,7 +44,7 @@ export function parseUrl(text: string, base?: URL): URL {
   return new URL(text, base)
 }
 
-export { urlText }
+export const { urlText } = outbound
 
 export function tooLarge(limit: number = LIMITS.downloadBytes): PackageError {
   return new PackageError(`the download is larger than the limit of ${sizeText(limit)}`)
@@ -56,20 +56,26 @@ export async function download(url: URL, context: StepContext, options?: Downloa
 
 /** Follows redirects, and throws `HttpStatusError` unless they end in a 200. */
 export async function send(start: URL, context: StepContext, options: DownloadOptions = {}): Promise<Reply> {
-  const { url, response } = await followRedirects(start, (next) => {
-    const authorization = next.origin === start.origin ? options.authorization : undefined
-    return about(urlText(next), () => get(next, context, { ...options, authorization }))
-  }).catch((cause: unknown) => {
-    throw cause instanceof PackageError ? cause : new PackageError(messageOf(cause), { cause })
-  })
+  const { url, response } = await outbound
+    .followRedirects(start, (next) => {
+      const authorization = next.origin === start.origin ? options.authorization : undefined
+      return about(urlText(next), () => get(next, context, { ...options, authorization }))
+    })
+    .catch((cause: unknown) => {
+      throw cause instanceof PackageError ? cause : new PackageError(toError(cause).message, { cause })
+    })
   if (response.statusCode !== 200) throw new HttpStatusError(url, response.destroy())
-  return { url, headers: response.headers, body: await about(urlText(url), () => readBody(response, options, context)) }
+  return {
+    url,
+    headers: response.headers,
+    body: await about(urlText(url), () => readBody(response, options, context)),
+  }
 }
 
 async function get(url: URL, context: StepContext, options: DownloadOptions): Promise<IncomingMessage> {
   const { authorization, accept = '*/*', method, isAnonymous } = options
   const headers = { accept, 'user-agent': 'kube-deputy', ...(authorization && { authorization }) }
-  return responseTo(await openRequest(url, { method, headers, isAnonymous }, context))
+  return outbound.responseTo(await openRequest(url, { method, headers, isAnonymous }, context))
 }
 
 async function readBody(

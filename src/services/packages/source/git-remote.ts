@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { rootCertificates } from 'node:tls'
-import { resolveAllowed } from '../../../support/dial.js'
+import { outbound } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { basicAuthorization, type Data, loginIn } from '../references.js'
@@ -79,7 +79,7 @@ export async function withGitRemote<T>(
   }
 
   // Neither protocol redirects, so handing git the checked address is enough.
-  const addresses = await resolveAllowed(url.hostname, context.checkAddress)
+  const addresses = await outbound.resolveAllowed(url.hostname, context.checkAddress)
   const { address, family } = addresses.find((candidate) => candidate.family === 4) ?? addresses[0]
   const host = family === 6 ? `[${address}]` : address
   const port = url.port && `:${url.port}`

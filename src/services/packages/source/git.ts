@@ -1,4 +1,5 @@
-import { about, messageOf, PackageError, unsupported } from '../errors.js'
+import { toError } from '../../../index.js'
+import { about, PackageError, unsupported } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import type { Data } from '../references.js'
 import { ProgramError, withSandbox } from '../sandbox.js'
@@ -117,7 +118,7 @@ async function fetchCommit(git: Git, choice: Choice, depth: number | undefined):
     return await resolve('FETCH_HEAD')
   } catch (error) {
     // Not every server hands out single commits or shallow history, and none takes an abbreviation.
-    const needsHistory = 'commit' in choice || messageOf(error).includes('shallow')
+    const needsHistory = 'commit' in choice || toError(error).message.includes('shallow')
     if (!(error instanceof ProgramError && needsHistory)) throw error
   }
   if ('ref' in choice) return fetch('origin', wanted).then(() => resolve('FETCH_HEAD'))

@@ -1,22 +1,20 @@
 import type { ClientRequest, OutgoingHttpHeaders } from 'node:http'
 import type { Socket } from 'node:net'
 import { rootCertificates } from 'node:tls'
-import { dial, type Endpoint } from '../../../support/dial.js'
-import { startRequest } from '../../../support/http-client.js'
-import { addressOf, bypassesProxy } from '../../../support/proxy.js'
+import { outbound } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import type { StepContext } from '../settings.js'
 
 // Every HTTP connection to a source is opened here, so this is where the address rule, proxies and trust apply.
 
 function proxyFor(url: URL, { proxies }: StepContext): URL | undefined {
-  if (!proxies || bypassesProxy(url, proxies.noProxy)) return undefined
+  if (!proxies || outbound.bypassesProxy(url, proxies.noProxy)) return undefined
   return url.protocol === 'https:' ? proxies.https : proxies.http
 }
 
 /** Whether a list names this host, on every port or on this one. */
 function isAmong(url: URL, hosts: readonly string[] = []): boolean {
-  const { host, port } = addressOf(url)
+  const { host, port } = outbound.addressOf(url)
   return [host, url.hostname, `${url.hostname}:${port}`].some((name) => hosts.includes(name))
 }
 
@@ -41,7 +39,7 @@ export function assertMayGetLogin(url: URL, context: StepContext): void {
   )
 }
 
-function endpointOf(url: URL, context: StepContext): Endpoint {
+function endpointOf(url: URL, context: StepContext): outbound.Endpoint {
   const { checkAddress, extraCa } = context
   const proxy = proxyFor(url, context)
   return {
@@ -56,7 +54,7 @@ function endpointOf(url: URL, context: StepContext): Endpoint {
 
 /** A plain connection to a URL's host and port, directly or through a tunnel. */
 export function openSocket(url: URL, context: StepContext): Promise<Socket> {
-  return dial(endpointOf(url, context), { signal: context.signal, until: 'tcp' })
+  return outbound.dial(endpointOf(url, context), { signal: context.signal, until: 'tcp' })
 }
 
 interface RequestOptions {
@@ -76,5 +74,5 @@ export async function openRequest(
     throw unsupported(`the scheme "${url.protocol}"`, 'use https or http')
   }
   if (url.username || url.password || (headers.authorization && !isAnonymous)) assertMayGetLogin(url, context)
-  return startRequest(endpointOf(url, context), { method, headers, signal: context.signal })
+  return outbound.startRequest(endpointOf(url, context), { method, headers, signal: context.signal })
 }

@@ -1,7 +1,14 @@
 // How an App or a repository is synced: when it fetches again, how that is counted, and what a failure leads to.
-import type { Clock, ObjectMeta, ReconcileContext, RunContext, RunResult } from '../../../index.js'
+import {
+  type Clock,
+  type ObjectMeta,
+  type ReconcileContext,
+  type RunContext,
+  type RunResult,
+  toError,
+} from '../../../index.js'
 import type { Config, ReadConfig } from '../config.js'
-import { messageOf, refusalBehind, retryAfterMsBehind } from '../errors.js'
+import { refusalBehind, retryAfterMsBehind } from '../errors.js'
 import type { AppStatus } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { OutdatedCrdError, type Reconciled, report, stateOf, statusFor } from '../status.js'
@@ -120,7 +127,7 @@ export async function driveSync<Sync extends Rendered>(run: SyncRun<Sync>, synce
 export function failureStatus({ generation }: ObjectMeta, error: unknown): AppStatus {
   const askedMs = retryAfterMsBehind(error)
   const wait = askedMs > 0 ? `\nThe server asks to be tried again in ${askedMs / 1000} s.` : ''
-  return statusFor('ReconcileFailed', generation, messageOf(error) + wait)
+  return statusFor('ReconcileFailed', generation, toError(error).message + wait)
 }
 
 /** The last sync, or a new one if that is called for. */

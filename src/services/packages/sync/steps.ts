@@ -1,8 +1,8 @@
-import type { Clock } from '../../../index.js'
-import { messageOf, PackageError } from '../errors.js'
+import { type Clock, timestamp, toError } from '../../../index.js'
+import { PackageError } from '../errors.js'
 import { ProgramError } from '../sandbox.js'
 import type { StepStatus } from '../schemas.js'
-import { clipped, summaryOf, timestamp } from '../status.js'
+import { clipped, summaryOf } from '../status.js'
 
 /** The blocks of the status that a reconcile has produced so far. */
 export type Steps = Partial<Record<'fetch' | 'template' | 'deploy' | 'inspect', StepStatus | undefined>>
@@ -13,7 +13,11 @@ function exitCodeOf(error: unknown): number {
 }
 
 export function failedStep(error: unknown): StepStatus {
-  return { exitCode: exitCodeOf(error), error: summaryOf(messageOf(error)), stderr: clipped(messageOf(error)) }
+  return {
+    exitCode: exitCodeOf(error),
+    error: summaryOf(toError(error).message),
+    stderr: clipped(toError(error).message),
+  }
 }
 
 /** Runs `work`, and puts how it went in one block of `steps`. */

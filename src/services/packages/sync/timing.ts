@@ -1,5 +1,5 @@
-import { backoffMs, parseDuration } from '../../../index.js'
-import { messageOf, PackageError } from '../errors.js'
+import { backoffMs, parseDuration, toError } from '../../../index.js'
+import { PackageError } from '../errors.js'
 
 export const SHORTEST_SYNC_PERIOD_MS = 30_000
 const JITTER_MS = 5000
@@ -11,7 +11,7 @@ export function syncPeriodMs(
   try {
     return Math.max(syncPeriod ? parseDuration(syncPeriod) : defaultMs, minimumMs)
   } catch (error) {
-    throw new PackageError(`spec.syncPeriod: ${messageOf(error)}`)
+    throw new PackageError(`spec.syncPeriod: ${toError(error).message}`)
   }
 }
 
