@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { CustomResourceDefinition, Deployment } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestAccount, type TestCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
@@ -28,7 +29,7 @@ test('Apps whose cluster asks for a long wait say so, wait that long, and keep n
   const { clock } = await start([a, b, bystander])
   const apps = [a, b].flatMap((t, at) => [0, 1].map((index) => ({ t, name: `far-${at}-${index}` })))
   for (const { t, name } of apps) {
-    await t.secret('target', { value: proxy.kubeconfigFor(there.account.kubeconfig) })
+    await t.secret('target', { value: readFileSync(proxy.kubeconfigFor(there.account.kubeconfig), 'utf8') })
     const target = { namespace: there.namespace, kubeconfigSecretRef: { name: 'target' } }
     await t.app({ serviceAccountName: undefined, cluster: target, fetch: inline(cm(name)) }, name)
   }

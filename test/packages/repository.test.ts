@@ -266,6 +266,8 @@ test('past the limit of memory, objects say so, nothing deployed goes, and they 
   await cluster.client.delete(Package, t.key('shop.example.com.1.1.0'))
   await t.reaches(PackageInstall, 'ReconcileSucceeded')
 
+  await cluster.client.delete(Package, t.key('other.example.com.1.0.0'))
+
   // A repository neither drops a Package that has outgrown the room, nor keeps it for ever.
   await cluster.client.patch(Package, t.key('shop.example.com.0.9.0'), {
     spec: { template: { spec: { deploy: bulk } } },
