@@ -59,6 +59,7 @@ export {
   UnknownKindError,
   hasCode,
   isRefusal,
+  isUnknownField,
   toError,
 } from './core/errors.js'
 export { heapBytes } from './core/memory.js'
@@ -93,7 +94,7 @@ export { decideDeletion, isAloneByKind } from './core/deletion.js'
 export { createLimiter } from './core/limiter.js'
 export { ensure as getOrInsert } from './core/maps.js'
 export { isBuiltIn } from './core/object.js'
-export { type Steps, differences, valueAt, withValueAt } from './core/pointer.js'
+export { type Edit, type Steps, differences, valueAt, withValueAt, withValuesAt } from './core/pointer.js'
 export { parseQuantity } from './core/quantity.js'
 export { type Excess as QuotaExcess, exceededQuota } from './core/quota.js'
 export { withSecretData } from './core/secret-data.js'

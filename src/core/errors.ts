@@ -155,12 +155,11 @@ export function isRefusal(error: unknown): boolean {
 }
 
 /**
- * Whatever was thrown, as an `Error`.
+ * Whether the server refused a write because its schema lacks one of the fields.
  *
  * @example
- * ctx.event({ type: 'Warning', reason: 'Failed', message: toError(thrown).message })
+ * if (isUnknownField(error)) ctx.log.warn({}, 'the CRD is outdated')
  */
-/** Whether the server refused a write because its schema lacks one of the fields. */
 export function isUnknownField(error: unknown): boolean {
   return error instanceof ApiError && /strict decoding error|field not declared in schema/.test(error.message)
 }
@@ -169,6 +168,12 @@ export function isUnknownField(error: unknown): boolean {
 const TELLING_FIELDS = ['message', 'error', 'reason', 'code', 'status', 'statusCode']
 const MAX_CAUSES = 8
 
+/**
+ * Whatever was thrown, as an `Error`.
+ *
+ * @example
+ * ctx.event({ type: 'Warning', reason: 'Failed', message: toError(thrown).message })
+ */
 export function toError(thrown: unknown): Error {
   if (thrown instanceof Error) return thrown
   if (typeof thrown !== 'object' || thrown === null) return new Error(String(thrown))

@@ -38,7 +38,8 @@ export class KeyIndex<Label> {
     for (const entry of keys) {
       const fields = Object.keys(entry[1])
       const name = fields.join()
-      if (!this.shapes.has(name) && this.shapes.size < MAX_SHAPES) this.shapes.set(name, { fields, keys: [], tables: new Map() })
+      if (!this.shapes.has(name) && this.shapes.size < MAX_SHAPES)
+        this.shapes.set(name, { fields, keys: [], tables: new Map() })
       this.shapes.get(name)?.keys.push(entry)
     }
   }

@@ -59,6 +59,9 @@ export type Edit = readonly [steps: Steps, value: unknown]
 /**
  * Like `withValueAt` for each edit in turn, but it copies each part once, and an index means the item that had it at the
  * start. With `dropEmptied`, an object on the way to an edit goes too if it ends up empty.
+ *
+ * @example
+ * const paused = withValuesAt(deployment, [[['spec', 'paused'], true], [['spec', 'replicas'], undefined]])
  */
 export function withValuesAt<T>(root: T, edits: readonly Edit[], dropEmptied = false): T {
   const replacing = edits.findLastIndex(([steps]) => steps.length === 0)

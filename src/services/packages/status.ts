@@ -1,4 +1,4 @@
-import { hasCode, jsonEqual, type KubeObject } from '../../index.js'
+import { isUnknownField, jsonEqual, type KubeObject, toError } from '../../index.js'
 import { PackageError } from './errors.js'
 import type { CommonStatus } from './schemas.js'
 
@@ -50,12 +50,10 @@ interface StatusWrites {
 
 /** For a write of one of the service's own kinds, whose fields only an outdated CRD does not know. */
 export function blameCrd(error: unknown): never {
-  if (!hasCode(error, 400, 422) || !error.message.includes('unknown field')) throw error
-  const [field] = /unknown field \\?"[\w.[\]]*/.exec(error.message) ?? []
-  throw new OutdatedCrdError(
-    `the CRDs are outdated and lack the field ${field?.replace(/.*"/, '')}; apply the output of "deputy crds packages"`,
-    { cause: error },
-  )
+  if (!isUnknownField(error)) throw error
+  const [, field = 'a field'] = /unknown field \\?"([\w.[\]]+)/.exec(toError(error).message) ?? []
+  const message = `the CRDs are outdated and lack ${field}; apply the output of "deputy crds packages"`
+  throw new OutdatedCrdError(message, { cause: error })
 }
 
 export class OutdatedCrdError extends PackageError {}

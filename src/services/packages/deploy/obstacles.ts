@@ -1,7 +1,15 @@
 // Which of the objects that will be pruned must go before a rendered one can be written. None does, unless the server
 // shows that the write can then succeed.
-import { exceededQuota, hasCode, type KubeObject, parseQuantity, type QuotaExcess, valueAt } from '../../../index.js'
-import { createEditor } from '../edits.js'
+import {
+  exceededQuota,
+  hasCode,
+  type KubeObject,
+  parseQuantity,
+  type QuotaExcess,
+  valueAt,
+  type Edit,
+  withValuesAt,
+} from '../../../index.js'
 import type { Manifest } from '../render/manifests.js'
 import { apiPath } from './absence.js'
 import { type Exclusive, exclusivesOf } from './exclusives.js'
@@ -26,15 +34,13 @@ const INGRESS = 'Ingress.networking.k8s.io'
 
 /** The draft without what it contests, so that the server checks all the rest. */
 function uncontested(body: Manifest, contested: readonly Exclusive[]): Manifest {
-  const edit = createEditor()
-  if (groupKind(body) === INGRESS) {
-    return contested.reduce((left, { steps }) => edit(left, steps, `${String(valueAt(left, steps))}-`), body)
+  const editsFor = ({ steps }: Exclusive): Edit[] => {
+    if (groupKind(body) === INGRESS) return [[steps, `${String(valueAt(body, steps))}-`]]
+    if (groupKind(body) !== 'Service') return []
+    if (!String(steps[1]).startsWith('clusterIP')) return [[steps, undefined]]
+    return ['clusterIP', 'clusterIPs'].map((field) => [['spec', field], undefined])
   }
-  if (groupKind(body) !== 'Service') return body
-  return contested.reduce((left, { steps }) => {
-    if (!String(steps[1]).startsWith('clusterIP')) return edit(left, steps, undefined)
-    return edit(edit(left, ['spec', 'clusterIP'], undefined), ['spec', 'clusterIPs'], undefined)
-  }, body)
+  return withValuesAt(body, contested.flatMap(editsFor))
 }
 
 /** Those that have a port, an address or a route which the draft asks for. Throws if it would fail even without them. */

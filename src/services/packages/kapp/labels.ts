@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto'
-import { isRecord, type KubeObject, type Steps, valueAt } from '../../../index.js'
+import { isRecord, type KubeObject, type Steps, valueAt, type Edit, withValuesAt } from '../../../index.js'
 import { groupKind } from '../deploy/objects.js'
 import { type AppLabel, isOwnedBy, KAPP_LABEL, kappKeyOf, OWNER_LABEL, type Owner } from '../deploy/ownership.js'
-import { createEditor } from '../edits.js'
 import type { Manifest } from '../render/manifests.js'
 import type { KappConfig } from './config.js'
 import { dotted, liveValueAt, type Path, placesOf } from './paths.js'
@@ -52,12 +51,11 @@ export function withAppLabels(
   const has = (annotation: string): boolean => `kapp.k14s.io/${annotation}` in (manifest.metadata.annotations ?? {})
   const isUnscoped = has('disable-label-scoping') || has('disable-default-label-scoping-rules')
   const isNewToKapp = inherited !== undefined && !live
-  let draft = manifest
-  const edit = createEditor()
+  const edits: Edit[] = []
 
   const add = (steps: Steps, labels: Labels): void => {
-    const present = valueAt(draft, steps) ?? {}
-    if (isRecord(present) && Object.keys(labels).length > 0) draft = edit(draft, steps, { ...present, ...labels })
+    if (!isRecord(valueAt(manifest, steps) ?? {})) return
+    for (const [key, value] of Object.entries(labels)) edits.push([[...steps, key], value])
   }
   const liveLabels = (steps: Steps, keys = [KAPP_LABEL, ASSOCIATION_LABEL, OWNER_LABEL, inherited?.key]): Labels => {
     const labels = liveValueAt(manifest, live, steps)
@@ -102,7 +100,7 @@ export function withAppLabels(
     ...(inherited && (live ? scoping : ownership)),
     ...config.additionalLabels,
   })
-  return draft
+  return withValuesAt(manifest, edits)
 }
 
 /** kapp's digest of the object's name, by which it finds the pods of a workload. */

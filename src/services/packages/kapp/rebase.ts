@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
-import { type KubeObject, type Steps, valueAt, withValueAt } from '../../../index.js'
+import { type KubeObject, type Steps, valueAt, withValueAt, type Edit, withValuesAt } from '../../../index.js'
 import { CRD, fieldAt, groupKind } from '../deploy/objects.js'
-import { createEditor } from '../edits.js'
 import type { Manifest } from '../render/manifests.js'
 import type { RebaseRule } from './config.js'
 import { FieldSet } from './field-set.js'
@@ -80,13 +79,12 @@ export async function rebase(
 ): Promise<Rebased> {
   let draft = withOpenShiftPullSecret(manifest, live)
   const [kept, removed] = [new FieldSet(keptByDefault(manifest, live)), new FieldSet()]
-  const edit = createEditor()
   for (const { resourceMatchers, path, paths, type, sources, ytt } of live ? rules : []) {
     if (!resourceMatchers(manifest)) continue
     if (ytt) draft = await overlay(ytt.overlayContractV1['overlay.yml'], draft)
     for (const each of path ? [path, ...paths] : paths) {
-      // From the last, so that removing an item moves no index that is still to come.
-      const places = placesOf(each, draft, live).reverse()
+      const edits: Edit[] = []
+      const places = placesOf(each, draft, live)
       // Many rules over a long list would hold up the event loop.
       if (places.length > PLACES_WITHOUT_PAUSE) await setImmediate()
       for (const steps of places) {
@@ -96,10 +94,11 @@ export async function rebase(
         kept.exclude(steps, draft)
         removed.deleteWithin(steps)
         if (source) removed.deleteAround(steps)
-        draft = edit(draft, steps, source && values[source])
+        if (source || valueAt(draft, steps) !== undefined) edits.push([steps, source && values[source]])
         if (source === 'existing') kept.add(steps)
         if (!source && typeof steps.at(-1) === 'string') removed.add(steps)
       }
+      draft = withValuesAt(draft, edits)
     }
   }
   return { draft, kept: kept.list(), removed: removed.list() }

@@ -1,6 +1,5 @@
-import { isRecord, valueAt } from '../../../index.js'
+import { isRecord, valueAt, type Edit, withValuesAt } from '../../../index.js'
 import { groupKind } from '../deploy/objects.js'
-import { createEditor } from '../edits.js'
 import { PackageError } from '../errors.js'
 import { asKbldWrites } from '../render/kbld/search.js'
 import type { Manifest } from '../render/manifests.js'
@@ -109,12 +108,11 @@ export function withVersionedNames(
     return (nearest ?? (isLocal || given.namespace ? undefined : renamed.get(name)?.find(fits)))?.name
   }
 
-  let draft = manifest
-  const edit = createEditor()
+  const edits: Edit[] = []
   for (const reference of referencesIn(manifest, config)) {
     for (const steps of placesOf(reference.path, manifest)) {
       const name = nameFor(valueAt(manifest, steps), reference)
-      if (name) draft = edit(draft, [...steps, reference.nameKey], name)
+      if (name) edits.push([[...steps, reference.nameKey], name])
     }
   }
   for (const [key, text] of Object.entries(manifest.metadata.annotations ?? {})) {
@@ -124,7 +122,7 @@ export function withVersionedNames(
       throw new PackageError(`the annotation ${key} needs apiVersion, kind and name`)
     }
     const name = nameFor(given, { nameKey: 'name', to: () => true })
-    if (name) draft = edit(draft, ['metadata', 'annotations', key], asKbldWrites({ ...given, name }))
+    if (name) edits.push([['metadata', 'annotations', key], asKbldWrites({ ...given, name })])
   }
-  return draft
+  return withValuesAt(manifest, edits)
 }

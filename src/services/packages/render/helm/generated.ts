@@ -1,6 +1,13 @@
 // What differs between two renders of the same inputs was generated: a password, a certificate, a time.
-import { differences, isRecord, jsonEqual, type Steps, valueAt, withSecretData } from '../../../../index.js'
-import { createEditor } from '../../edits.js'
+import {
+  differences,
+  isRecord,
+  jsonEqual,
+  type Steps,
+  valueAt,
+  withSecretData,
+  withValuesAt,
+} from '../../../../index.js'
 import { itemNamed } from '../../kapp/paths.js'
 import { documentOf, finderOf, type HelmDocument, type JsonObject } from './documents.js'
 
@@ -91,20 +98,24 @@ export async function keepGenerated(
     )
     const checksums = [...places, ...fixed].filter((steps) => isChecksum(steps, valueAt(own, steps)))
     const isChecksumAt = new Set(checksums)
-    const edit = createEditor()
     const valueFor = (steps: Steps): unknown => {
       const [value, old] = [valueAt(own, steps), counterpart(own, before, steps)]
       return isChecksumAt.has(steps) ? (old ?? value) : keptValue(own.kind, steps, value, valueAt(other, steps), old)
     }
-    const kept = [...places, ...checksums].reduce((value, steps) => edit(value, steps, valueFor(steps)), own)
+    const kept = withValuesAt(
+      own,
+      [...places, ...checksums].map((steps) => [steps, valueFor(steps)]),
+    )
     const data = before && isConfiguration(own) && isRecord(kept.data) ? Object.entries(kept.data) : []
     isReconfigured ||= data.some(([key, value]) => value !== valueAt(before?.data, [key]))
     edited.push({ document, kept, checksums })
   }
   return edited.map(({ document, kept, checksums }) => {
     const renewed = isReconfigured ? checksums : []
-    const edit = createEditor()
-    const value = renewed.reduce((each, steps) => edit(each, steps, valueAt(document.value, steps)), kept)
+    const value = withValuesAt(
+      kept,
+      renewed.map((steps) => [steps, valueAt(document.value, steps)]),
+    )
     return jsonEqual(value, normal(document.value)) ? document : documentOf(value)
   })
 }
