@@ -1,5 +1,3 @@
-import { sameDigits } from './exact-numbers.js'
-
 export type JsonObject = Record<string, unknown>
 
 /**
@@ -31,8 +29,7 @@ export function jsonEqual(left: unknown, right: unknown): boolean {
   const keys = Object.keys(left)
   return (
     keys.length === Object.keys(right).length &&
-    keys.every((key) => Object.hasOwn(right, key) && jsonEqual(left[key], right[key])) &&
-    sameDigits(left, right)
+    keys.every((key) => Object.hasOwn(right, key) && jsonEqual(left[key], right[key]))
   )
 }
 
@@ -75,7 +72,7 @@ function shareArray(fresh: unknown[], like: readonly unknown[] | undefined, text
     const model = like?.[at]
     if ((fresh[at] = share(fresh[at], model, texts)) !== model) same = false
   }
-  return same && like && sameDigits(fresh, like) ? like : Object.freeze(fresh)
+  return same && like ? like : Object.freeze(fresh)
 }
 
 function shareRecord(fresh: JsonObject, like: JsonObject | undefined, texts: Texts): JsonObject {
@@ -90,7 +87,7 @@ function shareRecord(fresh: JsonObject, like: JsonObject | undefined, texts: Tex
     unmatched++
   }
   if (same) for (const _ in like) unmatched--
-  return same && like && unmatched === 0 && sameDigits(fresh, like) ? like : Object.freeze(fresh)
+  return same && like && unmatched === 0 ? like : Object.freeze(fresh)
 }
 
 const NOTHING = {}

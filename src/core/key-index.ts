@@ -1,3 +1,4 @@
+import { stringifyExactly } from './exact-numbers.js'
 import { isRecord } from './json.js'
 import { ensure } from './maps.js'
 
@@ -13,7 +14,7 @@ function sortKeys(_: string, value: unknown): unknown {
 
 /** The same text for equal JSON data, whatever the order of its keys. Stored digests depend on it. */
 export function sortedJson(value: unknown): string {
-  return JSON.stringify(value, typeof value === 'object' ? sortKeys : undefined)
+  return stringifyExactly(value, typeof value === 'object' ? sortKeys : undefined)
 }
 
 function textOf(item: ItemKey, fields: readonly string[]): string {

@@ -1,5 +1,6 @@
 // `metadata.managedFields` says which field manager owns which fields. A set of fields is a tree whose keys are
 // `f:<field>`, `k:<the key of a list item, as JSON>`, `v:<the value of a list item, as JSON>`, and `.` for the node itself.
+import { parseExactly } from './exact-numbers.js'
 import { isRecord } from './json.js'
 import { type ItemKey, KeyIndex } from './key-index.js'
 import { ensure } from './maps.js'
@@ -43,7 +44,7 @@ export function itemIndex(members: readonly string[]): KeyIndex<string> {
   return new KeyIndex(
     members.flatMap((member): [string, ItemKey][] => {
       if (!/^[kv]:/.test(member)) return []
-      const key: unknown = JSON.parse(member.slice(2))
+      const key: unknown = parseExactly(member.slice(2))
       return [[member, member.startsWith('k') ? (key as ItemKey) : { '': key }]]
     }),
   )

@@ -1,5 +1,4 @@
 import { type JsonObject, extended, isRecord, jsonEqual } from './json.js'
-import { withDigitsOf } from './exact-numbers.js'
 import { ensure } from './maps.js'
 
 /** The way to a value inside another: field names, and indexes of lists. */
@@ -47,11 +46,10 @@ export function withValueAt<T>(root: T, [step, ...rest]: Steps, value: unknown):
   if (step === undefined) return value as T
   if (value === undefined && childOf(root, step) === undefined) return root
   const inner = withValueAt(childOf(root, step), rest, value)
-  if (Array.isArray(root))
-    return withDigitsOf(root, root.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner]))) as T
+  if (Array.isArray(root)) return root.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner])) as T
   const copy: JsonObject = extended(root as object, { [step]: inner })
   if (inner === undefined) delete copy[step]
-  return withDigitsOf(root, copy) as T
+  return copy as T
 }
 
 export type Edit = readonly [steps: Steps, value: unknown]
@@ -82,7 +80,7 @@ export function withValuesAt<T>(root: T, edits: readonly Edit[], dropEmptied = f
     if (child === undefined || isEmptied) children.delete(step)
     else children.set(step, child)
   }
-  return withDigitsOf(root, isList ? [...children.values()] : Object.fromEntries(children)) as T
+  return (isList ? [...children.values()] : Object.fromEntries(children)) as T
 }
 
 /**

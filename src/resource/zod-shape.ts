@@ -1,4 +1,7 @@
 import { ConfigError } from '../core/errors.js'
+import { mapScalars } from '../core/exact-numbers.js'
+import { isRecord } from '../core/json.js'
+import { childOf } from '../core/pointer.js'
 import type { JSONSchemaProps } from '../kinds/index.js'
 
 // Schemas are read through these shapes, so that zod is never imported and any copy of version 4 will do.
@@ -78,6 +81,25 @@ export interface Outcome {
 }
 
 export function validate(schema: ZodSchema, value: unknown): Outcome {
+  const outcome = validateAsItIs(schema, value)
+  const rounded =
+    outcome.issues && mapScalars(value, (scalar) => (typeof scalar === 'bigint' ? Number(scalar) : scalar))
+  if (!rounded || rounded === value) return outcome
+  // To a schema a long integer is a number, and the program still gets its digits.
+  const second = validateAsItIs(schema, rounded)
+  return second.issues ? second : { value: withLongIntegersOf(value, second.value) }
+}
+
+function withLongIntegersOf(original: unknown, parsed: unknown): unknown {
+  if (typeof original === 'bigint') return Number(original) === parsed ? original : parsed
+  if (Array.isArray(parsed)) return parsed.map((item, at) => withLongIntegersOf(childOf(original, at), item))
+  if (!isRecord(parsed)) return parsed
+  return Object.fromEntries(
+    Object.entries(parsed).map(([key, child]) => [key, withLongIntegersOf(childOf(original, key), child)]),
+  )
+}
+
+function validateAsItIs(schema: ZodSchema, value: unknown): Outcome {
   const outcome = schema['~standard'].validate(value)
   if (!(outcome instanceof Promise)) return outcome as Outcome
   outcome.catch(() => {})

@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../core/exact-numbers.js'
 import type { Logger } from '../core/logger.js'
 import { type LogLevel, isEnabled } from './logger.js'
 
@@ -12,7 +13,7 @@ export function createConsoleLogger(
   const method = (level: LogLevel): Logger['info'] => {
     if (!isEnabled(level, least)) return () => {}
     return (fields, message) => {
-      const details = JSON.stringify({ ...bound, ...fields }, showErrors)
+      const details = stringifyExactly({ ...bound, ...fields }, showErrors)
       const columns = [new Date().toISOString(), level, message.replaceAll('\n', ' ')]
       write(`${[...columns, ...(details === '{}' ? [] : [details])].join('\t')}\n`)
     }

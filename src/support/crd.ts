@@ -1,3 +1,4 @@
+import { parseExactly, stringifyExactly } from '../core/exact-numbers.js'
 import type { Draft, Kind } from '../core/object.js'
 import type {
   CustomResourceColumnDefinition,
@@ -96,5 +97,5 @@ export function buildCrd(parts: CrdParts): Crd {
     },
   }
   // Plain JSON: nothing undefined, and no shared parts for a YAML writer to turn into anchors.
-  return JSON.parse(JSON.stringify(crd)) as Crd
+  return parseExactly(stringifyExactly(crd)) as Crd
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { parseExactly, stringifyExactly } from '../core/exact-numbers.js'
 import { DeputyError } from '../core/errors.js'
 import { type Draft, type KubeObject, splitApiVersion, type UntypedObject } from '../core/object.js'
 import { pluralOf } from '../support/crd.js'
@@ -51,13 +52,14 @@ export async function review<T extends object = Draft<UntypedObject>>(
   const groupVersion = splitApiVersion(apiVersion ?? '')
   const types = kind && { kind: { ...groupVersion, kind }, resource: { ...groupVersion, resource: pluralOf(kind) } }
   const request = { uid: randomUUID(), name, namespace, userInfo: ADMIN, ...types, ...input }
-  const body = JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request })
+  const body = stringifyExactly({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request })
   const { code, text } = await callInProcess(server, path, body)
   if (code !== 200) throw new DeputyError(`the webhook at ${path} answered ${code}: ${text.trim()}`)
 
   const { allowed, status, warnings = [], patch: encoded } = (JSON.parse(text) as { response: Response }).response
-  const patch = encoded ? (JSON.parse(Buffer.from(encoded, 'base64').toString()) as PatchOperation[]) : []
+  const patch = encoded ? (parseExactly(Buffer.from(encoded, 'base64').toString()) as PatchOperation[]) : []
   const { default: jsonPatch } = await import('fast-json-patch')
-  const object = input.object && jsonPatch.applyPatch(input.object, structuredClone(patch), true, false).newDocument
+  const object =
+    input.object && jsonPatch.applyPatch(structuredClone(input.object), structuredClone(patch), true).newDocument
   return { allowed, message: status?.message, code: status?.code, warnings, patch, object }
 }

@@ -283,7 +283,7 @@ describe('integers past 2^53', () => {
     const wanted = [A, B, MAX, `-${A}`, A]
     expect(await digits('a')).toEqual(wanted)
     const read = await client.get(Blob, key('a'))
-    expect(read.spec.a).toBe(Number(A))
+    expect(read.spec.a).toBe(BigInt(A))
     const updated = await client.update(Blob, { ...read, spec: { ...read.spec, more: 1 } })
     await client.update(Blob, { ...structuredClone(updated), limit: 1 })
     expect(await digits('a')).toEqual(wanted)
@@ -305,10 +305,11 @@ describe('integers past 2^53', () => {
     await eventually(async () => expect(await copy().then(() => digits('whole'))).toEqual([B]))
   })
 
-  test('are refused, by name, where the digits are in doubt', async () => {
-    const { client, key } = await prepare(`{a: ${A}, b: ${B}}`)
+  test("keep their own digits when copied alone, and never lend them to another's number", async () => {
+    const { client, key, digits } = await prepare(`{a: ${A}, b: ${B}, near: 1798761600000000077}`)
     const { spec } = await client.get(Blob, key('a'))
-    await expect(client.create(Blob, { metadata: key('b'), spec: { which: spec.a } })).rejects.toThrow('/spec/which')
-    expect(await client.get(Blob, key('b'))).toBeUndefined()
+    const copies = { a: spec.b, b: spec.a, c: 1798761600000000000, d: 1e18, e: 9007199254740995n }
+    await client.create(Blob, { metadata: key('b'), spec: copies })
+    expect(await digits('b')).toEqual([B, A, '1798761600000000000', '1000000000000000000', '9007199254740995'])
   })
 })

@@ -1,6 +1,5 @@
 import type { Abortable, ApiResource } from '../../client/index.js'
 import { CacheLimitError, ConfigError, DeputyError, NamespaceNotWatchedError, toError } from '../../core/errors.js'
-import { cloneExactly } from '../../core/exact-numbers.js'
 import type { Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { type Deferred, abortable, deferred } from '../../core/signals.js'
 import { isSameRevision } from '../../core/version.js'
@@ -214,9 +213,9 @@ export class SharedInformer implements DeclaredInformer {
 
   transformed(raw: KubeObject): KubeObject {
     try {
-      return transformObject(cloneExactly(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
+      return transformObject(structuredClone(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
     } catch (error) {
-      if (error instanceof CacheLimitError) return transformObject(cloneExactly(raw), {}, undefined)
+      if (error instanceof CacheLimitError) return transformObject(structuredClone(raw), {}, undefined)
       throw error
     }
   }

@@ -1,5 +1,4 @@
 import type { Stored } from '../../client/index.js'
-import { cloneExactly } from '../../core/exact-numbers.js'
 import { managedEntries } from '../../core/managed-fields.js'
 import { CacheLimitError, toError } from '../../core/errors.js'
 import { type Kind, type KubeObject, type ObjectKey, type ObjectMeta, keyText } from '../../core/object.js'
@@ -151,7 +150,7 @@ export abstract class SyncedStore implements ReflectorTarget {
     if (isAtMost(version, this.entry(metadata)?.metadata.resourceVersion)) return
     // The caller keeps the original, and a transform may edit what it is given.
     const mustCopy = this.options.transform && !this.options.metadataOnly
-    const entry = this.selects(raw) ? this.toEntry(mustCopy ? cloneExactly(raw) : raw) : undefined
+    const entry = this.selects(raw) ? this.toEntry(mustCopy ? structuredClone(raw) : raw) : undefined
     this.overlay.noteResult(metadata, version, entry)
     // Nothing would keep it current, so it waits in the overlay for a list that succeeds.
     if (this.state.type !== 'failed') this.put(metadata, entry)

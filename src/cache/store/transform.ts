@@ -1,4 +1,3 @@
-import { withDigitsOf } from '../../core/exact-numbers.js'
 import { shareAndFreeze } from '../../core/json.js'
 import type { KubeObject, ObjectMeta } from '../../core/object.js'
 
@@ -25,7 +24,7 @@ function copyOf({ apiVersion, kind }: KubeObject, fields: object | undefined, me
   copy.apiVersion = apiVersion
   copy.kind = kind
   copy.metadata = metadata
-  return withDigitsOf(fields, copy)
+  return copy
 }
 
 /** Makes an object from the server small and frozen, sharing what it has in common with `like`. It takes the object over. */

@@ -9,7 +9,6 @@ import {
   splitApiVersion,
 } from '../../core/object.js'
 import { withOwner, withoutBlocking } from '../../core/owner.js'
-import { withDigitsOf } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
 import { heapBytes } from '../../core/memory.js'
 import { pulled } from '../../core/pulled.js'
@@ -337,7 +336,7 @@ export class ApiClient extends PodClient implements Api.Client {
     const draft = owner ? withOwner(object, resource.namespaced ? key.namespace : undefined, owner) : object
     // A subresource such as `scale` takes a kind of its own.
     const { apiVersion = kind.apiVersion, kind: name = kind.kind } = subresource && object.kind ? object : kind
-    return { resource, key, body: withDigitsOf(draft, extended(draft, { apiVersion, kind: name })) }
+    return { resource, key, body: extended(draft, { apiVersion, kind: name }) }
   }
 
   private writeOwned<T extends KubeObject>(

@@ -1,6 +1,5 @@
 // A create takes a `null` for an absent field. An apply claims it, and in a list's key it names another item than the
 // one that the server stores after defaulting, so that the next apply adds that item again.
-import { withDigitsOf } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import { isBuiltIn } from '../../core/object.js'
 import { valueAt, withValueAt } from '../../core/pointer.js'
@@ -28,7 +27,7 @@ function withoutNullFields(part: unknown, isService: boolean): unknown {
     return [name, isOpaque ? value : withoutNullFields(value, isService)]
   })
   if (fields.every(([name, value]) => value === part[name])) return part
-  return withDigitsOf(part, Object.fromEntries(fields.filter(([, value]) => value !== undefined)))
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined))
 }
 
 /** A custom kind may allow `null`, so outside its metadata the server has to say where it does not. */
@@ -45,7 +44,7 @@ export function withNullsAgain(body: Body, given: Body): Body {
     if (!isRecord(part) || !isRecord(original)) return part
     const fields = Object.keys(original).map((name) => [name, restore(part[name], original[name])] as const)
     const changed = fields.filter(([name, value]) => value !== part[name])
-    return changed.length ? withDigitsOf(part, { ...part, ...Object.fromEntries(changed) }) : part
+    return changed.length ? { ...part, ...Object.fromEntries(changed) } : part
   }
   return isBuiltIn(body) ? (restore(body, given) as Body) : body
 }

@@ -1,4 +1,3 @@
-import { isLong } from '../../core/exact-numbers.js'
 import { type JsonObject, isRecord, jsonEqual } from '../../core/json.js'
 import { type FieldSet, type ManagedEntry, itemIndex, membersOf } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
@@ -28,12 +27,7 @@ function matches(set: FieldSet, draft: unknown, stored: unknown): boolean {
 function isSameValue(draft: unknown, stored: unknown): boolean {
   // The server leaves out the empty maps and lists of built-in kinds.
   if (stored === undefined) return typeof draft === 'object' && draft !== null && Object.keys(draft).length === 0
-  return jsonEqual(draft, stored) && !hasLongInteger(draft)
-}
-
-/** Two integers past 2^53 can differ and still be the same `number`. */
-function hasLongInteger(value: unknown): boolean {
-  return typeof value === 'object' && value !== null ? Object.values(value).some(hasLongInteger) : isLong(value)
+  return jsonEqual(draft, stored)
 }
 
 function matchesRecord(set: FieldSet, draft: JsonObject, stored: unknown): boolean {

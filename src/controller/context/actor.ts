@@ -2,7 +2,6 @@ import type { CacheQuery, ScopedCache } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { podKey } from '../../client/index.js'
 import { ApiError, ConfigError, isRefusal } from '../../core/errors.js'
-import { anyLongIntegers } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
 import type { Draft, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { withEither } from '../../core/signals.js'
@@ -252,7 +251,6 @@ export class CachingActor implements AccountActor {
         await account.assertExists(execution.lifetime.signal)
       }
       const result = await withEither(execution.lifetime.signal, options.signal, work)
-      if (anyLongIntegers()) execution.writeLog.sources.push(result)
       noteOrigin(execution, result)
       return result
     } catch (error) {

@@ -82,7 +82,7 @@ export class Run implements Execution, RunView {
 
   setObject(object: KubeObject): void {
     const { key } = this
-    this.writeLog.sources.push((this.object = object))
+    this.object = object
     if (!key.state || key.state.uid === object.metadata.uid) return
     key.state.end()
     key.state = undefined

@@ -36,8 +36,6 @@ export class WriteLog {
   readonly writes: Write[] = []
   /** The `objectId` of everything that was applied or ensured, even if that failed. */
   readonly wanted = new Set<string>()
-  /** What was read, while the process knows of long integers that a write may have copied from there. */
-  readonly sources: unknown[] = []
   /** By kind: the earlier field managers whose children an apply has claimed. */
   takenOver: Map<string, Set<string>> | undefined
   /** Why `prune` has kept a child, by the child's UID. Absent if the run did not prune. */

@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import { childOf } from '../../core/pointer.js'
 import type { Condition, KubeObject } from '../../core/object.js'
@@ -78,7 +79,7 @@ export function markOf({
   lastTransitionTime,
   observedGeneration,
 }: Partial<Record<keyof Condition, unknown>>): string {
-  return JSON.stringify([type, status, lastTransitionTime, observedGeneration])
+  return stringifyExactly([type, status, lastTransitionTime, observedGeneration])
 }
 
 function mayHoldCondition(part: unknown, completed: ReadonlySet<string>): boolean {

@@ -1,6 +1,5 @@
 import type { DeclaredInformer } from '../../cache/index.js'
 import { hasCode } from '../../core/errors.js'
-import { anyLongIntegers } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import type { Condition, KubeObject } from '../../core/object.js'
 import { jsonPointer } from '../../core/pointer.js'
@@ -29,10 +28,9 @@ const MAX_CONFLICTS = 10
 const STATUS = 'status'
 
 function changedFields({ status }: WithStatus, fields: Fields): string[] {
-  const differs = (value: unknown, stored: unknown): boolean =>
-    !jsonEqual(value ?? undefined, stored) ||
-    (value !== null && anyLongIntegers() && /\d{16}/.test(JSON.stringify(value)))
-  return Object.keys(fields).filter((name) => fields[name] !== undefined && differs(fields[name], status?.[name]))
+  return Object.keys(fields).filter(
+    (name) => fields[name] !== undefined && !jsonEqual(fields[name] ?? undefined, status?.[name]),
+  )
 }
 
 /**

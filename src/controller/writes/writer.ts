@@ -2,7 +2,6 @@ import type { Read, ScopedCache, WriteOutcome } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { readByPatching } from '../../client/index.js'
 import { AlreadyOwnedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
-import { withDigitsFrom } from '../../core/exact-numbers.js'
 import { extended } from '../../core/json.js'
 import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
 import {
@@ -59,7 +58,7 @@ export class Writer {
   async create(kind: AnyKind, draft: Draft<KubeObject>, options: Signalled<Api.WriteOptions>): Promise<KubeObject> {
     const key = await this.keyOf(kind, draft.metadata, options)
     return this.store(kind, key, { verb: 'create', sent: ANYTHING, ...options }, () =>
-      this.client.create(kind, this.exact(draft), this.signed(options)),
+      this.client.create(kind, draft, this.signed(options)),
     )
   }
 
@@ -68,7 +67,7 @@ export class Writer {
     // With a version the server vouches that nobody else's change is in the result.
     const sent = draft.metadata?.resourceVersion ? ANYTHING : withSecretData(draft)
     return this.store(kind, key, { verb: 'update', sent, ...options }, () =>
-      this.client.update(kind, this.exact(draft), this.signed(options)),
+      this.client.update(kind, draft, this.signed(options)),
     )
   }
 
@@ -81,7 +80,7 @@ export class Writer {
     const key = await this.keyOf(kind, given, options)
     const sent = Array.isArray(patch) ? touchedByOperations(patch) : withSecretData(patch)
     return this.store(kind, key, { verb: 'patch', sent, ...options }, () =>
-      this.client.patch(kind, given, this.exact(patch), this.signed(options)),
+      this.client.patch(kind, given, patch, this.signed(options)),
     )
   }
 
@@ -117,7 +116,7 @@ export class Writer {
     const key = await this.keyOf(kind, given.metadata, options)
     const isOwnObject =
       execution.object !== undefined && objectId(kind, key) === objectId(execution.object, execution.object.metadata)
-    let draft = this.exact(given)
+    let draft = given
     if (options.owner && execution.author.sharesFieldManager && !subresource)
       draft = withValueAt(draft, ['metadata', 'annotations', APPLIED_BY], execution.author.name)
     // Without its UID, an apply would bring the object back if it has just been deleted.
@@ -338,10 +337,6 @@ export class Writer {
 
   private signed<Options extends Api.WriteOptions>(options: Options): Options {
     return extended(options, { fieldManager: options.fieldManager ?? this.execution.author.fieldManager }) as Options
-  }
-
-  private exact<T>(body: T): T {
-    return withDigitsFrom(body, this.execution.writeLog.sources)
   }
 
   private async store(

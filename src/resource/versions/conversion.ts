@@ -1,5 +1,5 @@
 import { ConfigError, DeputyError, toError } from '../../core/errors.js'
-import { cloneExactly, parseExactly, stringifyExactly, withDigitsFrom } from '../../core/exact-numbers.js'
+import { parseExactly, stringifyExactly } from '../../core/exact-numbers.js'
 import { isRecord, type JsonObject, jsonEqual } from '../../core/json.js'
 import { ensure } from '../../core/maps.js'
 import { type Kind, type KubeObject, keyText, splitApiVersion } from '../../core/object.js'
@@ -71,7 +71,7 @@ export class Conversion {
 
   /** The spec and status that the author's function alone gives, as JSON. */
   map({ from, map }: Step, object: Convertible): JsonObject {
-    const call = (fields: object): unknown => map(cloneExactly({ ...object, ...fields }) as never)
+    const call = (fields: object): unknown => map(structuredClone({ ...object, ...fields }) as never)
     let result: unknown
     try {
       result = call({ spec: object.spec ?? {} })
@@ -90,7 +90,7 @@ export class Conversion {
     let status = object.status && (result.status ?? object.status)
     const conditions = valueAt(object.status, ['conditions'])
     if (this.hasConditions && isRecord(status)) status = { conditions, ...status }
-    return parseExactly(stringifyExactly(withDigitsFrom({ spec: result.spec, status }, [object]))) as JsonObject
+    return parseExactly(stringifyExactly({ spec: result.spec, status })) as JsonObject
   }
 
   #wayUp(apiVersion: string): Step[] {
@@ -105,13 +105,12 @@ export class Conversion {
     const { spec, status, ...head } = object
     const { annotations: before = {}, ...metadata } = object.metadata
     const kept = keptIn(before, to.name)
-    const merged = kept.reduce((sum, loss) => restored(step, sum, loss), this.map(step, object))
-    const body = withDigitsFrom(merged, [object, kept])
+    const body = kept.reduce((sum, loss) => restored(step, sum, loss), this.map(step, object))
     const converted = { ...head, apiVersion: `${this.#options.group}/${to.name}`, ...body }
     const losses = lossesOf({ spec: spec ?? {}, status }, this.map(reversed(step), converted))
     const annotations = {
       ...withoutKept(before, from.name, to.name),
-      ...keep(from.name, withDigitsFrom(losses, [object])),
+      ...keep(from.name, losses),
     }
     return { ...converted, metadata: Object.keys(annotations).length > 0 ? { ...metadata, annotations } : metadata }
   }

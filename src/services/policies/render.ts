@@ -1,4 +1,4 @@
-import { AccountNotFoundError, isRefusal, UnknownKindError, type AccountKey } from '../../index.js'
+import { AccountNotFoundError, isRefusal, UnknownKindError, type AccountKey, stringifyExactly } from '../../index.js'
 import {
   DISABLE_TEMPLATES_ANNOTATION,
   isTrue,
@@ -68,7 +68,7 @@ export function compileAll(
   const tooLarge = (): CompiledDefinition =>
     refused(`the policy's parsed templates have exceeded maximum memory (${compiledBytes / MiB} MiB)`)
   return (root.spec['policy-templates'] ?? []).map(({ objectDefinition }) => {
-    if (bytes > compiledBytes) return JSON.stringify(objectDefinition).includes(OPEN) ? tooLarge() : undefined
+    if (bytes > compiledBytes) return stringifyExactly(objectDefinition).includes(OPEN) ? tooLarge() : undefined
     const compiled = compile(objectDefinition)
     return (bytes += compiled?.bytes ?? 0) > compiledBytes ? tooLarge() : compiled
   })

@@ -1,4 +1,4 @@
-import { heapBytes, isRecord, type Reviewed } from '../../index.js'
+import { heapBytes, isRecord, type Reviewed, stringifyExactly } from '../../index.js'
 import { ROOT_LABEL, type Policy, type PolicySetSpec } from './api.js'
 
 /** `<namespace>.<name>` becomes a label value, which holds 63 characters. */
@@ -30,7 +30,7 @@ export function policyProblem(
 /** `[{},{},...]` takes far more memory than manifests do, and again for each copy that is being written. */
 export function densityOf(spec: object): string | undefined {
   const bytes = heapBytes(spec)
-  if (bytes <= ALWAYS_ALLOWED || bytes <= MOST_GROWTH * JSON.stringify(spec).length) return undefined
+  if (bytes <= ALWAYS_ALLOWED || bytes <= MOST_GROWTH * stringifyExactly(spec).length) return undefined
   return `its spec has too many values for its size: it would take ${Math.round(bytes / 2 ** 20)} MiB of memory; split it`
 }
 

@@ -2,7 +2,7 @@ import type * as Yaml from 'yaml'
 import { mebibytes } from '../../core/memory.js'
 import { yaml } from '../libraries.cjs'
 import { toError } from '../../core/errors.js'
-import { integerOf, isLong, settleIntegers } from '../../core/exact-numbers.js'
+import { integerOf, isLong } from '../../core/exact-numbers.js'
 import { isRecord } from '../../core/json.js'
 import type { Dialect } from './dialects.js'
 import { formatFloat, type Scalar } from './scalars.js'
@@ -58,7 +58,6 @@ export function createConverter(
   const anchors = new Map<string, { node: Yaml.Node; value: unknown; nodes: number; bytes: number }>()
   const aliased = { count: 0, nodes: 0, bytes: 0 }
   let nodes = 0
-  let hasLongIntegers = false
 
   function spend(node: Yaml.Node, count: number, bytes: number): void {
     nodes += count
@@ -93,9 +92,7 @@ export function createConverter(
     if (typeof value !== 'bigint' && typeof value !== 'number') return value
     try {
       const given = number(value)
-      if (typeof value !== 'bigint' || !isLong(given)) return given
-      hasLongIntegers = true
-      return integerOf(value)
+      return typeof value === 'bigint' && isLong(given) ? integerOf(value) : given
     } catch (error) {
       return fail(node, toError(error).message)
     }
@@ -151,8 +148,6 @@ export function createConverter(
 
   return (root) => {
     anchors.clear()
-    hasLongIntegers = false
-    const value = convert(root)
-    return hasLongIntegers ? settleIntegers(value) : value
+    return convert(root)
   }
 }

@@ -1,3 +1,4 @@
+import { parseExactly, stringifyExactly } from '../../core/exact-numbers.js'
 import { DeputyError, toError } from '../../core/errors.js'
 import { isRecord, type JsonObject, jsonEqual } from '../../core/json.js'
 import type { KubeObject } from '../../core/object.js'
@@ -58,7 +59,7 @@ export async function checkConversion<T extends KubeObject>(
       })
       const result = fc.check(property, { seed, numRuns: runs + given.length, examples: given.map((each) => [each]) })
       if (result.counterexample) {
-        const input = JSON.stringify(result.counterexample[0])
+        const input = stringifyExactly(result.counterexample[0])
         const { message } = toError(result.errorInstance)
         throw new DeputyError(`${message}\nfor the ${name} object ${input} (seed ${seed})`, {
           cause: result.errorInstance,
@@ -129,7 +130,7 @@ class RoundTrip {
     const status = this.conversion.hasConditions
       ? { ...parse('status', own), conditions }
       : parse('status', object.status)
-    return JSON.parse(JSON.stringify({ ...stored, status })) as typeof stored
+    return parseExactly(stringifyExactly({ ...stored, status })) as typeof stored
   }
 
   /** `dropped` is given on the way up, where a loss means that the controller does not see what a user wrote. */
@@ -155,7 +156,7 @@ class RoundTrip {
     const lostFrom = (other: KubeObject): Loss[] =>
       realLosses(object, this.conversion.convert(other, object.apiVersion))
     const describe = ({ path, value, returned }: Loss): string =>
-      `and back turns ${path.join('.')} from ${JSON.stringify(value)} into ${JSON.stringify(returned) ?? 'nothing'}`
+      `and back turns ${path.join('.')} from ${stringifyExactly(value)} into ${stringifyExactly(returned) ?? 'nothing'}`
     const [changed] = lostFrom(stored)
     if (changed) fail(`${describe(changed)}, once the server has filled in the defaults`)
     if (!dropped) return

@@ -1,4 +1,5 @@
 // Says how a live replica differs from the one that the service would write, without showing a Secret from either.
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import { CIPHERTEXT, IV_ANNOTATION, TEMPLATE_ERROR_ANNOTATION } from '../../services/policies/index.js'
 import type { FieldPath } from '../../support/manifests/index.js'
@@ -78,7 +79,7 @@ export function changesBetween({ live, rendered, masked }: Sides): Change[] {
       }
       return
     }
-    const hidden = JSON.stringify(before)?.search(CIPHERTEXT) === 1 ? ENCRYPTED : MASK
+    const hidden = stringifyExactly(before)?.search(CIPHERTEXT) === 1 ? ENCRYPTED : MASK
     const shown = {
       live: before !== undefined && (isSecret || (hides && typeof before === 'object')) ? hidden : before,
       rendered: after !== undefined && safe === undefined ? MASK : safe,

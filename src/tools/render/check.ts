@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { ConfigError } from '../../core/errors.js'
 import { isRecord } from '../../core/json.js'
 import type { JSONSchemaProps } from '../../kinds/index.js'
@@ -74,11 +75,11 @@ export function checked(manifest: Manifest): ManifestObject {
   } = manifest.object
   if (!name) return refuse(['metadata'], 'needs a name')
   if (namespace && !isNamespaceName(namespace)) {
-    refuse(['metadata', 'namespace'], `is ${JSON.stringify(namespace)}; use up to 63 of a-z, 0-9 and inner dashes`)
+    refuse(['metadata', 'namespace'], `is ${stringifyExactly(namespace)}; use up to 63 of a-z, 0-9 and inner dashes`)
   }
   // Other kinds, such as roles, allow more.
   if (/^(?:Policy|ConfigMap|Secret)$/.test(kind) && !/^[a-z\d](?:[-.a-z\d]{0,251}[a-z\d])?$/.test(name)) {
-    refuse(['metadata', 'name'], `is ${JSON.stringify(name)}; use a-z, 0-9, and inner dashes and dots`)
+    refuse(['metadata', 'name'], `is ${stringifyExactly(name)}; use a-z, 0-9, and inner dashes and dots`)
   }
   return check(manifest.object, schemaOf(manifest.object), []) as ManifestObject
 }

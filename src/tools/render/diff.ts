@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import type { Proof } from '../../core/deletion.js'
 import { ensure } from '../../core/maps.js'
 import { ConfigError, DeputyError, toError } from '../../core/errors.js'
@@ -167,7 +168,7 @@ class HubComparison {
     }
     // The replicas were made from the hub's version, which may read Secrets where the file's does not.
     const stored = isFromFile ? await this.client.get(Policy, key) : undefined
-    const mentionsSecret = MENTIONS_SECRET.test(JSON.stringify([policy.spec, stored?.spec]))
+    const mentionsSecret = MENTIONS_SECRET.test(stringifyExactly([policy.spec, stored?.spec]))
 
     for (let i = 0; i < targets.length; i += REPLICAS_AT_ONCE) {
       const batch = targets.slice(i, i + REPLICAS_AT_ONCE)
@@ -208,7 +209,7 @@ class HubComparison {
     if (isSame && real.failures.length === 0) return { action: 'keep', changes: [], notes: [] }
 
     const hides =
-      !showSecrets && (mentionsSecret || real.usesSecrets || MENTIONS_SECRET.test(JSON.stringify(live?.spec ?? '')))
+      !showSecrets && (mentionsSecret || real.usesSecrets || MENTIONS_SECRET.test(stringifyExactly(live?.spec ?? '')))
     const shown = hides ? await renderer.masked(real) : real
     const notes = shown.failures.map(({ index, cause }) => `policy-templates[${index}] fails: ${cause}`)
     if (!live || isSame) return { action: live ? 'keep' : 'create', changes: [], notes }

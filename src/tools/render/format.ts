@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { stringify } from 'yaml'
 import type { Comparison } from './diff.js'
 import type { RenderedReplica } from './render.js'
@@ -23,7 +24,7 @@ export function formatReplicas(replicas: readonly RenderedReplica[], format: 'ya
   }
   const items = replicas.map(({ replica }) => replica)
   const value = items.length === 1 ? items[0] : { apiVersion: 'v1', kind: 'List', items }
-  return { output: `${JSON.stringify(value, null, 2)}\n`, remarks: replicas.map(comments).join('') }
+  return { output: `${stringifyExactly(value, undefined, 2)}\n`, remarks: replicas.map(comments).join('') }
 }
 
 const ACTIONS: Readonly<Record<Comparison['action'], string>> = {
@@ -37,14 +38,16 @@ const ACTIONS: Readonly<Record<Comparison['action'], string>> = {
 /** As JSON, so that a type, a quote or a trailing space shows. */
 function sideLines(sign: string, value: unknown): string[] {
   if (value === undefined) return []
-  return (typeof value === 'string' ? value.split('\n') : [value]).map((part) => `    ${sign} ${JSON.stringify(part)}`)
+  return (typeof value === 'string' ? value.split('\n') : [value]).map(
+    (part) => `    ${sign} ${stringifyExactly(part)}`,
+  )
 }
 
 /** Nothing for a replica about which there is nothing to say. In JSON, each is one line. */
 export function formatComparison(comparison: Comparison, format: 'yaml' | 'json'): string {
   const { replica, action, changes, notes } = comparison
   if (action === 'keep' && notes.length === 0) return ''
-  if (format === 'json') return `${JSON.stringify(comparison)}\n`
+  if (format === 'json') return `${stringifyExactly(comparison)}\n`
   const lines = [
     `${replica} ${ACTIONS[action]}`,
     ...notes.map((note) => `  ${note}`),

@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../core/exact-numbers.js'
 import { ConfigError } from '../../core/errors.js'
 import { isRecord } from '../../core/json.js'
 import { Policy } from '../../services/policies/index.js'
@@ -17,7 +18,7 @@ export function policiesIn(
   const misspelt = manifests.find((manifest) => !all.includes(manifest) && isMeantAsPolicy(manifest))
   if (misspelt) {
     const { file, line, object } = misspelt
-    const found = `kind ${JSON.stringify(object.kind)} and apiVersion ${JSON.stringify(object.apiVersion)}`
+    const found = `kind ${stringifyExactly(object.kind)} and apiVersion ${stringifyExactly(object.apiVersion)}`
     throw new ConfigError(`${file}:${line}: found ${found}; a policy has Policy and ${Policy.apiVersion}`)
   }
   if (all.length === 0) throw new ConfigError(`found no Policy (${Policy.apiVersion}) in ${files.join(', ')}`)

@@ -1,6 +1,5 @@
 import type { Clock } from '../../core/clock.js'
 import { ConfigError } from '../../core/errors.js'
-import { cloneExactly, withDigitsFrom } from '../../core/exact-numbers.js'
 import type { Logger } from '../../core/logger.js'
 import type { Mutable, UntypedObject } from '../../core/object.js'
 import { diff } from './patch.js'
@@ -51,7 +50,7 @@ export class ReviewContext implements MutationContext {
   readonly edit = (): Copy => {
     const { object, operation } = this.#request
     if (!object) throw new ConfigError(`a ${operation} review has no object to edit`)
-    return (this.#copy ??= cloneExactly(object) as Copy)
+    return (this.#copy ??= structuredClone(object) as Copy)
   }
 
   abort(reason: Error): void {
@@ -74,6 +73,6 @@ export class ReviewContext implements MutationContext {
     }
     const given = returned as PatchOperation[] | undefined
     const operations = this.#copy ? [...diff(this.#request.object, this.#copy), ...(given ?? [])] : given
-    return { denial: this.#denial, warnings: this.#warnings, operations: withDigitsFrom(operations, [this.#request]) }
+    return { denial: this.#denial, warnings: this.#warnings, operations }
   }
 }

@@ -1,4 +1,3 @@
-import { sameDigits } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import { jsonPointer } from '../../core/pointer.js'
 import type { PatchOperation } from './types.js'
@@ -41,8 +40,6 @@ function diffRecords(before: Record<string, unknown>, after: Record<string, unkn
 
 /** The operations that turn one JSON value into another. A field set to `undefined` counts as removed. */
 export function diff(before: unknown, after: unknown, path = ''): PatchOperation[] {
-  // Two integers past 2^53 can differ and still be the same `number`.
-  if (before && after && !sameDigits(before, after)) return [{ op: 'replace', path, value: after }]
   if (Array.isArray(before) && Array.isArray(after)) return diffArrays(before, after, path)
   if (isRecord(before) && isRecord(after)) return diffRecords(before, after, path)
   return before === after ? [] : [{ op: 'replace', path, value: after }]

@@ -12,6 +12,8 @@ import {
   type ObjectMeta,
   type RunContext,
   toError,
+  parseExactly,
+  stringifyExactly,
 } from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
 import { PackageError } from '../errors.js'
@@ -39,7 +41,7 @@ export interface StoredRender {
 export async function seal(render: StoredRender, key: Buffer, uid: string): Promise<Buffer> {
   const nonce = randomBytes(NONCE_BYTES)
   const cipher = createCipheriv('aes-256-gcm', key, nonce).setAAD(Buffer.from(uid))
-  const body = [cipher.update(await promisify(gzip)(JSON.stringify(render))), cipher.final()]
+  const body = [cipher.update(await promisify(gzip)(stringifyExactly(render))), cipher.final()]
   return Buffer.concat([Buffer.of(VERSION), nonce, cipher.getAuthTag(), ...body])
 }
 
@@ -57,7 +59,7 @@ export async function unseal(sealed: Buffer, key: Buffer, uid: string, room?: Ro
   }
   // gzip ends with the size of what it holds.
   await roomFor(room, 'outputBytes', zipped.readUInt32LE(zipped.length - 4))
-  return JSON.parse((await promisify(gunzip)(zipped)).toString()) as StoredRender
+  return parseExactly((await promisify(gunzip)(zipped)).toString()) as StoredRender
 }
 
 /** Gives the controller's key, which the first replica that needs it makes. */
@@ -132,7 +134,7 @@ export async function openStore(app: ObjectMeta, ctx: RunContext, readKey: ReadK
     releases: latest?.releases,
     async save(releases, signal) {
       const contentOf = (list: readonly Release[] = []): string =>
-        JSON.stringify(list.map(({ inputs, capabilities, documents }) => [inputs, capabilities, documents]))
+        stringifyExactly(list.map(({ inputs, capabilities, documents }) => [inputs, capabilities, documents]))
       if (contentOf(releases) === contentOf(latest?.releases)) return undefined
       await write(await seal({ sequence: (latest?.sequence ?? 0) + 1, releases }, key, uid), signal).catch(orNote)
       // They go even if there is no successor, since they would pass for what is deployed.

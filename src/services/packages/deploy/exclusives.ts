@@ -1,4 +1,4 @@
-import { type KubeObject, type Steps, valueAt } from '../../../index.js'
+import { type KubeObject, type Steps, valueAt, stringifyExactly } from '../../../index.js'
 import { dotted, placesOf } from '../kapp/paths.js'
 import type { Manifest } from '../render/manifests.js'
 import { fieldAt, groupKind } from './objects.js'
@@ -38,12 +38,12 @@ export function exclusivesOf(object: Manifest | KubeObject): Exclusive[] {
     case 'StatefulSet.apps':
       return at(
         (port, steps) =>
-          JSON.stringify(['host port', port, valueAt(object, [...steps.slice(0, -1), 'protocol']) ?? 'TCP']),
+          stringifyExactly(['host port', port, valueAt(object, [...steps.slice(0, -1), 'protocol']) ?? 'TCP']),
         `${POD_PORTS}.${fieldAt(object, 'spec.template.spec.hostNetwork') ? 'containerPort' : 'hostPort'}`,
       )
     case 'Ingress.networking.k8s.io':
       return at(
-        (path, steps) => JSON.stringify(['route', valueAt(object, [...steps.slice(0, 3), 'host']), path]),
+        (path, steps) => stringifyExactly(['route', valueAt(object, [...steps.slice(0, 3), 'host']), path]),
         'spec.rules.*.http.paths.*.path',
       )
     default:

@@ -1,3 +1,4 @@
+import { parseExactly, stringifyExactly } from '../../../index.js'
 import type { Mutable } from '../../../index.js'
 import { ADOPT, DROP_UNKNOWN_FIELDS } from '../deploy/permits.js'
 import { PackageError, unsupported } from '../errors.js'
@@ -47,7 +48,7 @@ export function desiredSpec(install: PackageInstall, chosen: Package, defaultSyn
   )
   const own = { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete }
   // Through JSON, so that it compares equal to what the server stores.
-  return JSON.parse(JSON.stringify({ ...draft, ...own, syncPeriod: syncPeriod || defaultSyncPeriod })) as AppSpec
+  return parseExactly(stringifyExactly({ ...draft, ...own, syncPeriod: syncPeriod || defaultSyncPeriod })) as AppSpec
 }
 
 function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean): void {

@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../../index.js'
 import { z } from 'zod'
 import { toError } from '../../../index.js'
 import { fieldAt, groupKind } from '../deploy/objects.js'
@@ -88,7 +89,7 @@ export function configOf(objects: readonly Manifest[]): KappConfig {
     .map((object, index) => {
       try {
         const document = isKappConfig(object) ? object : parseShortText(embeddedConfig(object))
-        spend(JSON.stringify(document))
+        spend(stringifyExactly(document))
         return parseAs(configSchema, withoutNulls(document))
       } catch (error) {
         const which = isKappConfig(object) ? `number ${index + 1}` : `in ${object.kind} ${object.metadata.name}`

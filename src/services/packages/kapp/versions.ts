@@ -1,4 +1,3 @@
-import { withDigitsOf } from '../../../core/exact-numbers.js'
 import {
   getOrInsert,
   isRecord,
@@ -154,9 +153,9 @@ function renewalOf(manifest: Manifest, live: KubeObject, now: number): string | 
 /** The same whatever the order of keys, which a template step may change. */
 export function contentOf(manifest: Manifest): string {
   const sorted = (value: unknown): unknown => {
-    if (!isRecord(value)) return Array.isArray(value) ? withDigitsOf(value, value.map(sorted)) : value
+    if (!isRecord(value)) return Array.isArray(value) ? value.map(sorted) : value
     const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
-    return withDigitsOf(value, Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)])))
+    return Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)]))
   }
   return sha256(stringifyExactly(sorted(manifest))).slice(0, 32)
 }

@@ -1,4 +1,3 @@
-import { withDigitsOf } from '../../../core/exact-numbers.js'
 import { isRecord, withSecretData } from '../../../index.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
@@ -97,7 +96,7 @@ export function toManifest(given: Readonly<Record<string, unknown>>): Manifest {
   const name = requireText(metadata.name, `metadata.name of this ${kind}`)
   const of = `of ${kind} ${name}`
   const namespace = metadata.namespace ?? ''
-  const manifest: Manifest = withDigitsOf(given, {
+  const manifest: Manifest = {
     ...document,
     apiVersion: requireText(document.apiVersion, `apiVersion ${of}`),
     kind,
@@ -108,7 +107,7 @@ export function toManifest(given: Readonly<Record<string, unknown>>): Manifest {
       labels: textMap(metadata.labels, `metadata.labels ${of}`),
       annotations: textMap(metadata.annotations, `metadata.annotations ${of}`),
     },
-  })
+  }
   if (!isSecret(manifest)) return manifest
   // Rebase rules and versions compare a Secret with the stored one, which has only `data`.
   return withSecretData({ ...manifest, stringData: textMap(manifest.stringData, `stringData ${of}`) })

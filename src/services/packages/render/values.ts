@@ -1,4 +1,4 @@
-import { isRecord, type ObjectMeta } from '../../../index.js'
+import { isRecord, type ObjectMeta, stringifyExactly } from '../../../index.js'
 import { PackageError, unsupported } from '../errors.js'
 import { askCluster, type Check, type ClusterFacts } from '../facts.js'
 import { someOf } from '../listing.js'
@@ -62,7 +62,7 @@ export async function valuesFiles(sources: readonly ValuesSource[] = [], input: 
     } else {
       for (const item of source.downwardAPI?.items ?? []) {
         const value = splitName(item.name).reduceRight((inner, key) => ({ [key]: inner }), await downward(item, input))
-        add(item.name, Buffer.from(JSON.stringify(value)))
+        add(item.name, Buffer.from(stringifyExactly(value)))
       }
     }
   }

@@ -1,4 +1,3 @@
-import { withDigitsOf } from '../../../core/exact-numbers.js'
 import {
   decodeText as decode,
   hasComment,
@@ -75,16 +74,12 @@ export function parseShortText(text: string): unknown {
 
 /** Go writes `null` for a field that is not set. Under the keys in `except` it is data. */
 export function withoutNulls(value: unknown, except: readonly string[] = []): unknown {
-  if (Array.isArray(value))
-    return withDigitsOf(
-      value,
-      value.map((item) => withoutNulls(item, except)),
-    )
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, except))
   if (!isRecord(value)) return value
   const fields = Object.entries(value)
     .filter(([, field]) => field !== null)
     .map(([key, field]) => [key, except.includes(key) ? field : withoutNulls(field, except)])
-  return withDigitsOf(value, Object.fromEntries(fields))
+  return Object.fromEntries(fields)
 }
 
 /** One line that every YAML reader takes for the same data: JSON, with what YAML forbids or folds escaped. */

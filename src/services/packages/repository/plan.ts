@@ -1,4 +1,4 @@
-import { isRecord, jsonEqual, type KubeObject } from '../../../index.js'
+import { isRecord, jsonEqual, type KubeObject, stringifyExactly } from '../../../index.js'
 import { refOf } from '../deploy/objects.js'
 import { IDENTITY_ANNOTATION, identityOf, isCopy, OWNER_ANNOTATION, OWNER_LABEL } from '../deploy/ownership.js'
 import { ADOPT, howToPermit } from '../deploy/permits.js'
@@ -73,7 +73,7 @@ export function planRepository(
 
 function marked(entry: Manifest, { ref, namespace, labels: ownLabels }: Publisher): Manifest {
   const labels = { ...entry.metadata.labels, ...ownLabels }
-  const digest = sha256(JSON.stringify([labels, entry.metadata.annotations])).slice(0, 32)
+  const digest = sha256(stringifyExactly([labels, entry.metadata.annotations])).slice(0, 32)
   const { [OWNER_ANNOTATION]: _app, ...published } = entry.metadata.annotations ?? {}
   const identity = identityOf({ ...refOf(entry), namespace })
   const annotations = {

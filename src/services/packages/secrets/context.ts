@@ -8,6 +8,7 @@ import {
   type ReconcileContext,
   type RunResult,
   valueAt,
+  stringifyExactly,
 } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { createRedactor } from './redact.js'
@@ -74,7 +75,7 @@ function namesIn(object: KubeObject): string[] {
     valueAt(spec, ['defaultNamespace']),
     valueAt(spec, ['cluster', 'namespace']),
   ]
-  const addresses = JSON.stringify(valueAt(spec, ['fetch']) ?? []).matchAll(
+  const addresses = stringifyExactly(valueAt(spec, ['fetch']) ?? []).matchAll(
     /"(?:url|image)":"(?:\w+:\/\/)?(?:[^"/]*@)?([\w.-]+)(:\d+)?/g,
   )
   const hosts = [...addresses].flatMap(([, host = '', port = '']) => [host, host + port])

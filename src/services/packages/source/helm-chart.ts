@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../../index.js'
 import semver from 'semver'
 import { z } from 'zod'
 import { about, PackageError } from '../errors.js'
@@ -81,7 +82,7 @@ export async function releasesIn(index: Buffer, chart: string): Promise<z.infer<
   const entries = chartIndex.safeParse(document).data?.entries
   const listed = entries && Object.hasOwn(entries, chart) ? entries[chart] : []
   // The schema's report on a long list of faults is many times the size of the list.
-  const releases = releaseList.safeParse(parseJson(JSON.stringify(listed), LIMITS.documentTokens)).data
+  const releases = releaseList.safeParse(parseJson(stringifyExactly(listed), LIMITS.documentTokens)).data
   if (entries === undefined || !releases) throw new PackageError('this is not the index of a Helm repository')
   return releases
 }

@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../../index.js'
 import type { ObjectMeta, Reader } from '../../../index.js'
 import { ConfigMap, Secret } from '../../../kinds/index.js'
 import { PackageError } from '../errors.js'
@@ -52,7 +53,7 @@ export async function readInputs(
   )
   return {
     digest: sha256(
-      JSON.stringify([
+      stringifyExactly([
         metadata.generation,
         allowsLookups(metadata),
         hashes,

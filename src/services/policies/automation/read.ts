@@ -1,5 +1,5 @@
 // What a launch needs and no cache keeps. It is read from the server, and only when a job is due.
-import { type Client, hasCode, isRefusal, type RunContext, UnknownKindError } from '../../../index.js'
+import { type Client, hasCode, isRefusal, type RunContext, UnknownKindError, stringifyExactly } from '../../../index.js'
 import { keyOf, Policy, replicaName } from '../api.js'
 import { AnsibleJob, Dns, type PolicyAutomation } from './api.js'
 import { isEarlierJob, jobLabels, violationOf, type JobContext } from './job.js'
@@ -26,7 +26,7 @@ async function readViolations(
     )) {
       if (!replica) continue
       const entry: [string, object] = [keyOf(replica).namespace, violationOf(replica)]
-      if ((bytes += Buffer.byteLength(JSON.stringify(entry))) > VIOLATION_BYTES) {
+      if ((bytes += Buffer.byteLength(stringifyExactly(entry))) > VIOLATION_BYTES) {
         log.warn({ included: found.length }, 'policy_violations is cut short, so that the AnsibleJob can be stored')
         return Object.fromEntries(found)
       }

@@ -69,7 +69,7 @@ function yamlValue(output: string, budget: TokenBudget): unknown {
   try {
     const value: unknown = parseExactly(text)
     // Only then is it certain to have no duplicate key and no rounded number.
-    if (JSON.stringify(value) === text) return value
+    if (stringifyExactly(value) === text) return value
   } catch {
     // It may still be YAML.
   }
@@ -129,7 +129,7 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     const [key, value] = [values[i] as string, parent[field]]
     delete parent[field]
     if (Object.hasOwn(parent, key)) {
-      throw new AssemblyError(new Error(`yaml: mapping key ${JSON.stringify(key)} already defined`), slots[i])
+      throw new AssemblyError(new Error(`yaml: mapping key ${stringifyExactly(key)} already defined`), slots[i])
     }
     Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true })
   }

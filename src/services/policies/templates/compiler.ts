@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../../index.js'
 import type { Definition } from '../api.js'
 import { type CompiledDefinition, compile, type Dialect } from './definition.js'
 import { OPEN } from './layout.js'
@@ -15,7 +16,7 @@ export function createCompiler(dialect: Dialect = {}): Compiler {
   let keptBytes = 0
   return (definition) => {
     if (compiled.has(definition)) return compiled.get(definition)
-    const json = JSON.stringify(definition)
+    const json = stringifyExactly(definition)
     const result = json.includes(OPEN) ? compile(definition, json, dialect) : undefined
     compiled.set(definition, result)
     if (!result) return undefined

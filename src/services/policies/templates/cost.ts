@@ -1,4 +1,4 @@
-import { DeputyError, heapBytes } from '../../../index.js'
+import { DeputyError, heapBytes, stringifyExactly } from '../../../index.js'
 import type { TemplateLimits } from '../../../template/index.js'
 
 export const MiB = 2 ** 20
@@ -55,7 +55,10 @@ export class Usage {
   /** Counts a rendered definition, or throws if there is no room for it. */
   keepResult(definition: object): void {
     const { resultBytes } = this.allowance
-    const [heap, json] = [this.heap + heapBytes(definition), this.json + Buffer.byteLength(JSON.stringify(definition))]
+    const [heap, json] = [
+      this.heap + heapBytes(definition),
+      this.json + Buffer.byteLength(stringifyExactly(definition)),
+    ]
     if (json > LARGEST_OBJECT) throw new LimitError(`the rendered policy exceeds ${LARGEST_OBJECT / MiB} MiB`)
     if (heap > resultBytes) throw new LimitError(`the rendered policy exceeds ${resultBytes / MiB} MiB of memory`)
     this.heap = heap

@@ -4,7 +4,7 @@
 // plaintext, and parses the result. So a plaintext cannot hold a newline, and one such as `a: b` or `007` may be read
 // as something else. Each encrypted value is therefore checked against what the agent will make of it.
 import { randomUUID } from 'node:crypto'
-import { isRecord, jsonEqual } from '../../../index.js'
+import { isRecord, jsonEqual, stringifyExactly } from '../../../index.js'
 import type { TemplateAction } from '../../../template/index.js'
 import { POLICY_GROUP, type Definition, type Strings } from '../api.js'
 import { CIPHERTEXT, encrypt, type Cipher } from '../encryption.js'
@@ -167,7 +167,7 @@ export class Sealer {
 
   /** Encrypts a whole field as one line of YAML, with the quotes that it needs. */
   private sealWhole(meant: unknown, path: Path): string {
-    let text = typeof meant === 'string' ? emitYaml(meant) : JSON.stringify(meant)
+    let text = typeof meant === 'string' ? emitYaml(meant) : stringifyExactly(meant)
     if (text.includes('\n')) text = doubleQuoted(meant as string)
     if (text.search(CIPHERTEXT) >= 0)
       throw new SealingError('it needs quoting, beside a value that is encrypted already', path)

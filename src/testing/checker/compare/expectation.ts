@@ -1,3 +1,4 @@
+import { stringifyExactly } from '../../../core/exact-numbers.js'
 import { isRecord } from '../../../core/json.js'
 import { ensure } from '../../../core/maps.js'
 import type { State } from './normalize.js'
@@ -20,7 +21,7 @@ function placeOf([kind = '', ...rest]: Path): string {
 
 function show(value: unknown, path: Path): string {
   if (path[0] === 'Secret' && path[2] === 'data') return '(hidden)'
-  const text = JSON.stringify(value)
+  const text = stringifyExactly(value)
   return text.length > VALUE_SHOWN ? `${text.slice(0, VALUE_SHOWN)}...` : text
 }
 

@@ -1,4 +1,4 @@
-import { isRecord, valueAt } from '../../../../index.js'
+import { isRecord, valueAt, stringifyExactly } from '../../../../index.js'
 import { about } from '../../errors.js'
 import { type Room, roomFor } from '../../step.js'
 import type { NamedFile } from '../manifests.js'
@@ -37,7 +37,7 @@ export function documentOf(value: JsonObject): HelmDocument {
 
 /** Its kind and name, which a later step is less likely to change than its namespace. */
 export function nameOf(value: unknown): string {
-  return JSON.stringify([valueAt(value, ['kind']), valueAt(value, ['metadata', 'name'])])
+  return stringifyExactly([valueAt(value, ['kind']), valueAt(value, ['metadata', 'name'])])
 }
 
 export function namespaceOf(value: unknown): unknown {
@@ -46,10 +46,10 @@ export function namespaceOf(value: unknown): unknown {
 
 /** Finds the document for an object. One that names no namespace stands for any. */
 export function finderOf(documents: readonly HelmDocument[]): (object: unknown) => HelmDocument | undefined {
-  const byId = new Map(documents.map((each) => [JSON.stringify([nameOf(each.value), namespaceOf(each.value)]), each]))
+  const byId = new Map(documents.map((each) => [stringifyExactly([nameOf(each.value), namespaceOf(each.value)]), each]))
   return (object) =>
-    byId.get(JSON.stringify([nameOf(object), namespaceOf(object)])) ??
-    byId.get(JSON.stringify([nameOf(object), undefined]))
+    byId.get(stringifyExactly([nameOf(object), namespaceOf(object)])) ??
+    byId.get(stringifyExactly([nameOf(object), undefined]))
 }
 
 /** The events of a hook, as Helm reads them, or `undefined` for an ordinary object. */

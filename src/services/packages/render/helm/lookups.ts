@@ -21,7 +21,7 @@ export interface Asked {
 }
 
 function digestOf({ metadata, ...fields }: KubeObject): string {
-  return sha256(JSON.stringify([{ ...metadata, resourceVersion: null, managedFields: null }, fields]))
+  return sha256(stringifyExactly([{ ...metadata, resourceVersion: null, managedFields: null }, fields]))
 }
 
 function textOf({ kind, namespace, name }: Query): string {
@@ -124,5 +124,5 @@ export class Lookups {
 }
 
 function idOf({ apiVersion, kind, namespace, name }: Query): string {
-  return JSON.stringify([apiVersion, kind, namespace, name])
+  return stringifyExactly([apiVersion, kind, namespace, name])
 }

@@ -1,5 +1,4 @@
 import { stringify } from 'yaml'
-import { withDigitsOf } from '../../../../core/exact-numbers.js'
 import { isRecord, stringifyExactly, withBigInts, type YamlBudget } from '../../../../index.js'
 import { PackageError } from '../../errors.js'
 import { sizeText } from '../../limits.js'
@@ -46,7 +45,7 @@ function mapTexts(value: unknown, map: (text: string, path: Path) => string, pat
     entry[1] = mapped
   }
   if (!changed) return value
-  return withDigitsOf(value, Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries))
+  return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)
 }
 
 /** A document in which each string that a rule finds has been replaced. The first rule that matches decides. */
