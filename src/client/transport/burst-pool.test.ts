@@ -111,3 +111,10 @@ test('a retired connection finishes its request, and is not used again', async (
   ;(await eventually(() => waiting[0] ?? false)).end('done')
   expect([await outcome, sockets[0]?.destroyed]).toEqual(['done', true])
 })
+
+test("loading undici leaves the program's fetch with Node's own dispatcher", async () => {
+  await (await setUp()).send()
+  const { Agent, getGlobalDispatcher } = await import('undici')
+  expect(getGlobalDispatcher()).toBeDefined()
+  expect(getGlobalDispatcher()).not.toBeInstanceOf(Agent)
+})
