@@ -272,7 +272,7 @@ test('Ready is claimed only for work that is done', async () => {
     { waitingFor: 'the zone' },
     { ready: true, requeueAt: new Date(Date.now() + 1e6) },
   ] as const
-  let finishCleanup = (_: unknown) => {}
+  let finishCleanup: (result: unknown) => void = () => {}
   const controller = manager.controller(Site, ({ spec }) => results[spec.size!], {
     reportErrors: 'Ready',
     finalizer: { name: 'example.com/zone', cleanup: () => new Promise<any>((resolve) => (finishCleanup = resolve)) },
@@ -308,7 +308,7 @@ test.each([
 ])('the condition and the log keep %s', async (_, fail, expected) => {
   const { key, site, manager: managerOf } = await setUp(world)
   const manager = managerOf({ clock: createManualClock() })
-  manager.controller(Site, async () => void (await fail()), { reportErrors: 'Ready' })
+  manager.controller(Site, fail as never, { reportErrors: 'Ready' })
   await site('a')
   await manager.start()
   expect((await eventually(() => reported(key('a')))).message).toMatch(expected)

@@ -37,6 +37,7 @@ export async function reconcileObject(
   run.setObject(stored)
   let requeue: Requeue
   try {
+    if (refusal && heapBytes(stored) > HEAVY_OBJECT_BYTES) await ctx.heavy()
     // Deleting objects is how a tenant makes room, so that goes ahead.
     if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
     if (stored.metadata.deletionTimestamp) await withdrawReady(spec, stored, run, status)

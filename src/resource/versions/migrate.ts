@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { Abortable, Client } from '../../client/index.js'
+import { retryOnConflict } from '../../core/conflicts.js'
 import { ApiError, ConfigError, DeputyError, hasCode } from '../../core/errors.js'
 import { createLimiter } from '../../core/limiter.js'
 import { managedEntries, withoutVersions } from '../../core/managed-fields.js'
@@ -10,7 +11,6 @@ import { eventually } from '../../support/eventually.js'
 
 const WRITES_AT_ONCE = 8
 const FAILURES_SHOWN = 5
-const MAX_CONFLICTS = 10
 
 /**
  * Rewrites every object of a custom kind in the kind's version, and removes the other versions from their `managedFields`
@@ -69,26 +69,22 @@ function namesOlderVersion(object: KubeObject, { apiVersion }: Kind<KubeObject>)
   return managedEntries(object).some((entry) => entry.apiVersion !== apiVersion)
 }
 
-async function rewrite(
+function rewrite(
   client: Client,
   kind: Kind<KubeObject>,
   listed: KubeObject,
   signal: AbortSignal | undefined,
-): Promise<void> {
+): Promise<unknown> {
   const { namespace, name } = listed.metadata
   // The server stores an unchanged object again if its encoding differs, and nobody's edit can be overwritten.
-  if (!namesOlderVersion(listed, kind)) return void (await client.patch(kind, listed.metadata, {}, { signal }))
-  for (let conflicts = 0; ; conflicts++) {
+  if (!namesOlderVersion(listed, kind)) return client.patch(kind, listed.metadata, {}, { signal })
+  return retryOnConflict(async () => {
     const [object] = await client.list(kind, { namespace, fields: { 'metadata.name': name }, signal })
     if (!object) return
     const managedFields = withoutVersions(object, (apiVersion) => apiVersion !== kind.apiVersion)
     const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields }
-    try {
-      return void (await client.patch(kind, listed.metadata, { metadata }, { signal }))
-    } catch (error) {
-      if (!hasCode(error, 409) || conflicts >= MAX_CONFLICTS) throw error
-    }
-  }
+    await client.patch(kind, listed.metadata, { metadata }, { signal })
+  })
 }
 
 async function rewriteAll(

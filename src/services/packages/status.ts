@@ -1,4 +1,4 @@
-import { isUnknownField, jsonEqual, type KubeObject, toError } from '../../index.js'
+import { isUnknownField, jsonEqual, parseExactly, stringifyExactly, type KubeObject, toError } from '../../index.js'
 import { PackageError } from './errors.js'
 import type { CommonStatus } from './schemas.js'
 
@@ -64,7 +64,7 @@ export function writeStatus(ctx: StatusWrites, fields: object): Promise<void> {
   return ctx.patchStatus(Object.fromEntries(given) as object).catch(blameCrd)
 }
 
-const asJson = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null))
+const asJson = (value: unknown): unknown => parseExactly(stringifyExactly(value ?? null))
 
 /** Writes fields unless the run's status has them, which saves redacting them, and keeps that status current. */
 export async function report<Status extends object>(
