@@ -7,8 +7,8 @@ import type { Layout } from './assignment.js'
 import type { LeaseStore } from './lease-store.js'
 import type { Drain, Leadership, Lease, LeaseSettings, ShardedWork } from './lease.js'
 import { LEASE, LOST, released, renewed, withTimeLimit } from './lease.js'
-import type { Plan, Roster, Sighting } from './roster.js'
-import { ROSTER_ANNOTATION, holderFor, plan, rosterOf, rosterText, sightingsAfter } from './roster.js'
+import type { Plan, Roster, LastBeat } from './roster.js'
+import { ROSTER_ANNOTATION, holderFor, plan, rosterOf, rosterText, lastBeatsAfter } from './roster.js'
 
 export interface MembershipEnvironment extends Pick<Environment, 'clock' | 'logger'> {
   readonly store: LeaseStore
@@ -32,7 +32,7 @@ export class Membership implements Leadership {
   private readonly stopping = new AbortController()
   private lease: Lease | undefined
   private roster: Roster | undefined
-  private sightings = new Map<string, Sighting>()
+  private lastBeats = new Map<string, LastBeat>()
   private unchangedSince = 0
   /** Whether a watch has spoken since the last write. If not, the Lease is read before the next. */
   private isFollowed = false
@@ -150,14 +150,14 @@ export class Membership implements Leadership {
 
   /** Absent while the Lease is somebody else's, or what this replica still runs is not in it. */
   private nextPlan(now: number): Plan | undefined {
-    const { identity, leaving, beat, sightings, roster } = this
+    const { identity, leaving, beat, lastBeats, roster } = this
     const { holderIdentity, leaseDurationSeconds = 0 } = this.lease?.spec ?? {}
     const isOpen = roster || !holderIdentity || now - this.unchangedSince >= leaseDurationSeconds * 1000
     const [working, ending] = [[...this.working], [...this.ending.keys()]]
     if (!isOpen || now < this.quietUntil || !this.isRecorded(ending)) return undefined
     const { shards } = this.layout
     const { durationMs } = this.settings
-    return plan(roster ?? new Map(), { identity, shards, durationMs, beat, working, ending, leaving, sightings, now })
+    return plan(roster ?? new Map(), { identity, shards, durationMs, beat, working, ending, leaving, lastBeats, now })
   }
 
   private async write({ roster, take }: Plan, signal: AbortSignal): Promise<void> {
@@ -196,7 +196,7 @@ export class Membership implements Leadership {
     if (lease?.metadata.resourceVersion !== before?.metadata.resourceVersion) this.unchangedSince = now
     this.lease = lease
     this.roster = rosterOf(lease, this.layout)
-    this.sightings = sightingsAfter(this.sightings, this.roster, now)
+    this.lastBeats = lastBeatsAfter(this.lastBeats, this.roster, now)
     const own = this.roster?.get(this.identity)
     // It was deleted, or etcd was restored.
     const lostHistory = (before && before.metadata.uid !== lease?.metadata.uid) || (own && own.beat < this.storedBeat)

@@ -61,17 +61,17 @@ export function holdersOf(
 }
 
 /** What a replica has seen of another's beat, on its own clock. Nobody's clock is compared with another's. */
-export interface Sighting {
+export interface LastBeat {
   readonly beat: number
   readonly since: number
 }
 
-export function sightingsAfter(
-  before: ReadonlyMap<string, Sighting>,
+export function lastBeatsAfter(
+  before: ReadonlyMap<string, LastBeat>,
   roster: Roster | undefined,
   now: number,
-): Map<string, Sighting> {
-  const next = new Map<string, Sighting>()
+): Map<string, LastBeat> {
+  const next = new Map<string, LastBeat>()
   for (const [id, { beat }] of roster ?? []) {
     const known = before.get(id)
     next.set(id, known?.beat === beat ? known : { beat, since: now })
@@ -89,7 +89,7 @@ export interface Standpoint {
   /** The shards that it is giving up, whose runs have yet to end. */
   readonly ending: readonly number[]
   readonly leaving: boolean
-  readonly sightings: ReadonlyMap<string, Sighting>
+  readonly lastBeats: ReadonlyMap<string, LastBeat>
   readonly now: number
 }
 
@@ -108,8 +108,8 @@ export interface Plan {
 
 /** One replica's next step. It only ever changes its own entry, and removes those that have expired. */
 export function plan(roster: Roster, own: Standpoint): Plan {
-  const { identity, working, ending, leaving, now, sightings } = own
-  const expiry = ([id, { durationMs }]: [string, Member]): number => (sightings.get(id)?.since ?? now) + durationMs
+  const { identity, working, ending, leaving, now, lastBeats } = own
+  const expiry = ([id, { durationMs }]: [string, Member]): number => (lastBeats.get(id)?.since ?? now) + durationMs
   const others = [...roster].filter((entry) => entry[0] !== identity && expiry(entry) > now)
   const kept = [...working, ...ending]
   const counts = new Map(others.flatMap(([id, member]) => (member.leaving ? [] : [[id, member.shards.length]])))

@@ -198,8 +198,8 @@ export class Writer {
     }
     const refusal = ownershipError(object, wanted, adopt !== false)
     if (refusal) throw refusal
-    const isStray = adopt && owner && controllerOf(object)?.uid !== owner.metadata.uid
-    return isStray ? this.adopt(kind, object, owner, options) : object
+    const lacksOwner = adopt && owner && controllerOf(object)?.uid !== owner.metadata.uid
+    return lacksOwner ? this.adopt(kind, object, owner, options) : object
   }
 
   /** An owner that is being deleted adopts nothing: the garbage collector may just have released the object. */

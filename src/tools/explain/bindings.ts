@@ -18,7 +18,7 @@ function relationTo(account: AccountKey, { subjects = [], metadata }: Binding): 
   return subjects.some(({ name }) => name === account.name) ? 'namesake' : 'others'
 }
 
-async function judge(client: Client, binding: Binding): Promise<Finding> {
+async function checkBinding(client: Client, binding: Binding): Promise<Finding> {
   const { kind, name } = binding.roleRef
   const role = await unlessRefused<object | undefined>(
     kind === 'Role'
@@ -46,7 +46,7 @@ export async function bindingFindings(
   const findings: Finding[] = []
   for (const binding of lists.flatMap((list) => (list instanceof Refused ? [] : list))) {
     const relation = relationTo(account, binding)
-    if (relation === 'account') findings.push(await judge(client, binding))
+    if (relation === 'account') findings.push(await checkBinding(client, binding))
     if (relation !== 'namesake' || !troubled.includes(binding.metadata.namespace)) continue
     const fix = `if it is meant for this account, its subject needs kind: ServiceAccount and namespace: ${account.namespace}`
     findings.push(finding('bindings', 'warning', `${nameOf(binding)} names another "${account.name}"`, fix))

@@ -92,14 +92,17 @@ async function reachability(client: Client, { clientConfig, failurePolicy }: Web
 export async function selectWebhook(client: Client, registrations: Registration[], pod: Pod): Promise<Selection> {
   const home = await unlessRefused(client.get(Namespace, { name: pod.metadata.namespace ?? '' }))
   const labels = home instanceof Refused ? home : home?.metadata.labels
-  const judged = registrations.map((entry) => ({ ...entry, reason: whyPassedOver(entry.webhook, pod, labels) }))
+  const webhooks = registrations.map((entry) => ({ ...entry, reason: whyPassedOver(entry.webhook, pod, labels) }))
   const nameOf = (entry: Registration): string => `${entry.webhook.name} in ${entry.configuration.metadata.name}`
-  const chosen = judged.find(({ reason }) => !reason)
+  const chosen = webhooks.find(({ reason }) => !reason)
   if (!chosen) {
     const fix = 'install deputy pod-identity, or name its configuration with --webhook'
     const none = finding('webhook', 'problem', 'no pod identity webhook is registered', fix)
-    const reasons = judged.map((entry) => `${nameOf(entry)} passes over the pod: ${entry.reason}`)
-    return { registration: judged[0], findings: [judged[0] ? finding('webhook', 'problem', reasons.join('; ')) : none] }
+    const reasons = webhooks.map((entry) => `${nameOf(entry)} passes over the pod: ${entry.reason}`)
+    return {
+      registration: webhooks[0],
+      findings: [webhooks[0] ? finding('webhook', 'problem', reasons.join('; ')) : none],
+    }
   }
 
   const { webhook, configuration } = chosen
