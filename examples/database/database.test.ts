@@ -13,7 +13,7 @@ import {
   until,
 } from 'kube-deputy/testing'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
-import { PASS_WEBSOCKETS, placePod, startKubelet } from '../../test/pods/kubelet.js'
+import { PASS_WEBSOCKETS, placePod, startKubelet } from '../../test/client/pods/kubelet.js'
 import { recordingLogger } from '../../test/support/cluster.js'
 import { Buckets } from './buckets.js'
 import { addDatabaseController } from './controller.js'

@@ -2,7 +2,7 @@ import { ConfigMap, Lease } from 'kube-deputy/kinds'
 import { createManualClock, eventually, settled } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
 import { fetchText, rule, useCluster } from '../support/cluster.js'
-import { RULES, Site, setUp } from '../writes/support.js'
+import { RULES, Site, setUp } from './writes/support.js'
 
 const world = useCluster()
 beforeAll(() => world.cluster.install(Site))

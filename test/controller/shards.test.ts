@@ -11,7 +11,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { deferred } from '../../src/core/signals.js'
 import { shardOf } from '../../src/controller/leadership/assignment.js'
 import { LOST } from '../../src/controller/leadership/lease.js'
-import { MINT, WATCH_ACCOUNTS } from '../accounts/support.js'
+import { MINT, WATCH_ACCOUNTS } from '../identity/accounts/support.js'
 import { pause, rule, useCluster } from '../support/cluster.js'
 import type { ApiClient } from '../../src/client/api/api-client.js'
 

@@ -6,7 +6,7 @@ import { checkConversion, eventually } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { recordingLogger, useCluster } from '../support/cluster.js'
-import { workload } from '../writes/support.js'
+import { workload } from '../controller/writes/support.js'
 
 const world = useCluster()
 const namespace = 'default'

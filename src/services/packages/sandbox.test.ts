@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { eventually } from 'kube-deputy/testing'
 import { expect, test, vi } from 'vitest'
-import { stepContext } from '../../../test/packages/sources.js'
+import { stepContext } from '../../../test/services/packages/sources.js'
 import { withSandbox } from './sandbox.js'
 
 const shell = (script: string, options = {}) =>

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { afterEach, expect, test, vi } from 'vitest'
-import { stepContext } from '../../../test/packages/sources.js'
+import { stepContext } from '../../../test/services/packages/sources.js'
 import { abortable, deferred } from '../../core/signals.js'
 import { withSandbox } from './sandbox.js'
 import { roomFor, withOneTurn } from './step.js'

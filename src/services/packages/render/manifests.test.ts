@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { render } from '../../../../test/packages/render.js'
+import { render } from '../../../../test/services/packages/render.js'
 import { readDocuments, toManifests } from './manifests.js'
 import { hasYttAnnotations, parseDocuments, toYaml } from './yaml.js'
 

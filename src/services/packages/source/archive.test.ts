@@ -1,7 +1,7 @@
 import { crc32, gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { tarOf, textsOf, tgzOf } from '../../../../test/packages/sources.js'
+import { tarOf, textsOf, tgzOf } from '../../../../test/services/packages/sources.js'
 import { PackageError } from '../errors.js'
 import { unpack } from './archive.js'
 import { Layers } from './layers.js'
