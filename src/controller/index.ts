@@ -4,7 +4,7 @@
  *
  * - A key waits in the queue at most once and never runs twice at a time.
  * - What a run reads, applies, acts as or keeps replaces what the last run held. A change to any of it queues the key,
- *   unless the change is only the run's own write.
+ *   unless the change is only the run's own write, and the run had not read it before.
  * - A run acts only while this replica holds its key's shard, and not after it has ended. A single leader holds the
  *   one shard there is.
  * - One `Observer` makes all logs, metrics, spans, warnings and history of runs. None of them holds an object's values.
