@@ -1,11 +1,12 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import type { Client, Kind, KubeObject } from 'kube-deputy'
-import { ConfigMap } from 'kube-deputy/kinds'
+import { ConfigMap, Deployment } from 'kube-deputy/kinds'
 import { Header, Pax } from 'tar'
 import { marked, IDENTITY_ANNOTATION, identityOf, ownerFor } from '../../../src/services/packages/deploy/ownership.js'
 import { App, Package } from '../../../src/services/packages/kinds.js'
 import { LIMITS } from '../../../src/services/packages/limits.js'
+import type { Manifest } from '../../../src/services/packages/render/manifests.js'
 import { inParallel } from '../../../bench/harness/work.js'
 import { answeredWith } from './remote-server.js'
 
@@ -139,12 +140,41 @@ const stored =
     return () => inParallel(count, (index) => client.delete(kind, keys[index]!), 2)
   }
 
-/** Each passes for one that the App deployed, and so is found by its label and pruned. */
-function strayOf(index: number, namespace: string): { metadata: { name: string } } {
-  const name = `stray-${index}`
-  const annotations = { [IDENTITY_ANNOTATION]: identityOf({ ...ConfigMap, namespace, name }) }
-  const manifest = { ...ConfigMap, metadata: { name, annotations }, data: { a: name.padEnd(1e6, 'a') } }
-  return marked(manifest, namespace, ownerFor({ namespace, name: 'costly' }))
+/** It passes for an object that the App deployed, and so is found by its label. */
+function asDeployed(manifest: Manifest, namespace: string): Manifest {
+  const { name } = manifest.metadata
+  const annotations = { [IDENTITY_ANNOTATION]: identityOf({ ...manifest, namespace, name }) }
+  return marked({ ...manifest, metadata: { name, annotations } }, namespace, ownerFor({ namespace, name: 'costly' }))
+}
+
+const leftoverOf = (index: number, namespace: string): Manifest =>
+  asDeployed(
+    { ...ConfigMap, metadata: { name: `leftover-${index}` }, data: { a: `${index}`.padEnd(1e6, 'a') } },
+    namespace,
+  )
+
+/** It is updated with its variables in the opposite order, and a rebase rule keeps the value of each. */
+function rebasedVariables(count: number): Input {
+  const env = times(count, (i) => ({ name: `V${i}`, value: 'a' }))
+  const labels = { app: 'a' }
+  const deployment = (variables: object[]): Manifest => ({
+    ...Deployment,
+    metadata: { name: 'a' },
+    spec: {
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers: [{ name: 'a', image: 'a', env: variables }] } },
+    },
+  })
+  const path = ['spec', 'template', 'spec', 'containers', { allIndexes: true }, 'env', { allIndexes: true }, 'value']
+  const rebaseRules = [{ path, type: 'copy', sources: ['existing'], resourceMatchers: everything }]
+  return {
+    apps: 1,
+    prepare: stored(Deployment, 1, (_, namespace) => asDeployed(deployment(env), namespace)),
+    spec: () => ({
+      ...inline(`${JSON.stringify(deployment(env.toReversed()))}\n${kappConfig({ rebaseRules })}`),
+      deploy: [{ kapp: { rawOptions: ['--wait=false'] } }],
+    }),
+  }
 }
 
 const REFUSED = /would take more than/
@@ -165,9 +195,11 @@ export const INPUTS: Readonly<Record<string, Input>> = {
       ...withKbld,
     }),
   },
+  'a Deployment with 3,000 variables': rebasedVariables(3000),
+  'a Deployment with 15,000 variables': rebasedVariables(15_000),
   '400 objects of 1 MB with the label of an App': {
     apps: 1,
-    prepare: stored(ConfigMap, 400, strayOf),
+    prepare: stored(ConfigMap, 400, leftoverOf),
     spec: () => inline(configMap('a')),
   },
   '420 Packages of 1 MB': {
@@ -195,10 +227,10 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'a cluster that answers with 90 MB of empty objects': answeredWith(
     () => `[${'{},'.repeat(30e6)}{}]`,
-    /limit of 32 MiB|not answered/,
+    /limit of \d+ MiB|not answered/,
   ),
   'a cluster that answers with the most empty objects': answeredWith(
-    () => `[${'{},'.repeat(320_000)}{}]`,
+    () => `[${'{},'.repeat(1_280_000)}{}]`,
     /not from a Kubernetes|check the address|not answered/,
   ),
   'an inline megabyte of [1,1,1]': {

@@ -16,14 +16,14 @@ interface Stage {
   readonly program: Program
 }
 
-const MEMORY_MIB = 2048
+const MEMORY_MIB = Number(process.env.PACKAGES_MEMORY_MIB ?? 2048)
 const WORKERS = 4
 const BYSTANDER = 'bystander'
 const PLAIN = { serviceAccountName: 'installer', syncPeriod: '1h', template: [{ ytt: {} }], deploy: [{ kapp: {} }] }
 
 async function createTenant(cluster: TestCluster, name?: string): Promise<string> {
   const namespace = await cluster.createNamespace(name)
-  const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }]
+  const rules = [{ apiGroups: ['', 'apps'], resources: ['configmaps', 'deployments'], verbs: ['*'] }]
   const clusterRules = [{ apiGroups: ['apiextensions.k8s.io'], resources: ['*'], verbs: ['*'] }]
   await cluster.createAccount({ namespace, name: 'installer', rules, clusterRules })
   return namespace

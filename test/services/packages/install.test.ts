@@ -207,10 +207,8 @@ test("fails rather than lose a Secret's key to an App CRD that is too old for it
   await cluster.client.patch(CustomResourceDefinition, App.crd.metadata, [{ op: 'remove', path }])
   onTestFinished(() => cluster.install(App))
   const template = [{ ytt: { valuesFrom: [{ secretRef: { name: 'values', key: 'prod.yaml' } }] } }]
-  await eventually(async () => {
-    const trial = await cluster.client.create(App, { metadata: t.key(), spec: { template } }, { dryRun: true })
-    expect(trial.spec.template).not.toEqual(template)
-  })
+  const trial = () => cluster.client.create(App, { metadata: t.key(), spec: { template } }, { dryRun: true })
+  await eventually(() => expect(trial()).rejects.toThrow('unknown field'))
   await t.publish('1.0.0', release('1.0.0'))
   await t.install('1.0.0', { values: [template[0].ytt.valuesFrom[0]] })
   await t.reaches(PackageInstall, 'ReconcileFailed', 'apply the output of "deputy crds packages"')

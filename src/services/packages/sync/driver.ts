@@ -21,6 +21,8 @@ export interface SyncMemory<Sync extends Rendered> {
   phase: Phase<Sync>
   /** The last good render, which outlasts a failed fetch so that it is not made again without need. */
   render: Render | undefined
+  /** When the last fetch began, as the status said at the end of the last reconcile. */
+  fetchedAt?: string | undefined
 }
 
 export function newSyncMemory<Sync extends Rendered>(): SyncMemory<Sync> {
@@ -86,6 +88,8 @@ export function stopSyncing({ ctx, memory }: Pick<SyncRun<Rendered>, 'ctx' | 'me
  */
 export async function driveSync<Sync extends Rendered>(run: SyncRun<Sync>, syncer: Syncer<Sync>): Promise<RunResult> {
   const { ctx, memory, service } = run
+  // Another replica has synced meanwhile, and may have deployed something newer than the render that is kept here.
+  if (memory.fetchedAt !== run.status.fetch?.startedAt) stopSyncing(run)
   const steps: Steps = {}
   let periodMs = syncer.defaultPeriodMs
   let sync: Sync | undefined
@@ -121,6 +125,8 @@ export async function driveSync<Sync extends Rendered>(run: SyncRun<Sync>, synce
     const refusal = refusalBehind(error)
     if (refusal) throw refusal
     return { requeueAfterMs: Math.max(untilSyncMs(next, moment()), retryAfterMsBehind(error)) }
+  } finally {
+    memory.fetchedAt = run.status.fetch?.startedAt
   }
 }
 
