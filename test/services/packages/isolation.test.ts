@@ -111,16 +111,19 @@ test('a Deployment with 3,000 variables is deployed, reordered and rebased', asy
 test('an output that does not fit prunes nothing, and is deployed once there is room', async () => {
   const t = await createTenant(cluster)
   await start([t], { memory: { bytes: 2 ** 20 } })
-  const { url } = await serve(filesHandler({ 'large.yaml': cm('large', { a: 'a'.repeat(450_000) }) }))
-  const large = { fetch: [{ http: { url: `${url}/large.yaml` } }] }
-  await t.app({ ...large, ...withOptions('--diff-run') }, 'other')
+  const sized = async (length: number) => {
+    const { url } = await serve(filesHandler({ 'a.yaml': cm('large', { a: 'a'.repeat(length) }) }))
+    return { fetch: [{ http: { url: `${url}/a.yaml` } }] }
+  }
+  const larger = { ...(await sized(600_000)), ...withOptions('--diff-run') }
+  await t.app(larger, 'other')
   await t.succeeded('other')
   await t.app({ fetch: inline(cm('small')) })
   await t.succeeded()
-  await t.app({ ...large, ...withOptions('--wait=false') })
+  await t.app(await sized(200_000))
   await t.failed(`the namespace ${t.namespace} would take more than the limit`)
   expect(await t.configMaps()).toEqual(['small'])
-  await t.app({ ...large, paused: true }, 'other')
+  await t.app({ ...larger, paused: true }, 'other')
   await t.succeeded()
   expect(await t.configMaps()).toEqual(['large'])
 })

@@ -1,4 +1,4 @@
-import { isRecord, valueAt, type Edit, withValuesAt } from '../../../index.js'
+import { isRecord, stringifyExactly, valueAt, type Edit, withValuesAt } from '../../../index.js'
 import { groupKind } from '../deploy/objects.js'
 import { PackageError } from '../errors.js'
 import { asKbldWrites } from '../render/kbld/search.js'
@@ -89,7 +89,7 @@ function referencesIn(manifest: Manifest, { templateRules }: KappConfig): Refere
   return [...(BUILT_IN.get(groupKind(manifest)) ?? []), ...configured]
 }
 
-export const placedName = (namespace: unknown, name: string): string => JSON.stringify([namespace, name])
+export const placedName = (namespace: unknown, name: string): string => stringifyExactly([namespace, name])
 
 /** Makes a manifest name the deployed versions. `renamed` has them by their rendered names, and by `placedName`. */
 export function withVersionedNames(
