@@ -9,7 +9,7 @@ import {
 } from '../../index.js'
 import { SubjectAccessReview } from '../../kinds/index.js'
 import { ROOT_LABEL, TRIGGER_ANNOTATION, type Policy } from './api.js'
-import { accountOf, compileAll } from './render.js'
+import { templateAccountOf, compileAll } from './render.js'
 import type { Compiler } from './templates/compiler.js'
 import type { CompiledDefinition } from './templates/definition.js'
 
@@ -75,7 +75,7 @@ export function authorGuard(client: Client, compile: Compiler): ValidatingHandle
     if (!request.object || request.object.metadata.labels?.[ROOT_LABEL] !== undefined) return
     const object = withoutTrigger(request.object)
     if (request.oldObject && isDeepStrictEqual(steering(object), steering(withoutTrigger(request.oldObject)))) return
-    if (accountOf({ namespace, spec: object.spec })) return mayBorrow(request, ctx)
+    if (templateAccountOf({ namespace, spec: object.spec })) return mayBorrow(request, ctx)
 
     const definitions = compileAll({ annotations: object.metadata.annotations, spec: object.spec }, compile)
     const kinds = definitions.flatMap((definition) => (definition ? kindsRead(definition) : []))

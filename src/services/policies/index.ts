@@ -36,7 +36,7 @@ export { CIPHERTEXT, KEY_SECRET, decodeKey } from './encryption.js'
 export { type Target, decidePlacement } from './placement/decide.js'
 export { NOT_A_REPLICA, NOT_MARKED, isMarked, isOwnReplica, wasRoot, writtenByPropagator } from './ownership.js'
 export { PlacementReader, plainKinds } from './placement/read.js'
-export { type RenderResult, accountOf, renderReplica } from './render.js'
+export { type RenderResult, templateAccountOf, renderReplica } from './render.js'
 export type { Root } from './replica.js'
 export { unlessUninstalled } from './served.js'
 export {

@@ -52,7 +52,7 @@ export interface RenderResult {
   readonly retry?: Error | undefined
 }
 
-export function accountOf({ namespace, spec }: Pick<Root, 'namespace' | 'spec'>): AccountKey | undefined {
+export function templateAccountOf({ namespace, spec }: Pick<Root, 'namespace' | 'spec'>): AccountKey | undefined {
   const name = spec.hubTemplateOptions?.serviceAccountName
   return name ? { namespace, name } : undefined
 }
@@ -107,7 +107,7 @@ export async function renderReplica(request: RenderRequest, world: RenderWorld):
     return { replica: buildReplica(root, { cluster, override, templates: given, iv: undefined }), failures: [] }
   }
 
-  const account = accountOf(root)
+  const account = templateAccountOf(root)
   let source: Source | undefined
   let unusable: Error | undefined
   try {

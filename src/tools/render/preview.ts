@@ -6,7 +6,7 @@ import {
   PolicySet,
   type RenderResult,
   type Root,
-  accountOf,
+  templateAccountOf,
   canonicalSpec,
   decidePlacement,
   keyOf,
@@ -87,7 +87,7 @@ export async function preview(
     notes.add(`The key of ${cluster} is not to be had, so values are encrypted with a throwaway key.`)
   if (real.usesSecrets && !showSecrets) notes.add('What depends on a Secret is masked; --show-secrets prints it.')
 
-  const account = accountOf(root)
+  const account = templateAccountOf(root)
   const identity = account
     ? `the service account ${key.namespace}/${account.name}`
     : `the default identity, within ${key.namespace}`

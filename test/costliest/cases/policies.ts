@@ -157,15 +157,19 @@ const cases: Case<Stage>[] = [
     prepare: largeMaps(3),
     data: selectors(500),
   }),
-  policyCase('a list of 300 MB', /cache/, { policies: 2, prepare: largeMaps(300), data: selectors(1) }),
-  policyCase('six accounts that list 50 MB each', /cache|^rendered$/, {
+  policyCase('a list of 300 MB', /would take more than the limit/, {
+    policies: 2,
+    prepare: largeMaps(300),
+    data: selectors(1),
+  }),
+  policyCase('six accounts that list 50 MB each', /cache|would take more|^rendered$/, {
     policies: 1,
     tenants: 6,
     asAccount: true,
     prepare: largeMaps(50),
     data: one('len (lookup "v1" "ConfigMap" .PolicyMetadata.namespace "").items'),
   }),
-  policyCase('absent names of 900 KB', /cache|exceeded/, {
+  policyCase('absent names of 900 KB', /cache|would take more|exceeded/, {
     policies: 4,
     tenants: 6,
     asAccount: true,
@@ -176,14 +180,14 @@ const cases: Case<Stage>[] = [
         'end',
       )(policy),
   }),
-  policyCase('refused names of 900 KB', /^secrets "|cache|Name=/, {
+  policyCase('refused names of 900 KB', /^secrets "|cache|would take more|Name=/, {
     policies: 100,
     tenants: 3,
     asAccount: true,
     data: (policy) =>
       one(`lookup "v1" "Secret" .PolicyMetadata.namespace (printf "%s${policy}" (repeat 900000 "a"))`)(policy),
   }),
-  policyCase('20,000 lists that do not fit in the cache', /cache|^rendered$/, {
+  policyCase('20,000 lists that do not fit in the cache', /cache|would take more|^rendered$/, {
     policies: 40,
     data: (policy) =>
       times(500, (index) => ({
@@ -196,7 +200,7 @@ const cases: Case<Stage>[] = [
     policies: 300,
     data: (policy) => one(`lookup "v1" (printf "%s${policy}" (repeat 900000 "A")) "" "a"`)(policy),
   }),
-  policyCase('a million absent names', /cache|exceeded/, {
+  policyCase('a million absent names', /cache|would take more|exceeded/, {
     policies: 4,
     data: (policy) =>
       one('range 1000000', `$_ := lookup "v1" "ConfigMap" "" (printf "p${policy}-%d" .)`, 'end')(policy),

@@ -114,7 +114,8 @@ export class Evaluation {
   /** Resolves to false if the job exists. */
   private async create(job: Draft<AnsibleJob>, dryRun: boolean): Promise<boolean> {
     try {
-      await this.ctx.create(AnsibleJob, job, { dryRun })
+      // The CRD is another project's, and a field that its version lacks must not stop the job.
+      await this.ctx.create(AnsibleJob, job, { dryRun, fieldValidation: 'Warn' })
       return true
     } catch (error) {
       if (hasCode(error, 409) && error.reason === 'AlreadyExists') return false

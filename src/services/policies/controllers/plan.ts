@@ -11,12 +11,9 @@ import { assertAdmitted } from './shared.js'
 /** Where a root belongs, and the spec that goes there. */
 export interface Plan extends PlacementResult {
   readonly spec: PolicySpec
-  /** The memory that it takes, counted in replicas. */
+  /** Its replicas, routes and dependencies, each of which takes memory. */
   readonly size: number
 }
-
-/** So many dependencies or routes take about as much memory as one replica. */
-const ENTRIES_PER_REPLICA = 10
 
 function dependenciesIn({ dependencies = [], 'policy-templates': templates = [] }: PolicySpec): number {
   return templates.reduce((sum, { extraDependencies = [] }) => sum + extraDependencies.length, dependencies.length)
@@ -43,8 +40,7 @@ export async function planFor(
     // A root that goes nowhere can be withdrawn whatever its dependencies are.
     if (placed.targets.length === 0) return { ...placed, spec: policy.spec, size: 0 }
     const spec = await canonicalSpec(policy.spec, namespace, readSet)
-    const entries = routes.length + dependenciesIn(spec)
-    return { ...placed, spec, size: placed.targets.length + Math.floor(entries / ENTRIES_PER_REPLICA) }
+    return { ...placed, spec, size: placed.targets.length + routes.length + dependenciesIn(spec) }
   } catch (error) {
     waits.clear()
     if (error instanceof CacheLimitError) return error

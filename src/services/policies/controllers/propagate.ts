@@ -6,19 +6,19 @@ import {
   type RunContext,
   type RunResult,
   type Task,
-  toError,
 } from '../../../index.js'
 import { keyOf, replicaName, TRIGGER_ANNOTATION, type Policy } from '../api.js'
 import type { Metrics } from '../metrics.js'
 import { NOT_A_REPLICA } from '../ownership.js'
 import { specChanged } from '../placement/read.js'
 import type { Root } from '../replica.js'
+import { chargeFor, RECOUNT_MS } from './charge.js'
 import { removeForeignPolicy } from './cleanup.js'
 import type { Hub } from './hub.js'
 import { ROTATION_TRIGGER } from './keys.js'
 import { planFor } from './plan.js'
 import type { ReplicaInput } from './replicate.js'
-import type { RootState, StateOf } from './root-state.js'
+import type { StateOf } from './root-state.js'
 import { EVENT_REASON, type Notice, referenceTo, classify } from './shared.js'
 
 export interface PropagateOptions {
@@ -29,23 +29,6 @@ export interface PropagateOptions {
   readonly rootStatus: Controller
   readonly metrics: Metrics
   readonly concurrency: number
-}
-
-/** What a replica's task holds and remembers. */
-const BYTES_PER_REPLICA = 2048
-/** What the library will count by itself for a further one: its task's key, and its line in the root's status. */
-const BYTES_TO_COME = 1280
-
-/** Returns why a root's replicas do not fit, if they do not. The run then hears when they would. */
-function chargeFor(size: number, state: RootState, ctx: RunContext): CacheLimitError | undefined {
-  try {
-    ctx.charge(size * BYTES_PER_REPLICA + Math.max(size - state.charged, 0) * BYTES_TO_COME)
-  } catch (error) {
-    return new CacheLimitError(`its replicas do not fit: ${toError(error).message}`)
-  }
-  ctx.charge(size * BYTES_PER_REPLICA)
-  state.charged = size
-  return undefined
 }
 
 function affectsReplicas(previous: Policy, current: Policy): boolean {
@@ -85,15 +68,17 @@ export function addPropagation(manager: Manager, hub: Hub, options: PropagateOpt
     const plan = await planFor(hub, policy, state, ctx)
     // Its tasks end, and so let go of the spec that they had. Its replicas stay.
     if (plan instanceof CacheLimitError) return undefined
-    state.refusal = chargeFor(plan.size, state, ctx)
+    const name = replicaName(key)
+    const missing = plan.targets.filter(({ cluster }) => !hub.replicas.peek({ namespace: cluster, name }))
+    chargeFor(state, plan.size, missing.length, ctx)
     if (state.isAwaited) options.rootStatus.trigger(key)
     if (state.refusal) return undefined
 
     const root: Root = { ...key, uid, labels, annotations, spec: plan.spec }
-    const name = replicaName(key)
     for (const { cluster, override } of plan.targets) {
       ctx.keep(options.replicate, `${name}/${cluster}`, { root, cluster, override })
     }
+    return state.uncreated > 0 ? { requeueAfterMs: RECOUNT_MS } : undefined
   }
 
   manager.controller(hub.roots, (policy, ctx) => options.metrics.measure(policy, () => propagate(policy, ctx)), {

@@ -4,8 +4,10 @@ import type { Waits } from './withdrawals.js'
 /** What the two controllers of a root share. */
 export class RootState {
   readonly waits: Waits = new Map()
-  /** How many replicas its namespace has been charged for. */
+  /** The size of the plan that its namespace has been charged for. */
   charged = 0
+  /** The replicas of that plan that have yet to be created. */
+  uncreated = 0
   /** Why it has not been charged for more. */
   refusal: CacheLimitError | undefined
   /** Whether its status waits to hear if more fit. */

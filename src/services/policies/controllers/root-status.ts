@@ -103,7 +103,7 @@ export function addRootStatus(
     const index = { reported: name }
     const reports = new Map<string | undefined, Compliance | undefined>()
     await ctx.list(hub.replicas, { index, rerunIf: complianceChanged }).catch((error: unknown) => {
-      // One refused replica fails the list for all roots, and must hold none of them up.
+      // A refused replica can fail the list for other roots too, and must hold none of them up.
       if (!(error instanceof CacheLimitError)) throw error
       for (const { clustername: namespace, compliant } of root.status?.status ?? [])
         if (hub.replicas.refusalOf({ namespace, name })) reports.set(namespace, compliant)

@@ -72,7 +72,7 @@ export async function classify(
   if (!cluster) return 'root'
   const index = { name: replicaName(key) }
   const isRoot = (): boolean => wasRoot(policy, cluster, hub.replicas.peekAll(index))
-  // One refused replica, in any namespace, fails the list. Only a "no" needs all of them.
+  // A refused replica, in any namespace, can fail the list. Only a "no" needs all of them.
   await ctx.list(hub.replicas, { index, ...EXISTENCE }).catch((error: unknown) => {
     if (!(error instanceof CacheLimitError && isRoot())) throw error
   })

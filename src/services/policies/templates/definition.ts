@@ -1,4 +1,4 @@
-import { isRecord, UnknownKindError } from '../../../index.js'
+import { isRecord, toError, UnknownKindError } from '../../../index.js'
 import { go, parseTemplate, TemplateError, type Template, type TemplateAction } from '../../../template/index.js'
 import { ALLOW_MISSING_ANNOTATION, isTrue, TEMPLATE_ERROR_ANNOTATION, type Definition, type Strings } from '../api.js'
 import type { Cipher } from '../encryption.js'
@@ -123,7 +123,7 @@ export function compile(definition: Definition, json: string, dialect: Dialect):
   let edits: readonly Edit[] = []
 
   function fail(prefix: string, error: unknown): Rendered {
-    const text = error instanceof Error ? error.message : String(error)
+    const text = toError(error).message
     // The fence differs from one process to the next, and a message that did would be written again.
     const cause = shorten(text.replaceAll(layout.fence.slice(1, -1), '').replaceAll('\0', ''), CAUSE_SHOWN)
     let at: Location | undefined

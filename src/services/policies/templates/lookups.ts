@@ -9,6 +9,7 @@ import {
   type Kind,
   type KubeObject,
   type Query,
+  toError,
   UnknownKindError,
   type UntypedObject,
 } from '../../../index.js'
@@ -42,7 +43,7 @@ const PERMANENT_CODES = new Set([400, 404, 405, 422])
 
 /** Sorts a failed read: what the policy's author can act on goes into the replica, and the rest is retried. */
 export function explainFailure(error: unknown, { apiVersion, kind, namespace, name, selector }: LookupQuery): Error {
-  const message = error instanceof Error ? error.message : String(error)
+  const { message } = toError(error)
   if (isRefusal(error)) {
     const query = `GroupVersion=${apiVersion}, Kind=${kind}, Namespace=${namespace}, Name=${name}`
     const advice = `ensure the client has the list and watch permissions for the query: ${query}`
