@@ -212,10 +212,12 @@ export class SharedInformer implements DeclaredInformer {
   }
 
   transformed(raw: KubeObject): KubeObject {
+    const spec = this.watchOf(raw.metadata.namespace)?.spec
     try {
-      return transformObject(structuredClone(raw), this.watchOf(raw.metadata.namespace)?.spec ?? {}, undefined)
+      // A transform may edit what it is given.
+      return transformObject(spec?.transform ? structuredClone(raw) : raw, spec ?? {}, undefined)
     } catch (error) {
-      if (error instanceof CacheLimitError) return transformObject(structuredClone(raw), {}, undefined)
+      if (error instanceof CacheLimitError) return transformObject(raw, {}, undefined)
       throw error
     }
   }

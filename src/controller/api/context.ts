@@ -31,6 +31,8 @@ export interface HoldOptions<T> {
 export interface TrackedReadOptions<T> extends HoldOptions<T>, Abortable {
   /** Asks the server directly and holds nothing. */
   readonly live?: boolean | undefined
+  /** Default false: if the run goes on to change what it read here, it runs again. */
+  readonly ignoreOwnWrites?: boolean | undefined
 }
 
 export interface EnsureOptions<T>

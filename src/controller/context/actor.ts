@@ -58,7 +58,7 @@ export class CachingActor implements AccountActor {
     const { live, rerunIf } = options
     return this.act({ verb: 'get', kind, key }, options, !live, async (signal) => {
       if (!live) await this.#execution.writeLog.catchUp(this.#cache, kind, signal, this.#execution.server)
-      return this.#cache.get(kind, key, { tracker: this.#reader(), signal, rerunIf, live })
+      return this.#cache.get(kind, key, { tracker: this.#reader(options), signal, rerunIf, live })
     }) as Promise<T | undefined>
   }
 
@@ -66,7 +66,7 @@ export class CachingActor implements AccountActor {
     const { live, rerunIf, namespace } = query
     return this.act({ verb: 'list', kind, key: { namespace } }, query, !live, async (signal) => {
       if (!live) await this.#execution.writeLog.catchUp(this.#cache, kind, signal, this.#execution.server)
-      return this.#cache.list(kind, query, { tracker: this.#reader(), signal, rerunIf, live })
+      return this.#cache.list(kind, query, { tracker: this.#reader(query), signal, rerunIf, live })
     }) as Promise<T[]>
   }
 
@@ -201,9 +201,9 @@ export class CachingActor implements AccountActor {
   }
 
   /** Holds what the program itself reads, which its later writes can outdate. */
-  #reader(): Tracker {
+  #reader({ ignoreOwnWrites }: TrackedReadOptions<never>): Tracker {
     const { holds, writeLog } = this.#execution
-    if (holds.passive) return holds
+    if (holds.passive || ignoreOwnWrites) return holds
     return {
       hold(dependency, rerunIf) {
         holds.hold(dependency, rerunIf)

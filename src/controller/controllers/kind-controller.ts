@@ -2,6 +2,7 @@ import { type UpdateFilter, applyFilter } from '../../tracking/dependencies.js'
 import type { DeclaredInformer, InformerEvent } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
 import { NamespaceNotWatchedError, isRefusal, toError } from '../../core/errors.js'
+import { heapBytes } from '../../core/memory.js'
 import { type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
 import { parseForRun } from '../../core/parse-stored.js'
 import { type ControllerSpec, reconcileObject } from './reconcile-object.js'
@@ -9,10 +10,14 @@ import { PendingCleanups } from './pending-cleanups.js'
 import type { Key } from '../runs/key.js'
 import type { ControllerHost } from './host.js'
 import type { Run } from '../runs/run.js'
+import { awaitTurn } from '../runs/heavy.js'
 import { Interrupted } from '../runs/next-run.js'
 import type { Reason } from '../runs/reason.js'
 import { Runner } from '../runs/runner.js'
 import type { Controller, ControllerOptions, RunResult } from '../api/context.js'
+
+/** A refused object of this size keeps its turn in the lane for the whole run, since a status write reads it twice more. */
+const HEAVY_OBJECT_BYTES = 2 ** 20
 
 /** Turns an informer's objects into a runner's items, for the shards that this replica holds. */
 export class KindController implements Controller {
@@ -207,15 +212,19 @@ export class KindController implements Controller {
 
   private async perform(key: ObjectKey, run: Run): Promise<RunResult> {
     const { informer, spec } = this
+    // Nothing counts a refused object while it is in hand, and its size is not known until then.
+    const turn = informer.refusalOf(key) && (await awaitTurn(run))
     const refreshing = informer.refreshed(key.namespace, run.lifetime.signal)
     if (refreshing) await refreshing
     const refusal = informer.refusalOf(key)
     // This throws while the cached object may be out of date, as when its namespace may not be read.
     const cached = refusal ? undefined : informer.current(key)
+    if (cached) turn?.[Symbol.dispose]()
     if (cached) return !refreshing || this.selects(cached) ? reconcileObject(spec, cached, run) : undefined
 
     const live = await run.cluster.cache.catchUp({ kind: informer, key, uid: undefined }, run.lifetime.signal)
     if (!live || !(refusal ?? (live.metadata.deletionTimestamp && this.cleanups?.isOurs(live)))) return
+    if (turn && heapBytes(live) <= HEAVY_OBJECT_BYTES) turn[Symbol.dispose]()
     const object = informer.transformed(live)
     return this.selects(object) ? reconcileObject(spec, object, run, refusal) : undefined
   }

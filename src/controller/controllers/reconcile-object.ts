@@ -1,6 +1,5 @@
 import type { DeclaredInformer } from '../../cache/index.js'
 import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
-import { heapBytes } from '../../core/memory.js'
 import { type KubeObject, keyText } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import { parseForRun } from '../../core/parse-stored.js'
@@ -11,9 +10,6 @@ import { RunStatus } from '../writes/status.js'
 import { ObjectContext } from '../context/context.js'
 import { RefusedObjectError, type RunSummary, deletingCondition, eventOf, reportedCondition } from './report.js'
 import type { Run } from '../runs/run.js'
-
-/** Nothing counts a refused object while it is in hand, and a status write reads it twice more. */
-const HEAVY_OBJECT_BYTES = 2 ** 20
 
 export interface ControllerSpec {
   readonly informer: DeclaredInformer
@@ -37,7 +33,6 @@ export async function reconcileObject(
   run.setObject(stored)
   let requeue: Requeue
   try {
-    if (refusal && heapBytes(stored) > HEAVY_OBJECT_BYTES) await ctx.heavy()
     // Deleting objects is how a tenant makes room, so that goes ahead.
     if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
     if (stored.metadata.deletionTimestamp) await withdrawReady(spec, stored, run, status)

@@ -89,6 +89,24 @@ describe("a run's own write", () => {
     expect(await settled(() => runs)).toBe(4)
   })
 
+  test('does not run it again for a read that ignores it, though a stranger does', async () => {
+    const { key, site, manager: managerOf } = await setUp(world)
+    const manager = managerOf()
+    let runs = 0
+    manager.controller(Site, async (_, ctx) => {
+      const draft = { metadata: key('stamp'), data: { run: `${++runs}` } }
+      const existing = await ctx.get(ConfigMap, key('stamp'), { ignoreOwnWrites: true })
+      await (existing ? ctx.patch(ConfigMap, key('stamp'), draft) : ctx.create(ConfigMap, draft))
+    })
+    await site('a')
+    await manager.start()
+    await eventually(async () => (await world.admin.get(ConfigMap, key('stamp'))) !== undefined)
+    expect(await settled(() => runs)).toBe(1)
+    await world.admin.patch(ConfigMap, key('stamp'), { data: { run: 'edited' } })
+    await eventually(() => runs > 1)
+    expect(await settled(() => runs)).toBe(2)
+  })
+
   test('runs it again if it raises the generation, so that the conditions catch up', async () => {
     const { key, site, manager: managerOf } = await setUp(world)
     const manager = managerOf()
