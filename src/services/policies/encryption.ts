@@ -48,19 +48,16 @@ export function newKeySecret(cluster: string, now: number): Draft<Secret> {
 const LONGEST_KEPT = 256
 
 /** As much of a key Secret as `planKey` judges. Any tenant can store one of a megabyte, so long values are replaced. */
-export function summarizeKey({ apiVersion, kind, metadata, data }: Secret): Secret {
+export function summarizeKey({ metadata, data }: Secret): Pick<Secret, 'data'> & Pick<Draft<Secret>, 'metadata'> {
   const kept = (values: Readonly<Record<string, string>> = {}, ...names: string[]): Record<string, string> =>
     Object.fromEntries(
       Object.entries(values)
         .filter(([name]) => names.includes(name))
         .map(([name, value]) => [name, value.length > LONGEST_KEPT ? 'overlong' : value]),
     )
-  const { name, namespace, uid, resourceVersion } = metadata
   const annotations = kept(metadata.annotations, LAST_ROTATED, DISABLE_ROTATION)
   return {
-    apiVersion,
-    kind,
-    metadata: { name, namespace, uid, resourceVersion, annotations, labels: kept(metadata.labels, BACKUP_LABEL) },
+    metadata: { annotations, labels: kept(metadata.labels, BACKUP_LABEL) },
     data: kept(data, 'key', 'previousKey'),
   }
 }

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto'
-import { type KubeObject, withBigInts } from '../../index.js'
+import type { KubeObject } from '../../index.js'
 import {
   CLUSTER_NAMESPACE_LABEL,
   IV_ANNOTATION,
@@ -80,7 +80,7 @@ function canonical(value: unknown): string {
 
 /** Equal for two replicas exactly when their labels, annotations and specs are. */
 export function digestOf({ metadata, spec }: Replica | Policy): string {
-  return hash('sha256', canonical([metadata.labels ?? {}, metadata.annotations ?? {}, withBigInts(spec)]), 'base64')
+  return hash('sha256', canonical([metadata.labels ?? {}, metadata.annotations ?? {}, spec]), 'base64')
 }
 
 /** What the cache keeps of a replica. A hub has one for each policy and cluster, so their specs are not kept. */

@@ -201,6 +201,12 @@ export const objectCases: Case<Stage>[] = [
     manyPolicies(15, (name) => ({ [name]: emptyObjects(50_000) })),
     3,
   ),
+  objectCase(
+    'policies of 1 MB of empty objects when memory is full',
+    [RENDERED, FULL, /^it would take/],
+    manyPolicies(20, (name) => ({ [name]: emptyObjects(['p18', 'p19'].includes(name) ? 333_000 : 50_000) })),
+    2,
+  ),
   objectCase('placement on the most clusters', [RENDERED, FULL], async (tenant) => {
     const { client, namespace } = tenant
     await bind(client, namespace, names(6), [EAST, ...names(7200, 'far-'), WEST])

@@ -20,7 +20,7 @@ export class KeyPending extends Error {
 /** Gives a cluster's key, creating it if need be. The run holds it. */
 export type KeySource = (ctx: RunContext, cluster: string, inUse: boolean) => Promise<Uint8Array>
 
-const KEY_CHANGED = { rerunIf: (a: Secret, b: Secret): boolean => a.data?.key !== b.data?.key }
+const KEY_CHANGED = { ignoreOwnWrites: true, rerunIf: (a: Secret, b: Secret): boolean => a.data?.key !== b.data?.key }
 
 export function keySource(hub: Hub, clock: Clock): KeySource {
   const missingSince = new Map<string, number>()

@@ -37,7 +37,11 @@ export interface ReplicateOptions {
 const NEEDS_MORE = Symbol('needs more')
 const RENDER_TIMEOUT_MS = 60_000
 const OCCUPIED_RETRY_MS = 30_000
-const CONTENT = { rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest }
+/** A template can give another result each time, so the task's own write must not render it again. */
+const CONTENT = {
+  ignoreOwnWrites: true,
+  rerunIf: (a: ReplicaSummary, b: ReplicaSummary): boolean => a.spec.digest !== b.spec.digest,
+}
 const LABELS = {
   rerunIf: (a: KubeObject, b: KubeObject): boolean => !jsonEqual(a.metadata.labels, b.metadata.labels),
 }

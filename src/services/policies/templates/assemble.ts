@@ -1,4 +1,4 @@
-import { fromBigInts, isRecord, parseExactly, stringifyExactly, withBigInts, YAML_V3 } from '../../../index.js'
+import { fromBigInts, isRecord, parseExactly, stringifyExactly, YAML_V3 } from '../../../index.js'
 import { type Definition } from '../api.js'
 import type { Layout, Slot } from './layout.js'
 import { doubleQuoted } from './yaml/emit.js'
@@ -59,7 +59,7 @@ function plainValue(text: string): unknown {
   const value = YAML_V3.resolve(fold(trim(text)))
   if (typeof value !== 'bigint' && typeof value !== 'number') return value
   const number = jsonNumber(value)
-  return typeof value === 'bigint' ? value : number
+  return typeof value === 'bigint' ? fromBigInts(value) : number
 }
 
 function yamlValue(output: string, budget: TokenBudget): unknown {
@@ -110,7 +110,7 @@ type Container = Record<string | number, unknown>
 
 /** Copies only what lies on the way to a slot; the rest stays shared with the root policy. */
 function fill(definition: Definition, slots: readonly Slot[], values: readonly unknown[]): Definition {
-  const root: Container = { ...(withBigInts(definition) as Definition) }
+  const root: Container = { ...definition }
   const copies = new Set<unknown>()
   // Backwards, so that a key changes after everything beneath it.
   for (let i = slots.length - 1; i >= 0; i--) {
@@ -133,7 +133,7 @@ function fill(definition: Definition, slots: readonly Slot[], values: readonly u
     }
     Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true })
   }
-  return fromBigInts(root) as Definition
+  return root
 }
 
 function yamlText(output: string, slot: Slot, value: unknown): string {
