@@ -107,7 +107,7 @@ describe('a burst of requests', () => {
     const warnings: string[] = []
     const { client, proxy, held, count, outcomes } = await burst(
       { onWarning: (warning) => warnings.push(warning) },
-      (client, draft) => client.create(ConfigMap, { ...draft, a: 1, b: 2 } as never),
+      (client, draft) => client.create(ConfigMap, { ...draft, a: 1, b: 2 } as never, { fieldValidation: 'Warn' }),
     )
     held.undo()
     expect(await outcomes).toMatchObject(Array.from({ length: count }, (_, at) => ({ metadata: { name: `n${at}` } })))

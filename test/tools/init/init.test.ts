@@ -64,10 +64,10 @@ test('without it, the tests catch a right too many and one too few, and npm run 
   expect(read('plain/rbac.json')).toBe(generated)
 }, 240_000)
 
-test('the built entry point loads no dependency, and shares its classes with the others', async () => {
+test('the built entry point loads no dependency but its queue, and shares its classes with the others', async () => {
   const alone = mkdtempSync(join(tmpdir(), 'deputy-alone-'))
   onTestFinished(() => rmSync(alone, { recursive: true }))
-  for (const file of ['package.json', 'dist'])
+  for (const file of ['package.json', 'dist', 'node_modules/tinyqueue'])
     cpSync(join(scratch, 'package', file), join(alone, file), { recursive: true })
   const node = async (cwd, program) =>
     (await run(process.execPath, ['--input-type=module', '-e', program], { cwd })).stdout
