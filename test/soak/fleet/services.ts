@@ -120,7 +120,7 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
       rule('data.packaging.carvel.dev', 'packages', READ),
       rule('', 'namespaces', READ),
     ],
-    rules: [rule('', 'secrets', 'create')],
+    rules: [rule('', 'secrets', 'create'), rule('', 'configmaps', 'create delete')],
   }),
   owners: controllerSpec(KEEPER, {
     lease: 'owners',
