@@ -62,6 +62,7 @@ export {
   isUnknownField,
   toError,
 } from './core/errors.js'
+export { heapLimitBytes } from './core/heap-limit.js'
 export { heapBytes } from './core/memory.js'
 export type { Logger } from './core/logger.js'
 export type {

@@ -1,9 +1,16 @@
+import { heapLimitBytes } from '../../index.js'
+
 const MIB = 1024 * 1024
+
+/** The limits are made for the chart's 2 GiB, half of which is heap. In a smaller pod, one sync must not take it all. */
+const SHARE = [1, 1 / 2].find((share) => heapLimitBytes() >= share * 1000 * MIB) ?? 1 / 4
+/** Files lie outside the heap, and are not copied as often as parsed values are. */
+const FILE_SHARE = Math.min(2 * SHARE, 1)
 
 /** What one App may cost. docs/services/packages/security.md lists them all. */
 export const LIMITS = {
-  downloadBytes: 64 * MIB,
-  unpackedBytes: 128 * MIB,
+  downloadBytes: 64 * MIB * FILE_SHARE,
+  unpackedBytes: 128 * MIB * FILE_SHARE,
   files: 20_000,
   pathBytes: 1024,
   /** A manifest, an image's configuration, a token or a page of tags. */
@@ -17,20 +24,20 @@ export const LIMITS = {
   submodules: 64,
   /** Symbolic links behind one another, charts packed within charts, and nested submodules or image indexes. */
   indirections: 8,
-  programMemoryBytes: 1024 * MIB,
-  outputBytes: 32 * MIB,
+  programMemoryBytes: 1024 * MIB * SHARE,
+  outputBytes: 32 * MIB * SHARE,
   documentBytes: 8 * MIB,
   /** Keys, values, punctuation and runs of white space. */
   documentTokens: 500_000,
-  outputValues: 2_000_000,
+  outputValues: 2_000_000 * SHARE,
   /** In a registry's reply, and in a chart index that is JSON. */
   replyValues: 100_000,
-  indexValues: 3_000_000,
+  indexValues: 3_000_000 * SHARE,
   /** The Secrets and ConfigMaps that one App names. */
-  inputBytes: 32 * MIB,
+  inputBytes: 32 * MIB * SHARE,
   /** The lookups of one chart, and their answers together. */
   lookups: 1000,
-  lookupBytes: 32 * MIB,
+  lookupBytes: 32 * MIB * SHARE,
   /** Helm's output, compressed. */
   storedRenderBytes: 6 * MIB,
   nesting: 200,
@@ -54,11 +61,11 @@ export const LIMITS = {
 
 /** A sync that goes past one of these is a large one, and waits for its turn. */
 export const LARGE = {
-  downloadBytes: 16 * MIB,
-  unpackedBytes: 16 * MIB,
-  programMemoryBytes: 128 * MIB,
-  outputBytes: 2 * MIB,
-  outputValues: 250_000,
+  downloadBytes: 16 * MIB * SHARE,
+  unpackedBytes: 16 * MIB * SHARE,
+  programMemoryBytes: 128 * MIB * SHARE,
+  outputBytes: 2 * MIB * SHARE,
+  outputValues: 250_000 * SHARE,
 } as const
 
 export function sizeText(bytes: number): string {

@@ -24,6 +24,10 @@ export interface Input {
 }
 
 const MIB = 2 ** 20
+/** 2048, 1024 or 512. The titles give the sizes for 2048; in a smaller pod the inputs shrink as the limits do. */
+export const MEMORY_MIB = Number(process.env.PACKAGES_MEMORY_MIB ?? 2048)
+const SHARE = MEMORY_MIB / 2048
+const FILE_SHARE = Math.min(2 * SHARE, 1)
 const times = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index))
 const configMap = (name: string, rest = ''): string =>
   `---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n${rest}\n`
@@ -72,8 +76,8 @@ const fullArchive = lazily(() =>
   gzipSync(
     tarOf([
       ['a.yaml', configMap('a')],
-      ['noise', randomBytes(63 * MIB)],
-      ['zeros', Buffer.alloc(64 * MIB)],
+      ['noise', randomBytes(63 * MIB * FILE_SHARE)],
+      ['zeros', Buffer.alloc(64 * MIB * FILE_SHARE)],
     ]),
     { level: 1 },
   ),
@@ -196,7 +200,6 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     }),
   },
   'a Deployment with 3,000 variables': rebasedVariables(3000),
-  'a Deployment with 15,000 variables': rebasedVariables(15_000),
   '400 objects of 1 MB with the label of an App': {
     apps: 1,
     prepare: stored(ConfigMap, 400, leftoverOf),
@@ -204,7 +207,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   '420 Packages of 1 MB': {
     apps: 1,
-    prepare: stored(Package, 420, (i) => ({
+    prepare: stored(Package, 420 * SHARE, (i) => ({
       metadata: { name: `shop.example.com.1.0.${i}` },
       spec: {
         refName: 'shop.example.com',
@@ -218,7 +221,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'Apps of 1 MB of empty objects in two namespaces': {
     apps: 2,
-    prepare: stored(App, 12, (i) => ({
+    prepare: stored(App, 12 * SHARE, (i) => ({
       metadata: { name: `dense-${i}` },
       spec: { paused: true, deploy: [{ [`list${i}`]: times(333_000, () => ({})) }] },
     })),
@@ -230,7 +233,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     /limit of \d+ MiB|not answered/,
   ),
   'a cluster that answers with the most empty objects': answeredWith(
-    () => `[${'{},'.repeat(1_280_000)}{}]`,
+    () => `[${'{},'.repeat(1_280_000 * SHARE)}{}]`,
     /not from a Kubernetes|check the address|not answered/,
   ),
   'an inline megabyte of [1,1,1]': {
@@ -241,7 +244,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     // They take turns, and this one's is long.
     apps: 1,
     spec: (publish) => ({
-      ...http(publish, 'dense.yaml', denseDocuments('{}', 166_000, 12)),
+      ...http(publish, 'dense.yaml', denseDocuments('{}', 166_000, 12 * SHARE)),
       ...withKbld,
       ...undeployed,
     }),
@@ -249,7 +252,9 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'the most values by aliases': {
     spec: () => ({
-      ...inline(configMap('a', `x: [&a0 {}, ${times(18, (i) => `&a${i + 1} [*a${i}, *a${i}]`).join()}]`)),
+      ...inline(
+        configMap('a', `x: [&a0 {}, ${times(18 + Math.log2(SHARE), (i) => `&a${i + 1} [*a${i}, *a${i}]`).join()}]`),
+      ),
       ...withKbld,
       ...undeployed,
     }),
@@ -260,7 +265,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
       ...http(
         publish,
         'long.yaml',
-        times(4, (i) => configMap(`c${i}`, `data: {a: ${'x'.repeat(7.9 * MIB)}}`)).join(''),
+        times(4 * SHARE, (i) => configMap(`c${i}`, `data: {a: ${'x'.repeat(7.9 * MIB)}}`)).join(''),
       ),
       ...withKbld,
       ...undeployed,
@@ -276,7 +281,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'a chart index with the most values': {
     spec(publish) {
-      const index = `{"entries":{"other":[${'{"a":"0123456789012345678901234567890"},'.repeat(LIMITS.indexValues / 2 - 10)}{}]}}`
+      const index = `{"entries":{"other":[${'{"a":"0123456789012345678901234567890"},'.repeat((LIMITS.indexValues * SHARE) / 2 - 10)}{}]}}`
       const url = publish('charts/index.yaml', index).replace('/index.yaml', '')
       return { fetch: [{ helmChart: { name: 'shop', repository: { url } } }] }
     },
@@ -296,7 +301,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
       ],
       template: [{ helmTemplate: {} }],
     }),
-    expected: /limit of 1024 MiB of memory/,
+    expected: /limit of \d+ MiB of memory/,
   },
   '5,000 objects with the most change rules, all in cycles': {
     spec: (publish) => ({

@@ -9,14 +9,13 @@ import { crds } from '../../../src/services/packages/crds.js'
 import { App } from '../../../src/services/packages/kinds.js'
 import type { Program } from '../../../bench/harness/program.js'
 import type { Case, Suite } from '../types.js'
-import { type Input, INPUTS } from './package-inputs.js'
+import { type Input, INPUTS, MEMORY_MIB } from './package-inputs.js'
 
 interface Stage {
   readonly cluster: TestCluster
   readonly program: Program
 }
 
-const MEMORY_MIB = Number(process.env.PACKAGES_MEMORY_MIB ?? 2048)
 const WORKERS = 4
 const BYSTANDER = 'bystander'
 const PLAIN = { serviceAccountName: 'installer', syncPeriod: '1h', template: [{ ytt: {} }], deploy: [{ kapp: {} }] }
