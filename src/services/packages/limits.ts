@@ -27,8 +27,8 @@ export const LIMITS = {
   programMemoryBytes: 1024 * MIB * SHARE,
   outputBytes: 32 * MIB * SHARE,
   documentBytes: 8 * MIB,
-  /** Keys, values, punctuation and runs of white space. */
-  documentTokens: 500_000,
+  /** Keys, values, punctuation and runs of white space. Large CRDs must fit in the smallest pod too. */
+  documentTokens: Math.min(500_000, 800_000 * SHARE),
   outputValues: 2_000_000 * SHARE,
   /** In a registry's reply, and in a chart index that is JSON. */
   replyValues: 100_000,

@@ -238,13 +238,13 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   ),
   'an inline megabyte of [1,1,1]': {
     spec: () => inline(denseDocuments('1', 500_000, 1)),
-    expected: /limit of 500000 tokens/,
+    expected: /limit of \d+ tokens/,
   },
   'documents with the most tokens and values': {
     // They take turns, and this one's is long.
     apps: 1,
     spec: (publish) => ({
-      ...http(publish, 'dense.yaml', denseDocuments('{}', 166_000, 12 * SHARE)),
+      ...http(publish, 'dense.yaml', denseDocuments('{}', Math.min(166_000, 264_000 * SHARE), SHARE < 1 ? 7 : 12)),
       ...withKbld,
       ...undeployed,
     }),
