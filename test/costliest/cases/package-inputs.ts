@@ -17,6 +17,8 @@ export interface Input {
   readonly spec: (publish: Publish) => object
   /** Fills a namespace before its App, `costly`, is made. Resolves to the function that empties it again. */
   readonly prepare?: (client: Client, namespace: string) => Promise<() => Promise<unknown>>
+  /** Its objects have a field that the server does not know. */
+  readonly dropsUnknownFields?: boolean
   /** What its status must say. Default: success. */
   readonly expected?: RegExp
   /** One for each namespace. Default: as many as the service has workers. */
@@ -241,6 +243,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     expected: /limit of \d+ tokens/,
   },
   'documents with the most tokens and values': {
+    dropsUnknownFields: true,
     // They take turns, and this one's is long.
     apps: 1,
     spec: (publish) => ({
@@ -251,6 +254,7 @@ export const INPUTS: Readonly<Record<string, Input>> = {
     expected: KEPT_OR_REFUSED,
   },
   'the most values by aliases': {
+    dropsUnknownFields: true,
     spec: () => ({
       ...inline(
         configMap('a', `x: [&a0 {}, ${times(18 + Math.log2(SHARE), (i) => `&a${i + 1} [*a${i}, *a${i}]`).join()}]`),

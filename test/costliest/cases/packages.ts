@@ -6,6 +6,7 @@ import { delimiter, dirname } from 'node:path'
 import { ConfigMap } from 'kube-deputy/kinds'
 import { ensureHelm, type TestCluster } from 'kube-deputy/testing'
 import { crds } from '../../../src/services/packages/crds.js'
+import { DROP_UNKNOWN_FIELDS } from '../../../src/services/packages/deploy/permits.js'
 import { App } from '../../../src/services/packages/kinds.js'
 import type { Program } from '../../../bench/harness/program.js'
 import type { Case, Suite } from '../types.js'
@@ -56,7 +57,10 @@ async function outcomeOf({ cluster, program }: Stage, namespace: string): Promis
   return outcome.split(': ').at(-1) ?? ''
 }
 
-function packageCase([name, { spec, prepare, expected = /succeeded/, apps = WORKERS }]: [string, Input]): Case<Stage> {
+function packageCase([name, { spec, prepare, dropsUnknownFields, expected = /succeeded/, apps = WORKERS }]: [
+  string,
+  Input,
+]): Case<Stage> {
   return {
     name,
     async run(stage) {
@@ -76,7 +80,11 @@ function packageCase([name, { spec, prepare, expected = /succeeded/, apps = WORK
       const sampler = setInterval(() => (programsMiB = Math.max(programsMiB, childrenMiB(program.pid))), 20)
       try {
         for (const namespace of namespaces) {
-          await cluster.client.create(App, { metadata: { namespace, name: 'costly' }, spec: { ...PLAIN, ...given } })
+          const annotations = dropsUnknownFields ? { [DROP_UNKNOWN_FIELDS]: 'true' } : {}
+          await cluster.client.create(App, {
+            metadata: { namespace, name: 'costly', annotations },
+            spec: { ...PLAIN, ...given },
+          })
         }
         const outcomes = new Set(await Promise.all(namespaces.map((namespace) => outcomeOf(stage, namespace))))
         const wrong = [...outcomes].find((outcome) => !expected.test(outcome))
