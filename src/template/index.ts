@@ -6,6 +6,7 @@
 // - With `missingValues: 'refuse'`, neither a missing value nor anything converted from it is printed.
 // - Whatever is computed from a `sensitive` function's result is reported as such, and no error message quotes it.
 export { TemplateError } from './errors.js'
+export { highestVersion } from './functions/semver.js'
 export { parseTemplate, renderTemplate } from './template.js'
 export type {
   ParameterType,

@@ -58,6 +58,9 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
   const rawOptions = read('kappDeployRawOptions', 'a JSON list such as ["--wait-timeout=5m"]', (text) =>
     z.array(z.string().startsWith('--')).parse(JSON.parse(text)),
   )
+  const credentialHelpers = read('credentialHelpers', 'a JSON map such as {"gcr.io/team": "gcr"}', (text) =>
+    z.record(z.string(), z.string().regex(/^[\w.-]+$/)).parse(JSON.parse(text)),
+  )
   const installPeriod = read('packageInstallDefaultSyncPeriod', duration, (text) =>
     parseDuration(text) < SHORTEST_SYNC_PERIOD_MS ? '30s' : text,
   )
@@ -71,6 +74,7 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
     },
     unverifiedHosts: hostList('dangerousSkipTLSVerify'),
     plainHosts: hostList('dangerousAllowPlainHTTP'),
+    credentialHelpers,
     deployRawOptions: rawOptions ?? [],
     appDefaultSyncPeriodMs: periodMs('appDefaultSyncPeriod'),
     appMinimumSyncPeriodMs: periodMs('appMinimumSyncPeriod'),

@@ -19,6 +19,8 @@ export interface Settings {
   readonly unverifiedHosts?: readonly string[] | undefined
   /** Hosts, or `host:port`, that may get a login over plain HTTP. Default: none. */
   readonly plainHosts?: readonly string[] | undefined
+  /** For registries, or globs of them: the name of the Docker credential helper that logs in. Default: none. */
+  readonly credentialHelpers?: Readonly<Record<string, string>> | undefined
   /** Where `git`, `helm`, `ytt` and the other programs are looked for. */
   readonly searchPath: string
   /** The limit for one fetch entry or one template step. */

@@ -1,5 +1,5 @@
 // Masterminds' version constraints, which differ from npm's in their commas, `!=`, wildcards and prereleases.
-import { spend } from '../budget.js'
+import { Budget, activate, activeBudget, defaultLimits, spend } from '../budget.js'
 import { attempt, fail } from '../errors.js'
 import { quote } from '../format/quote.js'
 import { type Functions, fn } from '../values/signature.js'
@@ -79,13 +79,44 @@ function satisfies(version: Version, { operator, bound, given }: Term): boolean 
   }
 }
 
+function matches(version: Version, alternatives: readonly Term[][]): boolean {
+  // A prerelease can match only an alternative in which some term names one.
+  const admits = (terms: readonly Term[]): boolean => !version.parts.pre || terms.some(({ bound }) => bound.parts.pre)
+  return alternatives.some((terms) => admits(terms) && terms.every((each) => satisfies(version, each)))
+}
+
+/**
+ * The highest version that meets a constraint by the rules of Helm and of `semverCompare`. What is not a version is
+ * passed over. Throws if the constraint cannot be read.
+ *
+ * @example
+ * highestVersion(['1.2.0', '2.0.0'], '>=1.0.0, !=2.0.0') // '1.2.0'
+ */
+export function highestVersion(versions: readonly string[], constraint: string): string | undefined {
+  // No render is under way, and its budget is not to pay for this.
+  const render = activeBudget()
+  activate(new Budget({ ...defaultLimits, steps: Infinity, busyMs: Infinity }))
+  try {
+    const alternatives = parseConstraint(constraint)
+    let highest: Version | undefined
+    for (const text of versions) {
+      const version = attempt<Version | undefined>(
+        () => parseVersion(text),
+        () => undefined,
+      )
+      if (version && matches(version, alternatives) && (!highest || compareVersions(version, highest) > 0))
+        highest = version
+    }
+    return highest?.original
+  } finally {
+    activate(render)
+  }
+}
+
 export const semverFunctions: Functions = {
   semver: fn(['string'], parseVersion),
   semverCompare: fn(['string', 'string'], (constraint, text) => {
     const alternatives = parseConstraint(constraint)
-    const version = parseVersion(text)
-    // A prerelease can match only an alternative in which some term names one.
-    const admits = (terms: readonly Term[]): boolean => !version.parts.pre || terms.some(({ bound }) => bound.parts.pre)
-    return alternatives.some((terms) => admits(terms) && terms.every((each) => satisfies(version, each)))
+    return matches(parseVersion(text), alternatives)
   }),
 }

@@ -207,6 +207,7 @@ describe('helmChart', () => {
     const content = filesHandler({
       'v2/charts/shop/tags/list?n=100': JSON.stringify({ tags: ['1.0.0', '1.2.0_b1', 'latest'] }),
       'v2/charts/shop/manifests/1.2.0_b1': JSON.stringify({ layers }),
+      [`v2/charts/shop/manifests/sha256:${sha256(JSON.stringify({ layers }))}`]: JSON.stringify({ layers }),
       [`v2/charts/shop/blobs/${digest}`]: chart('1.2.0+b1'),
     })
     const tokens = await serve(

@@ -49,11 +49,26 @@ function reaches(
 
 const updatesByHand = (object: KubeObject): boolean => fieldAt(object, 'spec.updateStrategy.type') === 'OnDelete'
 
+const MINIMUM_AVAILABLE = 'kapp.k14s.io/apps-v1-deployment-wait-minimum-replicas-available'
+
+function hasEnough(object: KubeObject, text: string, replicas: number): Readiness {
+  const [, digits, percent] = /^(\d+)(%?)$/.exec(text) ?? []
+  if (!digits) return failed(`its annotation ${MINIMUM_AVAILABLE} must be a number or a percentage`)
+  const asked = percent ? Math.floor((replicas * Number(digits)) / 100) : Number(digits)
+  const goal = Math.min(Math.max(asked, 1), replicas)
+  // Every old pod may be among the available ones, and only new ones count.
+  const old = count(object, 'status.replicas') - count(object, 'status.updatedReplicas')
+  const available = Math.max(count(object, 'status.availableReplicas') - old, 0)
+  return available >= goal ? READY : waiting(`${available} of ${goal} new pods are available`)
+}
+
 const deployment: Rule = (object) => {
   const stalled = condition(object, 'Progressing', 'False')
   if (stalled) return failed(explain(condition(object, 'ReplicaFailure') ?? stalled))
   if (fieldAt(object, 'spec.paused') === true) return READY
   const replicas = count(object, 'spec.replicas', 1)
+  const enough = object.metadata.annotations?.[MINIMUM_AVAILABLE]
+  if (enough !== undefined) return hasEnough(object, enough, replicas)
   const progress = reaches(object, [
     ['updatedReplicas', replicas, 'updated'],
     ['availableReplicas', replicas, 'available'],

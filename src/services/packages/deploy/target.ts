@@ -88,7 +88,8 @@ export function factsOf(discovery: Target['discovery'], signal: AbortSignal): Cl
   return {
     async version() {
       const { gitVersion } = (await discovery.request({ path: '/version', signal })) as { gitVersion?: unknown }
-      return String(gitVersion).replace(/^v/, '')
+      // A vendor's suffix, as in v1.34.1-eks-d96d92f, would make it a prerelease, which no plain range admits.
+      return String(gitVersion).replace(/^v|[-+].*/g, '')
     },
     async groupVersions() {
       const served = (await discovery.resources({ signal })).map(({ apiVersion }) => apiVersion)

@@ -11,14 +11,37 @@ const dockerConfig = z.object({
   auths: z.record(z.string(), z.object({ username: text, password: text, auth: text })).nullish(),
 })
 
-/** Whether a name such as `https://index.docker.io/v1/`, `*.example.com` or `example.com/team` covers a repository. */
+/** `*` stands for any characters of one label, but never for its port. */
+function matchesGlob(pattern: string, label: string): boolean {
+  const [first = '', ...rest] = pattern.split('*')
+  const last = rest.pop()
+  if (last === undefined) return pattern === label
+  if (label.includes(':') !== pattern.includes(':') || !label.startsWith(first)) return false
+  let from = first.length
+  for (const part of rest) {
+    const at = label.indexOf(part, from)
+    if (at < 0) return false
+    from = at + part.length
+  }
+  return label.length - last.length >= from && label.endsWith(last)
+}
+
+/** The most specific of some names that covers a repository. */
+export function bestName(names: readonly string[], repository: RepositoryName): string | undefined {
+  const specificity = (name: string): number =>
+    name.replace(/^https?:\/\//, '').replaceAll('*', '').length - Number(name.includes('*')) / 2
+  return names.filter((name) => covers(name, repository)).sort((a, b) => specificity(b) - specificity(a))[0]
+}
+
+/** Whether a name such as `https://index.docker.io/v1/`, `*.dkr.ecr.*.amazonaws.com` or `example.com/team` covers a repository. */
 function covers(name: string, { host, path }: RepositoryName): boolean {
   const [given = '', ...segments] = name
     .replace(/^https?:\/\//, '')
     .split('/')
     .filter(Boolean)
   const wanted = canonicalHost(given)
-  const isHost = wanted === host || wanted === host.replace(/^[^.]+/, '*')
+  const [patterns, labels] = [wanted.split('.'), host.split('.')]
+  const isHost = patterns.length === labels.length && patterns.every((each, at) => matchesGlob(each, labels[at] ?? ''))
   const prefix = segments.join('/').replace(/^v[12]($|\/)/, '')
   return isHost && (prefix === '' || `${path}/`.startsWith(`${prefix}/`))
 }
@@ -31,10 +54,7 @@ function fromDockerConfig(content: Buffer, repository: RepositoryName): string |
     // The parser's own message would quote the Secret.
     throw new PackageError(`the key "${DOCKER_CONFIG_KEY}" of the Secret in secretRef is not JSON with a map "auths"`)
   }
-  const specificity = (name: string): number => name.replace(/^https?:\/\//, '').length - Number(name.includes('*'))
-  const [name] = Object.keys(auths)
-    .filter((candidate) => covers(candidate, repository))
-    .sort((a, b) => specificity(b) - specificity(a))
+  const name = bestName(Object.keys(auths), repository)
   const { username, password, auth } = (name !== undefined && auths[name]) || {}
   const login = username && password ? Buffer.from(`${username}:${password}`) : Buffer.from(auth ?? '', 'base64')
   return login.length > 0 ? `Basic ${login.toString('base64')}` : undefined

@@ -30,14 +30,21 @@ export type ImageManifest = Extract<z.infer<typeof manifestReply>, { layers: unk
 
 const isNotFound = (error: unknown): boolean => error instanceof HttpStatusError && error.status === 404
 
+function isRefusedHead(error: unknown): boolean {
+  if (error instanceof HttpStatusError) return [400, 403, 405, 429].includes(error.status)
+  return error instanceof PackageError && isRefusedHead(error.cause)
+}
+
 /** One repository of an OCI registry, for the length of one step. Whatever is asked for by digest is verified. */
 export class Repository {
   readonly name: RepositoryName
+  /** An `Authorization` header. */
+  readonly login: string | undefined
   readonly #send: Session
 
-  /** `login` is an `Authorization` header. */
   constructor(name: RepositoryName, login: string | undefined, context: StepContext) {
     this.name = name
+    this.login = login
     this.#send = openSession(name, login, context)
   }
 
@@ -64,7 +71,10 @@ export class Repository {
   async findDigest(tagOrDigest: string): Promise<string | undefined> {
     const path = `manifests/${tagOrDigest}`
     try {
-      const { headers } = await this.#send(path, { ...MANIFEST, method: 'HEAD' })
+      // The answer to a HEAD has no body, so a refusal is asked for again to learn its reason.
+      const { headers } = await this.#send(path, { ...MANIFEST, method: 'HEAD' }).catch((error: unknown) =>
+        isRefusedHead(error) ? this.#send(path, MANIFEST) : Promise.reject(error),
+      )
       const digest = String(headers['docker-content-digest'])
       return DIGEST.test(digest) ? digest : `sha256:${sha256((await this.#send(path, MANIFEST)).body)}`
     } catch (error) {

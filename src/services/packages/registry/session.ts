@@ -6,6 +6,7 @@ import { parseJson } from '../render/yaml.js'
 import type { StepContext } from '../settings.js'
 import { type DownloadOptions, HttpStatusError, parseUrl, type Reply, send, urlText } from '../source/download.js'
 import { allowsPlain, assertMayGetLogin, mayGetLogin } from '../source/network.js'
+import { helperLogin } from './credential-helper.js'
 import { DOCKER_HUB, referenceText, type RepositoryName } from './reference.js'
 
 /** Sends a request to a path below the repository, or to a URL of the same registry, and logs in when asked to. */
@@ -41,7 +42,22 @@ function offersNoTls(error: unknown, url: URL): boolean {
   return (code === 'ECONNREFUSED' && url.port === '') || offersNoTls(error.cause, url)
 }
 
-export function openSession(repository: RepositoryName, login: string | undefined, context: StepContext): Session {
+/** The parameters of the Bearer challenge, wherever it stands among those of a `WWW-Authenticate` header. */
+function bearerChallenge(header: string): Map<string, string> | undefined {
+  let found: Map<string, string> | undefined
+  for (const [, word = '', quoted, plain] of header.matchAll(
+    /([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^",\s]*)))?/g,
+  )) {
+    const value = quoted ?? plain
+    if (value !== undefined) found?.set(word.toLowerCase(), value)
+    else if (found) break
+    else if (word.toLowerCase() === 'bearer') found = new Map()
+  }
+  return found
+}
+
+export function openSession(repository: RepositoryName, given: string | undefined, context: StepContext): Session {
+  let login = given
   const host = repository.host === DOCKER_HUB ? 'registry-1.docker.io' : repository.host
   let base = parseUrl(`https://${host}/v2/${repository.path}/`)
   let mayStepDown = isLocal(base) || allowsPlain(base, context) || allowsPlain(parseUrl(`http://${host}`), context)
@@ -49,19 +65,20 @@ export function openSession(repository: RepositoryName, login: string | undefine
   let authorization = login?.startsWith('Bearer ') ? login : undefined
 
   async function answer(challenge: string): Promise<string | undefined> {
+    // A tenant's own login comes first.
+    login ??= await helperLogin(repository, context)
     // Whoever can alter a challenge chooses the token service, and can read the token on its way back.
     if (login) assertMayGetLogin(base, context)
-    if (!/^bearer /i.test(challenge) || login?.startsWith('Bearer ')) return login
-    const field = (key: string): string | undefined =>
-      new RegExp(`\\b${key}=(?:"([^"]*)"|([^",\\s]+))`, 'i').exec(challenge)?.slice(1).join('')
-    const realm = parseUrl(field('realm') ?? '')
+    const bearer = bearerChallenge(challenge)
+    if (!bearer || login?.startsWith('Bearer ')) return login
+    const realm = parseUrl(bearer.get('realm') ?? '')
     const isAsPlain = base.protocol === 'http:' && (isLocal(realm) || realm.host === base.host)
     if (!mayGetLogin(realm, context) && !isAsPlain) {
       throw new PackageError(`the registry asks for a login at ${urlText(realm)}, which is not encrypted`)
     }
-    const service = field('service')
+    const service = bearer.get('service')
     if (service) realm.searchParams.set('service', service)
-    realm.searchParams.set('scope', field('scope') ?? `repository:${repository.path}:pull`)
+    realm.searchParams.set('scope', bearer.get('scope') ?? `repository:${repository.path}:pull`)
     const { body } = await send(realm, context, { authorization: login, maxBytes: LIMITS.registryReplyBytes })
     const reply = parseReply(tokenReply, body, 'a token')
     const token = reply.token || reply.access_token
@@ -104,8 +121,8 @@ export function openSession(repository: RepositoryName, login: string | undefine
       if (!(error instanceof HttpStatusError) || (error.status !== 401 && error.status !== 403)) throw error
       const name = referenceText(repository)
       const problem = login
-        ? `the login in secretRef was refused for ${name}`
+        ? `the login ${given ? 'in secretRef' : 'from the credential helper'} was refused for ${name}`
         : `${name} does not exist, or needs a login that no secretRef holds for ${repository.host}`
-      throw new PackageError(`${problem}: ${error.message}`)
+      throw new PackageError(`${problem}: ${error.message}`, { cause: error })
     })
 }

@@ -43,9 +43,12 @@ export async function renderAll(
       }
       continue
     }
-    const rendered = await runStep(name, context, (limited) => runOne(step, output, { ...input, warn }, limited))
+    const rendered = await runStep(name, context, (limited) =>
+      runOne(step, output, { ...input, warn, previous: output }, limited),
+    )
     const reader = ytt ?? kbld
-    if (output && !(reader && pathsOf(reader, output).includes(PREVIOUS))) {
+    const isValues = (ytt ?? step.helmTemplate ?? step.cue)?.valuesFrom?.some(({ path }) => path === PREVIOUS)
+    if (output && !isValues && !(reader && pathsOf(reader, output).includes(PREVIOUS))) {
       warn('the output of the step before is not used')
     }
     rendered.notes.forEach(warn)

@@ -10,6 +10,7 @@ import { KAPP_CONTROLLER_VERSION } from '../versions.js'
 import type { History } from './helm/release.js'
 import type { NamedFile } from './manifests.js'
 import { isYamlName } from './skipped.js'
+import { PREVIOUS } from './step.js'
 
 export interface RenderInput {
   readonly app: ObjectMeta
@@ -24,6 +25,8 @@ export interface RenderInput {
   readonly conceal?: (values: readonly Buffer[]) => void
   /** Default: Helm has not run before. */
   readonly history?: History
+  /** The output of the step before. */
+  readonly previous?: readonly NamedFile[] | undefined
   /** Puts a note in the status. */
   readonly warn?: (note: string) => void
 }
@@ -50,6 +53,9 @@ export async function valuesFiles(sources: readonly ValuesSource[] = [], input: 
       const data = input.lookup(reference)
       if (data.size === 0) input.warn?.(`the ${reference.kind} ${reference.name} is empty, so it gives no values`)
       for (const [key, content] of data) add(`${reference.name}-${key}`, content)
+    } else if (source.path === PREVIOUS) {
+      if (!input.previous) throw new PackageError('values from "-" need a step before this one')
+      for (const [path, content] of input.previous) add(path, content)
     } else if (source.path !== undefined) {
       const isWanted = (path: string): boolean => path === cleanPath(source.path ?? '') || isYamlName(path)
       const found = filesAt(input.files, source.path)

@@ -39,7 +39,7 @@ export async function tarIn(bytes: Buffer, room?: Room): Promise<Buffer | undefi
   return isEmptyTar(plain) || (has('ustar', plain, 257) && !isGzip(plain)) ? plain : undefined
 }
 
-async function decompress(bytes: Buffer, room: Room | undefined): Promise<Buffer> {
+export async function decompress(bytes: Buffer, room: Room | undefined): Promise<Buffer> {
   const chunks: Buffer[] = []
   let size = 0
   const stream = createGunzip({ chunkSize: CHUNK_BYTES }).end(bytes)

@@ -1,10 +1,13 @@
 import { createHash } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
-import { outbound, toError } from '../../../index.js'
+import { setTimeout } from 'node:timers/promises'
+import { z } from 'zod'
+import { backoffMs, outbound, toError } from '../../../index.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
 import { roomFor } from '../step.js'
+import { decompress } from './archive.js'
 import { openRequest } from './network.js'
 
 export class HttpStatusError extends PackageError {
@@ -12,8 +15,8 @@ export class HttpStatusError extends PackageError {
   readonly origin: string
   readonly headers: IncomingHttpHeaders
 
-  constructor(url: URL, { statusCode = 0, statusMessage, headers }: IncomingMessage) {
-    super(`${urlText(url)} answered ${statusCode} ${statusMessage}`)
+  constructor(url: URL, { statusCode = 0, statusMessage, headers }: IncomingMessage, reason: string) {
+    super(`${urlText(url)} answered ${statusCode} ${statusMessage}${reason && `: ${reason}`}`)
     this.status = statusCode
     this.origin = url.origin
     this.headers = headers
@@ -54,8 +57,49 @@ export async function download(url: URL, context: StepContext, options?: Downloa
   return (await send(url, context, options)).body
 }
 
-/** Follows redirects, and throws `HttpStatusError` unless they end in a 200. */
-export async function send(start: URL, context: StepContext, options: DownloadOptions = {}): Promise<Reply> {
+/** A reply's body without the compression that the server added for the transfer. */
+export function decoded({ headers, body }: Reply, context: StepContext): Promise<Buffer> | Buffer {
+  return /^(x-)?gzip$/i.test(headers['content-encoding']?.trim() ?? '') ? decompress(body, context) : body
+}
+
+const TRIES = 3
+const RETRY_BACKOFF = { initialMs: 250, maxMs: 5000 }
+const PASSING_STATUSES = [408, 429, 500, 502, 503, 504]
+
+/** Follows redirects, and throws `HttpStatusError` unless they end in a 200. A passing failure is tried again. */
+export async function send(url: URL, context: StepContext, options: DownloadOptions = {}): Promise<Reply> {
+  for (let tried = 1; ; tried++) {
+    try {
+      return await sendOnce(url, context, options)
+    } catch (error) {
+      if (!(error instanceof HttpStatusError) || !PASSING_STATUSES.includes(error.status) || tried >= TRIES) throw error
+      const waitMs = Math.max(Number(error.headers['retry-after']) * 1000 || 0, backoffMs(RETRY_BACKOFF, tried))
+      if (waitMs > RETRY_BACKOFF.maxMs) throw error
+      await setTimeout(waitMs, undefined, { signal: context.signal })
+    }
+  }
+}
+
+const ERROR_BYTES = 16_384
+const ERROR_CHARACTERS = 300
+const registryErrors = z.object({ errors: z.array(z.object({ code: z.string(), message: z.string().optional() })) })
+
+/** Only a registry's own format is quoted. Any other body could show a tenant what an internal server says. */
+async function reasonIn(response: IncomingMessage, context: StepContext): Promise<string> {
+  try {
+    if (!/json/.test(response.headers['content-type'] ?? '')) return ''
+    const body = await readBody(response, { maxBytes: ERROR_BYTES }, context)
+    const { errors } = registryErrors.parse(JSON.parse(body.toString()))
+    const text = errors.map(({ code, message }) => (message ? `${code}: ${message}` : code)).join('; ')
+    return text.replaceAll(/\s+/g, ' ').slice(0, ERROR_CHARACTERS)
+  } catch {
+    return ''
+  } finally {
+    response.destroy()
+  }
+}
+
+async function sendOnce(start: URL, context: StepContext, options: DownloadOptions): Promise<Reply> {
   const { url, response } = await outbound
     .followRedirects(start, (next) => {
       const authorization = next.origin === start.origin ? options.authorization : undefined
@@ -64,7 +108,7 @@ export async function send(start: URL, context: StepContext, options: DownloadOp
     .catch((cause: unknown) => {
       throw cause instanceof PackageError ? cause : new PackageError(toError(cause).message, { cause })
     })
-  if (response.statusCode !== 200) throw new HttpStatusError(url, response.destroy())
+  if (response.statusCode !== 200) throw new HttpStatusError(url, response, await reasonIn(response, context))
   return {
     url,
     headers: response.headers,

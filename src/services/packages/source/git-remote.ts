@@ -34,8 +34,8 @@ export function parseGitAddress(text: string): GitAddress {
     throw new PackageError('the git url has an invalid host or user name')
   }
   // Git looks for a bracketed host anywhere in these urls, and would dial that one instead.
-  if (!url.protocol.startsWith('http') && !/^[\w.~/+-]+$/.test(shortPath ?? url.pathname)) {
-    throw new PackageError('the path of a git or ssh url may hold only letters, digits and . _ ~ / + -')
+  if (!url.protocol.startsWith('http') && !/^([\w.~/+-]|%20)+$/.test(shortPath ?? url.pathname)) {
+    throw new PackageError('the path of a git or ssh url may hold only letters, digits, %20 and . _ ~ / + -')
   }
   return { url, shortPath }
 }

@@ -1,6 +1,6 @@
-import { stringifyExactly } from '../../../index.js'
-import semver from 'semver'
+import { stringifyExactly, toError } from '../../../index.js'
 import { z } from 'zod'
+import { highestVersion } from '../../../template/index.js'
 import { about, PackageError } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { basicAuthorization, type Data } from '../references.js'
@@ -12,41 +12,58 @@ import type { HelmChartSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { roomFor } from '../step.js'
 import { unpack } from './archive.js'
-import { download, parseUrl, urlText, verifySha256 } from './download.js'
-import { type Fetched, subtree } from './tree.js'
+import { decoded, download, parseUrl, send, urlText, verifySha256 } from './download.js'
+import { type Fetched, type Resolved, subtree } from './tree.js'
 
 // Charts are downloaded here rather than by `helm pull`, whose connections could not be held to the address rule.
 
-interface Download {
+interface Release {
   readonly version: string
-  readonly archive: Buffer
+  /** A registry says what a tag stands for, so its chart is downloaded only when that changes. */
+  readonly archive: Buffer | { readonly digest: string; pull(context: StepContext): Promise<Buffer> }
 }
+
+const EXACT_VERSION = /^v?\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?$/
 
 export async function fetchHelmChart(
   source: HelmChartSource,
   secret: Data | undefined,
   context: StepContext,
-): Promise<Fetched> {
+): Promise<Fetched | Resolved> {
   if (!source.repository) throw new PackageError('repository.url is required; there are no preset repositories')
   const url = parseUrl(source.repository.url)
   const from = url.protocol === 'oci:' ? fromRegistry : fromIndex
   const { version, archive } = await from(url, source, secret, context)
+  const chart = `${source.name} ${version}`
+  if (Buffer.isBuffer(archive)) return unpackChart(archive, chart, url, context)
+  return {
+    digest: `${chart} ${archive.digest}`,
+    load: async (step) => unpackChart(await archive.pull(step), chart, url, step),
+  }
+}
+
+async function unpackChart(archive: Buffer, chart: string, url: URL, context: StepContext): Promise<Fetched> {
   const files = (await unpack(archive, '', context)) ?? new Map<string, Buffer>()
   const manifest = [...files.keys()].find((path) => /^[^/]+\/Chart\.yaml$/.test(path))
-  if (!manifest) throw new PackageError(`what was downloaded for ${source.name} ${version} is not a packaged chart`)
+  if (!manifest) throw new PackageError(`what was downloaded for ${chart} is not a packaged chart`)
   const tree = new Map(subtree(files, manifest.slice(0, manifest.indexOf('/'))))
   // It did its work when the chart was packaged. Applied again, it would strip the subcharts that were packed in.
   tree.delete('.helmignore')
   return {
     tree,
-    origin: `chart ${source.name} ${version} from ${urlText(url)}`,
+    origin: `chart ${chart} from ${urlText(url)}`,
   }
 }
 
 /** As in Helm, `wanted` is one version or a range, and the default is the latest stable version. */
 export function chooseChartVersion(versions: readonly string[], { name, version: wanted }: HelmChartSource): string {
   if (wanted && versions.includes(wanted)) return wanted
-  const found = semver.maxSatisfying(versions, (wanted || '*').replaceAll(',', ' '), { loose: true })
+  let found: string | undefined
+  try {
+    found = highestVersion(versions, wanted || '*')
+  } catch (error) {
+    throw new PackageError(`the version "${wanted}" is neither a version nor a range: ${toError(error).message}`)
+  }
   if (found) return found
   if (versions.length === 0) throw new PackageError(`the repository has no chart "${name}"`)
   const some = versions.slice(0, 10).join(', ')
@@ -92,11 +109,11 @@ async function fromIndex(
   source: HelmChartSource,
   secret: Data | undefined,
   context: StepContext,
-): Promise<Download> {
+): Promise<Release> {
   const authorization = secret && basicAuthorization(secret)
   const indexUrl = new URL(repository)
   indexUrl.pathname = `${repository.pathname.replace(/\/$/, '')}/index.yaml`
-  const index = await download(indexUrl, context, { authorization })
+  const index = await decoded(await send(indexUrl, context, { authorization }), context)
   await roomFor(context, 'unpackedBytes', index.length * (index[0] === JSON_START ? 4 : 1))
   const releases = await about(`looking for "${source.name}" in ${urlText(indexUrl)}`, () =>
     releasesIn(index, source.name),
@@ -106,9 +123,11 @@ async function fromIndex(
   const { urls: [link] = [], digest } = releases[versions.indexOf(version)] ?? {}
   if (!link) throw new PackageError(`the index gives no url for ${source.name} ${version}`)
   const url = parseUrl(link, indexUrl)
+  // As in Helm, since the query may be what signs the request.
+  if (!URL.canParse(link) && url.origin === repository.origin) url.search = repository.search || url.search
   if (url.protocol === 'oci:') {
     const [, name = '', tag = version] = /^\/(.*?)(?::([^/]+))?$/.exec(url.pathname) ?? []
-    return { version, archive: await pullChart(openRegistry(url.host, name, undefined, context), tag) }
+    return { version, archive: await pinChart(openRegistry(url.host, name, undefined, context), tag) }
   }
   const archive = await download(url, context, url.origin === repository.origin ? { authorization } : {})
   if (digest) verifySha256(archive, digest)
@@ -120,10 +139,10 @@ async function fromRegistry(
   source: HelmChartSource,
   secret: Data | undefined,
   context: StepContext,
-): Promise<Download> {
+): Promise<Release> {
   const name = [...repository.pathname.split('/'), source.name].filter(Boolean).join('/')
   const registry = openRegistry(repository.host, name, secret, context)
-  const exact = source.version && semver.valid(source.version) ? source.version : undefined
+  const exact = source.version && EXACT_VERSION.test(source.version) ? source.version : undefined
   // Tags cannot hold "+", so Helm writes "_".
   const version =
     exact ??
@@ -131,7 +150,7 @@ async function fromRegistry(
       (await registry.tags()).map((tag) => tag.replace('_', '+')),
       source,
     )
-  return { version, archive: await pullChart(registry, version.replace('+', '_')) }
+  return { version, archive: await pinChart(registry, version) }
 }
 
 function openRegistry(host: string, path: string, secret: Data | undefined, context: StepContext): Repository {
@@ -141,9 +160,16 @@ function openRegistry(host: string, path: string, secret: Data | undefined, cont
 
 const CHART_LAYERS = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip']
 
-async function pullChart(registry: Repository, tag: string): Promise<Buffer> {
-  const { layers } = await registry.manifest(tag)
-  const layer = layers.find(({ mediaType }) => CHART_LAYERS.includes(mediaType))
-  if (!layer) throw new PackageError(`${registry.name.path}:${tag} is not a Helm chart`)
-  return registry.blob(layer)
+async function pinChart(registry: Repository, version: string): Promise<Release['archive']> {
+  const { name, login } = registry
+  const tag = version.replace('+', '_')
+  const { digest } = await registry.resolve({ tag: encodeURIComponent(tag), digest: undefined })
+  async function pull(context: StepContext): Promise<Buffer> {
+    const repository = new Repository(name, login, context)
+    const { layers } = await repository.manifest(digest)
+    const layer = layers.find(({ mediaType }) => CHART_LAYERS.includes(mediaType))
+    if (!layer) throw new PackageError(`${name.path}:${tag} is not a Helm chart`)
+    return repository.blob(layer)
+  }
+  return { digest, pull }
 }

@@ -3,13 +3,16 @@ import { basicAuthorization, type Data } from '../references.js'
 import type { HttpSource } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { unpack } from './archive.js'
-import { download, parseUrl, sha256, urlText, verifySha256 } from './download.js'
+import { decoded, parseUrl, send, sha256, urlText, verifySha256 } from './download.js'
 import { cleanPath, type Fetched } from './tree.js'
 
 export async function fetchHttp(source: HttpSource, secret: Data | undefined, context: StepContext): Promise<Fetched> {
   const url = parseUrl(source.url)
-  const bytes = await download(url, context, { authorization: secret && basicAuthorization(secret) })
-  if (source.sha256) verifySha256(bytes, source.sha256)
+  const reply = await send(url, context, { authorization: secret && basicAuthorization(secret) })
+  // Stores label a .tgz as compressed for the transfer too, and its published digest is then of what was sent.
+  const isAsPublished = source.sha256?.toLowerCase().includes(sha256(reply.body))
+  const bytes = await decoded(reply, context)
+  if (source.sha256 && !isAsPublished) verifySha256(bytes, source.sha256)
   const origin = `${urlText(url)} (sha256 ${sha256(bytes)})`
   const tree = await unpack(bytes, source.subPath, context)
   if (tree) return { tree, origin }

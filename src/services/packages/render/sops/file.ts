@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { createDecipheriv, createHash } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
 import { isAlias, isMap, isScalar, isSeq, type Pair, type Scalar } from 'yaml'
@@ -32,13 +33,13 @@ const ENCRYPTED_COMMENT = /#(ENC\[AES256_GCM,[^\s\]]*,type:comment\])/g
 const PARTIAL_MAC_PREFIX = Buffer.from('8a3fd2ad54ce66527b1034f3d147be0b0b975b3bf44f72c6fdadec8176f27d69', 'hex')
 
 /** `undefined` if the value was not encrypted with this key for this place. */
-function decryptValue(value: string, key: Buffer, place: string): string | undefined {
+function decryptValue(value: string, key: Buffer, place: string): Buffer | undefined {
   const [data, iv, tag] = (ENCRYPTED.exec(value)?.slice(1, 4) ?? []).map((part) => Buffer.from(part, 'base64'))
   if (!data || !iv || !tag) return undefined
   try {
     const cipher = createDecipheriv('aes-256-gcm', key, iv, { authTagLength: 16 })
     cipher.setAuthTag(tag).setAAD(Buffer.from(place))
-    return Buffer.concat([cipher.update(data), cipher.final()]).toString()
+    return Buffer.concat([cipher.update(data), cipher.final()])
   } catch {
     return undefined
   }
@@ -92,6 +93,8 @@ function survey({ documents }: YamlFile): { leaves: Leaf[]; sections: Span[] } {
 function macTextOf(node: Scalar): string {
   const value = node.type === 'PLAIN' ? YAML_V3.resolve(textOf(node)) : textOf(node)
   if (typeof value === 'boolean') return value ? 'True' : 'False'
+  // Go writes a float without an exponent.
+  if (typeof value === 'number') return value.toLocaleString('en', { useGrouping: false, maximumSignificantDigits: 21 })
   const isDate = node.type === 'PLAIN' && /^\d{4}-\d\d-\d\d$/.test(textOf(node))
   return isDate ? `${textOf(node)}T00:00:00Z` : String(value ?? '')
 }
@@ -117,7 +120,7 @@ async function decryptComments(
     if ((leaves[next]?.start ?? Infinity) <= start) continue
     const paths = [leaves[next]?.path ?? [], leaves[next - 1]?.path ?? []]
     const places = paths.flatMap((path) => [path, ...path.map((_, depth) => path.slice(0, depth))]).map(placeOf)
-    const text = places.map((place) => decryptValue(value, key, place)).find((found) => found !== undefined)
+    const text = places.map((place) => decryptValue(value, key, place)?.toString()).find((found) => found !== undefined)
     if (text !== undefined) edits.push({ start, end: start + whole.length, text: asComment(text) })
     await setImmediate(undefined, { signal })
   }
@@ -148,18 +151,19 @@ export async function decryptFile(
       if (!sops.mac_only_encrypted) mac.update(macTextOf(node))
       continue
     }
-    const text = decryptValue(textOf(node), key, placeOf(path))
-    if (text === undefined) throw new PackageError(`the value at line ${file.lineAt(start)} was changed or moved`)
+    const bytes = decryptValue(textOf(node), key, placeOf(path))
+    if (!bytes) throw new PackageError(`the value at line ${file.lineAt(start)} was changed or moved`)
+    const text = bytes.toString(isUtf8(bytes) ? 'utf8' : 'base64')
     onDecrypted(text)
     if (type === 'comment') {
       // A comment within a list is stored as an item of it.
       edits.push({ start: source.lastIndexOf('-', start), end, text: asComment(text) })
     } else {
-      mac.update(text)
-      edits.push({ start, end, text: asYaml(text, type) })
+      mac.update(bytes)
+      edits.push({ start, end, text: isUtf8(bytes) ? asYaml(text, type) : `!!binary ${text}` })
     }
   }
-  if (decryptValue(sops.mac, key, sops.lastmodified) !== mac.digest('hex').toUpperCase()) {
+  if (decryptValue(sops.mac, key, sops.lastmodified)?.toString() !== mac.digest('hex').toUpperCase()) {
     throw new PackageError('its MAC does not match, so it was changed after it was encrypted; edit it with sops')
   }
 
