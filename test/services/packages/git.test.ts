@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { appendFileSync, readFileSync, symlinkSync } from 'node:fs'
+import { appendFileSync, readFileSync, symlinkSync, renameSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { delimiter, dirname, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
@@ -181,6 +181,8 @@ test('speaks the git protocol', async () => {
   onTestFinished(() => void server.close())
   const url = `git://127.0.0.1:${(server.address() as AddressInfo).port}/repo`
   expect(await fetched({ url })).toEqual({ 'a.yaml': 'a' })
+  renameSync(path, `${path} two`)
+  expect(await fetched({ url: `${url}%20two` })).toEqual({ 'a.yaml': 'a' })
 })
 
 test('gives ssh the checked address, and only the key and hosts of the Secret', async () => {

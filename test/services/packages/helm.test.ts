@@ -154,3 +154,11 @@ test.each([
   const alone = execFileSync(await ensureHelm(), ['template', ...flags, writeFiles(scratchDirectory(), files)])
   expect(alone.toString()).toContain(`"${(await helm(files, step)).manifests[0].data.all}"`)
 })
+
+test('takes values from the step before', async () => {
+  const files = { 'v.yaml': 'a: given', 'Chart.yaml': chartYaml('shop'), 'templates/a.yaml': configMap('  all: {{ .Values.a }}') }
+  const helmTemplate = { valuesFrom: [{ path: '-' }] }
+  const { manifests, notes } = await render([{ ytt: { paths: ['v.yaml'] } }, { helmTemplate }], files, {}, { searchPath })
+  expect([manifests, notes]).toMatchObject([[{ data: { all: 'given' } }], []])
+  await expect(render([{ helmTemplate }], files)).rejects.toThrow('need a step before')
+})

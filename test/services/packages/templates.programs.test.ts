@@ -61,6 +61,13 @@ metadata: {name: b}
     expect(manifests).toEqual([first, second])
   })
 
+  test('opens a tiny float that is in the clear, and an encrypted !!binary', async () => {
+    const { key, recipient } = await ageKey()
+    const text = 'apiVersion: v1\nkind: A\nmetadata: {name: a}\nx_unencrypted: [0.0000001, 1.0e+22]\nblob: !!binary /wBh\n'
+    const { manifests } = await opened(await encrypt(text, [`--age=${recipient}`]), { key })
+    expect(manifests).toEqual((await render([{ ytt: {} }], { 'a.yaml': text })).manifests)
+  })
+
   test('refuses values that were not decrypted, and names a file that it replaces', async () => {
     const { key, recipient } = await ageKey()
     const files = { 'a.sops.YAML': await encrypt(plain, [`--age=${recipient}`]), 'a.YAML': 'a: 1' }
