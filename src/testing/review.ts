@@ -60,6 +60,11 @@ export async function review<T extends object = Draft<UntypedObject>>(
   const patch = encoded ? (parseExactly(Buffer.from(encoded, 'base64').toString()) as PatchOperation[]) : []
   const { default: jsonPatch } = await import('fast-json-patch')
   const object =
-    input.object && jsonPatch.applyPatch(structuredClone(input.object), structuredClone(patch), true).newDocument
+    input.object &&
+    jsonPatch.applyPatch(
+      parseExactly(stringifyExactly(input.object)) as typeof input.object,
+      structuredClone(patch),
+      true,
+    ).newDocument
   return { allowed, message: status?.message, code: status?.code, warnings, patch, object }
 }

@@ -63,7 +63,7 @@ export const demo: Demo = {
       return state === 'idle' ? runs[0]?.causes[0]?.fields?.join() : state
     })
     const url = `http://127.0.0.1:${manager.stats().debugPort}`
-    const command = `deputy explain run Policy/${root.name} -n ${root.namespace} --url ${url}`
+    const command = `deputy explain run Policy/${root.name} -n ${root.namespace} --controller root-policy-spec --url ${url}`
     ctx.show(`\n$ ${command}\n${runText({ kind: 'Policy', key: root, ...inspect() })}`)
     await client.delete(RoleBinding, { namespace: 'inventory', name: 'read-sites' })
     await ctx.check("after the account's right is revoked", REFUSED, site('chicago'))

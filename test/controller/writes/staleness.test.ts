@@ -121,6 +121,18 @@ describe("a run's own write", () => {
     )
   })
 
+  test('is reported as a hot loop if it never settles', async () => {
+    const { key, site, manager: managerOf } = await setUp(world)
+    const manager = managerOf()
+    manager.controller(Site, async (_, ctx) => {
+      const count = Number((await ctx.get(ConfigMap, key('counter')))?.data?.count ?? 0)
+      await ctx.apply(ConfigMap, { metadata: key('counter'), data: { count: `${Math.min(count + 1, 40)}` } })
+    })
+    await site('a')
+    await manager.start()
+    await eventually(() => expect(manager.lines.filter(({ warning }) => warning === 'hot_loop')).toHaveLength(1))
+  })
+
   test('causes no run if it is its status, an apply or prune, or comes before the read', async () => {
     const { key, namespace, site, manager: managerOf } = await setUp(world)
     const manager = managerOf()

@@ -60,7 +60,7 @@ export function runText(answer: RunAnswer): string {
   )
   const rows = holds
     .slice(0, HOLDS_SHOWN)
-    .map((hold) => `  ${hold.type.padEnd(9)}${holdText(hold)}${hold.how ? `  (${howText(hold)})` : ''}`)
+    .map((hold) => `  ${hold.type.padEnd(8)} ${holdText(hold)}${hold.how ? `  (${howText(hold)})` : ''}`)
   const more = holds.length > rows.length ? [`  and ${holds.length - rows.length} more, which -o json shows`] : []
   return [
     `${kind} ${keyText(key)} (${where.join(', ')}): ${stateText(answer)}`,
