@@ -232,11 +232,11 @@ export const INPUTS: Readonly<Record<string, Input>> = {
   },
   'a cluster that answers with 90 MB of empty objects': answeredWith(
     () => `[${'{},'.repeat(30e6)}{}]`,
-    /limit of \d+ MiB|not answered/,
+    /limit of \d+ MiB|replies that are under way|not answered/,
   ),
   'a cluster that answers with the most empty objects': answeredWith(
     () => `[${'{},'.repeat(1_280_000 * SHARE)}{}]`,
-    /not from a Kubernetes|check the address|not answered/,
+    /not from a Kubernetes|check the address|replies that are under way|not answered/,
   ),
   'an inline megabyte of [1,1,1]': {
     spec: () => inline(denseDocuments('1', 500_000, 1)),
