@@ -49,12 +49,18 @@ export function withoutDuplicates<T>(body: T, duplicates: readonly Duplicate[]):
 /** Whether an item of the result is this item of the draft, which may have left out a part of its key. */
 function isSameItem(merged: unknown, drafted: unknown, fields: readonly string[]): boolean {
   if (!isRecord(drafted)) return merged === drafted
-  return isRecord(merged) && fields.every((field) => !(field in drafted) || (merged[field] ?? drafted[field]) === drafted[field])
+  return (
+    isRecord(merged) &&
+    fields.every((field) => !(field in drafted) || (merged[field] ?? drafted[field]) === drafted[field])
+  )
 }
 
 /** Puts each item that was left out back into a merged object, ahead of the item that follows it in the draft. */
 export function withDuplicates<T>(merged: T, body: unknown, duplicates: readonly Duplicate[]): T {
-  const places = followAll(duplicates.map(({ path }) => path), body)
+  const places = followAll(
+    duplicates.map(({ path }) => path),
+    body,
+  )
   return editLists(merged, duplicates, (list, keys, path) => {
     const drafted = valueAt(body, places.get(path) ?? [])
     if (!Array.isArray(drafted)) return list

@@ -68,13 +68,18 @@ export function followAll(paths: readonly string[], root: unknown): Map<string, 
     }
     if (keys.size > 0) {
       const index = new KeyIndex([...keys].map(([text, keyed]) => [keyed, parseKey(text)]))
-      for (const [keyed, at] of index.positionsIn(value as unknown[])) children.set(at, keyed.concat(children.get(at) ?? []))
+      for (const [keyed, at] of index.positionsIn(value as unknown[]))
+        children.set(at, keyed.concat(children.get(at) ?? []))
     }
     for (const [step, further] of children) {
       const child = childOf(value, step)
       if (child !== undefined) visit(child, [...steps, step], further)
     }
   }
-  visit(root, [], [...found.keys()].map((path) => ({ path, rest: path })))
+  visit(
+    root,
+    [],
+    [...found.keys()].map((path) => ({ path, rest: path })),
+  )
   return found
 }

@@ -156,9 +156,18 @@ test.each([
 })
 
 test('takes values from the step before', async () => {
-  const files = { 'v.yaml': 'a: given', 'Chart.yaml': chartYaml('shop'), 'templates/a.yaml': configMap('  all: {{ .Values.a }}') }
+  const files = {
+    'v.yaml': 'a: given',
+    'Chart.yaml': chartYaml('shop'),
+    'templates/a.yaml': configMap('  all: {{ .Values.a }}'),
+  }
   const helmTemplate = { valuesFrom: [{ path: '-' }] }
-  const { manifests, notes } = await render([{ ytt: { paths: ['v.yaml'] } }, { helmTemplate }], files, {}, { searchPath })
+  const { manifests, notes } = await render(
+    [{ ytt: { paths: ['v.yaml'] } }, { helmTemplate }],
+    files,
+    {},
+    { searchPath },
+  )
   expect([manifests, notes]).toMatchObject([[{ data: { all: 'given' } }], []])
   await expect(render([{ helmTemplate }], files)).rejects.toThrow('need a step before')
 })

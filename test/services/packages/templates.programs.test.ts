@@ -63,7 +63,8 @@ metadata: {name: b}
 
   test('opens a tiny float that is in the clear, and an encrypted !!binary', async () => {
     const { key, recipient } = await ageKey()
-    const text = 'apiVersion: v1\nkind: A\nmetadata: {name: a}\nx_unencrypted: [0.0000001, 1.0e+22]\nblob: !!binary /wBh\n'
+    const text =
+      'apiVersion: v1\nkind: A\nmetadata: {name: a}\nx_unencrypted: [0.0000001, 1.0e+22]\nblob: !!binary /wBh\n'
     const { manifests } = await opened(await encrypt(text, [`--age=${recipient}`]), { key })
     expect(manifests).toEqual((await render([{ ytt: {} }], { 'a.yaml': text })).manifests)
   })
