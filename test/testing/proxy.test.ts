@@ -99,7 +99,7 @@ describe.each([{ http1Only: false }, { http1Only: true }])('%o', (options) => {
     proxy.disconnect()
     expect(await ended).toBeInstanceOf(ConnectionError)
     for (const stage of ['request', 'response']) {
-      await eventually(() => get('a'))
+      await eventually(async () => expect(await get('a')).toBeUndefined())
       proxy.reset({ stage, match: { verb: 'create' } })
       await expect(create(stage, client)).rejects.toBeInstanceOf(ConnectionError)
       proxy.clear()
