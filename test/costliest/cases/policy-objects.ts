@@ -253,8 +253,13 @@ export const objectCases: Case<Stage>[] = [
     automations(4, () => emptyObjects(333_000)),
   ),
   objectCase('key Secrets of 1 MB in 400 namespaces', [/^rotated$/], async ({ cluster, client, program }) => {
+    // Without this label a key counts as made by hand, and is left alone.
+    const labels = { 'cluster.open-cluster-management.io/backup': 'policy' }
     const create = (namespace: string): Promise<Secret> =>
-      client.create(Secret, { metadata: { namespace, name: KEY_SECRET }, stringData: { key: namespace.padEnd(1e6) } })
+      client.create(Secret, {
+        metadata: { namespace, name: KEY_SECRET, labels },
+        stringData: { key: namespace.padEnd(1e6) },
+      })
     try {
       await inParallel(400, async () => create(await cluster.createNamespace()), 2)
       // The service hears of this one after all the others.
