@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { desiredSpec } from './desired-app.js'
+import { appAnnotations, desiredSpec } from './desired-app.js'
 import { mergePackages, selectPackage } from './select.js'
 
 const pkg = (version: string, spec = {}): any => ({
@@ -115,4 +115,14 @@ describe('the App', () => {
     )
     expect(() => desiredSpec(extended({ novel: 'x' }), chosen)).toThrow('novel on a PackageInstall is not supported')
   })
+})
+
+test('an App lists the annotations that came from its install, and loses only those', () => {
+  const [adopt, lookup, mark] = ['adopt', 'helm-lookup', 'from-install'].map(
+    (name) => `packages.kube-deputy.dev/${name}`,
+  )
+  const passed = appAnnotations(install({ annotations: { [adopt]: 'true', [lookup]: 'false' } }), pkg('1.0.0'))
+  expect(passed).toMatchObject({ [adopt]: 'true', [lookup]: 'false', [mark]: `${adopt},${lookup}` })
+  const left = appAnnotations(install(), pkg('1.0.0'), { [adopt]: 'true', [lookup]: 'false', [mark]: adopt })
+  expect(Object.keys(left).filter((key) => key.startsWith('packages.'))).toEqual([lookup])
 })
