@@ -52,6 +52,9 @@ defaults:
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { memory: 512Mi }
+  # Each takes initialDelaySeconds, periodSeconds, timeoutSeconds and failureThreshold. By default a pod has 3 minutes to
+  # start, is restarted after a minute without an answer, and leaves its Service after 15 s.
+  probes: { startup: {}, liveness: {}, readiness: {} }
   # Pins the image, in place of the tag.
   imageDigest: ''
   # For control planes that cannot reach pod addresses. The restricted profile forbids it.

@@ -159,6 +159,7 @@ test.each([
   [everyService({ image: { repository: '' } }), 'set image.repository'],
   [{ podidentity: { enabled: true } }, 'podidentity'],
   [everyService({ namespaces: ['Team A'] }), 'namespaces'],
+  [everyService({ defaults: { probes: { startup: { period: 5 } } } }), 'period'],
   [everyService({ podIdentity: { awsAccountId: 111122223333 } }), 'awsAccountId'],
   [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],
   [everyService({ appLabels: { ports: { webhook: 443 } } }), 'webhook'],
@@ -168,18 +169,27 @@ test.each([
   await expect(render(values)).rejects.toThrow(cause)
 })
 
-test.each([
-  ['1.29.4', undefined],
-  ['1.30.0-eks-1', { preStop: { sleep: { seconds: 5 } } }],
-])('on Kubernetes %s, the lifecycle of the policy service is %j', async (version, lifecycle) => {
+test('no pod sleeps before its SIGTERM, since the webhooks go on serving after it', async () => {
+  for (const { spec } of ofKind(await render(everyService()), 'Deployment')) {
+    expect(spec.template.spec.containers[0]).not.toHaveProperty('lifecycle')
+  }
+})
+
+test('tuning a probe keeps the rest of its timing, and the other probes', async () => {
   const objects = await render(
-    { policies: { enabled: true, checkAccountAccess: false }, rbac: { confineSecrets: false } },
-    undefined,
-    undefined,
-    version,
+    everyService({
+      defaults: { probes: { startup: { failureThreshold: 600 }, liveness: { initialDelaySeconds: 0 } } },
+      policies: { probes: { readiness: { timeoutSeconds: 30 } } },
+    }),
   )
-  const deployment = objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name.endsWith('policies'))
-  expect(deployment.spec.template.spec.containers[0].lifecycle).toEqual(lifecycle)
+  expect(podOf(objects, 'app-labels').containers[0]).toMatchObject({
+    startupProbe: { httpGet: { path: '/healthz' }, periodSeconds: 2, failureThreshold: 600 },
+    livenessProbe: { httpGet: { path: '/healthz' }, initialDelaySeconds: 0, failureThreshold: 6 },
+  })
+  expect(podOf(objects, 'policies').containers[0]).toMatchObject({
+    startupProbe: { periodSeconds: 2, failureThreshold: 90 },
+    readinessProbe: { httpGet: { path: '/readyz' }, periodSeconds: 5, timeoutSeconds: 30 },
+  })
 })
 
 test('refuses a Kubernetes that could not enforce its admission policies', async () => {

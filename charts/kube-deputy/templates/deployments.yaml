@@ -73,24 +73,15 @@ spec:
             {{- range $name, $port := $ports }}
             - { name: {{ $name }}, containerPort: {{ int $port }} }
             {{- end }}
-          startupProbe:
-            httpGet: { path: /healthz, {{ $probe }} }
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: { path: /healthz, {{ $probe }} }
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: { path: /readyz, {{ $probe }} }
-            periodSeconds: 5
-            timeoutSeconds: 5
-          {{- /* Before 1.30 there is no sleep action, and the service's own --shutdown-delay must do. */}}
-          {{- with and (semverCompare ">=1.30.0-0" $.Capabilities.KubeVersion.Version) .preStopSeconds }}
-          lifecycle:
-            preStop:
-              sleep: { seconds: {{ int . }} }
+          {{- /* Here and not in values.yaml, so that a service that tunes one probe keeps the others. */}}
+          {{- $timings := dict
+            "startup" (dict "periodSeconds" 2 "timeoutSeconds" 2 "failureThreshold" 90)
+            "liveness" (dict "periodSeconds" 10 "timeoutSeconds" 5 "failureThreshold" 6)
+            "readiness" (dict "periodSeconds" 5 "timeoutSeconds" 5 "failureThreshold" 3) }}
+          {{- range $name, $timing := mergeOverwrite $timings ($values.probes | default dict) }}
+          {{ $name }}Probe:
+            httpGet: { path: {{ eq $name "readiness" | ternary "/readyz" "/healthz" }}, {{ $probe }} }
+            {{- toYaml $timing | nindent 12 }}
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -61,8 +61,6 @@ rules:
     {{- end }}
   own: {{- include "deputy.leaseRules" "policy-propagator.open-cluster-management.io" | nindent 4 }}
 {{- if $values.webhook }}
-{{- /* It stops serving as soon as it is told to, so the Service must have dropped it by then. */}}
-preStopSeconds: 5
 registration:
   type: Validating
   webhooks:
