@@ -51,9 +51,15 @@ export {
   CredentialsError,
   DeputyError,
   ExecError,
+  InterruptedError,
   InvalidObjectError,
   KeptError,
   NamespaceNotWatchedError,
+  OwnerDeletedError,
+  RefusedObjectError,
+  RetryError,
+  type RetryOptions,
+  type StatusCause,
   TerminalError,
   TimeoutError,
   UnknownKindError,
@@ -64,10 +70,11 @@ export {
 } from './core/errors.js'
 export { heapLimitBytes } from './core/heap-limit.js'
 export { heapBytes } from './core/memory.js'
-export type { Logger } from './core/logger.js'
+export type { Log, Logger } from './core/logger.js'
 export type {
   AccountKey,
   Condition,
+  DeepPartial,
   DeepReadonly,
   Draft,
   Kind,
@@ -78,6 +85,7 @@ export type {
   OwnerReference,
   UntypedObject,
 } from './core/object.js'
+export type { Patch } from './core/patch.js'
 export { accountOf, keyText } from './core/object.js'
 export { type FieldSelector, type LabelSelector, matchesLabels } from './core/selectors.js'
 export type * from './controller/api/index.js'
@@ -98,7 +106,7 @@ export { isBuiltIn } from './core/object.js'
 export { type Edit, type Steps, differences, valueAt, withValueAt, withValuesAt } from './core/pointer.js'
 export { parseQuantity } from './core/quantity.js'
 export { type Excess as QuotaExcess, exceededQuota } from './core/quota.js'
-export { withSecretData } from './core/secret-data.js'
+export { secretText, withSecretData } from './core/secret-data.js'
 export { timestamp } from './core/text.js'
 export * as outbound from './support/outbound.js'
 export { decodeText, plainLines } from './support/text.js'

@@ -32,11 +32,11 @@ export class PublicCache implements Cache {
   informer<T extends KubeObject, U extends object>(
     kind: Kind<T>,
     options?: InformerOptions<T, U>,
-  ): Informer<U & KubeObject> {
+  ): Informer<U & KubeObject, never> {
     const informer = options
       ? this.scoped.informer(kind, options as InformerOptions<never, object>)
       : this.plainInformer(kind)
-    return informer as Informer<KubeObject> as Informer<U & KubeObject>
+    return informer as Informer<KubeObject> as Informer<U & KubeObject, never>
   }
 
   namespaces(): string[] | undefined {

@@ -32,9 +32,19 @@ export interface InformerOptions<T, U = T> extends WatchSettings<T, U> {
     Readonly<Record<string, (object: NoInfer<U> & KubeObject) => string | readonly string[] | undefined>> | undefined
 }
 
-export interface CacheQuery extends Query {
+/** One of these indexes, with one value. */
+export type IndexQuery<Index extends string> = Index extends string ? Readonly<Record<Index, string>> : never
+
+declare const indexNames: unique symbol
+
+/** Carries the names of an informer's indexes. */
+export interface Indexed<Index extends string> {
+  readonly [indexNames]?: readonly Index[]
+}
+
+export interface CacheQuery<Index extends string = string> extends Query {
   /** One index and one value, such as `{ node: 'a' }`. Pass the informer that has the index in place of the kind. */
-  readonly index?: Readonly<Record<string, string>> | undefined
+  readonly index?: IndexQuery<Index> | undefined
 }
 
 export type { HeldRead } from '../tracking/dependencies.js'
@@ -65,7 +75,8 @@ export interface WatchStatus {
  * A local copy of one kind, kept current by watches. An informer is also a kind: passing it to `get`, `list` or
  * `manager.controller` selects exactly its contents, with its selectors, transform and indexes.
  */
-export interface Informer<T extends KubeObject = UntypedObject> extends Kind<T> {
+export interface Informer<T extends KubeObject = UntypedObject, Index extends string = string>
+  extends Kind<T>, Indexed<Index> {
   /**
    * Adds a handler, which first hears of the present objects. Returns the function that removes it.
    *
@@ -95,7 +106,7 @@ export interface Informer<T extends KubeObject = UntypedObject> extends Kind<T> 
    * @example
    * const onNode = pods.peekAll({ node: 'worker-1' })
    */
-  peekAll(index?: Readonly<Record<string, string>>): T[]
+  peekAll(index?: IndexQuery<Index>): T[]
   /**
    * Why an object may exist in a newer version than `peek` shows, or where `peek` shows none: it did not fit in memory.
    *
@@ -136,7 +147,7 @@ export interface CacheOptions extends WatchSettings<KubeObject> {
   readonly clock?: Clock | undefined
 }
 
-export interface CacheListOptions extends CacheQuery, Abortable {
+export interface CacheListOptions<Index extends string = string> extends CacheQuery<Index>, Abortable {
   /** Asks the server directly, and keeps nothing. */
   readonly live?: boolean | undefined
 }
@@ -149,17 +160,30 @@ export interface Cache extends Reader {
    * @example
    * const onNode = await cache.list(pods, { index: { node: 'worker-1' } })
    */
-  list<T extends KubeObject = UntypedObject>(kind: Kind<T>, query?: CacheListOptions): Promise<T[]>
+  list<T extends KubeObject = UntypedObject, Index extends string = never>(
+    kind: Kind<T> & Indexed<Index>,
+    query?: CacheListOptions<NoInfer<Index>>,
+  ): Promise<T[]>
   /**
    * Declares an informer, which starts at once. Calls without options share one.
    *
    * @example
    * const pods = cache.informer(Pod, { labels: 'app=web', indexes: { node: (pod) => pod.spec.nodeName } })
    */
+  informer<T extends KubeObject = UntypedObject, U extends object = T, Index extends string = string>(
+    kind: Kind<T>,
+    options: InformerOptions<NoInfer<T>, U> & { readonly indexes: Readonly<Record<Index, unknown>> },
+  ): Informer<U & KubeObject, NoInfer<Index>>
+  /**
+   * The same without indexes.
+   *
+   * @example
+   * const pods = cache.informer(Pod)
+   */
   informer<T extends KubeObject = UntypedObject, U extends object = T>(
     kind: Kind<T>,
     options?: InformerOptions<NoInfer<T>, U>,
-  ): Informer<U & KubeObject>
+  ): Informer<U & KubeObject, never>
   /** The namespaces covered now, or `undefined` for all. */
   namespaces(): string[] | undefined
   /**

@@ -1,5 +1,6 @@
 import type { Clock } from '../core/clock.js'
-import type { Draft, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { DeepPartial, Draft, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
+import type { Patch } from '../core/patch.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
 import type { PodAccess } from './pods/types.js'
 
@@ -131,7 +132,7 @@ export interface Writer {
    */
   create<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
-    object: Draft<NoInfer<T>>,
+    object: DeepPartial<NoInfer<T>>,
     options?: WriteOptions,
   ): Promise<T>
   /**
@@ -157,6 +158,18 @@ export interface Writer {
     options?: ApplyOptions,
   ): Promise<T>
   /**
+   * Patches the subresource `scale`, which has fields of its own.
+   *
+   * @example
+   * await client.patch(Database, key, { spec: { replicas: 3 } }, { subresource: 'scale' })
+   */
+  patch<T extends KubeObject = UntypedObject>(
+    kind: Kind<T>,
+    key: ObjectKey,
+    patch: Patch<KubeObject & { readonly spec: { readonly replicas: number } }>,
+    options: PatchOptions & { readonly subresource: 'scale' },
+  ): Promise<T>
+  /**
    * Sends a merge patch, or a JSON patch if `patch` is an array.
    *
    * @example
@@ -165,7 +178,7 @@ export interface Writer {
   patch<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     key: ObjectKey,
-    patch: object,
+    patch: Patch<NoInfer<T>>,
     options?: PatchOptions,
   ): Promise<T>
   /**
@@ -252,7 +265,7 @@ export interface Client extends Reader, Writer, PodAccess {
     kind: Kind<KubeObject>,
     key: ObjectKey,
     subresource: string,
-    body: Kind<T> & Draft<NoInfer<T>>,
+    body: Kind<T> & DeepPartial<NoInfer<T>>,
     options?: Pick<WriteOptions, 'dryRun' | 'signal'>,
   ): Promise<T>
   /**

@@ -23,6 +23,32 @@ export class TimeoutError extends DeputyError {}
 /** Thrown by a reconcile to say that retrying cannot help. It runs again when something that it holds changes. */
 export class TerminalError extends DeputyError {}
 
+export interface RetryOptions extends ErrorOptions {
+  /** How long until the next try. Default, also for a header that was not a number: the controller's back-off. */
+  readonly afterMs?: number | undefined
+}
+
+/**
+ * Thrown by a reconcile to fail, and to say when to try again. A change to something that it holds still runs it sooner.
+ *
+ * @example
+ * throw new RetryError('the provider is busy', { afterMs: 1000 * Number(response.headers.get('retry-after')) })
+ */
+export class RetryError extends DeputyError {
+  readonly afterMs: number | undefined
+
+  constructor(message: string, { afterMs, ...options }: RetryOptions = {}) {
+    super(message, options)
+    this.afterMs = Number.isFinite(afterMs) ? Math.max(afterMs as number, 0) : undefined
+  }
+}
+
+/** A run was ended through no fault of its own, as by a stop, a lost Lease or `abortIf`. Let it pass. */
+export class InterruptedError extends DeputyError {}
+
+/** The reconciled object does not fit in memory. It runs again when it does. */
+export class RefusedObjectError extends TerminalError {}
+
 /** An object does not match the schema of its kind. */
 export class InvalidObjectError extends TerminalError {}
 

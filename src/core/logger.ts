@@ -21,3 +21,36 @@ export interface Logger {
    */
   child(fields: object): Logger
 }
+
+type TextMethod = LogMethod & ((message: string) => void)
+
+/** The logger that the library hands to your code. A line needs no fields. */
+export interface Log extends Logger {
+  debug: TextMethod
+  info: TextMethod
+  warn: TextMethod
+  error: TextMethod
+  /**
+   * A logger that adds these fields to every line.
+   *
+   * @example
+   * ctx.log.child({ bucket: 'backups' }).info('uploaded')
+   */
+  child(fields: object): Log
+}
+
+/** The program's own logger may expect both arguments. */
+export function logOf(logger: Logger): Log {
+  const method =
+    (level: 'debug' | 'info' | 'warn' | 'error') =>
+    (first: object | string, message = ''): void =>
+      typeof first === 'string' ? logger[level]({}, first) : logger[level](first, message)
+  return {
+    debug: method('debug'),
+    info: method('info'),
+    warn: method('warn'),
+    error: method('error'),
+    isLevelEnabled: (level) => logger.isLevelEnabled?.(level) ?? true,
+    child: (fields) => logOf(logger.child(fields)),
+  }
+}

@@ -81,8 +81,8 @@ export type DeepPartial<T> = T extends readonly (infer Item)[]
     ? { readonly [K in keyof T]?: DeepPartial<T[K]> | undefined }
     : T
 
-/** An object on its way to the server, which fills in or validates whatever is left out. */
-export type Draft<T extends KubeObject> = DeepPartial<T>
+/** An object on its way to the server, which fills in or validates whatever is left out. Its metadata names it. */
+export type Draft<T extends KubeObject> = DeepPartial<T> & { readonly metadata: DeepPartial<ObjectMeta> }
 
 /**
  * `namespace/name`, or the bare name of a cluster-scoped object.

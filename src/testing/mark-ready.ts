@@ -2,6 +2,7 @@ import type { Client } from '../client/index.js'
 import { ConfigError } from '../core/errors.js'
 import { isBuiltIn, type Kind, type KubeObject, keyText, type ObjectKey } from '../core/object.js'
 import type { PodSpec } from '../kinds/index.js'
+import type { Patch } from '../core/patch.js'
 import { eventually } from '../support/eventually.js'
 
 interface Workload extends KubeObject {
@@ -76,5 +77,5 @@ export async function markReady<T extends KubeObject>(client: Client, kind: Kind
   })
   const status = readyStatus(object, new Date().toISOString().replace(/\.\d+/, ''))
   if (!status) throw new ConfigError(`it is not known what makes a ${kind.kind} ready; patch its status instead`)
-  return client.patch(kind, key, { status }, { subresource: 'status' })
+  return client.patch(kind, key, { status } as object as Patch<T>, { subresource: 'status' })
 }

@@ -14,6 +14,11 @@ test('the exports are those on record, and each value is there at run time', asy
   }
 })
 
+test('every error that the library throws at a program is exported', async () => {
+  const errors = Object.keys(await import('../../src/core/errors.js')).filter((name) => /^[A-Z]/.test(name))
+  expect(Object.keys(await import('kube-deputy'))).toEqual(expect.arrayContaining(errors))
+})
+
 test('every function, and every method that takes arguments, has an example in its comment', () => {
   expect(withoutExample()).toEqual([])
 })

@@ -2,6 +2,7 @@
 import {
   type AccountHandle,
   type Informer,
+  type KubeObject,
   type Reader,
   type UntypedObject,
   type Writer,
@@ -10,7 +11,7 @@ import {
   createManager,
   defineResource,
 } from 'kube-deputy'
-import { ConfigMap, Pod } from 'kube-deputy/kinds'
+import { ConfigMap, Deployment, Pod } from 'kube-deputy/kinds'
 import { expectTypeOf } from 'vitest'
 import { z } from 'zod'
 
@@ -78,6 +79,58 @@ manager.controller(
 
 // @ts-expect-error -- a ConfigMap has no status
 manager.controller(ConfigMap, (_, ctx) => ctx.applyStatus({}))
+
+await client.patch(Deployment, key, { spec: { replicas: 3, paused: null }, metadata: { labels: { a: null } } })
+const operations = [{ op: 'remove', path: '/spec/replicas' }]
+await client.patch(Deployment, key, operations)
+await client.patch(Widget, key, { spec: { replicas: 3 } }, { subresource: 'scale' })
+await client.patch({ apiVersion: 'example.com/v1', kind: 'Any' }, key, { spec: { any: 1 } })
+await client.patch(
+  Pod,
+  key,
+  { spec: { '$setElementOrder/containers': [{ name: 'a' }], containers: [{ name: 'b', $patch: 'delete' }] } },
+  { type: 'strategic' },
+)
+// @ts-expect-error -- a misspelt field
+await client.patch(Deployment, key, { spec: { replicaz: 3 } })
+// @ts-expect-error -- a value of the wrong type
+await client.patch(Deployment, key, { spec: { replicas: 'three' } })
+// @ts-expect-error -- only the subresource has that field
+await client.patch(Widget, key, { spec: { replicas: 3 } })
+// @ts-expect-error -- an operation needs a path
+await client.patch(Deployment, key, [{ op: 'remove' }])
+// @ts-expect-error -- nothing names the object
+await client.apply(ConfigMap, { data: {} })
+// @ts-expect-error -- nor here
+await client.update(ConfigMap, { data: {} })
+
+slim.peekAll({ node: 'a' })
+expectTypeOf(slim).toExtend<Informer<KubeObject>>()
+// @ts-expect-error -- no such index
+slim.peekAll({ nodes: 'a' })
+// @ts-expect-error -- no such index
+await cache.list(slim, { index: { nodes: 'a' } })
+// @ts-expect-error -- a kind has no indexes
+await cache.list(Pod, { index: { node: 'a' } })
+// @ts-expect-error -- nor has this informer
+await cache.list(cache.informer(Pod), { index: { node: 'a' } })
+
+const ready = { type: 'Ready', status: 'True', reason: 'Done' } as const
+manager.controller(Deployment, (_, ctx) => ctx.setCondition(ready), { reportErrors: 'Ready' })
+manager.controller({ apiVersion: 'example.com/v1', kind: 'Any' }, (_, ctx) => ctx.setCondition(ready))
+// @ts-expect-error -- this status has no conditions
+manager.controller(Widget, (_, ctx) => ctx.removeCondition('Ready'))
+// @ts-expect-error -- a ConfigMap has none either
+manager.controller(ConfigMap, () => {}, { reportErrors: 'Ready' })
+manager.controller(ConfigMap, async (_, ctx) => {
+  ctx.log.info('text')
+  ctx.log.child({ a: 1 }).warn({ b: 2 }, 'text')
+  await ctx.list(slim, { index: { node: 'a' } })
+  // @ts-expect-error -- no such index
+  await ctx.list(slim, { index: { nodes: 'a' } })
+  // @ts-expect-error -- no conditions
+  ctx.setCondition(ready)
+})
 
 export async function waits(client: import('kube-deputy').Client): Promise<void> {
   const { eventually } = await import('kube-deputy/testing')

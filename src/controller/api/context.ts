@@ -1,4 +1,4 @@
-import type { CacheQuery, HeldRead } from '../../cache/index.js'
+import type { CacheQuery, HeldRead, Indexed } from '../../cache/index.js'
 import type {
   Abortable,
   ApiResource,
@@ -9,7 +9,7 @@ import type {
   Reader,
   Writer,
 } from '../../client/index.js'
-import type { Logger } from '../../core/logger.js'
+import type { Log } from '../../core/logger.js'
 import type {
   AccountKey,
   Condition,
@@ -58,9 +58,9 @@ export interface Actor
    * @example
    * const pods = await ctx.list(Pod, { namespace, labels: { app: name } })
    */
-  list<T extends KubeObject = UntypedObject>(
-    kind: Kind<T>,
-    query?: CacheQuery & TrackedReadOptions<NoInfer<T>>,
+  list<T extends KubeObject = UntypedObject, Index extends string = never>(
+    kind: Kind<T> & Indexed<Index>,
+    query?: CacheQuery<NoInfer<Index>> & TrackedReadOptions<NoInfer<T>>,
   ): Promise<T[]>
   /**
    * Makes the stored object match the draft, and holds it. Nothing is sent if nothing would change.
@@ -90,7 +90,7 @@ export interface Actor
   ensure<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,
     key: ObjectKey,
-    make: () => Draft<NoInfer<T>> | Promise<Draft<NoInfer<T>>>,
+    make: () => DeepPartial<NoInfer<T>> | Promise<DeepPartial<NoInfer<T>>>,
     options?: EnsureOptions<NoInfer<T>>,
   ): Promise<T>
   /**
@@ -141,7 +141,7 @@ export interface RunContext extends Actor {
   /** Aborts on time-out, on loss of the lease, and when a stop has waited long enough. */
   readonly signal: AbortSignal
   /** Names the controller and the object. */
-  readonly log: Logger
+  readonly log: Log
   /** Why this run happens. Changes that came while the key waited are merged into one run, with up to 8 causes. */
   readonly causes: readonly Cause[]
   /** The time on the manager's clock, which a test can set. */
@@ -204,6 +204,17 @@ export interface RunContext extends Actor {
 
 type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
 
+/** `Then`, or a text that makes the compiler's error say what is wrong. */
+type IfConditions<T, Then> = string extends keyof T
+  ? Then
+  : [StatusOf<T>] extends [never]
+    ? NoConditions
+    : 'conditions' extends keyof StatusOf<T>
+      ? Then
+      : NoConditions
+
+type NoConditions = 'this kind has no status.conditions'
+
 export interface ReconcileContext<T extends KubeObject = UntypedObject> extends RunContext {
   /**
    * Deletes the reconciled object's children of these kinds that an earlier run applied and this one has not. It needs
@@ -249,14 +260,16 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
    * @example
    * ctx.setCondition({ type: 'BackedUp', status: 'True', reason: 'Done' })
    */
-  setCondition(condition: Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }): void
+  setCondition(
+    condition: IfConditions<T, Pick<Condition, 'type' | 'status' | 'reason'> & { readonly message?: string }>,
+  ): void
   /**
    * Removes one condition when the run ends, and leaves the others.
    *
    * @example
    * ctx.removeCondition('Degraded')
    */
-  removeCondition(type: string): void
+  removeCondition(type: IfConditions<T, string>): void
   /**
    * Completes a condition with `observedGeneration` and a transition time, for a list anywhere in the status. Once it is
    * written there, the time moves only when its status does. For another object's status, pass its `present` conditions.
@@ -326,7 +339,7 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   /** The kinds of its children, which then run it again on any change, even after a run that did not apply them. */
   readonly owns?: readonly Kind<KubeObject>[] | undefined
   /** A condition type, such as `Ready`. It is True only after a run that has done its work. A failure also records an Event. */
-  readonly reportErrors?: string | undefined
+  readonly reportErrors?: IfConditions<T, string> | undefined
   /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
   readonly fieldManager?: string | undefined
   /** Its earlier field managers and names, after a rename. Their children and fields become its own. */

@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client'
 import type { Cache, CacheOptions } from '../../cache/index.js'
 import type { Client } from '../../client/index.js'
-import type { Logger } from '../../core/logger.js'
+import type { Log, Logger } from '../../core/logger.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey, UntypedObject } from '../../core/object.js'
 import type { AccountOptions } from '../../identity/index.js'
 import type { RemoteClusterOptions } from './clusters.js'
@@ -121,14 +121,14 @@ export interface Manager {
   readonly client: Client
   /** The manager's own cache, where informers are declared and namespaces added or removed. */
   readonly cache: Cache
-  readonly log: Logger
+  readonly log: Log
   /** Register your own metrics here. */
   readonly registry: Registry
   /**
    * Reconciles each object of a kind, or of an informer passed in its place.
    *
    * @example
-   * manager.controller(ConfigMap, (configMap, ctx) => ctx.log.info({}, 'seen'), { concurrency: 4 })
+   * manager.controller(ConfigMap, (configMap, ctx) => ctx.log.info('seen'), { concurrency: 4 })
    */
   controller<T extends KubeObject = UntypedObject>(
     kind: Kind<T>,

@@ -1,7 +1,7 @@
 import type { DeclaredInformer } from '../../cache/index.js'
 import { ConfigError } from '../../core/errors.js'
-import type { Logger } from '../../core/logger.js'
-import type { AccountKey, Condition, KubeObject } from '../../core/object.js'
+import type { Log } from '../../core/logger.js'
+import type { AccountKey, Condition, KubeObject, UntypedObject } from '../../core/object.js'
 import { CachingActor } from './actor.js'
 import { remoteActor } from './remote-actor.js'
 import type { HeavyTurn } from '../api/context.js'
@@ -32,7 +32,7 @@ export class TaskContext extends CachingActor implements RunContext {
     return this.#run.lifetime.signal
   }
 
-  get log(): Logger {
+  get log(): Log {
     return this.#run.log
   }
 
@@ -88,7 +88,7 @@ export class TaskContext extends CachingActor implements RunContext {
 }
 
 /** The context of a reconcile, which also knows its object. */
-export class ObjectContext extends TaskContext implements ReconcileContext<KubeObject & { status?: object }> {
+export class ObjectContext extends TaskContext implements ReconcileContext<UntypedObject> {
   readonly #informer: DeclaredInformer
   readonly #object: KubeObject
   readonly #run: Run

@@ -1,7 +1,6 @@
 import type { Client } from '../../client/index.js'
-import { ConfigError, ConnectionError } from '../../core/errors.js'
+import { ConfigError, ConnectionError, InterruptedError } from '../../core/errors.js'
 import { type AccountKey, type Kind, type KubeObject, keyText } from '../../core/object.js'
-import { Interrupted } from '../runs/next-run.js'
 import type { Run } from '../runs/run.js'
 import type { AccountActor, ClusterActor } from '../api/context.js'
 import { CachingActor } from './actor.js'
@@ -81,7 +80,7 @@ class Link {
     const { run, opened } = this
     run.lifetime.assertActive()
     // The old credentials are stale, and the new ones may lead to another cluster than the one that was read.
-    if (opened && opened.source !== source) throw new Interrupted(`${this.origin} has changed`)
+    if (opened && opened.source !== source) throw new InterruptedError(`${this.origin} has changed`)
     if (opened) return opened.remote
     // An empty text would make the client look for the manager's own kubeconfig.
     if (!source) throw new ConfigError(`${this.origin} is empty`)

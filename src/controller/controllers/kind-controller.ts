@@ -1,7 +1,7 @@
 import { type UpdateFilter, applyFilter } from '../../tracking/dependencies.js'
 import type { DeclaredInformer, InformerEvent } from '../../cache/index.js'
 import { jitter } from '../../core/backoff.js'
-import { NamespaceNotWatchedError, isRefusal, toError } from '../../core/errors.js'
+import { InterruptedError, NamespaceNotWatchedError, isRefusal, toError } from '../../core/errors.js'
 import { heapBytes } from '../../core/memory.js'
 import { type KubeObject, type ObjectKey, keyText } from '../../core/object.js'
 import { parseForRun } from '../../core/parse-stored.js'
@@ -11,7 +11,6 @@ import type { Key } from '../runs/key.js'
 import type { ControllerHost } from './host.js'
 import type { Run } from '../runs/run.js'
 import { awaitTurn } from '../runs/heavy.js'
-import { Interrupted } from '../runs/next-run.js'
 import type { Reason } from '../runs/reason.js'
 import { Runner } from '../runs/runner.js'
 import type { Controller, ControllerOptions, RunResult } from '../api/context.js'
@@ -185,7 +184,7 @@ export class KindController implements Controller {
       return verdict !== 'ignored'
     }
     const run = this.runner.runOf(known)
-    if (abortIf && run && passes('abortIf', abortIf)) run.abort(new Interrupted('the object changed'))
+    if (abortIf && run && passes('abortIf', abortIf)) run.abort(new InterruptedError('the object changed'))
     const { deletionTimestamp, finalizers } = object.metadata
     const deletionAdvanced =
       deletionTimestamp !== previous.metadata.deletionTimestamp ||

@@ -1,14 +1,20 @@
 import type { DeclaredInformer } from '../../cache/index.js'
-import { InvalidObjectError, OwnerDeletedError, toError } from '../../core/errors.js'
+import {
+  InterruptedError,
+  InvalidObjectError,
+  OwnerDeletedError,
+  RefusedObjectError,
+  toError,
+} from '../../core/errors.js'
 import { type KubeObject, keyText } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import { parseForRun } from '../../core/parse-stored.js'
-import { Interrupted, checkedRequeue } from '../runs/next-run.js'
+import { checkedRequeue } from '../runs/next-run.js'
 import type { ControllerOptions, Reconcile, ReconcileContext, Requeue, RunResult } from '../api/context.js'
 import { conditionsOf } from '../writes/conditions.js'
 import { RunStatus } from '../writes/status.js'
 import { ObjectContext } from '../context/context.js'
-import { RefusedObjectError, type RunSummary, deletingCondition, eventOf, reportedCondition } from './report.js'
+import { type RunSummary, deletingCondition, eventOf, reportedCondition } from './report.js'
 import type { Run } from '../runs/run.js'
 
 export interface ControllerSpec {
@@ -29,7 +35,7 @@ export async function reconcileObject(
 ): Promise<RunResult> {
   const { lifetime } = run
   const status = new RunStatus(spec.informer, stored)
-  const ctx = new ObjectContext(run, spec.informer, stored, status) as ReconcileContext<KubeObject>
+  const ctx = new ObjectContext(run, spec.informer, stored, status) as unknown as ReconcileContext<KubeObject>
   run.setObject(stored)
   let requeue: Requeue
   try {
@@ -40,7 +46,7 @@ export async function reconcileObject(
     lifetime.signal.throwIfAborted()
   } catch (thrown) {
     const error = toError(lifetime.abortReason ?? thrown)
-    if (error instanceof Interrupted || error instanceof OwnerDeletedError) throw error
+    if (error instanceof InterruptedError || error instanceof OwnerDeletedError) throw error
     await report(spec, stored, run, status, { thrown: error, requeue: {} }).catch((second: unknown) =>
       warnUnwritten(run, second),
     )
@@ -51,7 +57,8 @@ export async function reconcileObject(
 }
 
 function warnUnwritten(run: Run, error: unknown): void {
-  if (!(error instanceof Interrupted)) run.log.warn({ error: toError(error).message }, 'cannot write the conditions')
+  if (!(error instanceof InterruptedError))
+    run.log.warn({ error: toError(error).message }, 'cannot write the conditions')
 }
 
 /** Before the cleanup, which may take long. It must not keep that from running. */

@@ -2,15 +2,12 @@ import {
   describeError,
   AlreadyOwnedError,
   InvalidObjectError,
-  TerminalError,
+  RefusedObjectError,
   TimeoutError,
   isRefusal,
 } from '../../core/errors.js'
 import type { EventInput, Requeue } from '../api/context.js'
 import type { ConditionInput } from '../writes/conditions.js'
-
-/** An object does not fit in memory. Its informer tells when it does. */
-export class RefusedObjectError extends TerminalError {}
 
 export function eventOf(error: Error): EventInput {
   return { type: 'Warning', reason: reasonOf(error), message: describeError(error) }

@@ -1,9 +1,8 @@
 import type { Clock } from '../../core/clock.js'
-import { toError } from '../../core/errors.js'
+import { InterruptedError, toError } from '../../core/errors.js'
 import type { Cluster } from '../clusters/cluster.js'
 import type { RemoteClusters } from '../clusters/remote-clusters.js'
 import type { Drain, ShardedWork } from '../leadership/lease.js'
-import { Interrupted } from '../runs/next-run.js'
 import type { Runner } from '../runs/runner.js'
 import type { KindController } from '../controllers/kind-controller.js'
 import type { Runnable } from '../api/index.js'
@@ -62,7 +61,7 @@ export class ControllerGroup implements ShardedWork {
     const runs = this.runners.flatMap((runner) => [...runner.runs]).filter(([{ shard }]) => shards.includes(shard))
     const idle = Promise.all([...runs.map(([, end]) => end), shards.includes(0) && this.runnablesStopped])
     if (drainMs > 0 && (await endsWithin(idle, drainMs, clock))) return true
-    for (const [run] of runs) run.abort(new Interrupted(reason))
+    for (const [run] of runs) run.abort(new InterruptedError(reason))
     return endsWithin(idle, Math.max(graceMs, LEAST_GRACE_MS), clock)
   }
 

@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client'
 import { type DeclaredInformer, PublicCache } from '../../cache/index.js'
 import { type Client, type RequestObserver, connect } from '../../client/index.js'
 import { ConfigError, DeputyError } from '../../core/errors.js'
-import type { Logger } from '../../core/logger.js'
+import { type Log, logOf } from '../../core/logger.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
 import { checkLevel, createLogger } from '../../support/logger.js'
@@ -34,7 +34,7 @@ const activities = new WeakMap<Public.Manager, Activity>()
 class ControllerManager implements Public.Manager {
   readonly client: Client
   readonly cache: PublicCache
-  readonly log: Logger
+  readonly log: Log
   readonly registry: Registry
   private readonly cluster: Cluster
   private readonly host: ControllerHost
@@ -59,7 +59,7 @@ class ControllerManager implements Public.Manager {
         `a manager's name must be lower-case letters, digits, dashes and dots, not ${JSON.stringify(name)}`,
       )
     }
-    this.log = options.logger ?? createLogger(logLevel && checkLevel(logLevel, 'logLevel'))
+    this.log = logOf(options.logger ?? createLogger(logLevel && checkLevel(logLevel, 'logLevel')))
     const { ledger, lane } = tenancyOf(options)
     this.client = options.client ?? connect({ fieldManager: name, clock })
     const onTokenRequest = (succeeded: boolean): void => metrics.tokenRequested(succeeded)

@@ -1,16 +1,17 @@
 import {
   ApiError,
   DeputyError,
-  describeError,
+  InterruptedError,
   InvalidObjectError,
   OwnerDeletedError,
   TerminalError,
   TimeoutError,
+  describeError,
   isRefusal,
 } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
 import type { Tally } from './metrics.js'
-import { Interrupted, type NextRun, type RunEnd, wasRefused } from '../runs/next-run.js'
+import { type NextRun, type RunEnd, wasRefused } from '../runs/next-run.js'
 import type { Write } from '../runs/write-log.js'
 import { plainKey } from '../runs/causes.js'
 import type { RunRecord, RunWrite } from '../api/inspection.js'
@@ -26,7 +27,7 @@ export function isPlainSuccess({ outcome, refusal }: RunEnd): boolean {
 export function outcomeOf(end: RunEnd, aborted: unknown): RunRecord['outcome'] {
   const { outcome } = end
   const error = outcome.type === 'threw' ? outcome.error : undefined
-  if (error instanceof Interrupted || error instanceof OwnerDeletedError) return 'interrupted'
+  if (error instanceof InterruptedError || error instanceof OwnerDeletedError) return 'interrupted'
   if (aborted instanceof TimeoutError) return 'timeout'
   if (error ? isRefusal(error) : wasRefused(end)) return 'refused'
   if (outcome.type === 'threw') return 'error'

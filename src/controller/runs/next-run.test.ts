@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { AccountNotFoundError, ApiError, TerminalError } from '../../core/errors.js'
-import { Interrupted, requeueDelay } from './next-run.js'
+import { AccountNotFoundError, ApiError, InterruptedError, TerminalError } from '../../core/errors.js'
+import { requeueDelay } from './next-run.js'
 
 const returned = (requeue = {}) => ({ type: 'returned', requeue }) as const
 const threw = (error: Error) => ({ type: 'threw', error }) as const
@@ -18,7 +18,7 @@ test.each([
   ['a terminal error after a refusal', threw(new TerminalError('')), 'unwatched', 3, [4000, 'retry']],
   ['a missing account that is watched', threw(missing), 'watched', 3, undefined],
   ['a missing account that is not', threw(missing), 'unwatched', 3, [4000, 'retry']],
-  ['an interruption', threw(new Interrupted('')), 'none', 2, [0, 'retry']],
+  ['an interruption', threw(new InterruptedError('')), 'none', 2, [0, 'retry']],
 ] as const)('after two failures, %s', (_, outcome, refusal, failures, delay) => {
   expect(requeueDelay({ outcome, refusal, failures: 2 }, undefined, 1)).toEqual({
     failures,

@@ -4,18 +4,16 @@ import {
   AccountNotFoundError,
   ApiError,
   ConfigError,
-  DeputyError,
+  InterruptedError,
+  RetryError,
   TerminalError,
   isRefusal,
   isUnknownField,
 } from '../../core/errors.js'
 import type { RunResult, Requeue } from '../api/context.js'
 
-/** Aborting a run for this reason is no failure of its own. */
-export class Interrupted extends DeputyError {}
-
-/** Nor is this, and something that the key holds will start it again. */
-export class Postponed extends Interrupted {}
+/** Something that the key holds will start it again. */
+export class Postponed extends InterruptedError {}
 
 export type Outcome =
   { readonly type: 'returned'; readonly requeue: Requeue } | { readonly type: 'threw'; readonly error: Error }
@@ -75,7 +73,9 @@ export function requeueDelay(end: RunEnd, backoff: Backoff | undefined, random: 
   }
   const { error } = outcome
   if (error instanceof Postponed) return { failures: end.failures }
-  if (error instanceof Interrupted) return { failures: end.failures, delay: { ms: 0, reason: 'retry' } }
+  if (error instanceof InterruptedError) return { failures: end.failures, delay: { ms: 0, reason: 'retry' } }
+  if (error instanceof RetryError && error.afterMs !== undefined)
+    return { failures, delay: { ms: error.afterMs, reason: 'retry' } }
   const awaitsChange =
     error instanceof TerminalError || (error instanceof AccountNotFoundError && refusal === 'watched')
   if (awaitsChange && refusal !== 'unwatched') return { failures }

@@ -1,4 +1,4 @@
-import type { Logger } from '../../core/logger.js'
+import { type Log, logOf } from '../../core/logger.js'
 import type { KubeObject } from '../../core/object.js'
 import type { Lane } from '../../tenancy/index.js'
 import type { Cause } from '../api/inspection.js'
@@ -36,7 +36,7 @@ export class Run implements Execution, RunView {
   object: KubeObject | undefined
   isReported = false
   private knownCauses: readonly Cause[] | undefined
-  private logger: Logger | undefined
+  private logger: Log | undefined
 
   constructor(
     readonly host: RunHost,
@@ -68,11 +68,13 @@ export class Run implements Execution, RunView {
     return (this.knownCauses ??= causesOf(this.reasons))
   }
 
-  get log(): Logger {
-    return (this.logger ??= this.cluster.logger.child({
-      ...this.key.logFields(),
-      ...this.host.listener.logFieldsOf(this),
-    }))
+  get log(): Log {
+    return (this.logger ??= logOf(
+      this.cluster.logger.child({
+        ...this.key.logFields(),
+        ...this.host.listener.logFieldsOf(this),
+      }),
+    ))
   }
 
   get state(): KeyState {

@@ -1,11 +1,10 @@
 import type { DeclaredInformer } from '../../cache/index.js'
-import { hasCode } from '../../core/errors.js'
+import { InterruptedError, hasCode } from '../../core/errors.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import type { Condition, KubeObject } from '../../core/object.js'
 import { jsonPointer } from '../../core/pointer.js'
 import { timestamp } from '../../core/text.js'
 import type { Execution } from '../runs/execution.js'
-import { Interrupted } from '../runs/next-run.js'
 import type { Write, WriteLog } from '../runs/write-log.js'
 import {
   type ConditionInput,
@@ -114,7 +113,7 @@ export class RunStatus {
       : given
     const changed = changedFields(latest, fields).find((name) => this.hasChanged(name, latest, writeLog))
     if (changed === undefined) return fields
-    const reason = new Interrupted(`status.${changed} has changed since the run read it`)
+    const reason = new InterruptedError(`status.${changed} has changed since the run read it`)
     // Aborted, so that the key runs again even if the program catches this.
     lifetime.abort(reason)
     throw reason
@@ -169,6 +168,6 @@ export class RunStatus {
         if (error.code !== 409 && latest?.metadata.resourceVersion === tried) throw error
       }
     }
-    throw new Interrupted('the object has been deleted')
+    throw new InterruptedError('the object has been deleted')
   }
 }

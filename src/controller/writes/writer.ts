@@ -1,7 +1,7 @@
 import type { Read, ScopedCache, WriteOutcome } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { readByPatching } from '../../client/index.js'
-import { AlreadyOwnedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
+import { AlreadyOwnedError, InterruptedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
 import { extended } from '../../core/json.js'
 import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
 import {
@@ -18,7 +18,6 @@ import { isSameRevision } from '../../core/version.js'
 import type { Account } from '../../identity/index.js'
 import type { Identity } from '../clusters/cluster.js'
 import type { Execution } from '../runs/execution.js'
-import { Interrupted } from '../runs/next-run.js'
 import type { EnsureOptions, HoldOptions } from '../api/context.js'
 import { NOTHING_READ, type Write } from '../runs/write-log.js'
 import { ANYTHING, touchedByOperations } from './echoes.js'
@@ -211,7 +210,7 @@ export class Writer {
   ): Promise<KubeObject> {
     if (owner.metadata.deletionTimestamp || !(await this.stays(owner, signal))) return object
     const { namespace, name, resourceVersion } = object.metadata
-    const ownerReferences = referencesWith(object, controllerOf(withOwner({}, namespace, owner)) ?? {})
+    const ownerReferences = referencesWith(object, controllerOf(withOwner({ metadata: {} }, namespace, owner)) ?? {})
     const send = (patch: Draft<KubeObject>): Promise<KubeObject> =>
       this.patch(kind, { namespace, name }, patch, { fieldManager, signal })
     const patch = { metadata: { resourceVersion, ownerReferences } }
@@ -307,7 +306,7 @@ export class Writer {
   private async assertOwnObjectExists(kind: AnyKind, key: ObjectKey, signal: AbortSignal): Promise<void> {
     const { uid } = this.execution.object?.metadata ?? {}
     const live = await this.execution.cluster.cache.catchUp({ kind, key, uid }, signal)
-    if (live?.metadata.uid !== uid) throw new Interrupted('the object has been deleted')
+    if (live?.metadata.uid !== uid) throw new InterruptedError('the object has been deleted')
   }
 
   private async remember(

@@ -1,6 +1,6 @@
 import type { Clock } from '../../core/clock.js'
 import { ConfigError } from '../../core/errors.js'
-import type { Logger } from '../../core/logger.js'
+import { type Log, type Logger, logOf } from '../../core/logger.js'
 import type { Mutable, UntypedObject } from '../../core/object.js'
 import { diff } from './patch.js'
 import type { Denial, Verdict } from './review.js'
@@ -14,7 +14,7 @@ export class ReviewContext implements MutationContext {
   readonly #deadline: number
   readonly #clock: Clock
   readonly #routeLog: Logger
-  #log: Logger | undefined
+  #log: Log | undefined
   #controller: AbortController | undefined
   #copy: Copy | undefined
   #denial: Denial | undefined
@@ -31,9 +31,9 @@ export class ReviewContext implements MutationContext {
     return (this.#controller ??= new AbortController()).signal
   }
 
-  get log(): Logger {
+  get log(): Log {
     const { uid, namespace, name } = this.#request
-    return (this.#log ??= this.#routeLog.child({ review: uid, namespace, name }))
+    return (this.#log ??= logOf(this.#routeLog.child({ review: uid, namespace, name })))
   }
 
   readonly timeLeftMs = (): number => Math.max(this.#deadline - this.#clock.monotonic(), 0)

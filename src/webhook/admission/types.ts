@@ -1,7 +1,7 @@
 import type { SecureVersion } from 'node:tls'
 import type { Registry } from 'prom-client'
 import type { Clock } from '../../core/clock.js'
-import type { Logger } from '../../core/logger.js'
+import type { Log, Logger } from '../../core/logger.js'
 import type { Kind, KubeObject, Mutable, ObjectMeta, UntypedObject } from '../../core/object.js'
 import type { Resource } from '../../resource/types.js'
 import type { CertificateSource } from '../certificates/types.js'
@@ -41,7 +41,7 @@ export interface AdmissionContext {
   /** Aborts at the deadline, and when the API server hangs up. */
   readonly signal: AbortSignal
   /** Names the path and the review. */
-  readonly log: Logger
+  readonly log: Log
   /** Until the deadline, which lies a little before the API server's own `timeout`. */
   readonly timeLeftMs: () => number
   /**

@@ -128,7 +128,7 @@ const automations =
     const { client, namespace, program } = tenant
     await manyPolicies(1, () => ({}))(tenant)
     const status = {
-      compliant: 'NonCompliant',
+      compliant: 'NonCompliant' as const,
       details: [{ history: times(1000, () => ({ message: 'a'.repeat(200) })) }],
     }
     await client.patch(Policy, { namespace: EAST, name: `${namespace}.p0` }, { status }, { subresource: 'status' })

@@ -4,7 +4,7 @@ import {
   isRecord,
   isRefusal,
   type KubeObject,
-  type Logger,
+  type Log,
   type ReconcileContext,
   type RunResult,
   valueAt,
@@ -49,7 +49,7 @@ function redactError(error: unknown, redact: Redact): unknown {
 }
 
 /** A line's message is the controller's own text. What it quotes is in the fields. */
-function redactLog(log: Logger, redact: Redact): Logger {
+function redactLog(log: Log, redact: Redact): Log {
   const clean = (fields: object): object =>
     Object.fromEntries(
       Object.entries(fields).map(([key, value]) => [
@@ -58,11 +58,12 @@ function redactLog(log: Logger, redact: Redact): Logger {
       ]),
     )
   const at =
-    (level: 'debug' | 'info' | 'warn' | 'error'): Logger['info'] =>
-    (fields, message) => {
-      if (log.isLevelEnabled?.(level) ?? true) log[level](clean(fields), message)
+    (level: 'debug' | 'info' | 'warn' | 'error'): Log['info'] =>
+    (first: object | string, message: string = '') => {
+      if (typeof first === 'string') log[level](redact(first))
+      else if (log.isLevelEnabled?.(level) ?? true) log[level](clean(first), message)
     }
-  const child = (fields: object): Logger => redactLog(log.child(clean(fields)), redact)
+  const child = (fields: object): Log => redactLog(log.child(clean(fields)), redact)
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error'), child }
 }
 

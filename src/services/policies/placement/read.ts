@@ -134,7 +134,7 @@ export class PlacementReader {
     const { namespace } = this
     const ref = `${namespace}/${name}`
     const index = this.kinds.indexed ? { ref } : undefined
-    const listed = (await this.ifInstalled(kind, this.reads.list(kind, { namespace, index, rerunIf }))) ?? []
+    const listed = (await this.ifInstalled(kind, this.reads.list<T, 'ref'>(kind, { namespace, index, rerunIf }))) ?? []
     return index ? listed : listed.filter((object) => refs(object).includes(ref))
   }
 }
