@@ -80,7 +80,8 @@ spec:
         - alert: DeputyDown
           expr: absent(up{ {{- $own -}} } == 1)
           for: 2m
-          labels: { severity: critical }
+          {{- /* This expression has no labels of its own, and alerts with the same labels are taken for one. */}}
+          labels: { severity: critical, job: {{ .name }}, namespace: {{ $.Release.Namespace | quote }} }
           annotations:
             summary: No replica of {{ .name }} answers.
         {{- if .registration }}
