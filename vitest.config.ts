@@ -5,8 +5,22 @@ const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, im
 
 // ytt is built with Go, which `npm test` does not need.
 const NEEDS_YTT = '{src,test}/**/*.ytt.test.ts'
-// These run against docker-registry, skopeo, umoci, sops, gpg, cue and a kubelet in Go. `.ci/programs` installs them.
+// These run against docker-registry, skopeo, umoci, sops, gpg, cue, promtool and a kubelet in Go. `.ci/programs` installs them.
 const NEEDS_PROGRAMS = '{src,test}/**/*.programs.test.ts'
+// These need a cluster that runs pods, which `npm run test:node` starts.
+const NEEDS_NODE = 'test/node/**/*.test.ts'
+const ON_A_NODE = {
+  extends: true as const,
+  test: {
+    name: 'node',
+    include: [NEEDS_NODE],
+    setupFiles: ['test/node/support/patience.ts'],
+    // Each file installs the chart, whose webhooks cover the whole cluster.
+    fileParallelism: false,
+    testTimeout: 3_600_000,
+    hookTimeout: 3_600_000,
+  },
+}
 
 export default defineConfig({
   resolve: {
@@ -22,11 +36,13 @@ export default defineConfig({
         test: {
           name: 'main',
           include: ['{src,test,examples,bench}/**/*.test.ts'],
-          exclude: [NEEDS_YTT, NEEDS_PROGRAMS, '**/node_modules/**'],
+          exclude: [NEEDS_YTT, NEEDS_PROGRAMS, NEEDS_NODE, '**/node_modules/**'],
         },
       },
       { extends: true, test: { name: 'ytt', include: [NEEDS_YTT] } },
       { extends: true, test: { name: 'programs', include: [NEEDS_PROGRAMS] } },
+      // Only when a cluster is given, so that no other run of vitest ever reaches for one.
+      ...(process.env.KUBE_DEPUTY_THROWAWAY_KUBECONFIG ? [ON_A_NODE] : []),
     ],
     setupFiles: ['test/support/strict-waits.ts'],
     testTimeout: 90_000,
