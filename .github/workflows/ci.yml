@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -43,3 +44,32 @@ jobs:
           path: ~/.cache/kube-deputy
           key: tools-${{ runner.os }}-${{ hashFiles('src/testing/binaries/**', '.ci/**') }}
       - run: .ci/run
+
+  node:
+    name: The images and the chart, on kind
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+          # The upgrade test builds the previous release.
+          fetch-depth: 0
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+          cache: npm
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - uses: helm/kind-action@v1
+        with:
+          install_only: true
+      - run: npm ci
+      - run: npm run test:node
+        env:
+          KUBE_DEPUTY_NODE: kind
