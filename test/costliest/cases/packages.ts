@@ -15,6 +15,8 @@ import { type Input, INPUTS, MEMORY_MIB } from './package-inputs.js'
 interface Stage {
   readonly cluster: TestCluster
   readonly program: Program
+  /** Where the service can reach this process. Default: loopback. */
+  readonly address?: string
 }
 
 const WORKERS = 4
@@ -64,15 +66,15 @@ function packageCase([name, { spec, prepare, dropsUnknownFields, expected = /suc
   return {
     name,
     async run(stage) {
-      const { cluster, program } = stage
+      const { cluster, program, address = '127.0.0.1' } = stage
       const served = new Map<string, Buffer | string>()
       const server = createServer(({ url = '' }, response) =>
         response.writeHead(served.has(url) ? 200 : 404).end(served.get(url)),
       )
-      await once(server.listen(0, '127.0.0.1'), 'listening')
+      await once(server.listen(0, address), 'listening')
       const given = spec((path, body) => {
         served.set(`/${path}`, body)
-        return `http://127.0.0.1:${(server.address() as AddressInfo).port}/${path}`
+        return `http://${address}:${(server.address() as AddressInfo).port}/${path}`
       })
       const namespaces = await Promise.all(Array.from({ length: apps }, () => createTenant(cluster)))
       const cleanups = await Promise.all(namespaces.map(async (namespace) => prepare?.(cluster.client, namespace)))
