@@ -12,7 +12,7 @@ namespaces: []
 rbac:
   # False leaves every Role and binding to you.
   create: true
-  # Lets policies and packages watch roles and bindings, so that a grant or a revocation takes effect at once.
+  # Lets policies, packages and secrets watch roles and bindings, so that a grant or a revocation takes effect at once.
   # False makes them notice within 45 s.
   watchRights: true
   # The right to create Secrets can yield any account's token. An admission policy confines it to the Secrets that each
@@ -32,8 +32,8 @@ webhooks:
   systemNamespaces: [kube-system, cert-manager]
 
 monitoring:
-  # The metrics of policies and packages name tenants' objects and namespaces, so they are served over TLS, to callers
-  # that may get /metrics. The ServiceMonitor has such a token. False serves them to anyone, over plain HTTP.
+  # The metrics of policies, packages and secrets name tenants' objects and namespaces, so they are served over TLS, to
+  # callers that may get /metrics. The ServiceMonitor has such a token. False serves them to anyone, over plain HTTP.
   requireToken: true
   serviceMonitor:
     enabled: false
@@ -154,3 +154,18 @@ packages:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 2Gi }
   ports: { metrics: 8384, probes: 8082 }
+
+secrets:
+  enabled: false
+  # Divides the work into this many shards, which the replicas share. With 0, one leader does it all.
+  shards: 0
+  # A port on the pod's loopback for deputy explain run, which shows every tenant's object names. 0 means none.
+  debugPort: 0
+  # Admits a SecretTemplate, SecretExport or Certificate only if its author may use the account, and read the Secrets,
+  # that it names. It takes Kubernetes 1.30.
+  checkAccountAccess: true
+  # The namespaces that may export registry logins to everybody's placeholders. '*' is all of them.
+  loginNamespaces: []
+  # How many objects of each kind are worked on at once.
+  concurrency: 4
+  ports: { metrics: 8385, probes: 8083 }

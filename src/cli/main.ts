@@ -25,6 +25,7 @@ const COMMANDS = new Map<string, [load: () => Promise<CommandModule>, summary: s
   ],
   ['policies', [() => import('./commands/policies.js'), 'propagate Open Cluster Management policies']],
   ['packages', [() => import('./commands/packages.js'), 'install Carvel apps and packages as a service account']],
+  ['secrets', [() => import('./commands/secrets.js'), 'make, share and renew Secrets, read as a service account']],
   [
     'explain',
     [

@@ -4,6 +4,7 @@ import { eventually } from 'kube-deputy/testing'
 import { expect } from 'vitest'
 import { App, Package, PackageInstall, PackageRepository, packageSpec } from '../../src/services/packages/kinds.js'
 import { Policy } from '../../src/services/policies/api.js'
+import { Certificate, SecretExport, SecretTemplate } from '../../src/services/secrets/index.js'
 import { RBAC } from '../support/cluster.js'
 
 const PolicyAutomation = { apiVersion: 'policy.open-cluster-management.io/v1beta1', kind: 'PolicyAutomation' }
@@ -35,6 +36,7 @@ function attempts(namespace) {
     kind: 'X',
     metadata: { name: '{{hub fail (lookup "v1" "Secret" "" "hidden") hub}}' },
   }
+  const reading = (name) => ({ inputResources: [{ name: 'a', ref: { apiVersion: 'v1', kind: 'Secret', name } }] })
   expect(appSpecs.length).toBeGreaterThanOrEqual(18)
   return [
     ...[{ serviceAccountName: 'hidden' }, ...appSpecs].map((spec) => [App, { metadata, spec }]),
@@ -51,6 +53,13 @@ function attempts(namespace) {
       PackageInstall,
       { metadata: extension(key), spec: {} },
     ]),
+    ...[
+      { serviceAccountName: 'hidden', inputResources: [] },
+      ...['hidden', "$(.a.metadata.labels['a/b,c'])", '{.a.metadata.name}'].map(reading),
+    ].map((spec) => [SecretTemplate, { metadata, spec }]),
+    [SecretExport, { metadata, spec: { toNamespace: '*' } }],
+    [SecretExport, { metadata: { namespace, generateName: 'hidden' }, spec: { toNamespace: '*' } }],
+    [Certificate, { metadata, spec: { caRef: { name: 'hidden' } } }],
     [
       PolicyAutomation,
       { metadata, spec: { policyRef: 'p', mode: 'disabled', automationDef: { name: 'a', secret: 'hidden' } } },
@@ -61,7 +70,9 @@ function attempts(namespace) {
 
 export async function useBorrowedRights(cluster, namespace) {
   const { client: admin } = cluster
-  const apiGroups = [App, Package, PackageInstall, Policy].map(({ apiVersion }) => apiVersion.split('/')[0])
+  const apiGroups = [App, Package, PackageInstall, Policy, SecretExport, Certificate].map(
+    ({ apiVersion }) => apiVersion.split('/')[0],
+  )
   const rules = [{ apiGroups, resources: ['*'], verbs: ['create', 'patch'] }]
   const author = await cluster.createAccount({ namespace, name: 'author', rules })
   const editor = await cluster.createAccount({ namespace, name: 'editor', rules })

@@ -25,6 +25,6 @@ export async function render(values, release = 'deputy', namespace = 'deputy-sys
 }
 
 export function everyService(values = {}) {
-  const keys = ['podIdentity', 'appLabels', 'policies', 'packages']
+  const keys = ['podIdentity', 'appLabels', 'policies', 'packages', 'secrets']
   return { ...values, ...Object.fromEntries(keys.map((key) => [key, { enabled: true, ...values[key] }])) }
 }

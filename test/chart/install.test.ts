@@ -15,6 +15,7 @@ import { eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { crds as packageCrds } from '../../src/services/packages/crds.js'
 import { crds as policyCrds } from '../../src/services/policies/crds.js'
+import { crds as secretCrds } from '../../src/services/secrets/index.js'
 import { explain } from '../tools/explain/support.js'
 import { hasAdmissionPolicies } from '../support/cluster.js'
 import { useBorrowedRights } from './borrowing.js'
@@ -28,6 +29,7 @@ import {
   usePackages,
   usePodIdentity,
   usePolicies,
+  useSecrets,
   variablesOfPod,
 } from './workloads.js'
 
@@ -38,7 +40,7 @@ beforeAll(async () => {
   const apiServerFlags = ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement']
   entryPoint = await buildPackage(directory)
   cluster = await startCluster({ audit: true, apiServerFlags })
-  await cluster.install(...policyCrds, ...packageCrds, ...addOnCrds)
+  await cluster.install(...policyCrds, ...packageCrds, ...secretCrds, ...addOnCrds)
 })
 afterAll(async () => {
   await cluster?.stop()
@@ -47,7 +49,7 @@ afterAll(async () => {
 
 /** Everything on, with its defaults. The extra flags only keep the ports on loopback. */
 async function valuesFor(tenant, namespaces, mode) {
-  const ports = await freePorts(9)
+  const ports = await freePorts(11)
   const take = (...names) => Object.fromEntries(names.map((name) => [name, ports.pop()]))
   const webhook = () => ({
     ports: take('webhook', 'metrics'),
@@ -77,6 +79,7 @@ async function valuesFor(tenant, namespaces, mode) {
     appLabels: webhook(),
     policies: manager(take('webhook', 'metrics', 'probes')),
     packages: manager(take('metrics', 'probes')),
+    secrets: { ...manager(take('metrics', 'probes')), loginNamespaces: [tenant] },
   })
 }
 
@@ -125,7 +128,7 @@ describe.each([
 
     const clusterRules = [{ apiGroups: [''], resources: ['pods'], verbs: ['create'] }]
     const replicaSets = await cluster.createAccount({ namespace: 'kube-system', name: tenant, clusterRules })
-    expect(deployments).toHaveLength(4)
+    expect(deployments).toHaveLength(5)
     for (const {
       metadata: { name },
       spec,
@@ -147,6 +150,7 @@ describe.each([
       useAppLabels(operator, tenant),
       usePolicies(cluster, tenant),
       usePackages(cluster, tenant, namespace),
+      useSecrets(cluster, tenant),
     ])
   }, 180_000)
 
@@ -176,7 +180,7 @@ describe.each([
   })
 
   test("metrics that name tenants' objects need a token", async () => {
-    for (const { name, metrics } of services.filter((service) => /policies|packages/.test(service.name)))
+    for (const { name, metrics } of services.filter((service) => /policies|packages|secrets/.test(service.name)))
       await expect(metrics({ anonymous: true }), name).rejects.toThrow('401')
   })
 
@@ -199,7 +203,7 @@ describe.each([
   })
 
   test('the services stop cleanly, and nothing that they asked was refused', async () => {
-    expect(await Promise.all(services.map((service) => service.stop()))).toEqual([0, 0, 0, 0])
+    expect(await Promise.all(services.map((service) => service.stop()))).toEqual([0, 0, 0, 0, 0])
     const audit = await cluster.auditLog()
     for (const { username } of services) {
       const own = audit.filter(({ user }) => user === username)
@@ -214,6 +218,7 @@ describe.each([
     for (const [service, metadata] of [
       ['deputy-policies', { namespace: 'kube-system', name: 'policy-encryption-key', annotations }],
       ['deputy-packages', { namespace, name: 'deputy-packages-render-key', annotations }],
+      ['deputy-secrets', { namespace: tenant, name: 'token', annotations }],
     ]) {
       const client = connect({ kubeconfig: services.find(({ name }) => name === service).kubeconfig })
       const token = { metadata, type: 'kubernetes.io/service-account-token' }
@@ -225,6 +230,15 @@ describe.each([
     }
   })
 
+  test.runIf(hasAdmissionPolicies)("the secrets service can neither change nor delete others' Secrets", async () => {
+    const client = connect({ kubeconfig: services.find(({ name }) => name === 'deputy-secrets').kubeconfig })
+    const key = { namespace: tenant, name: 'extra' }
+    const metadata = { annotations: { 'secretgen.carvel.dev/image-pull-secret': '' } }
+    await expect(client.patch(Secret, key, { metadata })).rejects.toThrow('may write only')
+    await expect(client.delete(Secret, key)).rejects.toThrow('may write only')
+    client.close()
+  })
+
   test('only the services that need them can reach Secrets and tokens, and only where they serve', async () => {
     const who = async (resourceAttributes) => {
       const allowed = []
@@ -234,7 +248,7 @@ describe.each([
       }
       return allowed
     }
-    const managers = ['deputy-packages', 'deputy-policies']
+    const managers = ['deputy-packages', 'deputy-policies', 'deputy-secrets']
     for (const right of [
       { verb: 'list', resource: 'secrets' },
       { verb: 'create', resource: 'serviceaccounts', subresource: 'token' },
@@ -242,7 +256,9 @@ describe.each([
       expect(await who({ ...right, namespace: tenant })).toEqual(managers)
       expect(await who({ ...right, namespace: 'kube-system' })).toEqual(namespaces.length > 0 ? [] : managers)
     }
-    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(managers)
+    expect(await who({ verb: 'create', resource: 'secrets', namespace })).toEqual(
+      namespaces.length > 0 ? ['deputy-packages', 'deputy-policies'] : managers,
+    )
     // For the records of repositories. Nobody may change a ConfigMap.
     expect(await who({ verb: 'create', resource: 'configmaps', namespace: tenant })).toEqual(['deputy-packages'])
     for (const verb of ['update', 'patch'])

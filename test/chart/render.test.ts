@@ -6,6 +6,7 @@ import { appLabelsWebhook } from '../../src/services/app-labels/service.js'
 import { accessPolicies } from '../../src/services/packages/access.js'
 import { podIdentityWebhook } from '../../src/services/pod-identity/service.js'
 import { policyWebhooks } from '../../src/services/policies/webhooks.js'
+import { accessPolicies as secretPolicies } from '../../src/services/secrets/index.js'
 import { CHART, everyService, helm, IMAGE, render } from './helm.js'
 
 const automations = { apiVersion: 'policy.open-cluster-management.io/v1beta1', plural: 'policyautomations' }
@@ -29,6 +30,7 @@ test.each([
   ['appLabels', 'app-labels', ['MutatingWebhookConfiguration', 'Secret']],
   ['policies', 'policies', ['Secret', 'ValidatingWebhookConfiguration', ...admissionPolicies(2)]],
   ['packages', 'packages', admissionPolicies(5)],
+  ['secrets', 'secrets', admissionPolicies(4)],
 ])('%s alone gives two replicas, a budget and nothing of the others', async (key, component, more) => {
   const objects = await render({ [key]: { enabled: true } })
   const always = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'ServiceAccount', 'Service']
@@ -69,7 +71,7 @@ test("a service's own value replaces the default whole, even when it is false or
   expect(podOf(objects, 'policies')).not.toHaveProperty('hostNetwork')
   expect(podOf(objects, 'policies')).not.toHaveProperty('tolerations')
   expect(ofKind(objects, 'Deployment')[0].spec.template.metadata.annotations).toEqual(defaults.podAnnotations)
-  expect(ofKind(objects, 'PodDisruptionBudget')).toHaveLength(3)
+  expect(ofKind(objects, 'PodDisruptionBudget')).toHaveLength(4)
   const images = ['app-labels', 'packages', 'policies'].map((name) => podOf(objects, name).containers[0].image)
   expect(images.map((image) => image.replace(IMAGE.image.repository, '').replace(/^:[\d.]+/, ':TAG'))).toEqual([
     ':TAG',
@@ -201,6 +203,7 @@ test('refuses a Kubernetes that could not enforce its admission policies', async
 // To write these files again: npx vitest run test/chart/render.test.ts --update
 test.each([
   ['packages', accessPolicies()],
+  ['secrets', secretPolicies()],
   ['policies', [accountAccessPolicy(automations, { secrets: ['spec.automationDef.secret'] })]],
 ])('the access policies of %s are those that the library makes', async (service, policies) => {
   const specs = Object.fromEntries(policies.map(([{ metadata, spec }]) => [metadata.name.split('.')[0], spec]))

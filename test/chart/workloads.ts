@@ -4,6 +4,7 @@ import { eventually } from 'kube-deputy/testing'
 import { expect } from 'vitest'
 import { App, Package, PackageInstall, PackageMetadata, PackageRepository } from '../../src/services/packages/kinds.js'
 import * as api from '../../src/services/policies/api.js'
+import * as secrets from '../../src/services/secrets/index.js'
 
 export const arn = (name) => `arn:aws:iam::111122223333:role/${name}`
 
@@ -167,4 +168,32 @@ export async function usePackages(cluster, namespace, globalNamespace) {
   await client.delete(PackageInstall, key)
   await eventually(async () => !(await client.get(PackageInstall, key)))
   expect([await client.get(App, key), await client.get(ConfigMap, key)]).toEqual([undefined, undefined])
+}
+
+export async function useSecrets(cluster, namespace) {
+  const { client } = cluster
+  const at = (name) => ({ namespace, name })
+  const rules = [{ apiGroups: [''], resources: ['secrets'], verbs: ['get', 'list', 'watch'] }]
+  await cluster.createAccount({ ...at('templater'), rules })
+  const pulled = async () => (await client.get(Secret, at('placeholder'))).data['.dockerconfigjson']
+  const type = 'kubernetes.io/dockerconfigjson'
+  await client.create(Secret, {
+    metadata: { ...at('placeholder'), annotations: { 'secretgen.carvel.dev/image-pull-secret': '' } },
+    type,
+    stringData: { '.dockerconfigjson': '{}' },
+  })
+  await client.create(secrets.Password, { metadata: at('generated') })
+  await client.create(secrets.Certificate, { metadata: at('authority'), spec: { isCA: true } })
+  await client.create(secrets.SecretExport, { metadata: at('registry'), spec: { toNamespace: '*' } })
+  const inputResources = [{ name: 'made', ref: { ...Secret, name: 'generated' } }]
+  const stringData = { '.dockerconfigjson': '{"auths": {"example.com": {"auth": "$(.made.data.password)"}}}' }
+  // A new type makes it delete the Secret.
+  for (const template of [{ stringData }, { stringData, type }]) {
+    const spec = { serviceAccountName: 'templater', inputResources, template }
+    await client.apply(secrets.SecretTemplate, { metadata: at('registry'), spec })
+    await eventually(async () => (await client.get(Secret, at('registry')))?.type === (template.type ?? 'Opaque'))
+  }
+  const { data } = await client.get(Secret, at('generated'))
+  await eventually(async () => expect(atob(await pulled())).toContain(data.password))
+  await eventually(async () => expect((await client.get(Secret, at('authority'))).data).toHaveProperty(['crt.pem']))
 }

@@ -14,13 +14,13 @@ The enabled services, as JSON. Each has:
 and what its file in services/ says:
   args, env, volumes, mounts
   rules             by reach: "cluster", "served" (the served namespaces), "own" (the release's), "elsewhere" (by name)
-  secretWrites      the expression and message that confine its writes of Secrets, if it has that right
+  secretWrites      the expression and message that confine its writes of Secrets, and their operations if it also deletes
   secureMetrics     whether its metrics need a token
   registration      the type and entries of its webhook configuration, if it has one
 */}}
 {{- define "deputy.services" -}}
 {{- $services := list }}
-{{- range $component, $key := dict "pod-identity" "podIdentity" "app-labels" "appLabels" "policies" "policies" "packages" "packages" }}
+{{- range $component, $key := dict "pod-identity" "podIdentity" "app-labels" "appLabels" "policies" "policies" "packages" "packages" "secrets" "secrets" }}
 {{- $values := deepCopy $.Values.defaults }}
 {{- range $name, $value := get $.Values $key }}{{ $_ := set $values $name $value }}{{ end }}
 {{- if $values.enabled }}
@@ -32,7 +32,7 @@ and what its file in services/ says:
 {{- end }}
 {{- end }}
 {{- if not $services }}
-{{- fail "no service is enabled: set podIdentity.enabled, appLabels.enabled, policies.enabled or packages.enabled" }}
+{{- fail "no service is enabled: set podIdentity.enabled, appLabels.enabled, policies.enabled, packages.enabled or secrets.enabled" }}
 {{- end }}
 {{- toJson $services }}
 {{- end }}

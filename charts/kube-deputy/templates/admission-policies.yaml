@@ -10,10 +10,10 @@
 {{- end }}
 {{- end }}
 {{- if and .secretWrites $.Values.rbac.confineSecrets }}
-{{- $rule := dict "operations" (list "CREATE" "UPDATE") "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "secrets") }}
+{{- $rule := dict "operations" (.secretWrites.operations | default (list "CREATE" "UPDATE")) "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "secrets") }}
 {{- $spec := dict "failurePolicy" "Fail" "matchConstraints" (dict "resourceRules" (list $rule)) }}
 {{- $_ := set $spec "matchConditions" (list (dict "name" "by-the-service" "expression" (printf "request.userInfo.username == %s" $self))) }}
-{{- $_ := set $spec "validations" (list (merge (dict "reason" "Forbidden") .secretWrites)) }}
+{{- $_ := set $spec "validations" (list (merge (dict "reason" "Forbidden") (omit .secretWrites "operations"))) }}
 {{- $policies = append $policies (dict "name" "secrets" "spec" $spec) }}
 {{- end }}
 {{- if and $policies (semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version) }}

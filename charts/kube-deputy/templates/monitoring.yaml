@@ -150,6 +150,13 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: {{ "Apps are in the state {{ $labels.state }}." }} Run kubectl get apps -A to see which.
+        {{- else if eq .component "secrets" }}
+        - alert: DeputySecretsFailing
+          expr: max by (job, namespace, kind) (deputy_secrets_failing{ {{- $own -}} }) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: {{ "Secrets are not kept current. Run kubectl get {{ $labels.kind }} -A to see which." }}
         {{- end }}
     {{- end }}
 {{- end }}

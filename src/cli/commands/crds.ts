@@ -2,12 +2,14 @@ import { Argument, Command } from 'commander'
 import { stringify } from 'yaml'
 import { crds as packages } from '../../services/packages/index.js'
 import { crds as policies } from '../../services/policies/index.js'
+import { crds as secrets } from '../../services/secrets/index.js'
 import { parseArguments } from '../flags/arguments.js'
 
 /** The two webhooks use built-in kinds only. */
 const BY_SERVICE: Readonly<Record<string, readonly object[]>> = {
   policies,
   packages,
+  secrets,
   'pod-identity': [],
   'app-labels': [],
 }

@@ -27,7 +27,7 @@ interface ActingService {
   readonly namespaces: readonly string[] | undefined
 }
 
-const ACTING_SERVICES = 'app.kubernetes.io/name=kube-deputy,app.kubernetes.io/component in (packages,policies)'
+const ACTING_SERVICES = 'app.kubernetes.io/name=kube-deputy,app.kubernetes.io/component in (packages,policies,secrets)'
 /** Anyone who can write Events in the namespace decides how many refusals there seem to be. */
 const MOST_RIGHTS = 100
 

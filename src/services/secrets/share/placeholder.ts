@@ -1,0 +1,139 @@
+import {
+  CacheLimitError,
+  type Informer,
+  jsonEqual,
+  keyText,
+  type KubeObject,
+  type RunContext,
+  TerminalError,
+  toError,
+  valueAt,
+} from '../../../index.js'
+import { Secret } from '../../../kinds/index.js'
+import { SecretExport } from '../kinds.js'
+import { toBase64, withoutValues } from '../secret.js'
+import { LOGIN_KEY, LOGIN_TYPE, type Logins, loginsOf, mergeLogins, rankOf, type Source } from './logins.js'
+import { EVERYBODY, findOffer, isEdited } from './offer.js'
+
+export interface Sharing {
+  /** Its index `to` has the namespaces that each names, and `*` for those that may reach anybody's placeholders. */
+  readonly exports: Informer<SecretExport>
+  readonly isTrusted: (namespace: string) => boolean
+}
+
+export const PLACEHOLDER = 'secretgen.carvel.dev/image-pull-secret'
+const STATUS = 'secretgen.carvel.dev/status'
+/** JSON that maps each export to the servers whose logins came from it, so that those can outlast a mistake in it. */
+const SERVERS = 'kube-deputy.dev/login-servers'
+const MOST_EXPORTS = 500
+const MOST_PROBLEMS = 5
+
+/** Anybody who can edit the placeholder can write anything here. */
+function recorded({ metadata }: Secret, annotation: string): unknown {
+  try {
+    return JSON.parse(metadata.annotations?.[annotation] ?? '')
+  } catch {
+    return undefined
+  }
+}
+
+function formerExports(placeholder: Secret): string[] {
+  const names = valueAt(recorded(placeholder, STATUS), ['secretNames'])
+  const isKey = (name: unknown): boolean => typeof name === 'string' && /^[a-z\d-]+\/[a-z\d][a-z\d.-]*$/.test(name)
+  return Array.isArray(names) ? (names.filter(isKey).slice(0, MOST_EXPORTS) as string[]) : []
+}
+
+/** What the placeholder has from an export. secretgen-controller did not record that, so it may be any unclaimed login. */
+function lastGood(servers: unknown, present: Logins): Pick<Source, 'logins' | 'rank'> {
+  if (!Array.isArray(servers)) return { logins: present, rank: [-Infinity, 0, 0] }
+  const kept = servers.flatMap((server: string) =>
+    present.has(server) ? [[server, present.get(server)!] as const] : [],
+  )
+  return { logins: new Map(kept), rank: [Infinity, 0, 0] }
+}
+
+async function exportsTo(ctx: RunContext, { exports }: Sharing, to: string): Promise<string[]> {
+  const found = await ctx.list(exports, { index: { to }, rerunIf: isEdited }).catch((error: unknown) => {
+    // A tenant whose exports do not fit in memory must not hold up the others'.
+    if (error instanceof CacheLimitError) return exports.peekAll({ to })
+    throw error
+  })
+  return found.map(({ metadata }) => keyText(metadata))
+}
+
+async function gather(
+  placeholder: Secret,
+  ctx: RunContext,
+  sharing: Sharing,
+): Promise<{ sources: Source[]; problems: Error[] }> {
+  const { namespace: to = '' } = placeholder.metadata
+  const former = new Set(formerExports(placeholder))
+  const offered = [...(await exportsTo(ctx, sharing, EVERYBODY)), ...(await exportsTo(ctx, sharing, to))]
+  const sources: Source[] = []
+  const problems: Error[] = []
+  const servers = recorded(placeholder, SERVERS)
+  let present: Logins | undefined
+  for (const id of new Set([...former, ...offered])) {
+    const [namespace = '', name = ''] = id.split('/')
+    const origin = sharing.isTrusted(namespace) ? 'trusted' : namespace === to ? 'own' : 'other'
+    try {
+      const find = (live: boolean): ReturnType<typeof findOffer> =>
+        findOffer(ctx, sharing.exports, { namespace, name }, to, { live })
+      const offer = (await find(false)) ?? (former.has(id) ? await find(true) : undefined)
+      if (offer?.secret.type !== LOGIN_TYPE) continue
+      if (origin === 'other' && sources.length >= MOST_EXPORTS && !former.has(id))
+        throw new TerminalError(`${id} is left out, because a placeholder takes ${MOST_EXPORTS} exports at most`)
+      sources.push({ name: id, origin, rank: rankOf(offer, to), logins: loginsOf(offer.secret) })
+    } catch (error) {
+      ctx.signal.throwIfAborted()
+      problems.push(toError(error))
+      if (!former.has(id)) continue
+      present ??= presentLogins(placeholder)
+      sources.push({ name: id, origin, ...lastGood(valueAt(servers, [id]), present) })
+    }
+  }
+  return { sources, problems }
+}
+
+function presentLogins(placeholder: Secret): Logins {
+  try {
+    return loginsOf(placeholder)
+  } catch {
+    return new Map()
+  }
+}
+
+function statusText(problems: readonly string[], secretNames: string[]): string {
+  const message = problems.slice(0, MOST_PROBLEMS).join('; ') || undefined
+  const conditions = [{ type: message ? 'ReconcileFailed' : 'ReconcileSucceeded', status: 'True', message }]
+  return JSON.stringify({ conditions, secretNames: secretNames.length > 0 ? secretNames.sort() : undefined })
+}
+
+export async function reconcilePlaceholder({ metadata }: KubeObject, ctx: RunContext, sharing: Sharing): Promise<void> {
+  const placeholder = await ctx.get(Secret, metadata, { ignoreOwnWrites: true })
+  const { annotations = {}, resourceVersion, ownerReferences = [] } = placeholder?.metadata ?? {}
+  if (!placeholder || annotations[PLACEHOLDER] === undefined) return
+  const maker = ownerReferences.find(
+    ({ apiVersion, controller }) => controller && apiVersion === SecretExport.apiVersion,
+  )
+  if (maker) throw new TerminalError(`the placeholder is not filled, because a ${maker.kind} keeps its data`)
+
+  async function write(status: string, servers?: object, data?: Record<string, string>): Promise<void> {
+    if (annotations[STATUS] === status && (!data || jsonEqual(placeholder?.data?.[LOGIN_KEY], data[LOGIN_KEY]))) return
+    const written = { [STATUS]: status, [SERVERS]: JSON.stringify(servers) }
+    await ctx
+      .patch(Secret, metadata, { metadata: { resourceVersion, annotations: written }, data })
+      .catch(withoutValues)
+  }
+  if (placeholder.type !== LOGIN_TYPE) return write(statusText([`a placeholder must have the type ${LOGIN_TYPE}`], []))
+
+  const { sources, problems } = await gather(placeholder, ctx, sharing)
+  const { text, servers, tooLarge } = mergeLogins(sources)
+  const messages = [
+    ...problems.map(({ message }) => message),
+    ...tooLarge.map((name) => `the login ${name} is left out, because the placeholder would be too large`),
+  ]
+  await write(statusText(messages.sort(), Object.keys(servers)), servers, { [LOGIN_KEY]: toBase64(text) })
+  const passing = problems.find((problem) => !(problem instanceof TerminalError))
+  if (passing) throw passing
+}
