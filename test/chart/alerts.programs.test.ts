@@ -73,6 +73,13 @@ const CASES = {
     troubled: ['0x80', rises],
     after: 15,
   }),
+  DeputySecretsFailing: () => ({
+    metric: 'deputy_secrets_failing',
+    labels: { kind: 'Certificate' },
+    healthy: ['0x80', '0x19 1x9 0x60'],
+    troubled: ['0x80', rises],
+    after: 15,
+  }),
 }
 
 const alerts = groups.flatMap(({ name, rules }) => rules.map((rule) => [name, rule.alert, rule]))

@@ -66,7 +66,8 @@ function generator(seed) {
   const data = { ...map(3), rows: [row(3), row(2), row(1)], flat: [{ deep: { id: 1 } }, { deep: [{ id: 'two' }] }] }
   const actions = () => {
     const plain = () => [`${pick(['', '', '', '$', ' '])}.data${path(data, 1 + below(5))}`]
-    const ranged = () => [`range .data.rows${pick(['[*]', filter()])}`, path(data.rows[0], 1) || '@', '"\\t,"', 'end']
+    // Over nothing, kubectl still looks for the body's fields and fails, where we print nothing.
+    const ranged = () => [`range .data.rows${pick(['[*]', '[1:]', '[?(@.port>1)]'])}`, path(data.rows[0], 1) || '@', '"\\t,"', 'end']
     const rare = () => [pick(['.data.flat..id', '.data.flat..deep', '.data.flat..none', '.data.rows[', 'word', 'end'])]
     return pick([plain, plain, plain, plain, plain, plain, plain, plain, ranged, rare])()
   }
