@@ -17,6 +17,7 @@ const SCENARIOS = [
   'mirror',
   'shards',
   'packages',
+  'secrets',
   'checker',
   'import',
 ]
@@ -43,6 +44,7 @@ const command = new Command('npm run bench --')
   .option('--scale <factor>', 'multiplies every size', positive, 1)
   .option('--webhook <path>', 'a binary of amazon-eks-pod-identity-webhook', existing)
   .option('--propagator <path>', 'a binary of governance-policy-propagator', existing)
+  .option('--secretgen <path>', 'a binary of secretgen-controller', existing)
   .option('--dist <path>', 'the build to measure', existing, join(REPOSITORY, 'dist'))
   .option('--json <path>', 'saves every sample; scenarios that are not run keep their results in the file')
   .option(

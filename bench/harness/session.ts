@@ -14,6 +14,7 @@ export interface Settings {
   readonly dist: string
   readonly webhook?: string | undefined
   readonly propagator?: string | undefined
+  readonly secretgen?: string | undefined
 }
 
 export async function interleave<Name extends string, Result>(
@@ -54,7 +55,7 @@ export async function runScenario(name: string, scenario: Scenario, settings: Se
     rounds: settings.rounds,
     directory,
     packageDirectory,
-    originals: { webhook: settings.webhook, propagator: settings.propagator },
+    originals: { webhook: settings.webhook, propagator: settings.propagator, secretgen: settings.secretgen },
     size: (full) => Math.max(1, Math.round(full * settings.scale)),
     log: (message) => console.error(`[${process.uptime().toFixed(0).padStart(4)} s] ${name}: ${message}`),
     startCluster: async (options) => track(await startCluster(options)),

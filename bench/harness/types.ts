@@ -30,7 +30,7 @@ export interface Bench {
   /** A copy of the built package. Programs placed in it can import `kube-deputy`; the command is `dist/cli/main.js`. */
   readonly packageDirectory: string
   /** The originals' binaries, where they were passed in. */
-  readonly originals: { readonly webhook: string | undefined; readonly propagator: string | undefined }
+  readonly originals: Readonly<Record<'webhook' | 'propagator' | 'secretgen', string | undefined>>
   /** A full-size count, multiplied by `--scale`. At least 1. */
   size(full: number): number
   log(message: string): void
