@@ -1,35 +1,26 @@
-import { hash } from 'node:crypto'
-import { stringifyExactly } from '../../core/exact-numbers.js'
 import { sleep, systemClock } from '../../core/clock.js'
+import { retryOnConflict } from '../../core/conflicts.js'
 import { ApiError, ConfigError, KeptError, hasCode } from '../../core/errors.js'
-import { type FieldSet, applyEntry, managedEntries, withoutVersions } from '../../core/managed-fields.js'
+import { type FieldSet, type ManagedEntry, applyEntry, managedEntries } from '../../core/managed-fields.js'
 import { type KubeObject, isBuiltIn } from '../../core/object.js'
-import { controllerOf, ownershipError, referencesOf, referencesWith, withoutBlocking } from '../../core/owner.js'
+import { controllerOf, ownershipError, referencesOf, referencesWith } from '../../core/owner.js'
 import { type Steps, jsonPointer, withValueAt } from '../../core/pointer.js'
 import { exceededQuota } from '../../core/quota.js'
 import type { ApplyOptions } from '../types.js'
 import { type Body, createOnlySteps, normalDraft, withoutCreateOnly } from './draft.js'
-import { withDroppedParents } from './dropped-parents.js'
-import { type Duplicate, duplicatesIn, withDuplicates, withoutDuplicates } from './duplicates.js'
+import { type Duplicate, withDuplicates, withoutDuplicates } from './duplicates.js'
 import { type Handover, handOver, interimManager } from './handover.js'
-import { breaksEquality, isImmutableChange } from './immutable.js'
-import { withNullsAgain, withoutNullKeys, withoutNulls } from './nulls.js'
+import { mergeLocally } from './local-merge.js'
+import { withoutNulls } from './nulls.js'
 import { assertOwnerStays, refusalOrDeparture, wasWrittenBy, withoutDepartedOwners } from './owners.js'
+import { recover } from './recover.js'
 import { decideRecreation, hasSameDigest, isChangedBy, makesRoom, trialOf, withDigest } from './recreate.js'
-import {
-  fieldsToEmpty,
-  isStale,
-  lacksField,
-  retiredVersion,
-  staleDefaults,
-  withoutRefusedNulls,
-  withoutUnknownFields,
-} from './remedies.js'
-import type { ApplyRequests, Operation } from './requests.js'
+import { conflictsOnlyWith, isStale, lacksField } from './remedies.js'
+import { type ApplyRequests, type Operation, replacing } from './requests.js'
 import { type Present, type Stored, fromServer } from './stored.js'
-import { isUnchanged } from './unchanged.js'
+import { isUnchanged, outcomeDigest } from './unchanged.js'
 
-/** The digests of drafts that are known to give one version of an object. */
+/** The `outcomeDigest` of each draft that is known to leave an object as it is. */
 export type KnownDrafts = Set<string>
 
 export interface ApplySettings extends ApplyOptions {
@@ -38,7 +29,6 @@ export interface ApplySettings extends ApplyOptions {
   readonly stored?: Stored | undefined
   /** Set when the object has just been deleted, perhaps because its owner was. */
   readonly justDeleted?: boolean | undefined
-  /** For the version in `stored`. */
   readonly knownDrafts?: KnownDrafts | undefined
   /** Receives this draft, if comparing it with the result would not show that it changes nothing. */
   readonly learntDrafts?: KnownDrafts | undefined
@@ -69,6 +59,8 @@ export class Apply {
   private ifAbsent: string | undefined = IF_ABSENT
   private lastError: unknown
   private hasDeleted = false
+  /** In a dry run: the object with the owners of fields that a real apply would have given it by now. */
+  private imagined: KubeObject | undefined
   private readonly createOnly: readonly Steps[]
 
   constructor(
@@ -86,7 +78,7 @@ export class Apply {
 
   async run(): Promise<KubeObject> {
     for (let steps = 0; steps < MAX_STEPS; steps++) {
-      const result = await this.step().catch((error: unknown) => this.recover(error))
+      const result = await this.step().catch((error: unknown) => this.afterRefusal(error))
       if (result === AGAIN) continue
       await this.assertNothingDropped(result)
       return this.learnDraft(result)
@@ -99,19 +91,13 @@ export class Apply {
     const wasSkipped = stored?.type === 'present' && stored.object === result
     if (!learntDrafts || wasSkipped || this.droppedField || result.metadata.deletionTimestamp) return result
     if (!isUnchanged(this.draft, result, applyEntry(managedEntries(result), fieldManager, subresource)))
-      learntDrafts.add(this.digest())
+      learntDrafts.add(this.digestWith(result))
     return result
   }
 
-  /** Whether this very draft has been seen to give the cached version, whatever the server made of its values. */
-  private isKnownDraft(): boolean {
-    return this.settings.knownDrafts?.has(this.digest()) ?? false
-  }
-
-  private digest(): string {
-    const { fieldManager, subresource, takeOver, createOnly } = this.settings
-    const draft = withValueAt(this.draft, ['metadata', 'resourceVersion'], undefined)
-    return hash('sha256', stringifyExactly([draft, fieldManager, subresource, takeOver, createOnly]), 'base64')
+  private digestWith(object: KubeObject): string {
+    const { fieldManager, subresource } = this.settings
+    return outcomeDigest(this.draft, object, { fieldManager, subresource, createOnly: this.createOnly })
   }
 
   /** Whether what is sent depends on what is stored, and so must not land on any other state. */
@@ -132,12 +118,12 @@ export class Apply {
     const { object, entries, source } = stored
     const { fieldManager, subresource, takeOver, dryRun, recreate } = this.settings
     const refusal = subresource ? undefined : this.ownershipError(stored)
-    const managedFields = entries && !dryRun && this.handOver(entries)
+    const managedFields = entries && this.handOver(entries)
     // A cache may trail the server, and keeps only some of the managed fields.
     const needsEntries = !entries && (takeOver?.length || this.createOnly.length)
     if (source !== 'server' && (refusal || managedFields || needsEntries)) return this.read()
     if (refusal) throw await refusalOrDeparture(refusal, this.body, object, this.settings, this.requests)
-    if (managedFields) return this.patch(object, [{ op: 'add', path: '/metadata/managedFields', value: managedFields }])
+    if (managedFields) return this.reassign(object, managedFields)
 
     const own = applyEntry(entries ?? [], fieldManager, subresource)
     let body = withoutCreateOnly(this.body, this.createOnly, object, own?.fieldsV1)
@@ -149,7 +135,8 @@ export class Apply {
       source !== 'poll' &&
       !dryRun &&
       isMeant &&
-      (isUnchanged(body, object, own) || (source === 'watch' && this.isKnownDraft()))
+      (isUnchanged(body, object, own) ||
+        (source === 'watch' && this.settings.knownDrafts?.has(this.digestWith(object))))
     )
       return object
 
@@ -164,6 +151,7 @@ export class Apply {
       if (source !== 'server') return this.read()
       if (isChangedBy(await this.dryRun(body, object), object, own?.fieldsV1)) return this.recreate(object)
     }
+    if (object === this.imagined) return this.imagine(body, object)
     return this.send(body, this.isConditional ? object.metadata.resourceVersion : undefined)
   }
 
@@ -204,14 +192,7 @@ export class Apply {
     if (stored.type === 'absent') {
       result = await this.requests.create(withValueAt(body, ['metadata', 'resourceVersion'], undefined), writer, dryRun)
     } else {
-      const wanted = withValueAt(withDuplicates(merged, body, duplicates), ['metadata', 'managedFields'], undefined)
-      const fields = Object.keys({ ...stored.object, ...wanted })
-      const operations = fields.map((field): Operation => {
-        const value: unknown = Reflect.get(wanted, field)
-        return value === undefined
-          ? { op: 'remove', path: jsonPointer(field) }
-          : { op: 'add', path: jsonPointer(field), value }
-      })
+      const operations = replacing(stored.object, withDuplicates(merged, body, duplicates))
       result = await this.requests.patch(stored.object.metadata.resourceVersion, operations, writer, dryRun)
     }
     return dryRun ? result : this.settle(result, applyEntry(managedEntries(merged), fieldManager)?.fieldsV1)
@@ -219,90 +200,58 @@ export class Apply {
 
   /** Puts the owners of fields right after a write, which the object's controllers may be answering already. */
   private async settle(written: KubeObject, exactly?: FieldSet): Promise<KubeObject> {
-    let object: KubeObject | undefined = written
-    for (let conflicts = 0; object?.metadata.uid === written.metadata.uid; conflicts++) {
-      const value = this.handOver(managedEntries(object), { exactly })
+    let isFirst = true
+    const correct = async (): Promise<KubeObject> => {
+      const object = isFirst ? written : await this.requests.read()
+      isFirst = false
+      if (object?.metadata.uid !== written.metadata.uid) return written
+      const value = this.handOver(managedEntries(object), exactly)
       if (!value) return object
-      try {
-        const operations = [{ op: 'add', path: '/metadata/managedFields', value }] as const
-        return await this.requests.patch(object.metadata.resourceVersion, operations, this.settings.fieldManager, false)
-      } catch (error) {
-        if (!hasCode(error, 404, 409) || conflicts >= MAX_STEPS) throw error
-        object = await this.requests.read()
-      }
+      const operations = [{ op: 'add', path: '/metadata/managedFields', value }] as const
+      return this.requests.patch(object.metadata.resourceVersion, operations, this.settings.fieldManager, false)
     }
-    return written
+    return retryOnConflict(correct, MAX_STEPS).catch((error: unknown) => {
+      if (!hasCode(error, 404)) throw error
+      return written
+    })
   }
 
-  private async recover(error: unknown): Promise<KubeObject | typeof AGAIN> {
+  private async afterRefusal(error: unknown): Promise<KubeObject | typeof AGAIN> {
     if (!(error instanceof ApiError)) throw error
     this.lastError = error
-    const { owner, onUnknownField, fieldManager, subresource, dryRun, recreate } = this.settings
-    if (isStale(error) && !this.version && (this.isConditional || this.duplicates.length)) {
+    const { given, duplicates, imagined, requests, settings } = this
+    if (isStale(error) && !this.version && (this.isConditional || duplicates.length || imagined)) {
       const wasAbsent = this.stored.type === 'absent'
-      const found = await this.requests.read()
+      const found = await requests.read()
       const { uid } = this.body.metadata ?? {}
       if (uid && uid !== found?.metadata.uid) throw error
       if (wasAbsent && !found) this.ifAbsent = undefined
       this.stored = found ? fromServer(found) : { type: 'absent' }
       return AGAIN
     }
-
     if (this.hasDeleted && exceededQuota(error)) {
-      await sleep(systemClock, QUOTA_PAUSE_MS, this.settings.signal)
+      await sleep(systemClock, QUOTA_PAUSE_MS, settings.signal)
       return AGAIN
     }
 
-    const known = onUnknownField ? withoutUnknownFields(this.body, error) : { body: this.body, dropped: [] }
-    for (const path of known.dropped) onUnknownField?.(path)
-    this.droppedField ||= known.dropped.length > 0
-    const body =
-      withoutBlocking(known.body, owner, error) ??
-      withoutNullKeys(withoutRefusedNulls(known.body, error, subresource), error)
-    const seen = new Set(this.duplicates.map((duplicate) => JSON.stringify(duplicate)))
-    const duplicates = duplicatesIn(error.message).filter((found) => !seen.has(JSON.stringify(found)))
-    if (body !== this.body || duplicates.length) {
-      this.body = body
-      this.duplicates = [...this.duplicates, ...duplicates]
-      return AGAIN
+    const reads = { ...requests, read: async () => imagined ?? requests.read() }
+    const remedy = await recover(error, { ...this.handover, given, duplicates, options: settings }, reads)
+    switch (remedy.type) {
+      case 'redraft':
+        for (const path of remedy.dropped) settings.onUnknownField?.(path)
+        this.droppedField ||= remedy.dropped.length > 0
+        this.body = remedy.body
+        this.duplicates = [...duplicates, ...remedy.duplicates]
+        return AGAIN
+      case 'reassign':
+        return this.unlessStale(this.reassign(remedy.object, remedy.managedFields))
+      case 'remove': {
+        const operations = remedy.fields.map((steps): Operation => ({ op: 'remove', path: jsonPointer(...steps) }))
+        return this.unlessStale(this.patch(remedy.object, operations))
+      }
+      case 'recreate':
+        return this.recreate(remedy.object, error)
     }
-
-    const retired = retiredVersion(error)
-    if ((error.code !== 422 && !retired) || dryRun) throw error
-    const object = await this.requests.read().catch(() => undefined)
-    if (!object) throw error
-    if (retired) {
-      const value = withoutVersions(object, (apiVersion) => apiVersion === retired)
-      if (!value) throw error
-      return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
-    }
-    const emptied = fieldsToEmpty(object, error, fieldManager, subresource)
-    if (emptied.length)
-      return this.mend(
-        object,
-        emptied.map((steps) => ({ op: 'remove', path: jsonPointer(...steps) })),
-      )
-    if (recreate && !subresource && (await this.isImmutable(error))) return this.recreate(object, error)
-    if (isImmutableChange(error)) throw error
-    const claim = staleDefaults(this.body, object, error, fieldManager)
-    const value =
-      (claim && this.handOver(managedEntries(object), { claim })) ??
-      (subresource ? undefined : withDroppedParents(this.body, object, error, fieldManager))
-    if (!value) return this.clearWithNulls(error)
-    return this.mend(object, [{ op: 'add', path: '/metadata/managedFields', value }])
-  }
-
-  /** A `null` still clears another's field where the object is invalid with that field, as with one of two alternatives. */
-  private clearWithNulls(error: ApiError): typeof AGAIN {
-    const body = withNullsAgain(this.body, this.given)
-    if (body === this.body) throw error
-    this.body = body
-    return AGAIN
-  }
-
-  private async isImmutable(error: ApiError): Promise<boolean> {
-    if (isImmutableChange(error)) return true
-    return !isBuiltIn(this.body) && breaksEquality(await this.requests.schemas(), this.body, error)
   }
 
   /** Below some schemas, such as that of an object without properties, an apply drops unknown fields without a word. */
@@ -314,8 +263,8 @@ export class Apply {
     if (lacksField(result, fields)) await this.requests.validate(fields)
   }
 
-  private mend(object: KubeObject, operations: readonly Operation[]): Promise<typeof AGAIN> {
-    return this.patch(object, operations).catch((error: unknown) => {
+  private unlessStale(write: Promise<typeof AGAIN>): Promise<typeof AGAIN> {
+    return write.catch((error: unknown) => {
       if (!isStale(error) || this.version) throw error
       return this.read()
     })
@@ -368,13 +317,30 @@ export class Apply {
     }
   }
 
-  private handOver(
-    entries: NonNullable<Present['entries']>,
-    more?: Pick<Handover, 'claim' | 'exactly'>,
-  ): object[] | undefined {
-    const { fieldManager, takeOver = [], subresource } = this.settings
-    if (subresource) return undefined
-    return handOver(entries, { body: this.body, fieldManager, takeOver, createOnly: this.createOnly, ...more })
+  private get handover(): Handover {
+    const { fieldManager, takeOver = [] } = this.settings
+    return { body: this.body, fieldManager, takeOver, createOnly: this.createOnly }
+  }
+
+  private handOver(entries: readonly ManagedEntry[], exactly?: FieldSet): ManagedEntry[] | undefined {
+    return this.settings.subresource ? undefined : handOver(entries, { ...this.handover, exactly })
+  }
+
+  private async reassign(object: KubeObject, value: readonly object[]): Promise<typeof AGAIN> {
+    if (!this.settings.dryRun) return this.patch(object, [{ op: 'add', path: '/metadata/managedFields', value }])
+    this.imagined = withValueAt(object, ['metadata', 'managedFields'], value)
+    this.stored = fromServer(this.imagined)
+    return AGAIN
+  }
+
+  /** The dry run of the apply itself still finds what is wrong with the draft alone, such as an unknown field. */
+  private async imagine(body: Body, object: KubeObject): Promise<KubeObject> {
+    const { fieldManager, takeOver = [] } = this.settings
+    await this.dryRun(body, object).catch((error: unknown) => {
+      if (!hasCode(error, 422) && !conflictsOnlyWith(takeOver, error)) throw error
+    })
+    const operations = replacing(object, mergeLocally(body, object, fieldManager))
+    return this.requests.patch(this.version ?? object.metadata.resourceVersion, operations, fieldManager, true)
   }
 
   private async patch(object: KubeObject, operations: readonly Operation[]): Promise<typeof AGAIN> {

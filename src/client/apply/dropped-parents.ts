@@ -2,19 +2,11 @@
 // `conversion` with nothing but a `caBundle`. The server then refuses what is left.
 import type { ApiError } from '../../core/errors.js'
 import type { FieldSet, ManagedEntry } from '../../core/managed-fields.js'
-import {
-  applyEntry,
-  managedEntries,
-  membersOf,
-  setOf,
-  stepsTo,
-  subset,
-  union,
-  without,
-} from '../../core/managed-fields.js'
+import { applyEntry, managedEntries, membersOf, stepsTo, subset, union } from '../../core/managed-fields.js'
 import type { KubeObject } from '../../core/object.js'
 import { childOf } from '../../core/pointer.js'
 import type { Body } from './draft.js'
+import { withSoleOwner } from './handover.js'
 
 /** The members that lead to each outermost part which we own something of, and the draft lacks. */
 function droppedParts(own: FieldSet, draft: unknown, members: readonly string[]): string[][] {
@@ -66,10 +58,5 @@ export function withDroppedParents(
     // The whole spec is never dropped on purpose.
     members.length < 2 ? [] : [...fields].flatMap((field) => partLacking(field, members, own, others)),
   )
-  if (parts.length === 0) return undefined
-  const claimed = union([own, ...parts.map((members) => setOf(members, undefined))])
-  return entries.map((entry) => ({
-    ...entry,
-    fieldsV1: entry === ownEntry ? claimed : without(entry.fieldsV1 ?? {}, parts),
-  }))
+  return withSoleOwner(entries, parts, body, fieldManager)
 }

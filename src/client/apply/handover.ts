@@ -5,6 +5,7 @@ import {
   applyEntry,
   membersOf,
   membersTo,
+  setOf,
   stepsTo,
   subset,
   union,
@@ -52,23 +53,38 @@ export function handOver(entries: readonly ManagedEntry[], handover: Handover): 
   })
   const fields = without(all, givenUp)
   if (earlier.length === 0 && jsonEqual(fields, owned)) return undefined
-  const entry = {
-    manager: fieldManager,
-    operation: 'Apply',
-    apiVersion: body.apiVersion,
-    fieldsType: 'FieldsV1',
-  } as const
   const kept = earlier.flatMap((from) =>
     from.manager === interimManager(fieldManager) ? [] : (remainderOf(from, body) ?? []),
   )
   const next = [
     ...entries.filter((each) => each !== own && !earlier.includes(each)),
     ...kept,
-    { ...entry, ...own, fieldsV1: fields },
+    { ...emptyEntry(fieldManager, body), ...own, fieldsV1: fields },
   ]
   const isSame =
     jsonEqual(fields, owned) && kept.length === earlier.length && kept.every((each, at) => jsonEqual(each, earlier[at]))
   return isSame ? undefined : next
+}
+
+function emptyEntry(manager: string, { apiVersion }: Body): ManagedEntry {
+  return { manager, operation: 'Apply', apiVersion, fieldsType: 'FieldsV1' }
+}
+
+/** `managedFields` in which these parts are ours alone, or `undefined` if nobody else has any of them. */
+export function withSoleOwner(
+  entries: readonly ManagedEntry[],
+  parts: readonly (readonly string[])[],
+  body: Body,
+  fieldManager: string,
+): ManagedEntry[] | undefined {
+  const own = applyEntry(entries, fieldManager)
+  const others = entries.filter((entry) => entry !== own)
+  if (!others.some(({ fieldsV1 }) => parts.some((members) => subset(fieldsV1, members)))) return undefined
+  const fieldsV1 = union([own?.fieldsV1, ...parts.map((members) => setOf(members, undefined))])
+  return [
+    ...others.map((entry) => ({ ...entry, fieldsV1: without(entry.fieldsV1 ?? {}, parts) })),
+    { ...emptyEntry(fieldManager, body), ...own, fieldsV1 },
+  ]
 }
 
 const FINALIZERS = ['f:metadata', 'f:finalizers']

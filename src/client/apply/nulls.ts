@@ -1,6 +1,7 @@
 // A create takes a `null` for an absent field. An apply claims it, and in a list's key it names another item than the
 // one that the server stores after defaulting, so that the next apply adds that item again.
 import { isRecord } from '../../core/json.js'
+import { withoutUnset } from '../../core/unset.js'
 import { isBuiltIn } from '../../core/object.js'
 import { valueAt, withValueAt } from '../../core/pointer.js'
 import type { ApiError } from '../../core/errors.js'
@@ -14,20 +15,11 @@ const KEEP_NULLS = new Set(
   ),
 )
 
+// A port's protocol is the one key that gets a default when it is empty.
+const isUnset = (name: string, value: unknown): boolean => value === null || (value === '' && name === 'protocol')
+
 function withoutNullFields(part: unknown, isService: boolean): unknown {
-  if (Array.isArray(part)) {
-    const items = part.map((item) => withoutNullFields(item, isService))
-    return items.some((item, at) => item !== part[at]) ? items : part
-  }
-  if (!isRecord(part)) return part
-  const fields = Object.entries(part).map(([name, value]): [string, unknown] => {
-    // A port's protocol is the one key that gets a default when it is empty.
-    if (value === null || (value === '' && name === 'protocol')) return [name, undefined]
-    const isOpaque = KEEP_NULLS.has(name) || (isService && name === 'selector')
-    return [name, isOpaque ? value : withoutNullFields(value, isService)]
-  })
-  if (fields.every(([name, value]) => value === part[name])) return part
-  return Object.fromEntries(fields.filter(([, value]) => value !== undefined))
+  return withoutUnset(part, { isUnset, isOpaque: (name) => KEEP_NULLS.has(name) || (isService && name === 'selector') })
 }
 
 /** A custom kind may allow `null`, so outside its metadata the server has to say where it does not. */

@@ -16,7 +16,7 @@ import type { Body } from './draft.js'
 const DIGEST: Steps = ['metadata', 'annotations', 'kube-deputy.dev/draft-digest']
 
 /** What a draft says of an object, without what only identifies it, its owners or its writer. */
-function contentOf({ metadata: { labels, annotations } = {}, ...fields }: Body): object {
+function contentOf({ metadata: { labels, annotations }, ...fields }: Body): object {
   const own = Object.entries(annotations ?? {}).filter(([name]) => name !== DIGEST[2] && name !== APPLIED_BY)
   return { ...fields, apiVersion: null, status: null, labels: labels ?? {}, annotations: Object.fromEntries(own) }
 }

@@ -1,5 +1,5 @@
 // What to do when the server refuses an apply that it would have accepted as a create or an update.
-import { type ApiError, hasCode } from '../../core/errors.js'
+import { type ApiError, type StatusCause, hasCode } from '../../core/errors.js'
 import { isRecord } from '../../core/json.js'
 import { type FieldSet, applyEntry, managedEntries, membersOf, membersTo } from '../../core/managed-fields.js'
 import { setOf, stepsTo, stepTo, subset, touches, union } from '../../core/managed-fields.js'
@@ -14,6 +14,12 @@ const BECAME_NULL = /must be of type \w+: "null"/
 /** The object moved on since it was read. A conflict between field managers is another matter. */
 export function isStale(error: unknown): boolean {
   return hasCode(error, 409) && !error.causes.some(({ reason }) => reason === 'FieldManagerConflict')
+}
+
+export function conflictsOnlyWith(managers: readonly string[], error: unknown): boolean {
+  const isTheirs = ({ message = '' }: StatusCause): boolean =>
+    managers.some((manager) => message.startsWith(`conflict with ${JSON.stringify(manager)}`))
+  return hasCode(error, 409) && !isStale(error) && error.causes.every(isTheirs)
 }
 
 /** The draft without the fields that the server's schema lacks, and their paths. */

@@ -1,5 +1,6 @@
 import { hasCode, isUnknownField } from '../../core/errors.js'
 import type { Kind, KubeObject, ObjectKey, OwnerReference } from '../../core/object.js'
+import { jsonPointer, withValueAt } from '../../core/pointer.js'
 import { collectionPath, objectPath } from '../api/paths.js'
 import type { ApiResource, ApplyOptions, Client, DeleteOptions, RawRequest, WriteOptions } from '../types.js'
 import type { Body } from './draft.js'
@@ -8,6 +9,17 @@ export interface Operation {
   readonly op: 'add' | 'remove'
   readonly path: string
   readonly value?: unknown
+}
+
+/** The operations that turn a stored object into another, and leave `managedFields` to the server. */
+export function replacing(stored: KubeObject, given: KubeObject): Operation[] {
+  const wanted = withValueAt(given, ['metadata', 'managedFields'], undefined)
+  return Object.keys({ ...stored, ...wanted }).map((field) => {
+    const value: unknown = Reflect.get(wanted, field)
+    return value === undefined
+      ? { op: 'remove', path: jsonPointer(field) }
+      : { op: 'add', path: jsonPointer(field), value }
+  })
 }
 
 /** The single requests that an apply is made of, all for one object. */

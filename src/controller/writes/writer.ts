@@ -2,7 +2,7 @@ import type { Read, ScopedCache, WriteOutcome } from '../../cache/index.js'
 import type * as Api from '../../client/index.js'
 import { readByPatching } from '../../client/index.js'
 import { AlreadyOwnedError, InterruptedError, OwnerDeletedError, hasCode, isRefusal } from '../../core/errors.js'
-import { extended } from '../../core/json.js'
+import { extended, isRecord } from '../../core/json.js'
 import { type Draft, type Kind, type KubeObject, type ObjectKey, objectId } from '../../core/object.js'
 import {
   APPLIED_BY,
@@ -33,7 +33,10 @@ const UNKNOWN: Api.Stored = { type: 'unknown' }
 const NOBODY = { passive: true, hold(): void {} }
 
 /** For cached objects whose values the server defaulted or normalised: the drafts that are known to give them. */
-const knownDrafts = new WeakMap<KubeObject, Api.KnownDrafts>()
+const knownDrafts = new WeakMap<object, Api.KnownDrafts>()
+
+/** What they are kept with. The cache keeps the same spec while only the status changes. */
+const keeperOf = (object: KubeObject): object => ('spec' in object && isRecord(object.spec) ? object.spec : object)
 
 /** A Secret's `stringData` lands in its `data`. */
 function withSecretData(sent: object): object {
@@ -139,7 +142,7 @@ export class Writer {
       takeOver,
       stored,
       justDeleted: execution.holds.wasDeleted(kind, key),
-      knownDrafts: cached && knownDrafts.get(cached),
+      knownDrafts: cached && knownDrafts.get(keeperOf(cached)),
       learntDrafts: stored.type === 'unknown' ? undefined : drafts,
     })
     const sent = ([] as object[]).concat(withSecretData(draft), options.owner ? OWNERS : {})
@@ -319,7 +322,8 @@ export class Writer {
     const stored = await this.cache.stored(kind, key, { tracker: NOBODY, signal, openOnly: true }).catch(() => UNKNOWN)
     if (stored.type !== 'present' || !isSameRevision(stored.object.metadata, result.metadata)) return
     // One each for the object and for its status is the most that is of use.
-    knownDrafts.set(stored.object, new Set([...[...(knownDrafts.get(stored.object) ?? [])].slice(-1), ...drafts]))
+    const keeper = keeperOf(stored.object)
+    knownDrafts.set(keeper, new Set([...[...(knownDrafts.get(keeper) ?? [])].slice(-1), ...drafts]))
   }
 
   /** Holding the kind makes the run try again as soon as its CRD is installed. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { ConfigError } from '../../core/errors.js'
+import { withoutUnset } from '../../core/unset.js'
 import type { FieldPath, Manifest } from '../../support/manifests/index.js'
 import type { KindSchema, Schema } from './schema-type.js'
 
@@ -35,20 +36,11 @@ const crdShape = z.object({
   }),
 })
 
-/** To the API server, a field with nothing after its colon is absent. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls)
-  if (typeof value !== 'object' || value === null) return value
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, field]) => (field === null ? [] : [[key, withoutNulls(field)]])),
-  )
-}
-
 /** The served versions of some CRDs. */
 export function kindsInManifests(manifests: readonly Manifest[]): KindSchema[] {
   const found = new Map<string, { kind: KindSchema; place: string }>()
   for (const { object, file, line, lineOf } of manifests) {
-    const result = crdShape.safeParse(withoutNulls(object))
+    const result = crdShape.safeParse(withoutUnset(object))
     if (!result.success) {
       const { path = [], message } = result.error.issues[0] ?? {}
       throw new ConfigError(`${file}:${lineOf(path as FieldPath)}: not a valid CRD: ${path.join('.')}: ${message}`)

@@ -157,12 +157,37 @@ describe.each(['ctx', 'client'])('what a create accepts, apply reaches: %s', (th
       { fieldManager: 'kubectl' },
     )
     await world.admin.patch(Service, metadata, { metadata: { labels: { theirs: '' } } }, { fieldManager: 'other' })
-    const draft = { metadata, spec: { ports: [{ port: 8080 }] } }
+    const draft = { metadata, spec: { ports: [{ name: 'http', port: 8080 }] } }
     await expect(apply(Service, draft)).rejects.toMatchObject({ code: 422 })
+    const untouched = await read(Service)
+    const foreseen = await apply(Service, draft, { takeOver: ['kubectl'], dryRun: true })
+    expect(await read(Service)).toEqual(untouched)
     await apply(Service, draft, { takeOver: ['kubectl'] })
     const { metadata: after, spec } = await read(Service)
+    expect([foreseen.metadata.labels, foreseen.spec]).toEqual([after.labels, spec])
     expect([after.uid, after.labels, after.finalizers]).toEqual([before.metadata.uid, { theirs: '' }, old.finalizers])
     expect(spec).toMatchObject({ clusterIP: before.spec?.clusterIP, ports: [{ port: 8080 }] })
+  })
+
+  test.each(['http', undefined])('force replaces a port named %s whose number another has changed', async (name) => {
+    const { metadata, apply, read } = await prepare()
+    const draft = { metadata, spec: { ports: [{ name, port: 80 }] } }
+    const theirs = name ? [{ name: 'theirs', port: 90 }] : []
+    const numbers = ({ spec }: any) => spec.ports.map(({ port }: any) => port).sort()
+    await apply(Service, draft)
+    await world.admin.patch(
+      Service,
+      metadata,
+      { spec: { ports: [{ name, port: 81 }, ...theirs] } },
+      { fieldManager: 'other' },
+    )
+    const invalid = { metadata, spec: { ports: [80, 82].map((port) => ({ name, port })) } }
+    await expect(apply(Service, invalid)).rejects.toMatchObject({ code: 422 })
+    await expect(apply(Service, draft, { force: false })).rejects.toMatchObject({ code: 422 })
+    const wanted = name ? [80, 90] : [80]
+    expect(numbers(await apply(Service, draft, { dryRun: true }))).toEqual(wanted)
+    expect(numbers(await read(Service))).toContain(81)
+    expect(numbers(await apply(Service, draft))).toEqual(wanted)
   })
 
   test('recreate replaces an object only when it must, and never with one that cannot be created', async () => {
@@ -240,9 +265,31 @@ describe('a write that would change nothing', () => {
   test('is not sent again when the server has normalised a value', async () => {
     const scene = await setUp(world)
     await scene.site('owner')
-    const { again } = await controller(scene, { resources: { limits: { cpu: '0.5' } } })
-    for (let run = 0; run < 3; run++) await again()
+    // The server rounds the one, and fills in the other.
+    const { again } = await controller(scene, { resources: { limits: { cpu: '0.0005' } }, imagePullPolicy: '' })
+    for (let replicas = 0; replicas < 3; replicas++) {
+      await again()
+      await world.admin.patch(Deployment, scene.key('child'), { status: { replicas } }, { subresource: 'status' })
+    }
+    await again()
     expect(scene.writes()).toHaveLength(4)
+  })
+
+  test("is not sent after a restart for the server's usual defaults and spellings, unless a value changes", async () => {
+    const scene = await setUp(world)
+    await scene.site('owner')
+    const usual = (cpu: unknown, privileged?: boolean) => ({
+      resources: { limits: { cpu, memory: '1024Mi' } },
+      env: [...env('A='), { name: 'B', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
+      tty: false,
+      securityContext: { privileged },
+    })
+    const writesFor = async (container: object) => {
+      await (await controller(scene, container)).manager.stop()
+      return scene.writes().length
+    }
+    expect([await writesFor(usual(0.5)), await writesFor(usual('0.5'))]).toEqual([4, 4])
+    expect([await writesFor(usual(0.6)), await writesFor(usual(0.6, false))]).toEqual([5, 6])
   })
 
   test('is sent where only polling could tell', async () => {
