@@ -22,6 +22,7 @@ const env: NodeJS.ProcessEnv = {
   ...process.env,
   PATH: dirname(await ensureHelm()) + delimiter + process.env.PATH,
   npm_config_local_prefix: undefined,
+  npm_config_loglevel: undefined,
   NPM_TOKEN: undefined,
 }
 const servers: ChildProcess[] = []
@@ -77,8 +78,8 @@ async function rehearsePackage(version: string): Promise<void> {
 async function rehearseChart(version: string): Promise<void> {
   const address = await serve('docker-registry', 'serve', (addr) => ({
     version: '0.1',
-    log: { level: 'fatal' },
-    storage: { inmemory: {} },
+    log: { level: 'error', accesslog: { disabled: true } },
+    storage: { filesystem: { rootdirectory: join(scratch, 'charts') } },
     http: { addr },
   }))
   await release('chart', `oci://${address}/charts`, IMAGE, '--plain-http')

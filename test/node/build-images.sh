@@ -4,9 +4,6 @@ set -euo pipefail
 cluster=$(realpath "$1") work=$(realpath -m "$2")
 cd "$(dirname "$0")/../.."
 
-# The release that the upgrade test starts from.
-PREVIOUS=a772fc9
-
 # build CONTEXT NAME [FLAG...]
 build() {
   echo "Building $2 (at ${SECONDS}s)" >&2
@@ -16,7 +13,7 @@ build() {
 
 rm -rf "$work/previous" "$work/bundler"
 mkdir -p "$work/previous"
-git archive $PREVIOUS | tar -x -C "$work/previous"
+git archive "$(<test/node/previous-release)" | tar -x -C "$work/previous"
 version=$(node -p 'require("./package.json").version')
 previous=$(cd "$work/previous" && node -p 'require("./package.json").version')
 

@@ -25,11 +25,12 @@ finish() {
 trap finish EXIT
 
 step prepare
-# Helm is installed now, because the tests may have no way out to the network.
+# These are installed now, because the tests may have no way out to the network.
+programs=$(.ci/programs)
 npx tsx -e 'import("./src/testing/index.ts").then((testing) => testing.ensureHelm())'
 test/node/build-images.sh "$script" "$work" >"$work/images"
 mapfile -t images <"$work/images"
 step up
 step load "${images[@]}"
-step run npx vitest run --project node --reporter verbose "$@"
+PATH=$programs step run npx vitest run --project node --reporter verbose "$@"
 echo "== passed in ${SECONDS}s"

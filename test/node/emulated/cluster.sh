@@ -74,8 +74,8 @@ fill() {
 }
 
 start() {
-  PATH=$kubernetes:$PATH setsid ip netns exec "$netns" "$@" >"$1.log" 2>&1 </dev/null &
-  echo $! >"$1.pid"
+  PATH=$kubernetes:$PATH setsid ip netns exec "$netns" "$@" >"${name:-$1}.log" 2>&1 </dev/null &
+  echo $! >"${name:-$1}.pid"
 }
 
 # await SECONDS COMMAND...
@@ -111,9 +111,12 @@ up() {
     --kubelet-certificate-authority ca.crt --kubelet-client-certificate admin.crt --kubelet-client-key admin.key \
     --kubelet-preferred-address-types InternalIP
   # With norandmaps, one process's translated code serves the next.
-  start qemu-system-x86_64 -accel tcg,tb-size=2048 -cpu Nehalem -smp 1 -m 8192 -nodefaults -display none -no-reboot \
+  local libraries=$emulator/usr/lib/x86_64-linux-gnu
+  name=qemu start "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$emulator/usr/bin/qemu-system-x86_64" \
+    -L "$emulator/usr/share/qemu" -L "$emulator/usr/share/seabios" -no-user-config \
+    -accel tcg,tb-size=2048 -cpu Westmere -smp 1 -m 8192 -nodefaults -display none -no-reboot \
     -kernel "$guest_files/vmlinuz" -initrd "$guest_files/initrd.img" -serial file:console.log \
-    -append 'console=ttyS0 root=/dev/vda rw init=/init net.ifnames=0 mitigations=off norandmaps tsc=reliable nowatchdog init_on_alloc=0 panic=-1 quiet' \
+    -append 'console=ttyS0 root=/dev/vda rw init=/init net.ifnames=0 mitigations=off norandmaps tsc=reliable nowatchdog init_on_alloc=0 preempt=none psi=0 audit=0 panic=-1 quiet' \
     -drive file=root.img,format=raw,if=virtio,cache=unsafe -device virtio-rng-pci \
     -netdev tap,id=net,ifname=tap0,script=no,downscript=no -device virtio-net-pci,netdev=net,romfile=
   await 300 run kubectl --kubeconfig admin.kubeconfig get --raw /readyz

@@ -3,6 +3,7 @@ here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/kube-deputy/node
 kubernetes_version=${KUBE_DEPUTY_KUBERNETES:-1.34}
 kubernetes=$cache/kubernetes-$kubernetes_version/bin
+emulator=$cache/emulator
 guest_files=$cache/guest-$kubernetes_version
 
 # debian FOLDER [FLAG...]: a root file system of the Dockerfile's Debian, from the mirror that this machine's apt uses.

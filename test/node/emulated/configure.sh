@@ -45,6 +45,8 @@ tlsPrivateKeyFile: /etc/node/serving.key
 cgroupDriver: cgroupfs
 resolvConf: ''
 runtimeRequestTimeout: 10m
+nodeStatusUpdateFrequency: 1m
+nodeLeaseDurationSeconds: 240
 imageGCHighThresholdPercent: 100 # A collected image could not be pulled again.
 YAML
 cat >containerd.toml <<TOML

@@ -17,10 +17,16 @@ ip link set eth0 up
 ip route add default via "$HOST"
 dropbear -R -s
 
+# A switch of processes empties the emulator's caches, and the daemons' own upkeep would take a third of the processor.
+mount -t debugfs debugfs /sys/kernel/debug
+echo 50000000 >/sys/kernel/debug/sched/base_slice_ns
+export GOGC=800 GODEBUG=asyncpreemptoff=1
+
 keep() { while :; do "$@" >>"/var/log/$1.log" 2>&1; sleep 2; done; }
 keep containerd --config /etc/node/containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do sleep 1; done
-keep kubelet --config /etc/node/kubelet.yaml --kubeconfig /etc/node/kubelet.kubeconfig --node-ip "$GUEST" &
+keep kubelet --config /etc/node/kubelet.yaml --kubeconfig /etc/node/kubelet.kubeconfig --node-ip "$GUEST" \
+  --housekeeping-interval 2m &
 keep kube-proxy --kubeconfig /etc/node/proxy.kubeconfig --cluster-cidr "$PODS" --iptables-sync-period 10m --conntrack-max-per-core 0 &
 # The kubelet gives all pods together a weight of 39, against 100 for each thread outside them.
 (until [ -d /sys/fs/cgroup/kubepods/burstable ]; do sleep 5; done; echo 300 >/sys/fs/cgroup/kubepods/cpu.weight) &

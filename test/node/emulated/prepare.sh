@@ -6,7 +6,7 @@ set -euo pipefail
 mkdir -p "$cache"
 
 # None of these starts a service.
-packages=(qemu-system-x86 mmdebstrap debian-archive-keyring buildah e2fsprogs iproute2 jq openssh-client openssl gcc libc6-dev)
+packages=(mmdebstrap debian-archive-keyring buildah e2fsprogs iproute2 jq openssh-client openssl gcc libc6-dev)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -q
   DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${packages[@]}"
@@ -21,4 +21,5 @@ once() {
   cp "$here/$1" "$2"
 }
 once build-bases.sh "$cache/bases.stamp"
+once build-emulator.sh "$emulator/stamp"
 once build-guest.sh "$guest_files/stamp"

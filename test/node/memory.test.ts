@@ -1,0 +1,98 @@
+// Of the inputs in test/costliest, those that take each service the most memory, under the kernel's own limit.
+import { createSocket } from 'node:dgram'
+import { once } from 'node:events'
+import { connect } from 'node:http2'
+import { Pod, Secret } from 'kube-deputy/kinds'
+import { eventually, until } from 'kube-deputy/testing'
+import { beforeAll, describe, expect, test } from 'vitest'
+import { packages } from '../costliest/cases/packages.js'
+import { policies } from '../costliest/cases/policies.js'
+import { appLabels, podIdentity } from '../costliest/cases/webhooks.js'
+import { client, cluster, erase, useEmptyCluster } from './support/cluster.js'
+import { podOf, rolledOut, shell, terminated } from './support/pods.js'
+import { NAMESPACE, podsOf, releaseAlone } from './support/release.js'
+
+const MIB = 2 ** 20
+const WEBHOOK_CASES = ['35 bodies of 600,000 empty objects']
+
+/** This machine's address, as the node sees it. Connecting a UDP socket sends nothing. */
+async function ownAddress(nodeAddress) {
+  const socket = createSocket('udp4')
+  socket.connect(1, nodeAddress)
+  await once(socket, 'connect')
+  const { address } = socket.address()
+  socket.close()
+  return address
+}
+
+/** Reaches the webhook through a node port, which is far quicker than a tunnel through the kubelet. */
+async function webhookStage(component, pod) {
+  const selector = { 'app.kubernetes.io/component': component }
+  const { spec } = await client.create(
+    { apiVersion: 'v1', kind: 'Service' },
+    { metadata: { namespace: NAMESPACE, name: component }, spec: { type: 'NodePort', selector, ports: [{ port: 443, targetPort: 'webhook' }] } },
+  )
+  const { data } = await client.get(Secret, { namespace: NAMESPACE, name: `deputy-${component}-cert` })
+  const options = { ca: atob(data['ca.crt']), servername: `deputy-${component}.${NAMESPACE}.svc`, maxSessionMemory: 2000 }
+  const url = `https://${pod.status.hostIP}:${spec.ports[0].nodePort}`
+  return { cluster, connect: (settings) => connect(url, { ...options, settings }).on('error', () => {}) }
+}
+
+async function managerStage(_, pod) {
+  const program = {
+    async until(what, check) {
+      const hasRestarted = async () => (await client.get(Pod, pod.metadata)).status.containerStatuses[0].restartCount > 0
+      await until(async () => (await check()) || hasRestarted())
+      expect(await hasRestarted(), `a restart before ${what}`).toBe(false)
+    },
+    // Here the kernel compares it with the limit.
+    peakRssMiB: () => 0,
+  }
+  return { cluster, program, address: await ownAddress(pod.status.hostIP) }
+}
+
+useEmptyCluster()
+
+test('this node kills a container that passes its limit', async () => {
+  const container = { command: ['sh', '-c', 'exec tail /dev/zero'], resources: { limits: { memory: '64Mi' } } }
+  const { metadata } = await client.create(Pod, podOf({ namespace: await cluster.createNamespace(), name: 'hog' }, container))
+  expect(await terminated(metadata)).toMatchObject({ exitCode: 137 })
+})
+
+describe.each([
+  ['pod-identity', podIdentity, webhookStage, WEBHOOK_CASES],
+  ['app-labels', appLabels, webhookStage, WEBHOOK_CASES],
+  ['policies', policies, managerStage, ['six accounts that list 50 MB each']],
+  ['packages', packages, managerStage, ['a chart that takes all of its memory', '32 MiB of output in 16 namespaces']],
+])('%s', (component, suite, open, names) => {
+  let pod, stage
+
+  beforeAll(async () => {
+    await erase()
+    await suite.prepare(cluster)
+    await cluster.createNamespace(NAMESPACE)
+    // As in npm run costliest, so that a slow machine reaches the peak too.
+    await releaseAlone(component, component === 'packages' ? { extraArgs: ['--step-timeout=20m'] } : {})
+    await rolledOut(NAMESPACE)
+    ;[pod] = await podsOf(component)
+    stage = await open(component, pod)
+    await eventually(async () => expect(await suite.bystander(stage)).toBeUndefined())
+  })
+
+  test('has the limit, and the heap, that npm run costliest assumes', async () => {
+    expect(Number(await shell(pod, 'cat /sys/fs/cgroup/memory.max')) / MIB).toBe(suite.memoryMiB)
+    const heapMiB = Number(await shell(pod, 'node -p "v8.getHeapStatistics().heap_size_limit"')) / MIB
+    console.log(`${component}: a heap of ${heapMiB} MiB`)
+    expect(heapMiB).toBeGreaterThanOrEqual(suite.memoryMiB / 2)
+    expect(heapMiB).toBeLessThan(suite.memoryMiB * 0.75)
+  })
+
+  test.each(names)('survives %s, and serves another tenant', async (name) => {
+    const outcome = await suite.cases.find((each) => each.name === name).run(stage)
+    await suite.bystander(stage)
+    const [peak, ...events] = (await shell(pod, 'cd /sys/fs/cgroup && cat memory.peak memory.events')).split('\n')
+    console.log(`${component}: ${name}: ${Math.round(Number(peak) / MIB)} MiB at most so far; ${outcome}`)
+    expect(events).toContain('oom_kill 0')
+    expect((await client.get(Pod, pod.metadata)).status.containerStatuses[0].restartCount).toBe(0)
+  })
+})
