@@ -161,6 +161,7 @@ test.each([
   [everyService({ image: { repository: '' } }), 'set image.repository'],
   [{ podidentity: { enabled: true } }, 'podidentity'],
   [everyService({ namespaces: ['Team A'] }), 'namespaces'],
+  [everyService({ rbac: { confineSecrets: null } }), '--reset-then-reuse-values'],
   [everyService({ defaults: { probes: { startup: { period: 5 } } } }), 'period'],
   [everyService({ podIdentity: { awsAccountId: 111122223333 } }), 'awsAccountId'],
   [everyService({ appLabels: { extraLabels: { a: 'b,c=d' } } }), 'extraLabels'],

@@ -19,6 +19,10 @@ and what its file in services/ says:
   registration      the type and entries of its webhook configuration, if it has one
 */}}
 {{- define "deputy.services" -}}
+{{- /* Helm's --reuse-values also reuses the installed chart's defaults, and so would drop this chart's safer ones. */}}
+{{- if not (hasKey .Values.rbac "confineSecrets") }}
+{{- fail "these values hold an earlier chart's defaults: upgrade with --reset-then-reuse-values in place of --reuse-values" }}
+{{- end }}
 {{- $services := list }}
 {{- range $component, $key := dict "pod-identity" "podIdentity" "app-labels" "appLabels" "policies" "policies" "packages" "packages" "secrets" "secrets" }}
 {{- $values := deepCopy $.Values.defaults }}
