@@ -1,9 +1,10 @@
 // The life of one release with the chart's defaults, from an empty cluster to its removal. Each test builds on the last.
-import { App } from '../../src/services/packages/kinds.js'
 import { ConfigMap, Pod, Secret } from 'kube-deputy/kinds'
 import { eventually, until } from 'kube-deputy/testing'
 import { expect, test } from 'vitest'
 import { parseAllDocuments } from 'yaml'
+import { App } from '../../src/services/packages/kinds.js'
+import { Certificate, Password } from '../../src/services/secrets/index.js'
 import { createApp, createInstaller, inline, succeeded } from './support/apps.js'
 import { client, cluster, deputy, kubectl, RESTRICTED, setSchedulable, useEmptyCluster } from './support/cluster.js'
 import * as examples from './support/examples.js'
@@ -14,6 +15,12 @@ useEmptyCluster()
 
 const registrations = 'mutatingwebhookconfigurations,validatingwebhookconfigurations'
 const bundles = () => kubectl(['get', registrations, '-o', 'jsonpath={..caBundle}'])
+
+async function generate(kind, name, spec = {}) {
+  const metadata = { namespace: 'shop', name }
+  await client.create(kind, { metadata, spec })
+  return Object.keys((await until(() => client.get(Secret, metadata))).data)
+}
 
 async function expectToFailClosed() {
   for (const ask of [examples.admittedRole, examples.admittedLabel, () => examples.admitPolicy('short')])
@@ -68,6 +75,11 @@ test('the example package is installed, and an upgrade prunes what it lacks', as
   await examples.upgradeShop()
 })
 
+test('a password and a certificate are generated', async () => {
+  expect(await generate(Password, 'first')).toEqual(['password'])
+  expect(await generate(Certificate, 'authority', { isCA: true })).toEqual(['crt.pem', 'key.pem'])
+})
+
 test('an App waits until its pod is ready, and takes the pod with it', async () => {
   const namespace = await createInstaller()
   const labels = { app: 'web' }
@@ -99,6 +111,7 @@ test('when a replica of each service leaves, it ends cleanly, no admission is mi
   })
   expect(await bundles()).toBe(before)
   await examples.changeVlan(312)
+  expect(await generate(Password, 'second')).toEqual(['password'])
   await client.delete(ConfigMap, examples.SHOP)
   await examples.shopRuns('1.1.0')
   await expectNoRestarts()
@@ -114,6 +127,7 @@ test('with every replica down, tenants are refused, and the services come back a
   await startReplicas()
   await eventually(examples.expectEveryWebhookToAnswer)
   await examples.changeVlan(313)
+  expect(await generate(Password, 'third')).toEqual(['password'])
   await client.delete(ConfigMap, examples.SHOP)
   await examples.shopRuns('1.1.0')
 })

@@ -5,7 +5,7 @@ import { ConfigMap, Deployment, Pod, Secret, ServiceAccount } from 'kube-deputy/
 import { eventually } from 'kube-deputy/testing'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { App } from '../../src/services/packages/kinds.js'
-import { application, arn, useAppLabels, usePackages, usePodIdentity, usePolicies, variablesOfPod } from '../chart/workloads.js'
+import { application, arn, useAppLabels, usePackages, usePodIdentity, usePolicies, useSecrets, variablesOfPod } from '../chart/workloads.js'
 import { createApp, createInstaller, inline, succeeded } from './support/apps.js'
 import { client, cluster, RESTRICTED, run, scratch, setSchedulable, useEmptyCluster } from './support/cluster.js'
 import { ownerOf } from './support/examples.js'
@@ -47,7 +47,7 @@ beforeAll(async () => {
     containerCredentials: [{ namespace: TEAM, serviceAccount: 'listed' }],
   }
   await setSchedulable(false)
-  await release(valuesWith({ namespaces: [TEAM, APPS], defaults: { replicas: 1, ...SHORT_TOKEN }, podIdentity }))
+  await release(valuesWith({ namespaces: [TEAM, APPS], defaults: { replicas: 1, ...SHORT_TOKEN }, podIdentity, secrets: { loginNamespaces: [TEAM] } }))
   // What OpenShift's admission does to each pod.
   for (const { metadata } of await client.list(Deployment, { namespace: NAMESPACE })) {
     const spec = { strategy: { rollingUpdate: { maxUnavailable: 1 } }, template: { spec: { securityContext: ASSIGNED_USER } } }
@@ -151,6 +151,8 @@ test('with their new tokens, the webhooks read new accounts at the first try', a
 test('with its new token, policies does its work', () => usePolicies(cluster, TEAM))
 
 test('with its new token, packages does its work', () => usePackages(cluster, TEAM, NAMESPACE))
+
+test('with its new token, secrets does its work', () => useSecrets(cluster, TEAM))
 
 test('another namespace is left alone', async () => {
   const annotations = { 'eks.amazonaws.com/role-arn': arn('outside') }

@@ -9,7 +9,7 @@ import { IS_SLOW, SLOW_PROBES } from './pace.js'
 import { rolledOut } from './pods.js'
 
 export const NAMESPACE = 'deputy-system'
-export const LEASES = { policies: 'policy-propagator.open-cluster-management.io', packages: 'deputy-packages' }
+export const LEASES = { policies: 'policy-propagator.open-cluster-management.io', packages: 'deputy-packages', secrets: 'deputy-secrets' }
 export const COMPONENTS = ['pod-identity', 'app-labels', ...Object.keys(LEASES)]
 export const SLOW_WEBHOOKS = IS_SLOW ? { webhooks: { timeoutSeconds: 30 } } : {}
 
