@@ -9,7 +9,19 @@ import { createApp, createInstaller, inline, succeeded } from './support/apps.js
 import { client, cluster, deputy, kubectl, RESTRICTED, setSchedulable, useEmptyCluster } from './support/cluster.js'
 import * as examples from './support/examples.js'
 import { podOf, rolledOut, shell, startPod, watchExit } from './support/pods.js'
-import { COMPONENTS, createCrds, expectNoRestarts, leaderOf, LEASES, NAMESPACE, podsOf, release, runHelm, startReplicas, valuesWith } from './support/release.js'
+import {
+  COMPONENTS,
+  createCrds,
+  expectNoRestarts,
+  leaderOf,
+  LEASES,
+  NAMESPACE,
+  podsOf,
+  release,
+  runHelm,
+  startReplicas,
+  valuesWith,
+} from './support/release.js'
 
 useEmptyCluster()
 
@@ -53,7 +65,11 @@ test('each runs as UID 1000 on a read-only root', async () => {
 test('a pod reads a token that is valid for STS alone, and its skipped container gets nothing', async () => {
   const text = await kubectl(['create', '--dry-run=client', '-o', 'yaml', '-f', 'examples/pod-identity/pods.yaml'])
   const { metadata, spec } = parseAllDocuments(text)[0].toJS()
-  const wanted = podOf(metadata, {}, { serviceAccountName: spec.serviceAccountName, securityContext: { runAsUser: 4321 } })
+  const wanted = podOf(
+    metadata,
+    {},
+    { serviceAccountName: spec.serviceAccountName, securityContext: { runAsUser: 4321 } },
+  )
   wanted.spec.containers = spec.containers.map(({ name }) => ({ ...wanted.spec.containers[0], name }))
   const pod = await startPod(wanted)
   const inside = async (container, script) => (await client.exec(pod, ['sh', '-c', script], { container })).stdout
@@ -89,7 +105,9 @@ test('an App waits until its pod is ready, and takes the pod with it', async () 
   const manifest = { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec }
   const app = await createApp(namespace, 'web', inline({ 'web.yaml': JSON.stringify(manifest) }))
 
-  const pod = await until(async () => (await client.list(Pod, { namespace })).find(({ status }) => status.phase === 'Running'))
+  const pod = await until(async () =>
+    (await client.list(Pod, { namespace })).find(({ status }) => status.phase === 'Running'),
+  )
   expect((await client.get(App, app)).status.conditions).toMatchObject([{ type: 'Reconciling' }])
   await shell(pod, 'touch /tmp/ready')
   await succeeded(app)
@@ -100,7 +118,9 @@ test('an App waits until its pod is ready, and takes the pod with it', async () 
 test('when a replica of each service leaves, it ends cleanly, no admission is missed, and standbys take over', async () => {
   const before = await bundles()
   const leaving = await Promise.all(
-    COMPONENTS.map(async (component) => (component in LEASES ? leaderOf(component) : (await podsOf(component))[0].metadata)),
+    COMPONENTS.map(async (component) =>
+      component in LEASES ? leaderOf(component) : (await podsOf(component))[0].metadata,
+    ),
   )
   const annotations = { 'controller.kubernetes.io/pod-deletion-cost': '-1' }
   for (const pod of leaving) await client.patch(Pod, pod, { metadata: { annotations } })

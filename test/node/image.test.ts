@@ -32,7 +32,9 @@ test.each([
   // Holds Node before the first line of the program, and so before any handler of signals.
   const stall = encodeURIComponent('console.log("loading"); await new Promise((resolve) => setTimeout(resolve, 1e9))')
   const env = [{ name: 'NODE_OPTIONS', value: `--import=data:text/javascript,${stall}` }]
-  const { metadata } = await startPod(podOf({ namespace, name }, { image, args, env }, { terminationGracePeriodSeconds: 120 }))
+  const { metadata } = await startPod(
+    podOf({ namespace, name }, { image, args, env }, { terminationGracePeriodSeconds: 120 }),
+  )
   await eventually(async () => expect(await client.logs(metadata)).toBe('loading\n'))
   const exitCode = await watchExit(metadata)
   await client.delete(Pod, metadata)

@@ -30,10 +30,17 @@ async function webhookStage(component, pod) {
   const selector = { 'app.kubernetes.io/component': component }
   const { spec } = await client.create(
     { apiVersion: 'v1', kind: 'Service' },
-    { metadata: { namespace: NAMESPACE, name: component }, spec: { type: 'NodePort', selector, ports: [{ port: 443, targetPort: 'webhook' }] } },
+    {
+      metadata: { namespace: NAMESPACE, name: component },
+      spec: { type: 'NodePort', selector, ports: [{ port: 443, targetPort: 'webhook' }] },
+    },
   )
   const { data } = await client.get(Secret, { namespace: NAMESPACE, name: `deputy-${component}-cert` })
-  const options = { ca: atob(data['ca.crt']), servername: `deputy-${component}.${NAMESPACE}.svc`, maxSessionMemory: 2000 }
+  const options = {
+    ca: atob(data['ca.crt']),
+    servername: `deputy-${component}.${NAMESPACE}.svc`,
+    maxSessionMemory: 2000,
+  }
   const url = `https://${pod.status.hostIP}:${spec.ports[0].nodePort}`
   return { cluster, connect: (settings) => connect(url, { ...options, settings }).on('error', () => {}) }
 }
@@ -41,7 +48,8 @@ async function webhookStage(component, pod) {
 async function managerStage(_, pod) {
   const program = {
     async until(what, check) {
-      const hasRestarted = async () => (await client.get(Pod, pod.metadata)).status.containerStatuses[0].restartCount > 0
+      const hasRestarted = async () =>
+        (await client.get(Pod, pod.metadata)).status.containerStatuses[0].restartCount > 0
       await until(async () => (await check()) || hasRestarted())
       expect(await hasRestarted(), `a restart before ${what}`).toBe(false)
     },
@@ -55,7 +63,10 @@ useEmptyCluster()
 
 test('this node kills a container that passes its limit', async () => {
   const container = { command: ['sh', '-c', 'exec tail /dev/zero'], resources: { limits: { memory: '64Mi' } } }
-  const { metadata } = await client.create(Pod, podOf({ namespace: await cluster.createNamespace(), name: 'hog' }, container))
+  const { metadata } = await client.create(
+    Pod,
+    podOf({ namespace: await cluster.createNamespace(), name: 'hog' }, container),
+  )
   expect(await terminated(metadata)).toMatchObject({ exitCode: 137 })
 })
 

@@ -1,7 +1,16 @@
 // The steps of docs/services/pod-identity.md, on a Deployment that is laid out like the original webhook's.
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { ClusterRole, ClusterRoleBinding, Deployment, MutatingWebhookConfiguration, Pod, Secret, Service, ServiceAccount } from 'kube-deputy/kinds'
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  Deployment,
+  MutatingWebhookConfiguration,
+  Pod,
+  Secret,
+  Service,
+  ServiceAccount,
+} from 'kube-deputy/kinds'
 import { eventually } from 'kube-deputy/testing'
 import { expect, test } from 'vitest'
 import { issueAuthority, issueLeaf } from '../../src/webhook/certificates/issue.js'
@@ -13,7 +22,14 @@ import { rolledOut, shell } from './support/pods.js'
 
 const metadata = { namespace: 'eks', name: 'pod-identity-webhook' }
 const labels = { app: metadata.name }
-const FLAGS = ['--in-cluster=false', '--namespace=eks', `--service-name=${metadata.name}`, '--annotation-prefix=eks.amazonaws.com', '--token-audience=sts.amazonaws.com', '--logtostderr']
+const FLAGS = [
+  '--in-cluster=false',
+  '--namespace=eks',
+  `--service-name=${metadata.name}`,
+  '--annotation-prefix=eks.amazonaws.com',
+  '--token-audience=sts.amazonaws.com',
+  '--logtostderr',
+]
 
 /** The original's image cannot be pulled here, so its own pod never starts. */
 async function deployOriginal() {
@@ -24,9 +40,16 @@ async function deployOriginal() {
   const { cert, key } = await issueLeaf(authority, [`${name}.${namespace}.svc`], validity)
   await client.create(Secret, { metadata, stringData: { 'tls.crt': cert, 'tls.key': key } })
   await client.create(ServiceAccount, { metadata })
-  await client.apply(ClusterRole, { metadata: { name }, rules: [{ apiGroups: [''], resources: ['serviceaccounts'], verbs: ['get', 'list', 'watch'] }] })
+  await client.apply(ClusterRole, {
+    metadata: { name },
+    rules: [{ apiGroups: [''], resources: ['serviceaccounts'], verbs: ['get', 'list', 'watch'] }],
+  })
   const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name }
-  await client.apply(ClusterRoleBinding, { metadata: { name }, roleRef, subjects: [{ kind: 'ServiceAccount', ...metadata }] })
+  await client.apply(ClusterRoleBinding, {
+    metadata: { name },
+    roleRef,
+    subjects: [{ kind: 'ServiceAccount', ...metadata }],
+  })
   await client.create(Service, { metadata, spec: { selector: labels, ports: [{ port: 443, targetPort: 443 }] } })
   const container = {
     name,
@@ -35,8 +58,15 @@ async function deployOriginal() {
     command: ['/webhook', ...FLAGS],
     volumeMounts: [{ name: 'cert', mountPath: '/etc/webhook/certs', readOnly: true }],
   }
-  const spec = { serviceAccountName: name, containers: [container], volumes: [{ name: 'cert', secret: { secretName: name } }] }
-  await client.create(Deployment, { metadata, spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } } })
+  const spec = {
+    serviceAccountName: name,
+    containers: [container],
+    volumes: [{ name: 'cert', secret: { secretName: name } }],
+  }
+  await client.create(Deployment, {
+    metadata,
+    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  })
   const webhook = {
     name: 'pod-identity-webhook.amazonaws.com',
     failurePolicy: 'Ignore',
@@ -61,7 +91,9 @@ test("with the page's patch, the image serves on port 443 without root, behind t
   await rolledOut(metadata.namespace)
 
   await eventually(async () => expect(await admittedRole()).toBe(UPLOADER_ROLE))
-  const pod = (await client.list(Pod, { namespace: metadata.namespace })).find(({ spec }) => spec.containers[0].image === IMAGE)
+  const pod = (await client.list(Pod, { namespace: metadata.namespace })).find(
+    ({ spec }) => spec.containers[0].image === IMAGE,
+  )
   expect(pod.spec.containers[0].args).toEqual(['pod-identity', ...FLAGS])
   expect(await shell(pod, 'id -u; cat /proc/1/comm')).toBe('1000\ntini')
 })

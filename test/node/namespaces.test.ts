@@ -5,13 +5,31 @@ import { ConfigMap, Deployment, Pod, Secret, ServiceAccount } from 'kube-deputy/
 import { eventually } from 'kube-deputy/testing'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { App } from '../../src/services/packages/kinds.js'
-import { application, arn, useAppLabels, usePackages, usePodIdentity, usePolicies, useSecrets, variablesOfPod } from '../chart/workloads.js'
+import {
+  application,
+  arn,
+  useAppLabels,
+  usePackages,
+  usePodIdentity,
+  usePolicies,
+  useSecrets,
+  variablesOfPod,
+} from '../chart/workloads.js'
 import { createApp, createInstaller, inline, succeeded } from './support/apps.js'
 import { client, cluster, RESTRICTED, run, scratch, setSchedulable, useEmptyCluster } from './support/cluster.js'
 import { ownerOf } from './support/examples.js'
 import { startGitServer } from './support/git-server.js'
 import { ASSIGNED_USER, podOf, shell, startPod } from './support/pods.js'
-import { createCrds, expectNoRestarts, leaderOf, NAMESPACE, podsOf, release, startReplicas, valuesWith } from './support/release.js'
+import {
+  createCrds,
+  expectNoRestarts,
+  leaderOf,
+  NAMESPACE,
+  podsOf,
+  release,
+  startReplicas,
+  valuesWith,
+} from './support/release.js'
 
 const [TEAM, APPS, OUTSIDE] = ['team', 'apps', 'outside']
 const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount'
@@ -47,10 +65,20 @@ beforeAll(async () => {
     containerCredentials: [{ namespace: TEAM, serviceAccount: 'listed' }],
   }
   await setSchedulable(false)
-  await release(valuesWith({ namespaces: [TEAM, APPS], defaults: { replicas: 1, ...SHORT_TOKEN }, podIdentity, secrets: { loginNamespaces: [TEAM] } }))
+  await release(
+    valuesWith({
+      namespaces: [TEAM, APPS],
+      defaults: { replicas: 1, ...SHORT_TOKEN },
+      podIdentity,
+      secrets: { loginNamespaces: [TEAM] },
+    }),
+  )
   // What OpenShift's admission does to each pod.
   for (const { metadata } of await client.list(Deployment, { namespace: NAMESPACE })) {
-    const spec = { strategy: { rollingUpdate: { maxUnavailable: 1 } }, template: { spec: { securityContext: ASSIGNED_USER } } }
+    const spec = {
+      strategy: { rollingUpdate: { maxUnavailable: 1 } },
+      template: { spec: { securityContext: ASSIGNED_USER } },
+    }
     await client.patch(Deployment, metadata, { spec })
   }
   await eventually(async () => {
@@ -70,7 +98,9 @@ test('the webhooks serve the listed namespaces', async () => {
   await usePodIdentity(cluster, TEAM)
   await useAppLabels(operator, TEAM)
   const annotations = { 'eks.amazonaws.com/token-expiration': '600' }
-  workload = await startPod(podOf({ namespace: TEAM, name: 'workload', annotations }, {}, { serviceAccountName: 'annotated' }))
+  workload = await startPod(
+    podOf({ namespace: TEAM, name: 'workload', annotations }, {}, { serviceAccountName: 'annotated' }),
+  )
   firstWorkloadToken = await workloadToken()
   expect(await ownerOf(firstWorkloadToken, 'sts.amazonaws.com')).toBe(`system:serviceaccount:${TEAM}:annotated`)
 })
@@ -85,11 +115,17 @@ describe('the programs of the packages image work under that UID, on a read-only
 
   test('ytt, which knows its version', () => {
     const check = '#@ load("@ytt:version", "version")\n#@ version.require_at_least("0.50.0")\n'
-    return deploys('ytt', inline({ 'a.yaml': `${check}apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: #@ "y" + "tt"\ndata: {a: b}\n` }))
+    return deploys(
+      'ytt',
+      inline({ 'a.yaml': `${check}apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: #@ "y" + "tt"\ndata: {a: b}\n` }),
+    )
   })
 
   test('helm', () => {
-    const paths = { 'Chart.yaml': '{apiVersion: v2, name: a, version: 1.0.0}', 'templates/a.yaml': manifest('{{ .Release.Name }}') }
+    const paths = {
+      'Chart.yaml': '{apiVersion: v2, name: a, version: 1.0.0}',
+      'templates/a.yaml': manifest('{{ .Release.Name }}'),
+    }
     return deploys('helm', inline(paths), [{ helmTemplate: {} }])
   })
 
@@ -129,12 +165,16 @@ describe('the programs of the packages image work under that UID, on a read-only
 })
 
 test("the kubelet rotates the services' tokens and the injected one, and the first ones expire", async () => {
-  for (const token of firstTokens) await eventually(async () => expect(await ownerOf(token)).toBeUndefined(), { timeoutMs: 900_000 })
-  const rotated = await eventually(async () => {
-    const token = await workloadToken()
-    expect(token === firstWorkloadToken).toBe(false)
-    return token
-  }, { timeoutMs: 900_000, intervalMs: 20_000 })
+  for (const token of firstTokens)
+    await eventually(async () => expect(await ownerOf(token)).toBeUndefined(), { timeoutMs: 900_000 })
+  const rotated = await eventually(
+    async () => {
+      const token = await workloadToken()
+      expect(token === firstWorkloadToken).toBe(false)
+      return token
+    },
+    { timeoutMs: 900_000, intervalMs: 20_000 },
+  )
   expect(await ownerOf(rotated, 'sts.amazonaws.com')).toBe(`system:serviceaccount:${TEAM}:annotated`)
   await client.delete(Pod, workload.metadata)
 })
@@ -143,7 +183,11 @@ test('with their new tokens, the webhooks read new accounts at the first try', a
   const annotations = { 'eks.amazonaws.com/role-arn': arn('late') }
   await client.create(ServiceAccount, { metadata: { namespace: TEAM, name: 'late', annotations } })
   expect(await variablesOfPod(client, TEAM, 'late')).toMatchObject({ AWS_ROLE_ARN: arn('late') })
-  await client.patch(ServiceAccount, { namespace: TEAM, name: 'operator' }, { metadata: { labels: { 'app.kubernetes.io/name': 'late' } } })
+  await client.patch(
+    ServiceAccount,
+    { namespace: TEAM, name: 'operator' },
+    { metadata: { labels: { 'app.kubernetes.io/name': 'late' } } },
+  )
   const { metadata } = await operator.create(ConfigMap, { metadata: { namespace: TEAM, name: 'late' } })
   expect(metadata.labels).toEqual({ 'app.kubernetes.io/created-by': 'late' })
 })

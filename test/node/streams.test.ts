@@ -39,7 +39,9 @@ test('exec gives both outputs and the code', async () => {
   expect(result).toMatchObject({ stdout: 'out\n', stderr: 'err\n', exitCode: 3 })
   await expect(client.exec(pod, ['sh', '-c', 'kill -9 $$'])).rejects.toMatchObject({ exitCode: 137 })
   await expect(client.exec(pod, ['missing'])).rejects.toThrow('not found')
-  await expect(client.exec(pod, ['sleep', '600'], { signal: AbortSignal.timeout(5000) })).rejects.toThrow(/timeout|abort/i)
+  await expect(client.exec(pod, ['sleep', '600'], { signal: AbortSignal.timeout(5000) })).rejects.toThrow(
+    /timeout|abort/i,
+  )
 })
 
 test('exec takes empty input, long input, and input that is not read to its end', async () => {
@@ -51,7 +53,9 @@ test('exec takes empty input, long input, and input that is not read to its end'
 
 test('exec streams 8 MiB to a slow reader', async () => {
   let size = 0
-  await client.exec(pod, ['head', '-c', `${8 << 20}`, '/dev/zero'], { onStdout: (chunk) => ((size += chunk.length), sleep(20)) })
+  await client.exec(pod, ['head', '-c', `${8 << 20}`, '/dev/zero'], {
+    onStdout: (chunk) => ((size += chunk.length), sleep(20)),
+  })
   expect(size).toBe(8 << 20)
 })
 
@@ -86,7 +90,10 @@ test('followLogs ends with the container, after which exec is refused', async ()
 })
 
 test('a container that has not started has no logs, and runs nothing', async () => {
-  const absent = await client.create(Pod, podOf({ namespace, name: 'absent' }, { image: 'localhost/absent', imagePullPolicy: 'Never' }))
+  const absent = await client.create(
+    Pod,
+    podOf({ namespace, name: 'absent' }, { image: 'localhost/absent', imagePullPolicy: 'Never' }),
+  )
   await until(async () => (await stateOf(absent.metadata))?.waiting)
   await expect(client.logs(absent)).rejects.toThrow('waiting to start')
   await expect(client.exec(absent, ['true'])).rejects.toThrow(/container not found|pod does not exist/)

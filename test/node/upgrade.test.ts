@@ -12,7 +12,16 @@ import * as examples from './support/examples.js'
 import { PREVIOUS_COMMIT, PREVIOUS_REPOSITORY, REPOSITORY, VERSION } from './support/images.js'
 import { IS_SLOW, SLOW_PROBES } from './support/pace.js'
 import { outputOf, podOf } from './support/pods.js'
-import { expectNoRestarts, leaderOf, NAMESPACE, podsOf, release, runHelm, SLOW_WEBHOOKS, startReplicas } from './support/release.js'
+import {
+  expectNoRestarts,
+  leaderOf,
+  NAMESPACE,
+  podsOf,
+  release,
+  runHelm,
+  SLOW_WEBHOOKS,
+  startReplicas,
+} from './support/release.js'
 
 const SERVICES = ['podIdentity', 'appLabels', 'policies', 'packages']
 const UPGRADE = ['upgrade', 'deputy', CHART]
@@ -26,8 +35,14 @@ async function stored() {
   return {
     // By their digests, so that a failure prints no key.
     certificates: await run('sha256sum', [], { input: JSON.stringify(versions(certificates)) }),
-    deployed: versions([await client.get(ConfigMap, examples.SHOP), await client.get(ConfigMap, { ...examples.SHOP, name: 'shop-banner' })]),
-    replicas: versions([await client.get(Policy, examples.replicaKey('chicago')), await client.get(Policy, examples.replicaKey('lisbon'))]),
+    deployed: versions([
+      await client.get(ConfigMap, examples.SHOP),
+      await client.get(ConfigMap, { ...examples.SHOP, name: 'shop-banner' }),
+    ]),
+    replicas: versions([
+      await client.get(Policy, examples.replicaKey('chicago')),
+      await client.get(Policy, examples.replicaKey('lisbon')),
+    ]),
   }
 }
 
@@ -39,7 +54,12 @@ async function previousChart() {
     // It has no values for its probes.
     const file = join(chart, 'templates/deployments.yaml')
     const text = readFileSync(file, 'utf8')
-    writeFileSync(file, text.replaceAll(/periodSeconds: [25]$/gm, 'periodSeconds: 15').replaceAll(/timeoutSeconds: [25]$/gm, 'timeoutSeconds: 120'))
+    writeFileSync(
+      file,
+      text
+        .replaceAll(/periodSeconds: [25]$/gm, 'periodSeconds: 15')
+        .replaceAll(/timeoutSeconds: [25]$/gm, 'timeoutSeconds: 120'),
+    )
   }
   return chart
 }
@@ -50,10 +70,16 @@ beforeAll(async () => {
   const image = `${PREVIOUS_REPOSITORY}:${parse(readFileSync(join(chart, 'Chart.yaml'), 'utf8')).appVersion}`
   await cluster.createNamespace(NAMESPACE)
   for (const name of ['policies', 'packages'])
-    await kubectl(['create', '-f', '-'], await outputOf(podOf({ namespace: NAMESPACE, name }, { image, args: ['crds', name] })))
+    await kubectl(
+      ['create', '-f', '-'],
+      await outputOf(podOf({ namespace: NAMESPACE, name }, { image, args: ['crds', name] })),
+    )
   const enabled = Object.fromEntries(SERVICES.map((key) => [key, { enabled: true }]))
   await setSchedulable(false)
-  await release({ image: { repository: PREVIOUS_REPOSITORY }, defaults: { replicas: 1 }, ...SLOW_WEBHOOKS, ...enabled }, chart)
+  await release(
+    { image: { repository: PREVIOUS_REPOSITORY }, defaults: { replicas: 1 }, ...SLOW_WEBHOOKS, ...enabled },
+    chart,
+  )
   await startReplicas()
 })
 

@@ -46,7 +46,9 @@ export const cluster = {
   async createNamespace(name = `test-${randomBytes(5).toString('hex')}`, labels = {}) {
     await client.create(Namespace, { metadata: { name, labels } })
     // No pod is admitted before its account exists.
-    await eventually(async () => expect(await client.get(ServiceAccount, { namespace: name, name: 'default' })).toBeDefined())
+    await eventually(async () =>
+      expect(await client.get(ServiceAccount, { namespace: name, name: 'default' })).toBeDefined(),
+    )
     return name
   },
   async createAccount(options) {
@@ -88,7 +90,8 @@ async function claim() {
 }
 
 export async function erase() {
-  for (const kind of ADMISSION_KINDS) for (const { metadata } of await client.list(kind)) await client.delete(kind, metadata)
+  for (const kind of ADMISSION_KINDS)
+    for (const { metadata } of await client.list(kind)) await client.delete(kind, metadata)
   for (const kind of ROLE_KINDS) {
     const labels = 'app.kubernetes.io/name=kube-deputy'
     for (const { metadata } of await client.list(kind, { labels })) await client.delete(kind, metadata)

@@ -9,14 +9,23 @@ import { IS_SLOW, SLOW_PROBES } from './pace.js'
 import { rolledOut } from './pods.js'
 
 export const NAMESPACE = 'deputy-system'
-export const LEASES = { policies: 'policy-propagator.open-cluster-management.io', packages: 'deputy-packages', secrets: 'deputy-secrets' }
+export const LEASES = {
+  policies: 'policy-propagator.open-cluster-management.io',
+  packages: 'deputy-packages',
+  secrets: 'deputy-secrets',
+}
 export const COMPONENTS = ['pod-identity', 'app-labels', ...Object.keys(LEASES)]
 export const SLOW_WEBHOOKS = IS_SLOW ? { webhooks: { timeoutSeconds: 30 } } : {}
 
 /** Every service is on, and all else is the chart's default, but for the time limits of a slow node. */
 export function valuesWith({ defaults, ...values } = {}) {
   const probes = IS_SLOW ? { probes: SLOW_PROBES } : {}
-  return everyService({ image: { repository: REPOSITORY }, ...SLOW_WEBHOOKS, defaults: { ...probes, ...defaults }, ...values })
+  return everyService({
+    image: { repository: REPOSITORY },
+    ...SLOW_WEBHOOKS,
+    defaults: { ...probes, ...defaults },
+    ...values,
+  })
 }
 
 export const runHelm = (args, values?) => helm([...args, '--namespace', NAMESPACE], { kubeconfig, values })
@@ -54,7 +63,12 @@ export async function startReplicas() {
         return found
       })
       for (const { metadata: key } of waiting)
-        await client.createSubresource(Pod, key, 'binding', { apiVersion: 'v1', kind: 'Binding', metadata: { name: key.name }, target })
+        await client.createSubresource(Pod, key, 'binding', {
+          apiVersion: 'v1',
+          kind: 'Binding',
+          metadata: { name: key.name },
+          target,
+        })
       await rolledOut(NAMESPACE, `app.kubernetes.io/component=${component}`)
     }
   }
