@@ -12,7 +12,8 @@ const MOST_CHARACTERS = 2 * SECRET_BYTES
 const DEEPEST_RANGE = 16
 
 /** secretgen-controller also takes kubectl's braces. These forms of them cannot be mistaken for JSON or Go templates. */
-const OPENING = new RegExp(String.raw`\$\(|(?<!\{)\{(?<braced>(?:\$?\.|range )[^{}\n]+|end|"(?:\\.|[^"\\\n])*")\}`, 'g')
+const BRACED = String.raw` *(?:(?:[$@]?(?:\.(?!\.\.)|\[')|range )[^{}\n]+|(?:end|${QUOTED}) *)`
+const OPENING = new RegExp(String.raw`\$\(|(?<!\{)\{(?<braced>${BRACED})\}`, 'g')
 const WITHIN = String.raw`${QUOTED}|\\.|[^()"'\\\n]`
 const UP_TO_CLOSING = new RegExp(String.raw`^(?:${WITHIN}|\((?:${WITHIN})*\))*(?=\))`)
 

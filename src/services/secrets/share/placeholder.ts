@@ -1,7 +1,6 @@
 import {
   CacheLimitError,
   type Informer,
-  jsonEqual,
   keyText,
   type KubeObject,
   type RunContext,
@@ -10,7 +9,7 @@ import {
   valueAt,
 } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
-import { SecretExport } from '../kinds.js'
+import { SecretExport, type Texts } from '../kinds.js'
 import { toBase64, withoutValues } from '../secret.js'
 import { LOGIN_KEY, LOGIN_TYPE, type Logins, loginsOf, mergeLogins, rankOf, type Source } from './logins.js'
 import { EVERYBODY, findOffer, isEdited } from './offer.js'
@@ -118,14 +117,13 @@ export async function reconcilePlaceholder({ metadata }: KubeObject, ctx: RunCon
   )
   if (maker) throw new TerminalError(`the placeholder is not filled, because a ${maker.kind} keeps its data`)
 
-  async function write(status: string, servers?: object, data?: Record<string, string>): Promise<void> {
-    if (annotations[STATUS] === status && (!data || jsonEqual(placeholder?.data?.[LOGIN_KEY], data[LOGIN_KEY]))) return
-    const written = { [STATUS]: status, [SERVERS]: JSON.stringify(servers) }
-    await ctx
-      .patch(Secret, metadata, { metadata: { resourceVersion, annotations: written }, data })
-      .catch(withoutValues)
+  async function write(annotations: Texts, data?: Texts): Promise<void> {
+    await ctx.patch(Secret, metadata, { metadata: { resourceVersion, annotations }, data }).catch(withoutValues)
   }
-  if (placeholder.type !== LOGIN_TYPE) return write(statusText([`a placeholder must have the type ${LOGIN_TYPE}`], []))
+  if (placeholder.type !== LOGIN_TYPE) {
+    if (annotations[STATUS]?.includes('ReconcileFailed')) return
+    return write({ [STATUS]: statusText([`a placeholder must have the type ${LOGIN_TYPE}`], []) })
+  }
 
   const { sources, problems } = await gather(placeholder, ctx, sharing)
   const { text, servers, tooLarge } = mergeLogins(sources)
@@ -133,7 +131,9 @@ export async function reconcilePlaceholder({ metadata }: KubeObject, ctx: RunCon
     ...problems.map(({ message }) => message),
     ...tooLarge.map((name) => `the login ${name} is left out, because the placeholder would be too large`),
   ]
-  await write(statusText(messages.sort(), Object.keys(servers)), servers, { [LOGIN_KEY]: toBase64(text) })
+  const [status, logins] = [statusText(messages.sort(), Object.keys(servers)), toBase64(text)]
+  if (annotations[STATUS] !== status || placeholder.data?.[LOGIN_KEY] !== logins)
+    await write({ [STATUS]: status, [SERVERS]: JSON.stringify(servers) }, { [LOGIN_KEY]: logins })
   const passing = problems.find((problem) => !(problem instanceof TerminalError))
   if (passing) throw passing
 }
