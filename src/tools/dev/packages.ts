@@ -16,17 +16,27 @@ const shop = { namespace, name: 'shop' }
 const banner = { namespace, name: 'shop-banner' }
 const installer = { namespace, name: 'installer' }
 
+const served = new WeakSet<DemoContext['client']>()
+
+/** Another demo needs the service too, and a cluster must have only one. */
+export async function startPackages(ctx: DemoContext): Promise<void> {
+  const { client } = ctx
+  if (served.has(client)) return
+  served.add(client)
+  await ctx.apply(crds)
+  const manager = createManager({ name: 'deputy-packages', client, logger: ctx.log })
+  addPackages(manager, { checkAddress: createAddressCheck({ allow: ['127.0.0.1'] }) })
+  ctx.onStop(() => manager.stop())
+  await manager.start()
+}
+
 export const demo: Demo = {
   name: 'packages',
   summary: 'installs packages as a service account, from a registry too, and upgrades after that account is recreated',
   suggestions: ['get pkgr,packages,pkgi,apps -n retail', 'delete configmap shop -n retail'],
   async run(ctx) {
     const { client } = ctx
-    await ctx.apply(crds)
-    const manager = createManager({ name: 'deputy-packages', client, logger: ctx.log })
-    addPackages(manager, { checkAddress: createAddressCheck({ allow: ['127.0.0.1'] }) })
-    ctx.onStop(() => manager.stop())
-    await manager.start()
+    await startPackages(ctx)
     await ctx.applyExample('packages')
 
     const state = async (): Promise<string> => {

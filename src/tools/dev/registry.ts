@@ -14,8 +14,13 @@ export interface BundleRegistry {
 
 const MANIFEST = 'application/vnd.oci.image.manifest.v1+json'
 
-/** Serves one directory as the imgpkg bundle `<name>:<tag>`, from a read-only registry on loopback. */
-export async function serveBundle(directory: string, name: string, tag: string): Promise<BundleRegistry> {
+/** Serves one directory as the imgpkg bundle `<name>:<tag>`, from a read-only registry on loopback, which may need a login. */
+export async function serveBundle(
+  directory: string,
+  name: string,
+  tag: string,
+  login?: { readonly username: string; readonly password: string },
+): Promise<BundleRegistry> {
   const served = new Map<string, Buffer>()
   const digestOf = (body: Buffer): string => `sha256:${createHash('sha256').update(body).digest('hex')}`
   const add = (collection: string, mediaType: string, body: Buffer): object => {
@@ -39,9 +44,11 @@ export async function serveBundle(directory: string, name: string, tag: string):
   served.set(`/v2/${name}/manifests/${tag}`, manifest)
 
   const counts = { requests: 0, layers: 0 }
-  const server = createServer(({ url = '' }, response) => {
+  const server = createServer(({ url = '', headers }, response) => {
     const body = served.get(url)
     counts.requests++
+    if (login && headers.authorization !== `Basic ${btoa(`${login.username}:${login.password}`)}`)
+      return void response.writeHead(401, { 'www-authenticate': 'Basic realm="demo"' }).end()
     if (body === layer) counts.layers++
     if (!body) return void response.writeHead(404).end()
     const type = body === manifest ? MANIFEST : 'application/octet-stream'

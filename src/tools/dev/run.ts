@@ -12,6 +12,7 @@ const DEMOS = new Map<string, () => Promise<{ demo: Demo }>>([
   ['app-labels', () => import('./app-labels.js')],
   ['policies', () => import('./policies.js')],
   ['packages', () => import('./packages.js')],
+  ['secrets', () => import('./secrets.js')],
 ])
 
 export const DEMO_NAMES: readonly string[] = [...DEMOS.keys()]

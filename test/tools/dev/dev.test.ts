@@ -22,6 +22,7 @@ it(
     )
     expect(run.output.stdout).toContain('app.kubernetes.io/created-by=wordpress')
     expect(run.output.stdout).toContain("✓ a bundle's image, pinned by its lock")
+    expect(run.output.stdout).toContain('✓ once the platform exports one: Reconcile succeeded')
 
     const explain = deputy(/\$ deputy (.*)/.exec(run.output.stdout)[1].split(' '))
     expect([await explain.exited, explain.output.stderr]).toEqual([0, ''])
