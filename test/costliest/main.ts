@@ -6,6 +6,7 @@ import { Program } from '../../bench/harness/program.js'
 import { REPOSITORY } from '../../bench/harness/session.js'
 import { packages } from './cases/packages.js'
 import { policies } from './cases/policies.js'
+import { secrets } from './cases/secrets.js'
 import { appLabels, podIdentity } from './cases/webhooks.js'
 import { checkScaling } from './scaling/check.js'
 import { DIMENSIONS } from './scaling/dimensions.js'
@@ -16,6 +17,7 @@ const SUITES: Readonly<Record<string, Suite<unknown>>> = {
   'app-labels': appLabels,
   policies,
   packages,
+  secrets,
 }
 
 const USAGE = `Usage: npm run costliest -- [TEXT...]

@@ -6,6 +6,7 @@ import type { Journal } from './journal.js'
 import { foreignMarks, fromBase64, tenantOf } from './tenants.js'
 import { INSTALLED_LABEL } from './workloads/package-model.js'
 import { Policy, ROOT_LABEL } from './workloads/policy-model.js'
+import { MADE_LABEL } from './workloads/secrets.js'
 
 /** The values in an object that belong to another tenant than the object does. */
 export function leaksIn(object: KubeObject): string[] {
@@ -40,5 +41,10 @@ export async function watchIsolation(admin: Admin, journal: Journal, signal: Abo
     }
   }
 
-  await Promise.all([follow(Policy, ROOT_LABEL), follow(ConfigMap, INSTALLED_LABEL), follow(Secret, INSTALLED_LABEL)])
+  await Promise.all([
+    follow(Policy, ROOT_LABEL),
+    follow(ConfigMap, INSTALLED_LABEL),
+    follow(Secret, INSTALLED_LABEL),
+    follow(Secret, MADE_LABEL),
+  ])
 }

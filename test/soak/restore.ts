@@ -6,6 +6,7 @@ import { TENANTS } from './tenants.js'
 import { OWNER_LABEL } from './workloads/owners.js'
 import { App, INSTALLED_LABEL, PackageInstall } from './workloads/package-model.js'
 import { Policy, ROOT_LABEL } from './workloads/policy-model.js'
+import { SecretImport, SecretTemplate } from './workloads/secrets.js'
 
 const CLEAN_UP_MS = 60_000
 
@@ -29,7 +30,7 @@ export async function loseAndRestore({ admin, journal }: Stage): Promise<void> {
 
   journal.note('FAULT backup of etcd')
   const restore = await admin.backUp()
-  for (const kind of [Policy, PackageInstall, App]) await removeAll(kind)
+  for (const kind of [Policy, PackageInstall, App, SecretTemplate, SecretImport]) await removeAll(kind)
   await removeAll(ConfigMap, OWNER_LABEL)
   for (const deadline = performance.now() + CLEAN_UP_MS; (await left()) > 0 && performance.now() < deadline;)
     await sleep(500)

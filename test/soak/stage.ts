@@ -16,10 +16,11 @@ import { OwnerWorkload } from './workloads/owners.js'
 import { PackageWorkload } from './workloads/packages.js'
 import { podWorkload } from './workloads/pods.js'
 import { PolicyWorkload } from './workloads/policies.js'
+import { SecretWorkload } from './workloads/secrets.js'
 import { startSources } from './workloads/sources.js'
 import type { Workload, WorkloadContext } from './workloads/workload.js'
 
-/** A cluster with the four services and one more controller at work in it. */
+/** A cluster with the five services and one more controller at work in it. */
 export interface Stage {
   readonly admin: Admin
   readonly journal: Journal
@@ -53,14 +54,15 @@ export async function setStage({ seed, command, journal, defer }: StageOptions):
   const admin = new Admin(cluster)
   const deploy = (name: ServiceName): Promise<Service> =>
     Service.create({ cluster, admin, journal, command, path }, name)
-  const [identity, labels, policies, packages, owners] = await Promise.all([
+  const [identity, labels, policies, packages, secrets, owners] = await Promise.all([
     deploy('pod-identity'),
     deploy('app-labels'),
     deploy('policies'),
     deploy('packages'),
+    deploy('secrets'),
     deploy('owners'),
   ])
-  const services = { 'pod-identity': identity, 'app-labels': labels, policies, packages, owners }
+  const services = { 'pod-identity': identity, 'app-labels': labels, policies, packages, secrets, owners }
   const replicas = Object.values(services).flatMap((service) => service.replicas)
   const context = (name: string): WorkloadContext => ({ admin, journal, random: new Random(seed, name) })
   const workloads: Stage['workloads'] = {
@@ -68,6 +70,7 @@ export async function setStage({ seed, command, journal, defer }: StageOptions):
     'app-labels': labelWorkload(context('labels')),
     policies: new PolicyWorkload(context('policies')),
     packages: new PackageWorkload(context('packages'), sources),
+    secrets: new SecretWorkload(context('secrets')),
     owners: new OwnerWorkload(context('owners')),
   }
 

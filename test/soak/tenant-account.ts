@@ -5,7 +5,7 @@ import { dataNamespace, type Tenant } from './tenants.js'
 
 export type Loss = 'account' | 'binding' | 'rules'
 
-/** An account that a controller acts as, with rights in its tenant's data namespace alone. */
+/** An account that a controller acts as, with rights in one namespace of its tenant's. */
 export class TenantAccount {
   readonly username: string
   private readonly lost = new Set<Loss>(['account', 'binding', 'rules'])
@@ -16,6 +16,7 @@ export class TenantAccount {
     readonly tenant: Tenant,
     readonly name: string,
     private readonly rules: readonly PolicyRule[],
+    private readonly rightsIn = dataNamespace(tenant),
   ) {
     this.username = `system:serviceaccount:${tenant}:${name}`
   }
@@ -51,7 +52,7 @@ export class TenantAccount {
   private async write(part: Loss, present: boolean): Promise<true> {
     const { admin, name } = this
     const account = { namespace: this.tenant, name }
-    const role = { namespace: dataNamespace(this.tenant), name }
+    const role = { namespace: this.rightsIn, name }
     if (part === 'rules') await admin.put(Role, { metadata: role, rules: present ? this.rules : [] })
     else if (part === 'binding' && present)
       await admin.put(RoleBinding, binding(role, [{ kind: 'ServiceAccount', ...account }]))

@@ -50,7 +50,7 @@ const BRIEF_MS = 20_000
 const LONG_MS = 70_000
 const FINALE_MS = 4000
 /** Those that act as the tenants' accounts. */
-const ACTING = ['policies', 'packages'] as const
+const ACTING = ['policies', 'packages', 'secrets'] as const
 const TARGETS = [...WEBHOOKS, ...CONTROLLERS, ...CONTROLLERS]
 
 /** Every second round is long. The same seed and number always give the same round. */

@@ -8,10 +8,11 @@ import { APPLICATION_PREFIX } from '../workloads/labels.js'
 import { KEEPER } from '../workloads/owners.js'
 import { INSTALLER } from '../workloads/package-model.js'
 import { CLUSTER_GROUP, POLICY_GROUP, READER } from '../workloads/policy-model.js'
+import { TEMPLATER } from '../workloads/secrets.js'
 
 export const SHARDS = 12
 export const WEBHOOKS = ['pod-identity', 'app-labels'] as const
-export const CONTROLLERS = ['policies', 'packages', 'owners'] as const
+export const CONTROLLERS = ['policies', 'packages', 'secrets', 'owners'] as const
 export type ServiceName = (typeof WEBHOOKS)[number] | (typeof CONTROLLERS)[number]
 
 type Webhook = NonNullable<Draft<MutatingWebhookConfiguration>['webhooks']>[number]
@@ -121,6 +122,18 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
       rule('', 'namespaces', READ),
     ],
     rules: [rule('', 'secrets', 'create'), rule('', 'configmaps', 'create delete')],
+  }),
+  secrets: controllerSpec(TEMPLATER, {
+    lease: 'deputy-secrets',
+    flags: MANAGER_FLAGS,
+    clusterRules: [
+      rule('secretgen.carvel.dev', 'secrettemplates secretexports secretimports', READ),
+      rule('secretgen.carvel.dev', 'secrettemplates/status secretexports/status secretimports/status', 'patch'),
+      rule('secretgen.k14s.io', 'passwords rsakeys sshkeys certificates', READ),
+      rule('secretgen.k14s.io', 'passwords/status certificates/status', 'patch'),
+      rule('', 'namespaces secrets', READ),
+    ],
+    rules: [rule('', 'secrets', 'create patch delete')],
   }),
   owners: controllerSpec(KEEPER, {
     lease: 'owners',
