@@ -15,3 +15,11 @@ export function shorten(message: string, maxBytes: number): string {
     ? message
     : `${new TextDecoder().decode(bytes.subarray(0, maxBytes - 3), { stream: true })}...`
 }
+
+/** YAML 1.1, which Kubernetes reads, takes these for line breaks or refuses them. JSON leaves them as they are. */
+export const UNPRINTABLE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g
+
+/** For JSON, and for YAML that has them only in double quotes. */
+export function escapeUnprintable(text: string): string {
+  return text.replaceAll(UNPRINTABLE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`)
+}

@@ -2,6 +2,7 @@ import { type Clock, sleep } from '../../core/clock.js'
 import { ApiError, ConfigError, ConnectionError, DeputyError, hasCode, toError } from '../../core/errors.js'
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { Abort, abortable, onAbort, withEither } from '../../core/signals.js'
+import { escapeUnprintable } from '../../core/text.js'
 import { isTracing, traceRequest } from '../../support/tracing.js'
 import type { Credential, Credentials } from '../config/credentials.js'
 import { DialFailed, type HttpRequest, type HttpResponse, URL_LIMIT } from './exchange.js'
@@ -261,7 +262,9 @@ export class Requester {
       throw new ConfigError(
         `a name or selector makes the URL ${path.length} characters long, and the limit is ${URL_LIMIT}`,
       )
-    const body = request.body === undefined ? undefined : stringifyExactly(request.body)
+    const json = request.body === undefined ? undefined : stringifyExactly(request.body)
+    // The server reads the JSON of an apply as YAML.
+    const body = json && request.headers?.['content-type']?.endsWith('+yaml') ? escapeUnprintable(json) : json
     const headers: Record<string, string | string[]> = { accept: 'application/json, */*', ...this.options.headers }
     if (body) {
       headers['content-type'] = 'application/json'
