@@ -19,6 +19,8 @@ export type {
   CertificateFiles,
   CertificatePair,
   CertificateSource,
+  ConfigurationOptions,
+  DenyOptions,
   MutatingHandler,
   MutationContext,
   NamedAt,
@@ -26,8 +28,10 @@ export type {
   Reviewed,
   SelfIssuedCertificate,
   ServedCertificate,
+  Unvalidated,
   UserInfo,
   ValidatingHandler,
+  WebhookConfiguration,
   WebhookDefinition,
   WebhookRegistration,
   WebhookRule,
@@ -38,6 +42,7 @@ export { connect } from './client/connect.js'
 export type * from './client/types.js'
 export { type Clock, systemClock } from './core/clock.js'
 export { retryOnConflict } from './core/conflicts.js'
+export type { RateLimit } from './core/rate-limit.js'
 export { shareReads } from './core/shared-reads.js'
 export { type MetricsServer, type ServeMetricsOptions, serveMetrics } from './support/serve-metrics.js'
 export { parseDuration } from './core/duration.js'

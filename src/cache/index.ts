@@ -17,7 +17,7 @@ export { type DeclaredInformer, isInformer } from './informer/informer.js'
 export { type Child } from './on-demand/children.js'
 export { DEFAULT_IDLE_MS, PublicCache, createCache } from './public-cache.js'
 export type { Read } from './reads.js'
-export { retryDelayMs } from './reflector/retry.js'
+export { isDefinitive, retryDelayMs } from './reflector/retry.js'
 export {
   ScopedCache,
   type ScopedCacheOptions,

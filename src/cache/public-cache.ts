@@ -12,6 +12,7 @@ export const DEFAULT_IDLE_MS = 300_000
 export class PublicCache implements Cache {
   private readonly idle: IdleHolds
   private readonly plainInformers = new WeakSet<DeclaredInformer>()
+  private readonly declared = new WeakSet<DeclaredInformer>()
 
   constructor(
     private readonly scoped: ScopedCache,
@@ -33,9 +34,8 @@ export class PublicCache implements Cache {
     kind: Kind<T>,
     options?: InformerOptions<T, U>,
   ): Informer<U & KubeObject, never> {
-    const informer = options
-      ? this.scoped.informer(kind, options as InformerOptions<never, object>)
-      : this.plainInformer(kind)
+    const informer = options ? this.scoped.informer(kind, options as InformerOptions<never, object>) : this.lend(kind)
+    this.declared.add(informer)
     return informer as Informer<KubeObject> as Informer<U & KubeObject, never>
   }
 
@@ -57,8 +57,13 @@ export class PublicCache implements Cache {
     this.idle.releaseAll()
   }
 
+  /** Whether the program has asked for it, so that it is the program's to stop. */
+  isDeclared(informer: DeclaredInformer): boolean {
+    return this.declared.has(informer)
+  }
+
   /** The informer that was passed as the kind, or else the one that calls without options share. */
-  private plainInformer(kind: Kind<KubeObject>): DeclaredInformer {
+  lend(kind: Kind<KubeObject>): DeclaredInformer {
     const { informers } = this.scoped.status()
     const isPlain = (informer: DeclaredInformer): boolean =>
       this.plainInformers.has(informer) && informer.apiVersion === kind.apiVersion && informer.kind === kind.kind

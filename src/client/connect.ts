@@ -1,12 +1,12 @@
 import { systemClock } from '../core/clock.js'
 import { ConfigError } from '../core/errors.js'
+import { TokenBucket } from '../core/rate-limit.js'
 import { ApiClient } from './api/api-client.js'
 import { Discovery } from './api/discovery.js'
 import { type Surroundings, findConnection, processSurroundings } from './config/find-connection.js'
 import { parseServer } from './config/kubeconfig.js'
 import { proxyFromEnvironment } from '../support/proxy.js'
 import { systemAuthorities } from '../support/authorities.js'
-import { createRateLimit } from './transport/rate-limit.js'
 import { ReplyLimit } from './transport/reply-limit.js'
 import { Requester, TENANT_RETRY_WAIT_MS } from './transport/requester.js'
 import { Transport } from './transport/transport.js'
@@ -28,7 +28,7 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
   const { pingAfterMs = 30_000, pingTimeoutMs = 15_000, requestTimeoutMs: timeoutMs = 70_000 } = options
   const isUntrusted = options.untrustedKubeconfig !== undefined
   const replyLimit = new ReplyLimit(options.maxReplyBytes, isUntrusted)
-  if (rateLimit && !(rateLimit.perSecond > 0)) throw new ConfigError('rateLimit.perSecond must be above 0')
+  const bucket = rateLimit && new TokenBucket(rateLimit, clock)
   const { endpoint, credentials, headers, namespace } = findConnection(options, surroundings, clock)
   const url = options.server ? parseServer(options.server, 'the server option') : endpoint.url
   const proxy = checkAddress ? undefined : (endpoint.proxy ?? proxyFromEnvironment(url, surroundings.env))
@@ -39,7 +39,7 @@ export function connectIn(surroundings: Surroundings, options: ConnectOptions): 
     // As in kubectl, credentials never travel unencrypted.
     credentials: url.protocol === 'https:' ? credentials : { current: () => ({}) },
     headers: { 'user-agent': encodeURIComponent(fieldManager), ...headers },
-    throttle: rateLimit && createRateLimit(rateLimit.perSecond, rateLimit.burst, clock),
+    throttle: bucket && (() => bucket.book()),
     observers: new Set(),
     timeoutMs,
     maxRetryWaitMs: isUntrusted ? TENANT_RETRY_WAIT_MS : Infinity,

@@ -1,6 +1,7 @@
 import type { Clock } from '../core/clock.js'
 import type { DeepPartial, Draft, Kind, KubeObject, ObjectKey, UntypedObject } from '../core/object.js'
 import type { Patch } from '../core/patch.js'
+import type { RateLimit } from '../core/rate-limit.js'
 import type { FieldSelector, LabelSelector } from '../core/selectors.js'
 import type { PodAccess } from './pods/types.js'
 
@@ -319,7 +320,7 @@ export interface ConnectOptions {
    */
   readonly maxReplyBytes?: number | undefined
   /** Default: none, so only the server's own fairness limits apply. Watches are not counted. */
-  readonly rateLimit?: { readonly perSecond: number; readonly burst: number } | undefined
+  readonly rateLimit?: RateLimit | undefined
   /** The limit for one try of any request but a watch. Default 70,000, just above the server's own. */
   readonly requestTimeoutMs?: number | undefined
   /** Silence after which a connection is pinged. Default 30,000. */

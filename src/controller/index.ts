@@ -12,6 +12,7 @@
  * - An object in another cluster is never taken for one of the same name here.
  * - A run that waits, for a turn or for a server, does not keep other namespaces from a worker.
  */
+export { runAlone } from './controllers/single-run.js'
 export { holdersOf } from './leadership/roster.js'
 export type { Activity } from './manager/activity.js'
 export { DEBUG_ANNOTATION, type DebugNote } from './manager/inspection.js'

@@ -1,3 +1,18 @@
+export const ON_WORK = Symbol('onWork')
+
+/** A run, as a clock sees it. */
+export interface Work {
+  readonly key: object
+  readonly lifetime: {
+    readonly hasEnded: boolean
+    /** Rises whenever it gets on. */
+    readonly progress: number
+    /** Those that await the API server. */
+    readonly calls: { readonly size: number }
+  }
+  readonly ended: Promise<unknown>
+}
+
 /** The source of time. Tests pass `createManualClock()` from `kube-deputy/testing`. */
 export interface Clock {
   /** Milliseconds since the epoch, for timestamps and expiry dates. It can jump. */
@@ -11,6 +26,8 @@ export interface Clock {
    * const cancel = clock.after(1000, () => console.log('a second later'))
    */
   after(ms: number, callback: () => void): () => void
+  /** The library's own. It tells a manual clock of each run that starts. */
+  readonly [ON_WORK]?: (work: Work) => void
 }
 
 // Node fires a longer timer at once.

@@ -120,7 +120,7 @@ export function isBuiltIn({ apiVersion }: Kind<KubeObject>): boolean {
 }
 
 const BUILT_IN_GROUP =
-  /^(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/
+  /^(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/
 
 /** Whether a deleted object has really left the server, rather than waiting for finalizers or a grace period. */
 export function isFullyDeleted({ metadata }: KubeObject): boolean {

@@ -10,7 +10,13 @@ export type Installable =
 
 type Manifest = Draft<UntypedObject> & { readonly apiVersion: string; readonly kind: string }
 
-/** Applies namespaces and CRDs first, since the rest may need them. */
+/**
+ * Applies manifests and the CRDs of `defineResource` kinds with any client, and resolves once the new kinds are served.
+ * Namespaces and CRDs go first, since the rest may need them.
+ *
+ * @example
+ * await install(connect({ context: 'staging' }), [Mirror])
+ */
 export async function install(client: Client, items: readonly Installable[]): Promise<void> {
   const manifests = items.map((item) => ('crd' in item && !('metadata' in item) ? item.crd : item) as Manifest)
   const apply = (manifest: Manifest): Promise<UntypedObject> =>

@@ -20,11 +20,21 @@ export { startCluster, type TestCluster } from './cluster.js'
 export { checkConversion, type ConversionCheckOptions } from './conversion/check.js'
 export type { SecondApiServer } from './control-plane/control-plane.js'
 export type { ClusterOptions } from './control-plane/flags.js'
+export { install, type Installable } from '../resource/install.js'
 export { eventually, type EventuallyOptions } from '../support/eventually.js'
 export { createManualClock, type ManualClock } from './manual-clock.js'
 export type { ProxyRequest, RequestMatcher } from './proxy/request.js'
 export type { Fault, FaultProxy } from './proxy/types.js'
 export { review, type ReviewInput, type ReviewResult } from './review.js'
 export type { RightsOptions } from './rights.js'
+export { runOnce } from './run-once/index.js'
+export type {
+  GivenObject,
+  RecordedEvent,
+  RecordedWrite,
+  RunOnceOptions,
+  RunOnceResult,
+  RunRequest,
+} from './run-once/index.js'
 export { until } from './until.js'
 export { settled, type SettledOptions } from './settled.js'

@@ -1,10 +1,11 @@
-import { setImmediate as settle } from 'node:timers/promises'
-import type { Clock } from '../core/clock.js'
+import { type Clock, ON_WORK } from '../core/clock.js'
 import { ConfigError } from '../core/errors.js'
+import { StartedRuns } from './started-runs.js'
 
 export interface ManualClock extends Clock {
   /**
-   * Moves time on, firing timers in order. Promise callbacks run between timers; real I/O is not awaited.
+   * Moves time on, firing timers in order. The runs that start meanwhile take no time: each is awaited, unless it
+   * hangs. Other I/O is not awaited.
    *
    * @example
    * await clock.advance(60_000)
@@ -44,6 +45,8 @@ export function createManualClock({ now = Date.now() }: ManualClockOptions = {})
   let origin = now
   let elapsed = 0
   let target = 0
+  let advancing = 0
+  const runs = new StartedRuns()
 
   const nextDue = (): Timer | undefined => {
     let next: Timer | undefined
@@ -62,14 +65,22 @@ export function createManualClock({ now = Date.now() }: ManualClockOptions = {})
     async advance(ms) {
       if (!Number.isFinite(ms) || ms < 0) throw new ConfigError(`cannot advance by ${ms} ms; give zero or more`)
       target += ms
-      await settle()
-      for (let timer = nextDue(); timer; timer = nextDue()) {
-        timers.delete(timer)
-        elapsed = timer.due
-        timer.callback()
-        await settle()
+      advancing++
+      try {
+        await runs.ended()
+        for (let timer = nextDue(); timer; timer = nextDue()) {
+          timers.delete(timer)
+          elapsed = timer.due
+          timer.callback()
+          await runs.ended()
+        }
+        elapsed = target
+      } finally {
+        if (--advancing === 0) runs.clear()
       }
-      elapsed = target
+    },
+    [ON_WORK](work) {
+      if (advancing > 0) runs.add(work, elapsed)
     },
     setNow(epochMs) {
       origin = epochMs - elapsed

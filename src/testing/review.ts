@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { parseExactly, stringifyExactly } from '../core/exact-numbers.js'
-import { DeputyError } from '../core/errors.js'
-import { type Draft, type KubeObject, splitApiVersion, type UntypedObject } from '../core/object.js'
+import { DeputyError, type StatusCause } from '../core/errors.js'
+import { type DeepPartial, type KubeObject, splitApiVersion, type UntypedObject } from '../core/object.js'
 import { pluralOf } from '../support/crd.js'
 import { type AdmissionRequest, type AdmissionServer, callInProcess, type PatchOperation } from '../webhook/index.js'
 
@@ -17,6 +17,8 @@ export interface ReviewResult<T> {
   /** Of a denial. */
   readonly message: string | undefined
   readonly code: number | undefined
+  /** One for each call of `deny`, if there were several or one named a field. */
+  readonly causes: readonly StatusCause[]
   readonly warnings: readonly string[]
   readonly patch: readonly PatchOperation[]
   /** With the patch applied. */
@@ -25,7 +27,11 @@ export interface ReviewResult<T> {
 
 interface Response {
   readonly allowed: boolean
-  readonly status?: { readonly message: string; readonly code: number }
+  readonly status?: {
+    readonly message: string
+    readonly code: number
+    readonly details?: { readonly causes: StatusCause[] }
+  }
   readonly warnings?: string[]
   readonly patch?: string
 }
@@ -39,7 +45,7 @@ const ADMIN = { username: 'admin', groups: ['system:masters', 'system:authentica
  * @example
  * const { allowed, message } = await review(server, '/validate', { operation: 'CREATE', object: { ...Pod, spec } })
  */
-export async function review<T extends object = Draft<UntypedObject>>(
+export async function review<T extends object = DeepPartial<UntypedObject>>(
   server: AdmissionServer,
   path: string,
   input: ReviewInput<T>,
@@ -48,7 +54,7 @@ export async function review<T extends object = Draft<UntypedObject>>(
     apiVersion,
     kind,
     metadata: { name, namespace } = {},
-  } = (input.object ?? input.oldObject ?? {}) as Draft<KubeObject>
+  } = (input.object ?? input.oldObject ?? {}) as DeepPartial<KubeObject>
   const groupVersion = splitApiVersion(apiVersion ?? '')
   const types = kind && { kind: { ...groupVersion, kind }, resource: { ...groupVersion, resource: pluralOf(kind) } }
   const request = { uid: randomUUID(), name, namespace, userInfo: ADMIN, ...types, ...input }
@@ -66,5 +72,13 @@ export async function review<T extends object = Draft<UntypedObject>>(
       structuredClone(patch),
       true,
     ).newDocument
-  return { allowed, message: status?.message, code: status?.code, warnings, patch, object }
+  return {
+    allowed,
+    message: status?.message,
+    code: status?.code,
+    causes: status?.details?.causes ?? [],
+    warnings,
+    patch,
+    object,
+  }
 }

@@ -3,11 +3,13 @@ import {
   type Cache,
   type Client,
   createAccountDirectory,
+  defineResource,
   type Manager,
   requireAccountAccess,
 } from 'kube-deputy'
 import { Pod } from 'kube-deputy/kinds'
 import { expectTypeOf } from 'vitest'
+import { z } from 'zod'
 
 declare const server: AdmissionServer
 declare const manager: Manager
@@ -23,7 +25,9 @@ server.mutate({ path: '/pods', kind: Pod }, ({ object, oldObject }, ctx) => {
   // @ts-expect-error: only the copy can be changed
   object.spec.nodeName = 'a'
   const pod = ctx.edit()
+  // @ts-expect-error: nothing has checked yet that it has containers
   pod.spec.containers.push({ name: 'sidecar' })
+  pod.spec.containers?.push({ name: 'sidecar' })
   pod.metadata.labels = { ...pod.metadata.labels, seen: 'yes' }
   return [{ op: 'remove', path: '/spec/nodeName' }]
 })
@@ -43,3 +47,19 @@ server.validate(
 
 const teams = createAccountDirectory({ cache, derive: ({ labels }) => labels?.teams?.split('.') })
 expectTypeOf(teams.peek({ namespace: 'a', name: 'b' })?.value).toEqualTypeOf<readonly string[] | undefined>()
+
+const Widget = defineResource({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Widget',
+  spec: z.object({ size: z.int() }),
+})
+server.mutate({ path: '/widgets', kind: Widget }, ({ object }, ctx) => {
+  expectTypeOf(object?.spec?.size).toEqualTypeOf<number | undefined>()
+  // @ts-expect-error: it may have been sent without a spec
+  ctx.edit().spec.size = 1
+  ;(ctx.edit().spec ??= {}).size ??= 1
+})
+server.validate({ path: '/valid-widgets', kind: Widget }, ({ object }) => {
+  if (object) expectTypeOf(object.spec.size).toEqualTypeOf<number>()
+})

@@ -20,6 +20,7 @@ import type {
   ObjectKey,
   UntypedObject,
 } from '../../core/object.js'
+import type { RateLimit } from '../../core/rate-limit.js'
 import type { ClusterSource } from './clusters.js'
 import type { Cause } from './inspection.js'
 
@@ -327,6 +328,8 @@ export interface QueueOptions {
   readonly timeoutMs?: number | undefined
   /** The wait after a failure, which doubles. Default 5 to 1,000,000; at most 30,000 after a refusal. */
   readonly backoff?: { readonly initialMs: number; readonly maxMs: number } | undefined
+  /** Bounds how often runs start on this replica, for all keys together, retries included. Default: no limit. */
+  readonly rateLimit?: RateLimit | undefined
   /** The least time between the end of a run and the next of that key, to gather bursts of changes. Default 0. */
   readonly cooldownMs?: number | undefined
   /** Sorts keys into groups that share their namespace's workers evenly; none may occupy all. Default: one group. */
@@ -350,6 +353,13 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly shardWith?: ((key: ObjectKey) => ObjectKey | undefined) | undefined
   /** Which objects to reconcile. Default: all. */
   readonly filter?: ((object: T) => boolean) | undefined
+  /**
+   * Holds back both the reconcile and the cleanup, so a paused object that is deleted waits. It gets the condition
+   * `Paused`, or an Event if its kind has no conditions. Default: none is paused.
+   */
+  readonly paused?: ((object: T) => boolean) | undefined
+  /** For a kind that may not be installed: while it cannot be watched, `/readyz` still passes. Default false. */
+  readonly optional?: boolean | undefined
   /** Which updates of the object abort the run in progress. Default: none. */
   readonly abortIf?: ((previous: T, current: T) => boolean) | undefined
   /**
@@ -374,6 +384,11 @@ export interface Controller {
    * controller.trigger({ namespace: 'team-a', name: 'main' })
    */
   trigger(key?: ObjectKey): boolean
+  /**
+   * Lets its runs finish, as the manager's `stop` does, and releases its keys, watches, metrics and name. Its children
+   * and finalizers stay. One of its own runs must not await this.
+   */
+  stop(): Promise<void>
 }
 
 declare const inputType: unique symbol

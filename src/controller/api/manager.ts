@@ -21,6 +21,8 @@ import type {
 export interface Runnable {
   start(): unknown
   stop(): unknown
+  /** Whether it is the conversion webhook of a kind. The manager's readiness cannot wait for a list of such a kind. */
+  readonly converts?: ((kind: Kind<KubeObject>) => boolean) | undefined
 }
 
 export interface RunnableOptions {

@@ -13,13 +13,13 @@ import type { Run } from '../runs/run.js'
 import { awaitTurn } from '../runs/heavy.js'
 import type { Reason } from '../runs/reason.js'
 import { Runner } from '../runs/runner.js'
-import type { Controller, ControllerOptions, RunResult } from '../api/context.js'
+import type { ControllerOptions, RunResult } from '../api/context.js'
 
 /** A refused object of this size keeps its turn in the lane for the whole run, since a status write reads it twice more. */
 const HEAVY_OBJECT_BYTES = 2 ** 20
 
 /** Turns an informer's objects into a runner's items, for the shards that this replica holds. */
-export class KindController implements Controller {
+export class KindController {
   readonly runner: Runner<ObjectKey>
   readonly informer: DeclaredInformer
   private readonly options: ControllerOptions<KubeObject>
@@ -30,6 +30,7 @@ export class KindController implements Controller {
   /** The keys for which the filter throws, so that each is logged once. */
   private readonly unfilterable = new Set<string>()
   private cancelResync: (() => void) | undefined
+  private isStopped = false
 
   constructor(
     private readonly host: ControllerHost,
@@ -57,13 +58,22 @@ export class KindController implements Controller {
     )
   }
 
+  get isOptional(): boolean {
+    return this.options.optional ?? false
+  }
+
+  uses(informer: DeclaredInformer): boolean {
+    return informer === this.informer || informer === this.cleanups?.informer
+  }
+
   trigger(key?: ObjectKey): boolean {
+    if (this.isStopped) return false
     this.host.assertLeading()
     return this.enqueue(key ? [this.informer.peek(key)] : this.informer.peekAll(), 'trigger')
   }
 
   gained(shards: readonly number[]): void {
-    if (shards.length === 0) return
+    if (shards.length === 0 || this.isStopped) return
     const isNew = ({ metadata }: { metadata: ObjectKey }): boolean => shards.includes(this.shardOf(metadata))
     for (const { metadata } of this.informer.refusals().filter(isNew)) this.handleRefusal(metadata)
     if (this.unsubscribe) {
@@ -84,10 +94,16 @@ export class KindController implements Controller {
   lost(): void {
     const { shards } = this.host
     for (const known of this.runner.keys.values()) if (!shards.holds(known.shard)) this.runner.retire(known)
-    if (shards.holdsAny) return
-    this.unsubscribe?.()
-    this.unsubscribe = undefined
-    this.cancelResync?.()
+    if (!shards.holdsAny) this.stopListening()
+  }
+
+  /** Starts no more runs. Each key is forgotten at once, or at the end of its run. */
+  stop(): void {
+    this.isStopped = true
+    this.stopListening()
+    this.cleanups?.informer?.stop()
+    void this.runner.pause()
+    for (const known of this.runner.keys.values()) this.runner.retire(known)
   }
 
   /** Why a key of a shard that this replica holds does not run, if it does not. */
@@ -103,6 +119,7 @@ export class KindController implements Controller {
       if (!object) return "it is not found, or filtered out by the informer's selectors"
       if (!this.selects(object))
         return `it is filtered out${this.unfilterable.has(keyText(key)) ? ', because the filter throws' : ''}`
+      if (this.isPaused(object)) return 'it is paused'
       parseForRun(this.informer, object)
       return undefined
     } catch (error) {
@@ -112,6 +129,22 @@ export class KindController implements Controller {
 
   shardOf(key: ObjectKey): number {
     return this.host.shards.of(key, this.options)
+  }
+
+  private stopListening(): void {
+    this.unsubscribe?.()
+    this.unsubscribe = undefined
+    this.cancelResync?.()
+    this.resyncAt = undefined
+  }
+
+  /** Absent if the option throws, which the run then reports. */
+  private isPaused(object: KubeObject): boolean | undefined {
+    try {
+      return Boolean(this.options.paused?.(object))
+    } catch {
+      return undefined
+    }
   }
 
   private isOurs({ metadata }: KubeObject): boolean {
@@ -189,7 +222,9 @@ export class KindController implements Controller {
     const deletionAdvanced =
       deletionTimestamp !== previous.metadata.deletionTimestamp ||
       (deletionTimestamp !== undefined && finalizers?.length !== previous.metadata.finalizers?.length)
-    if (!rerunIf || deletionAdvanced || passes('rerunIf', rerunIf)) known.notify(known, { previous, current: object })
+    const pauseChanged = this.isPaused(previous) !== this.isPaused(object)
+    if (!rerunIf || deletionAdvanced || pauseChanged || passes('rerunIf', rerunIf))
+      known.notify(known, { previous, current: object })
   }
 
   private awaitsCleanup(key: ObjectKey): boolean {

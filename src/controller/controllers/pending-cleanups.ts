@@ -9,7 +9,7 @@ type Summary = KubeObject & { readonly awaitsCleanup?: boolean }
  * are found by a watch of the kind's metadata, which exists only if the informer has selectors.
  */
 export class PendingCleanups {
-  private readonly informer: DeclaredInformer | undefined
+  readonly informer: DeclaredInformer | undefined
 
   constructor(
     narrow: DeclaredInformer,

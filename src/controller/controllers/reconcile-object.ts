@@ -14,6 +14,7 @@ import type { ControllerOptions, Reconcile, ReconcileContext, Requeue, RunResult
 import { conditionsOf } from '../writes/conditions.js'
 import { RunStatus } from '../writes/status.js'
 import { ObjectContext } from '../context/context.js'
+import { noteResumed, reportPause } from './pause.js'
 import { type RunSummary, deletingCondition, eventOf, reportedCondition } from './report.js'
 import type { Run } from '../runs/run.js'
 
@@ -37,8 +38,11 @@ export async function reconcileObject(
   const status = new RunStatus(spec.informer, stored)
   const ctx = new ObjectContext(run, spec.informer, stored, status) as unknown as ReconcileContext<KubeObject>
   run.setObject(stored)
+  const { paused, reportErrors } = spec.options
   let requeue: Requeue
   try {
+    if (paused?.(stored)) return await reportPause(run, stored, status, reportErrors)
+    if (paused) noteResumed(run, stored, status)
     // Deleting objects is how a tenant makes room, so that goes ahead.
     if (refusal && !stored.metadata.deletionTimestamp) await refuse(spec, stored, ctx, refusal)
     if (stored.metadata.deletionTimestamp) await withdrawReady(spec, stored, run, status)

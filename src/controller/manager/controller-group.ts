@@ -3,6 +3,7 @@ import { InterruptedError, toError } from '../../core/errors.js'
 import type { Cluster } from '../clusters/cluster.js'
 import type { RemoteClusters } from '../clusters/remote-clusters.js'
 import type { Drain, ShardedWork } from '../leadership/lease.js'
+import type { Run } from '../runs/run.js'
 import type { Runner } from '../runs/runner.js'
 import type { KindController } from '../controllers/kind-controller.js'
 import type { Runnable } from '../api/index.js'
@@ -42,6 +43,17 @@ export class ControllerGroup implements ShardedWork {
     controller?.gained([...this.held])
   }
 
+  /** Until its runs have ended it stays listed, so that a handover waits for them too. */
+  async remove(controller: KindController, drainMs: number): Promise<void> {
+    const runner = controller.runner as Runner<unknown>
+    controller.stop()
+    const idle = Promise.all([runner.pause(), ...runner.runs.values()])
+    await this.drain([...runner.runs.keys()], idle, { reason: 'the controller is stopping', drainMs, graceMs: 0 })
+    await idle
+    this.runners.splice(this.runners.indexOf(runner), 1)
+    this.controllers.splice(this.controllers.indexOf(controller), 1)
+  }
+
   take(shards: readonly number[], inherited: boolean): void {
     for (const shard of shards) this.held.add(shard)
     // A watch may not have delivered the last writes of the replica that had them.
@@ -53,20 +65,32 @@ export class ControllerGroup implements ShardedWork {
     this.runnablesStarted.catch((error: unknown) => this.onFailure(toError(error)))
   }
 
-  async give(shards: readonly number[], { reason, drainMs, graceMs }: Drain): Promise<boolean> {
-    const { clock } = this.cluster
+  async give(shards: readonly number[], drain: Drain): Promise<boolean> {
     const wasHeld = shards.filter((shard) => this.held.delete(shard))
     if (wasHeld.length) for (const controller of this.controllers) controller.lost()
     if (wasHeld.includes(0)) this.runnablesStopped = this.stopRunnables()
     const runs = this.runners.flatMap((runner) => [...runner.runs]).filter(([{ shard }]) => shards.includes(shard))
     const idle = Promise.all([...runs.map(([, end]) => end), shards.includes(0) && this.runnablesStopped])
-    if (drainMs > 0 && (await endsWithin(idle, drainMs, clock))) return true
-    for (const [run] of runs) run.abort(new InterruptedError(reason))
-    return endsWithin(idle, Math.max(graceMs, LEAST_GRACE_MS), clock)
+    return this.drain(
+      runs.map(([run]) => run),
+      idle,
+      drain,
+    )
   }
 
   stop(): void {
     for (const runner of this.runners) void runner.pause()
+  }
+
+  private async drain(
+    runs: readonly Run[],
+    idle: Promise<unknown>,
+    { reason, drainMs, graceMs }: Drain,
+  ): Promise<boolean> {
+    const { clock } = this.cluster
+    if (drainMs > 0 && (await endsWithin(idle, drainMs, clock))) return true
+    for (const run of runs) run.abort(new InterruptedError(reason))
+    return endsWithin(idle, Math.max(graceMs, LEAST_GRACE_MS), clock)
   }
 
   private async startRunnables(): Promise<void> {

@@ -21,12 +21,15 @@ import { Activity } from './activity.js'
 import { Checks, type Probe } from './checks.js'
 import { ControllerGroup, endsWithin, stopAll } from './controller-group.js'
 import { Endpoints } from './endpoints.js'
+import { ControllerInformers } from './informers.js'
 import { DEBUG_ANNOTATION, type DebugNote, Inspector, debugRoutes, namesOf } from './inspection.js'
 import { Metrics } from '../observe/metrics.js'
+import { isConvertedHere, obstacleIn } from './readiness.js'
 import { Shards } from './shards.js'
 import { tenancyOf } from './tenancy.js'
 
 const ABORT_GRACE_MS = 2000
+const DRAIN_MS = 25_000
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const
 
 const activities = new WeakMap<Public.Manager, Activity>()
@@ -42,6 +45,7 @@ class ControllerManager implements Public.Manager {
   private readonly inspector: Inspector
   private readonly group: ControllerGroup
   private readonly shards: Shards
+  private readonly informers: ControllerInformers
   private readonly checks: Checks
   private readonly endpoints: Endpoints
   private readonly runnables: Public.Runnable[] = []
@@ -85,7 +89,8 @@ class ControllerManager implements Public.Manager {
       annotations: () => ({ [DEBUG_ANNOTATION]: this.debugNote() }),
       onOverdue: () => this.fail(new DeputyError('a reconcile ignored ctx.signal and outlived the lease')),
     }))
-    const metrics = new Metrics(cluster, shards)
+    const informers = (this.informers = new ControllerInformers(this.cache, shards, group))
+    const metrics = new Metrics(cluster, shards, (informer) => informers.isOptional(informer))
     const observer = (this.observer = new Observer(cluster, metrics))
     const rules = new EchoesAndFights(cluster.clock, (key, fight) => observer.fought(key, fight))
     const authors = new Authors(cluster)
@@ -117,12 +122,18 @@ class ControllerManager implements Public.Manager {
     given: Public.ControllerOptions<T> = {},
   ): Public.Controller {
     const options = given as unknown as Public.ControllerOptions<KubeObject>
-    const informer =
-      this.shards.informerFor(kind, options) ?? (this.cache.informer<KubeObject, KubeObject>(kind) as DeclaredInformer)
     const name = options.name ?? kind.kind.toLowerCase()
+    const informer = this.informers.borrow(kind, options)
     const controller = new KindController(this.host, name, { informer, reconcile: reconcile as never, options })
     this.group.add(controller.runner, controller)
-    return { trigger: (key) => controller.trigger(key) }
+    let stopping: Promise<void> | undefined
+    const stop = async (): Promise<void> => {
+      await this.group.remove(controller, this.options.drainTimeoutMs ?? DRAIN_MS)
+      this.informers.giveBack(informer, kind)
+      this.observer.removed(controller.runner)
+      this.host.authors.release(name)
+    }
+    return { trigger: (key) => controller.trigger(key), stop: () => (stopping ??= stop()) }
   }
 
   task<Input>(
@@ -217,8 +228,20 @@ class ControllerManager implements Public.Manager {
     await this.group.runnablesStarted
     const { cache, clock, name } = this.cluster
     const { syncTimeoutMs = 120_000 } = this.options
-    const settled = Promise.all(cache.status().informers.map((informer) => informer.settled()))
-    if (!(await endsWithin(settled, syncTimeoutMs, clock))) {
+    const { informers } = cache.status()
+    // One that is stopped meanwhile rejects.
+    const settled = (informer: DeclaredInformer): Promise<void> =>
+      informer.settled().catch((error: unknown) => {
+        if (this.stopping || error instanceof ConfigError) throw error
+      })
+    const needed = informers.filter(
+      (each) => !this.informers.isOptional(each) && !isConvertedHere(each, this.runnables),
+    )
+    const synced = Promise.all(needed.map(settled)).then(() => {
+      this.started = true
+      return Promise.all(informers.map(settled))
+    })
+    if (!(await endsWithin(synced, syncTimeoutMs, clock))) {
       this.log.warn({ syncTimeoutMs }, 'some watches have not synced yet; going on without them')
     }
     this.started = true
@@ -227,7 +250,7 @@ class ControllerManager implements Public.Manager {
 
   private async stopInOrder(): Promise<void> {
     const { clock, events } = this.cluster
-    const { drainTimeoutMs = 25_000 } = this.options
+    const { drainTimeoutMs = DRAIN_MS } = this.options
     const [drainMs, graceMs] = this.shards.isOverdue ? [0, 0] : [drainTimeoutMs, ABORT_GRACE_MS]
     if (!(await this.shards.stop({ reason: 'the manager is stopping', drainMs, graceMs })))
       this.log.error({}, 'a reconcile ignores ctx.signal and is still running; the lease is left to expire')
@@ -268,13 +291,8 @@ class ControllerManager implements Public.Manager {
 
   private unreadiness(): string[] {
     if (this.stopping) return ['stopping']
-    const unusable = this.cluster.cache.status().informers.filter((informer) => {
-      const statuses = informer.status()
-      return statuses.length > 0 && !statuses.some(({ synced }) => synced)
-    })
-    const reasons = unusable.map(
-      (informer) => `${informer.kind}: ${informer.status()[0]?.error?.message ?? 'not synced yet'}`,
-    )
+    const needed = this.cluster.cache.status().informers.filter((informer) => !this.informers.isOptional(informer))
+    const reasons = needed.flatMap((informer) => obstacleIn(informer, this.runnables) ?? [])
     return reasons.length || this.started ? reasons : ['starting']
   }
 }

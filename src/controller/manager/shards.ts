@@ -101,6 +101,10 @@ export class Shards implements HeldShards {
     )
   }
 
+  forget(informer: DeclaredInformer): void {
+    for (const [kind, narrow] of this.narrowInformers) if (narrow === informer) this.narrowInformers.delete(kind)
+  }
+
   checkDeadline(): void {
     this.leadership?.checkDeadline()
   }

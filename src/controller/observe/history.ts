@@ -91,6 +91,10 @@ export class History {
       .reverse()
   }
 
+  forgetAllOf(controller: string): void {
+    for (const key of this.keys()) if (key.controller === controller) this.forget(key)
+  }
+
   condenseAll(): void {
     clearTimeout(this.timer)
     this.timer = undefined

@@ -1,11 +1,17 @@
 import type { Counter, Gauge, Histogram } from 'prom-client'
+import type { DeclaredInformer } from '../../cache/index.js'
+import { UnknownKindError, hasCode } from '../../core/errors.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
 import { prometheus } from '../../support/libraries.cjs'
 import type { Cluster } from '../clusters/cluster.js'
 import type { RunnerView } from '../runs/events.js'
 
-export type WarningType =
-  'hot_loop' | 'timeout' | 'ignores_signal' | 'missing_right' | 'filter_threw' | 'fight' | 'kept' | 'stalled'
+// prettier-ignore
+const WARNING_TYPES = [
+  'hot_loop', 'timeout', 'ignores_signal', 'missing_right', 'filter_threw', 'fight', 'kept', 'stalled',
+] as const
+
+export type WarningType = (typeof WARNING_TYPES)[number]
 
 export type Tally = 'success' | 'requeueAfter' | 'error' | 'terminal' | 'invalid' | 'timeout' | 'refused' | 'retry'
 
@@ -97,7 +103,7 @@ export class Metrics {
     QUEUE_BUCKETS,
   )
 
-  constructor(cluster: Cluster, shards: Leadership) {
+  constructor(cluster: Cluster, shards: Leadership, isOptional: (informer: DeclaredInformer) => boolean) {
     const runningMs = (runner: RunnerView): number[] => runner.startTimes().map((at) => cluster.clock.monotonic() - at)
     const byRunner = (name: string, help: string, read: (runner: RunnerView) => number): void => {
       const isQueue = name.startsWith('workqueue')
@@ -134,20 +140,16 @@ export class Metrics {
     ])
     this.gauge('deputy_memory_limit_bytes', 'The limit on that.', [], () => [[{}, cluster.ledger.limit]])
     this.gauge('deputy_watches', 'Watches kept, for every identity.', [], () => [[{}, cluster.watches]])
+    const failing = (informer: DeclaredInformer): Sample[] =>
+      informer.status().flatMap(({ namespace = '', error }): Sample[] => {
+        const isExpected = (error instanceof UnknownKindError || hasCode(error, 404)) && isOptional(informer)
+        return error && !isExpected ? [[{ kind: informer.kind, namespace }, 1]] : []
+      })
     this.gauge(
       'deputy_informer_failing',
       '1 for each kind and namespace that cannot be watched.',
       ['kind', 'namespace'],
-      () =>
-        cluster.cache
-          .status()
-          .informers.flatMap((informer) =>
-            informer
-              .status()
-              .flatMap(({ namespace = '', error }): Sample[] =>
-                error ? [[{ kind: informer.kind, namespace }, 1]] : [],
-              ),
-          ),
+      () => cluster.cache.status().informers.flatMap(failing),
     )
   }
 
@@ -192,6 +194,17 @@ export class Metrics {
         this.reconcileTime.observe(own, ranMs / 1000)
       },
     })
+  }
+
+  remove(runner: RunnerView): void {
+    const controller = runner.name
+    this.runners.delete(runner)
+    for (const metric of [this.errors, this.terminal, this.timeouts, this.invalid, this.refused, this.reconcileTime])
+      metric.remove({ controller })
+    for (const metric of [this.adds, this.retries, this.waitTime, this.workTime])
+      metric.remove({ name: controller, controller })
+    for (const result of ['success', 'requeue_after', 'error']) this.reconciles.remove({ controller, result })
+    for (const type of WARNING_TYPES) this.warnings.remove({ controller, type })
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {

@@ -65,6 +65,11 @@ export class Observer implements RunListener {
     this.metrics.add(runner)
   }
 
+  removed(runner: RunnerView): void {
+    this.metrics.remove(runner)
+    this.history.forgetAllOf(runner.name)
+  }
+
   queued(runner: RunnerView): void {
     this.metrics.of(runner).queued()
   }

@@ -1,4 +1,5 @@
 import type { Clock } from '../../core/clock.js'
+import { type RateLimit, TokenBucket } from '../../core/rate-limit.js'
 import { FairOrder, type Place, type Priority } from '../../tenancy/index.js'
 
 export type { Priority }
@@ -19,6 +20,7 @@ export interface WorkQueueOptions<Item, Reason> {
   readonly concurrency: number
   readonly clock: Clock
   readonly maxPerNamespace?: number | undefined
+  readonly rateLimit?: RateLimit | undefined
   readonly namespaceOf?: (item: Item) => string
   readonly groupOf?: ((item: Item) => string) | undefined
   readonly onAdd?: () => void
@@ -44,6 +46,9 @@ export class WorkQueue<Item, Reason> {
   private readonly busy = new Map<Item, { readonly until: number; readonly cancel: () => void } | undefined>()
   private readonly delayed = new Map<Item, { readonly dueAt: number; readonly cancel: () => void }>()
   private readonly runs = new Set<Promise<void>>()
+  private readonly bucket: TokenBucket | undefined
+  /** Set while the rate limit holds every item back. */
+  private throttle: { readonly until: number; readonly cancel: () => void } | undefined
   private workers = 0
   private parked = 0
   private open = false
@@ -51,6 +56,7 @@ export class WorkQueue<Item, Reason> {
 
   constructor(private readonly options: WorkQueueOptions<Item, Reason>) {
     const { concurrency, groupOf, maxPerNamespace: perNamespace = concurrency } = options
+    this.bucket = options.rateLimit && new TokenBucket(options.rateLimit, options.clock)
     this.order = new FairOrder({
       perNamespace,
       perGroup: groupOf ? Math.max(Math.min(concurrency, perNamespace) - 1, 1) : Infinity,
@@ -65,10 +71,10 @@ export class WorkQueue<Item, Reason> {
     return this.waiting.has(item)
   }
 
-  /** When a delay or a rest will let the item run, on the monotonic clock. */
+  /** When a delay, a rest or the rate limit will let the item run, on the monotonic clock. */
   dueAt(item: Item): number | undefined {
     const restsUntil = this.busy.get(item)?.until
-    if (this.waiting.has(item)) return restsUntil
+    if (this.waiting.has(item)) return restsUntil ?? this.throttle?.until
     const dueAt = this.delayed.get(item)?.dueAt
     return dueAt === undefined ? dueAt : Math.max(dueAt, restsUntil ?? dueAt)
   }
@@ -95,14 +101,14 @@ export class WorkQueue<Item, Reason> {
   }
 
   /** Of several delays the earliest wins, and a run that starts sooner makes them moot. */
-  addAfter(item: Item, reason: Reason, ms: number): void {
+  addAfter(item: Item, reason: Reason, ms: number, priority?: Priority): void {
     const { clock } = this.options
     const dueAt = clock.monotonic() + ms
     if ((this.delayed.get(item)?.dueAt ?? Infinity) <= dueAt) return
     this.undelay(item)
     const due = (): void => {
       this.delayed.delete(item)
-      this.add(item, reason)
+      this.add(item, reason, priority)
     }
     this.delayed.set(item, { dueAt, cancel: clock.after(ms, due) })
   }
@@ -126,6 +132,8 @@ export class WorkQueue<Item, Reason> {
   /** Starts no more runs, and resolves when those in progress have ended. */
   async pause(): Promise<void> {
     this.open = false
+    this.throttle?.cancel()
+    this.throttle = undefined
     await Promise.all(this.runs)
   }
 
@@ -152,9 +160,24 @@ export class WorkQueue<Item, Reason> {
   }
 
   private startNext(): boolean {
-    const item = this.order.take()
-    if (item !== undefined) this.begin(item, this.waiting.get(item) as Waiting<Reason>)
-    return item !== undefined
+    const item = this.isThrottled() ? undefined : this.order.take()
+    if (item === undefined) return false
+    this.bucket?.book()
+    this.begin(item, this.waiting.get(item) as Waiting<Reason>)
+    return true
+  }
+
+  /** Items keep their places meanwhile, so the slots are shared as fairly as the workers. */
+  private isThrottled(): boolean {
+    const ms = this.waiting.size > 0 && this.bucket?.waitMs
+    if (!ms || this.throttle) return Boolean(ms)
+    const { clock } = this.options
+    const cancel = clock.after(ms, () => {
+      this.throttle = undefined
+      this.dispatchSoon()
+    })
+    this.throttle = { until: clock.monotonic() + ms, cancel }
+    return true
   }
 
   private begin(item: Item, entry: Waiting<Reason>): void {

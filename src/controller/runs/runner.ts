@@ -1,3 +1,4 @@
+import { ON_WORK } from '../../core/clock.js'
 import { ConfigError, TimeoutError, toError } from '../../core/errors.js'
 import { ensure } from '../../core/maps.js'
 import type { KubeObject } from '../../core/object.js'
@@ -52,7 +53,7 @@ export class Runner<Input> implements KeyOwner<Input> {
     private readonly work: Work<Input>,
     private readonly options: QueueOptions,
   ) {
-    const { concurrency = 1, maxPerNamespace = concurrency, timeoutMs = 600_000, groupBy } = options
+    const { concurrency = 1, maxPerNamespace = concurrency, timeoutMs = 600_000, groupBy, rateLimit } = options
     for (const [option, count] of Object.entries({ concurrency, maxPerNamespace })) {
       if (!Number.isInteger(count) || count < 1)
         throw new ConfigError(`the ${option} of "${this.name}" must be a whole number from 1`)
@@ -63,6 +64,7 @@ export class Runner<Input> implements KeyOwner<Input> {
       concurrency,
       clock: host.cluster.clock,
       maxPerNamespace,
+      rateLimit,
       namespaceOf: ({ tenant }) => tenant,
       groupOf: groupBy && (({ text }) => groupBy(text)),
       onAdd: () => host.listener.queued(this),
@@ -175,6 +177,7 @@ export class Runner<Input> implements KeyOwner<Input> {
     this.runs.set(run, ended.promise)
     this.running.set(key, run)
     this.stalls.watch()
+    cluster.clock[ON_WORK]?.({ key, lifetime, ended: ended.promise })
     const outcome = await listener.started(run, () => this.attempt(key, run))
     lifetime.onceAnswered(() => {
       this.runs.delete(run)
@@ -197,7 +200,9 @@ export class Runner<Input> implements KeyOwner<Input> {
     if (key.retired) return this.retire(key)
     rules.review(run)
     for (const reason of missed) this.wake(key, reason)
-    if (next.delay && !this.queue.has(key)) this.queue.addAfter(key, next.delay.reason, next.delay.ms)
+    // Failing gains a key nothing, or in an outage the retries would keep the others from their first run.
+    const priority = next.delay?.reason === 'retry' ? turn.priority : undefined
+    if (next.delay && !this.queue.has(key)) this.queue.addAfter(key, next.delay.reason, next.delay.ms, priority)
     return (outcome.type === 'returned' ? outcome.requeue.cooldownMs : undefined) ?? this.options.cooldownMs
   }
 

@@ -1,4 +1,5 @@
 import { ConfigError } from '../../core/errors.js'
+import { ensure } from '../../core/maps.js'
 import type { Cluster } from '../clusters/cluster.js'
 import type { Author } from '../runs/execution.js'
 
@@ -7,16 +8,19 @@ export const HANDLE = 'manager.as'
 
 /** The controllers and tasks of one manager, by field manager. */
 export class Authors {
-  private readonly counts = new Map<string, number>()
+  /** These outlast a controller that stops, so that no other takes its children for its own. */
+  private readonly byFieldManager = new Map<string, Set<string>>()
   private readonly names = new Set([HANDLE])
+  private readonly taken = new Set([HANDLE])
 
   constructor(private readonly cluster: Pick<Cluster, 'name' | 'fieldManagers'>) {}
 
   add(name: string, fieldManager = this.cluster.name, takeOver: readonly string[] = []): Author {
-    const { counts, names } = this
-    if (names.has(name)) throw new ConfigError(`two controllers or tasks are named "${name}": give one another name`)
+    const { names, taken } = this
+    if (taken.has(name)) throw new ConfigError(`two controllers or tasks are named "${name}": give one another name`)
+    taken.add(name)
     names.add(name)
-    counts.set(fieldManager, (counts.get(fieldManager) ?? 0) + 1)
+    const sharers = ensure(this.byFieldManager, fieldManager, () => new Set<string>()).add(name)
     this.cluster.fieldManagers.add(fieldManager)
     return {
       name,
@@ -24,8 +28,12 @@ export class Authors {
       takeOver,
       hasSibling: (other) => names.has(other),
       get sharesFieldManager() {
-        return (counts.get(fieldManager) ?? 0) > 1
+        return sharers.size > 1
       },
     }
+  }
+
+  release(name: string): void {
+    this.taken.delete(name)
   }
 }

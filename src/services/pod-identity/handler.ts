@@ -119,7 +119,8 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
     return withAccount(review, account)
   }
 
-  return ({ object: pod, namespace, operation, subResource }, ctx) => {
+  return ({ object, namespace, operation, subResource }, ctx) => {
+    const pod = object as ReviewedPod | undefined
     // A running pod's containers and volumes cannot change, so a patch would only get the update refused.
     if (subResource || (operation && operation !== 'CREATE')) return undefined
     const problem = podProblem(pod)

@@ -5,7 +5,8 @@ import { type Finding, failureOf, progressPrinter } from './report.js'
 import { type Written, removeNamespaces } from './run/objects.js'
 import { Kinds } from './run/requests.js'
 import { StepFailed, Steps } from './run/steps.js'
-import { type Bench, Inconclusive, Trial, Unsettled } from './run/trial.js'
+import { Timetable } from './run/timetable.js'
+import { type Bench, HORIZON_MS, Inconclusive, OnSchedule, Trial, Unsettled } from './run/trial.js'
 import { type Fault, type Survey, faultText, idOf, obstacleTo, planSchedules } from './schedules.js'
 import type { CheckFailure, CheckOptions, CheckReport } from './types.js'
 
@@ -37,7 +38,16 @@ export async function checkController(options: CheckOptions): Promise<CheckRepor
   const kinds = new Kinds(await cluster.client.resources({ signal }))
   const written: Written = new Map()
   const steps = new Steps(options, await cluster.startProxy(), kinds, written, signal)
-  const bench: Bench = { options, signal, kinds, steps, written, namespaces: [], patience: PATIENCE.surveying }
+  const bench: Bench = {
+    options,
+    signal,
+    kinds,
+    steps,
+    written,
+    namespaces: [],
+    patience: PATIENCE.surveying,
+    timetable: undefined,
+  }
   try {
     return await new Check(bench).run()
   } finally {
@@ -120,7 +130,8 @@ class Check {
       writes: record.writes,
       changed: new Set([...record.kinds, ...writtenIn(step), ...(changed[step] ?? [])]),
     }))
-    return { writes, steps, watched, hasSnapshot: this.bench.options.snapshot !== undefined }
+    const { options, timetable } = this.bench
+    return { writes, steps, watched, hasSnapshot: options.snapshot !== undefined, isTimed: timetable !== undefined }
   }
 
   private async sample(total: number): Promise<Trial[]> {
@@ -141,11 +152,25 @@ class Check {
       return trial
     } catch (error) {
       if (!(error instanceof Unsettled)) throw error
+      if (error instanceof OnSchedule && this.samples.length === 0) {
+        this.setTimetable()
+        return this.withoutFaults()
+      }
       throw new DeputyError(`the controller never settles, even without faults: ${error.message}`)
     }
   }
 
+  /** The outcomes under another timetable have other dates in them. */
+  private setTimetable(): void {
+    this.bench.timetable = new Timetable(this.bench.options.horizonMs ?? HORIZON_MS)
+    this.samples.length = 0
+  }
+
   private async attempt(fault: Fault): Promise<Finding | undefined> {
+    if (this.bench.timetable?.isOvertaken) {
+      this.setTimetable()
+      await this.sample(SAMPLES.first)
+    }
     const trial = new Trial(this.bench, fault)
     let trouble: string | undefined
     try {

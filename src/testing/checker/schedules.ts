@@ -22,6 +22,8 @@ export interface Survey {
   readonly steps: readonly { readonly writes: number; readonly changed: ReadonlySet<string> }[]
   readonly watched: ReadonlySet<string>
   readonly hasSnapshot: boolean
+  /** Whether a fixed time passes after each step. */
+  readonly isTimed: boolean
 }
 
 export interface WriteFault {
@@ -104,8 +106,9 @@ function spread(index: number): number {
  * Why a window cannot be judged, if so. A step that writes nothing acts outside the cluster or as another program,
  * and may well rely on the controller's having settled.
  */
-export function obstacleTo(fault: Fault, { steps }: Survey): string | undefined {
+export function obstacleTo(fault: Fault, { steps, isTimed }: Survey): string | undefined {
   if ('write' in fault) return undefined
+  if (isTimed && fault.last > fault.first) return 'the controller works on a schedule, so the time between steps counts'
   const at = steps.findIndex(({ writes }, index) => index > fault.first && index <= fault.last && writes === 0)
   return at === -1 ? undefined : `step ${at + 1} writes nothing through its client, so it may rely on the controller`
 }

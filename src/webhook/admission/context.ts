@@ -3,10 +3,11 @@ import { ConfigError } from '../../core/errors.js'
 import { type Log, type Logger, logOf } from '../../core/logger.js'
 import type { Mutable, UntypedObject } from '../../core/object.js'
 import { diff } from './patch.js'
-import type { Denial, Verdict } from './review.js'
-import type { AdmissionRequest, MutationContext, PatchOperation, Reviewed } from './types.js'
+import { type Objection, denialOf } from './denial.js'
+import type { Verdict } from './review.js'
+import type { AdmissionRequest, MutationContext, PatchOperation, Unvalidated } from './types.js'
 
-type Copy = Mutable<Reviewed<UntypedObject>>
+type Copy = Mutable<Unvalidated<UntypedObject>>
 
 /** Collects one handler's verdict. The signal, the logger and the copy cost nothing until they are asked for. */
 export class ReviewContext implements MutationContext {
@@ -17,7 +18,7 @@ export class ReviewContext implements MutationContext {
   #log: Log | undefined
   #controller: AbortController | undefined
   #copy: Copy | undefined
-  #denial: Denial | undefined
+  #objections: Objection[] | undefined
   #warnings: string[] | undefined
 
   constructor(request: AdmissionRequest, deadline: number, clock: Clock, routeLog: Logger) {
@@ -43,8 +44,8 @@ export class ReviewContext implements MutationContext {
     ;(this.#warnings ??= []).push(message.replaceAll(/\p{Cc}+/gu, ' '))
   }
 
-  readonly deny: MutationContext['deny'] = (message, { code = 403, reason } = {}) => {
-    this.#denial ??= { message, code, reason: reason ?? (code === 403 ? 'Forbidden' : undefined) }
+  readonly deny: MutationContext['deny'] = (message, options) => {
+    ;(this.#objections ??= []).push({ ...options, message })
   }
 
   readonly edit = (): Copy => {
@@ -63,7 +64,7 @@ export class ReviewContext implements MutationContext {
     if (returned === false || typeof returned === 'string') {
       throw new ConfigError('a validating handler refuses by calling ctx.deny, not by returning a value')
     }
-    return { denial: this.#denial, warnings: this.#warnings }
+    return { denial: this.#objections && denialOf(this.#objections, this.#request), warnings: this.#warnings }
   }
 
   /** The verdict of a mutating handler that returned this. */
@@ -73,6 +74,10 @@ export class ReviewContext implements MutationContext {
     }
     const given = returned as PatchOperation[] | undefined
     const operations = this.#copy ? [...diff(this.#request.object, this.#copy), ...(given ?? [])] : given
-    return { denial: this.#denial, warnings: this.#warnings, operations }
+    return {
+      denial: this.#objections && denialOf(this.#objections, this.#request),
+      warnings: this.#warnings,
+      operations,
+    }
   }
 }

@@ -14,6 +14,7 @@ export interface Denial {
   readonly message: string
   readonly code: number
   readonly reason?: string | undefined
+  readonly details?: object | undefined
 }
 
 export interface Verdict {

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto'
 import { createLogger } from '../../support/logger.js'
 import { sleep, systemClock } from '../../core/clock.js'
 import { ConfigError } from '../../core/errors.js'
-import type { KubeObject } from '../../core/object.js'
+import { type KubeObject, objectId } from '../../core/object.js'
 import { conversionOf } from '../../resource/versions/conversion.js'
 import { openCertificate } from '../certificates/source.js'
 import type { CertificatePair } from '../certificates/types.js'
@@ -13,12 +13,15 @@ import type { Exchange } from './exchange.js'
 import { dispatchers } from './in-process.js'
 import type { Listener } from './listener.js'
 import { type AdmissionMetrics, admissionMetrics } from './metrics.js'
+import { Routes } from './routes.js'
 import type { AdmissionReply, AdmissionRoute, AdmissionServer, AdmissionServerOptions } from './types.js'
 
+const ANY = { name: '' }
 const PROBES = ['/healthz', '/readyz']
 
 /**
- * An HTTPS server for admission webhooks. Add it to a manager, or call `start()` and `stop()` yourself.
+ * An HTTPS server for admission webhooks. Add it to a manager, or call `start()` and `stop()` yourself. One that
+ * is never started, as for `review` or `configurations`, needs no options.
  *
  * @example
  * const server = createAdmissionServer({ certificate: { certFile: 'tls.crt', keyFile: 'tls.key' } })
@@ -28,11 +31,13 @@ const PROBES = ['/healthz', '/readyz']
  * })
  * await server.start()
  */
-export function createAdmissionServer(options: AdmissionServerOptions): AdmissionServer {
+export function createAdmissionServer(options: Partial<AdmissionServerOptions> = {}): AdmissionServer {
   const { port = 9443, host, tls, ready, shutdownDelayMs = 0, drainTimeoutMs = 10_000 } = options
   const { clock = systemClock, logger: log = createLogger('warn') } = options
   const endpoints = new Map<string, Pick<Endpoint, 'serve'>>()
   const conversionPaths = new Map<string, string>()
+  const converted = new Set<string>()
+  const routes = new Routes()
   const bodies = new Bodies(options.maxBodyBytes ?? 16 << 20, clock)
   const conversionBodies = new Bodies(MAX_CONVERSION_BYTES, clock)
   const closed = new AbortController()
@@ -52,8 +57,10 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     options.onReply?.(reply)
   }
 
-  function add({ path, kind }: AdmissionRoute<KubeObject>, mutating: boolean, handler: unknown): void {
+  function add(route: AdmissionRoute<KubeObject>, mutating: boolean, handler: unknown): void {
+    const { path, kind } = route
     expectFree(path)
+    routes.add(mutating ? 'mutating' : 'validating', route)
     const endpoint = new Endpoint({
       path,
       kind,
@@ -101,9 +108,16 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
     const { signal } = closed
     try {
       signal.throwIfAborted()
+      if (!options.certificate) throw new ConfigError('an admission server needs the option `certificate` to start')
       if (options.registry) metrics = admissionMetrics(options.registry)
       const { listen } = await import('./listener.js')
-      const certificate = await openCertificate(options.certificate, { log, clock, signal, conversionPaths })
+      const certificate = await openCertificate(options.certificate, {
+        log,
+        clock,
+        signal,
+        conversionPaths,
+        routes: (type) => routes.definitions(type),
+      })
       const current = (listener = await listen({ port, host, tls, pair: certificate.pair, clock, log, serve }))
       announce(certificate.pair)
       await certificate.follow(current.port, (pair) => {
@@ -133,7 +147,7 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
   }
 
   const server: AdmissionServer = {
-    mutate: (route, handler) => add(route, true, handler),
+    mutate: (route: AdmissionRoute<KubeObject>, handler: unknown) => add(route, true, handler),
     validate: (route, handler) => add(route, false, handler),
     convert({ path, kind }) {
       expectFree(path)
@@ -143,7 +157,10 @@ export function createAdmissionServer(options: AdmissionServerOptions): Admissio
         conversionEndpoint({ path, conversion, bodies: conversionBodies, onReply, log: log.child({ path }), clock }),
       )
       conversionPaths.set(kind.crd.metadata.name, path)
+      converted.add(objectId(kind, ANY))
     },
+    converts: (kind) => converted.has(objectId(kind, ANY)),
+    configurations: (given) => routes.configurations(given),
     get port() {
       return listener?.port
     },

@@ -2,9 +2,10 @@ import type { SecureVersion } from 'node:tls'
 import type { Registry } from 'prom-client'
 import type { Clock } from '../../core/clock.js'
 import type { Log, Logger } from '../../core/logger.js'
-import type { Kind, KubeObject, Mutable, ObjectMeta, UntypedObject } from '../../core/object.js'
+import type { DeepPartial, Kind, KubeObject, Mutable, ObjectMeta, UntypedObject } from '../../core/object.js'
+import type { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kinds/index.js'
 import type { Resource } from '../../resource/types.js'
-import type { CertificateSource } from '../certificates/types.js'
+import type { CertificateSource, WebhookDefinition, WebhookRule } from '../certificates/types.js'
 
 export interface UserInfo {
   readonly username?: string
@@ -18,7 +19,18 @@ export type Reviewed<T extends KubeObject> = {
   readonly [K in keyof T]: K extends 'metadata' ? Partial<ObjectMeta> : T[K]
 }
 
-export interface AdmissionRequest<T extends KubeObject = UntypedObject> {
+/**
+ * An object before validation, in which any field may be missing. The server has decoded a built-in kind by then, so
+ * its top-level fields, such as a Pod's `spec`, are there.
+ */
+export type Unvalidated<T extends KubeObject> = {
+  readonly [K in keyof T]: K extends 'metadata' ? Partial<ObjectMeta> : unknown extends T[K] ? T[K] : DeepPartial<T[K]>
+}
+
+/** A custom object as it was sent may lack even its `spec`. */
+type AsSent<T extends KubeObject> = Pick<T, keyof KubeObject> & Partial<Omit<T, keyof KubeObject>>
+
+export interface AdmissionRequest<T extends KubeObject = UntypedObject, Object = Reviewed<T>> {
   readonly uid: string
   readonly operation: 'CREATE' | 'UPDATE' | 'DELETE' | 'CONNECT'
   readonly kind: { readonly group: string; readonly version: string; readonly kind: string }
@@ -30,11 +42,19 @@ export interface AdmissionRequest<T extends KubeObject = UntypedObject> {
   readonly namespace?: string
   readonly userInfo: UserInfo
   /** Absent on DELETE. */
-  readonly object?: Reviewed<T>
+  readonly object?: Object
   /** Present on UPDATE and DELETE. */
   readonly oldObject?: T
   /** Nothing will be stored, so the handler must have no side effects. */
   readonly dryRun?: boolean
+}
+
+export interface DenyOptions {
+  /** The path of the field that is wrong, such as `spec.ports[0].name`. */
+  readonly field?: string | undefined
+  /** Default: 422 if every denial names a field, and otherwise 403. */
+  readonly code?: number | undefined
+  readonly reason?: string | undefined
 }
 
 export interface AdmissionContext {
@@ -52,17 +72,17 @@ export interface AdmissionContext {
    */
   readonly warn: (message: string) => void
   /**
-   * Refuses the request, whatever the handler does afterwards. The code defaults to 403.
+   * Refuses the request, whatever the handler does afterwards. Several calls add up, and the client sees them all.
    *
    * @example
-   * if (replicas > 50) return ctx.deny('ask for at most 50 replicas')
+   * if (replicas > 50) ctx.deny('ask for at most 50', { field: 'spec.replicas' })
    */
-  readonly deny: (message: string, options?: { readonly code?: number; readonly reason?: string }) => undefined
+  readonly deny: (message: string, options?: DenyOptions) => undefined
 }
 
 export interface MutationContext<T extends KubeObject = UntypedObject> extends AdmissionContext {
   /** A copy of the object to change in place, the same one on every call. The difference becomes the patch. */
-  readonly edit: () => Mutable<Reviewed<T>>
+  readonly edit: () => Mutable<Unvalidated<T>>
 }
 
 export type PatchOperation =
@@ -74,7 +94,7 @@ type Mutation = readonly PatchOperation[] | undefined | void
 
 /** Edits `ctx.edit()`, or returns operations, which saves the copy. With both, the operations apply last. */
 export type MutatingHandler<T extends KubeObject = UntypedObject> = (
-  request: AdmissionRequest<T>,
+  request: AdmissionRequest<T, Unvalidated<T>>,
   ctx: MutationContext<T>,
 ) => Mutation | Promise<Mutation>
 
@@ -84,11 +104,27 @@ export type ValidatingHandler<T extends KubeObject = UntypedObject> = (
   ctx: AdmissionContext,
 ) => void | Promise<void>
 
-export interface AdmissionRoute<T extends KubeObject = UntypedObject> {
+/** Besides the path and the kind, it takes the fields of a webhook's registration, which is made from it. */
+export interface AdmissionRoute<T extends KubeObject = UntypedObject> extends Partial<WebhookDefinition> {
   readonly path: string
-  /** Types the handler, and refuses reviews of any other kind. Default: every kind, untyped. */
+  /** Types the handler, refuses reviews of any other kind, and gives the default `rules`. Default: every kind, untyped. */
   readonly kind?: Kind<T> | undefined
+  /** For the default `rules`. Default: `CREATE` and `UPDATE`. */
+  readonly operations?: WebhookRule['operations'] | undefined
+  /** For the default `rules`. Default: the plural of a built-in kind, or of one from `defineResource`. */
+  readonly resources?: readonly string[] | undefined
 }
+
+export interface ConfigurationOptions {
+  /** Of both configurations. */
+  readonly name: string
+  /** The Service that leads to the server. Its port defaults to 443. */
+  readonly service: { readonly namespace: string; readonly name: string; readonly port?: number }
+}
+
+type Manifest<T extends KubeObject> = Omit<T, 'metadata'> & { readonly metadata: { readonly name: string } }
+
+export type WebhookConfiguration = Manifest<MutatingWebhookConfiguration> | Manifest<ValidatingWebhookConfiguration>
 
 /** One answered request to a handler's path. */
 export interface AdmissionReply {
@@ -141,6 +177,19 @@ export interface AdmissionServerOptions {
  */
 export interface AdmissionServer {
   /**
+   * Serves a mutating webhook for a kind from `defineResource`. The object has not been validated yet.
+   *
+   * @example
+   * server.mutate({ path: '/mutate', kind: Mirror }, ({ namespace }, ctx) => {
+   *   const from = ctx.edit().spec?.from
+   *   if (from) from.namespace ??= namespace
+   * })
+   */
+  mutate<T extends KubeObject>(
+    route: AdmissionRoute<T> & { readonly kind: Resource<T> },
+    handler: MutatingHandler<NoInfer<AsSent<T>>>,
+  ): void
+  /**
    * Serves a mutating webhook. What the handler changes in `ctx.edit()` becomes the patch.
    *
    * @example
@@ -166,6 +215,20 @@ export interface AdmissionServer {
    * server.convert({ path: '/convert', kind: Database })
    */
   convert<T extends KubeObject>(route: { readonly path: string; readonly kind: Resource<T> }): void
+  /**
+   * The webhook configurations that register the routes so far, for your manifests. They have no `caBundle`.
+   *
+   * @example
+   * const manifests = server.configurations({ name: 'limits', service: { namespace: 'limits', name: 'webhook' } })
+   */
+  configurations(options: ConfigurationOptions): WebhookConfiguration[]
+  /**
+   * Whether `convert` has been called for that kind.
+   *
+   * @example
+   * const isConverted = server.converts(Database)
+   */
+  converts(kind: Kind<KubeObject>): boolean
   /** The port in use, once started. */
   readonly port: number | undefined
   /** Resolves once it has a certificate, is listening, and has had a first try at its registrations. */

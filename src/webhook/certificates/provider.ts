@@ -1,6 +1,6 @@
 import type { Clock } from '../../core/clock.js'
 import type { Logger } from '../../core/logger.js'
-import type { CertificatePair } from './types.js'
+import type { CertificatePair, WebhookDefinition } from './types.js'
 
 export interface ProviderContext {
   readonly log: Logger
@@ -9,6 +9,8 @@ export interface ProviderContext {
   readonly signal: AbortSignal
   /** The path at which the server converts each kind, by the name of its CRD. */
   readonly conversionPaths: ReadonlyMap<string, string>
+  /** The webhooks that the server's routes stand for. */
+  readonly routes: (type: 'mutating' | 'validating') => readonly WebhookDefinition[]
 }
 
 export interface CertificateProvider {

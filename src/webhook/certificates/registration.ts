@@ -58,10 +58,12 @@ export function outdatedWebhooks(
   )
 }
 
+type Address = Pick<SelfIssuedCertificate, 'service' | 'hosts'>
+
 /** How the API server reaches one of this server's paths. */
 export function clientConfigOf(
   path: string,
-  { service, hosts: [host = ''] = [] }: SelfIssuedCertificate,
+  { service, hosts: [host = ''] = [] }: Address,
   port: number,
   caBundle: string,
 ): Webhook['clientConfig'] {
@@ -73,7 +75,7 @@ export function clientConfigOf(
 
 export function completeWebhook(
   { path, ...definition }: WebhookDefinition,
-  source: SelfIssuedCertificate,
+  source: Address,
   port: number,
   caBundle: string,
 ): Webhook {

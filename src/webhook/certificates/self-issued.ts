@@ -42,7 +42,9 @@ class Keeper {
     this.#hosts = servedHosts(source)
     if (this.#hosts.length === 0) throw new ConfigError('a self-issued certificate needs `service` or `hosts`')
     if (!((source.lifetimeMs ?? YEAR_MS) >= 60_000)) throw new ConfigError('`lifetimeMs` must be at least 60,000')
-    for (const { type, name } of source.registrations ?? []) {
+    for (const { type, name, webhooks } of source.registrations ?? []) {
+      // A route that cannot be registered throws here, at the start.
+      if (type !== 'conversion' && webhooks === 'routes') ctx.routes(type)
       if (type === 'conversion' && !ctx.conversionPaths.has(name)) {
         throw new ConfigError(`nothing converts the CRD ${name}; call convert() with its kind before start()`)
       }
@@ -124,7 +126,8 @@ class Keeper {
   ): Promise<void> {
     const { client } = this.#source
     const { signal } = this.#ctx
-    const { name, webhooks: definitions } = registration
+    const { name, type, webhooks: given } = registration
+    const definitions = given === 'routes' ? this.#ctx.routes(type === 'mutating' ? type : 'validating') : given
     const caBundle = base64(bundle)
     const metadata = { name, resourceVersion: found?.metadata.resourceVersion }
     if (definitions && !(found && this.#applied.has(registration))) {

@@ -23,7 +23,7 @@ export interface WebhookRule {
 
 /** One entry of a webhook configuration. Fields left out take Kubernetes' defaults; `sideEffects` takes `None`. */
 export interface WebhookDefinition {
-  /** A name with at least two dots, such as `defaults.example.com`. */
+  /** A name with at least two dots, such as `defaults.example.com`. A route's default is made from its path. */
   readonly name: string
   /** The handler's path, from which `clientConfig` is made. */
   readonly path: string
@@ -43,8 +43,11 @@ export interface WebhookRegistration {
   readonly type: 'mutating' | 'validating' | 'conversion'
   /** Of the configuration or the CRD. */
   readonly name: string
-  /** Creates the configuration too. Default: someone else does, and only `caBundle` is set where it points here. */
-  readonly webhooks?: readonly WebhookDefinition[] | undefined
+  /**
+   * Creates the configuration too, with these webhooks or with those of the server's routes. Default: someone else does,
+   * and only `caBundle` is set where it points here.
+   */
+  readonly webhooks?: readonly WebhookDefinition[] | 'routes' | undefined
 }
 
 /** A CA and a serving certificate, kept in a Secret that all replicas share, and renewed without a failed call. */

@@ -103,6 +103,14 @@ export class Incarnation {
     return this.skipTo(this.activity.timers().filter(({ dueAt }) => dueAt <= this.clock.monotonic() + withinMs))
   }
 
+  /** Fires the first requeue, retry or resync that is due before that date. Without one, it moves on to the date. */
+  skipToNext(beforeDate: number): boolean {
+    const end = this.clock.monotonic() + beforeDate - this.clock.now()
+    const dueAt = Math.min(...this.activity.timers().map((timer) => timer.dueAt))
+    this.clock.skipTo(Math.min(dueAt + 1, end))
+    return dueAt < end
+  }
+
   /** Says why a key that waits for a retry has failed, if one does. */
   failure(): string | undefined {
     for (const { key } of this.activity.timers()) {

@@ -11,6 +11,7 @@ import type { CheckOptions } from '../types.js'
 import { Incarnation } from './incarnation.js'
 import { type Written, collectGarbage, purge, readObjects } from './objects.js'
 import { type Kinds, writeText } from './requests.js'
+import { type Timetable, isSchedule } from './timetable.js'
 import type { StepRecord, Steps } from './steps.js'
 
 /** What all trials of one check share. */
@@ -23,18 +24,25 @@ export interface Bench {
   readonly namespaces: string[]
   /** How many rounds of timers must change nothing for the controller to count as settled. */
   patience: number
+  /** Set once the controller has turned out to work on a schedule. */
+  timetable: Timetable | undefined
 }
 
 /** The controller does not come to rest. */
 export class Unsettled extends DeputyError {}
 
+/** Its timers keep changing the outcome, as slowly as those of a CronJob. */
+export class OnSchedule extends Unsettled {}
+
 /** The schedule did not go as planned, which says nothing of the controller. */
 export class Inconclusive extends DeputyError {}
 
-const HORIZON_MS = 600_000
+export const HORIZON_MS = 600_000
 /** No watch is late by much more, and the controller's own time limits should not pass meanwhile. */
 const LATE_HORIZON_MS = 5000
 const MOST_ROUNDS = 40
+/** Later firings of a schedule repeat these, so faults are not tried in them. */
+const FIRINGS_WITH_FAULTS = 2
 
 /** One run of the steps in a namespace of its own, with at most one fault. */
 export class Trial {
@@ -69,7 +77,7 @@ export class Trial {
   }
 
   async run(): Promise<void> {
-    const { options, namespaces, steps, written } = this.bench
+    const { options, namespaces, steps, written, timetable } = this.bench
     const window = this.fault && 'first' in this.fault ? this.fault : undefined
     namespaces.push(this.namespace)
     await options.cluster.createNamespace(this.namespace)
@@ -81,7 +89,7 @@ export class Trial {
         const before = this.objects
         if (this.step === window?.first) await this.takeStepsUnder(window)
         else this.stepRecords[this.step] = await steps.take(this.step, this.namespace)
-        this.states[this.step] = await this.settle()
+        this.states[this.step] = await (timetable ? this.passTime(timetable.endOf(this.step)) : this.settle())
         this.changed[this.step] = changedKinds(before, this.objects)
       }
       const failure = this.current.failure()
@@ -98,7 +106,8 @@ export class Trial {
     const { options, signal } = this.bench
     const proxy = await options.cluster.startProxy()
     try {
-      this.lives.push(new Incarnation(options, this.namespace, proxy, this.lives.at(-1)?.clock.skippedMs ?? 0))
+      const skippedMs = this.lives.at(-1)?.clock.skippedMs ?? this.bench.timetable?.startsInMs() ?? 0
+      this.lives.push(new Incarnation(options, this.namespace, proxy, skippedMs))
     } catch (error) {
       await proxy.stop()
       throw error
@@ -211,36 +220,61 @@ export class Trial {
     return (this.objects = await readObjects(this.admin, this.bench.written, this.namespace))
   }
 
-  /** Alternates between collecting garbage and firing timers, until neither changes anything. */
-  private async settle(): Promise<State> {
-    const { snapshot, transform, horizonMs = HORIZON_MS } = this.bench.options
+  /** The outcome, once the controller is idle and there is no garbage to collect. */
+  private async look(): Promise<State> {
+    const { snapshot, transform } = this.bench.options
     const { namespace } = this
-    let previous: State | undefined
-    let lull = 0
-    let writes = 0
-    for (let round = 0; round < MOST_ROUNDS + this.bench.patience; round++) {
+    for (let round = 0; round < MOST_ROUNDS; round++) {
       await this.idle()
       const life = this.current
       const runs = life.runs
       const objects = await this.read()
       if (await collectGarbage(this.admin, objects)) continue
       const state = normalize(objects, await snapshot?.(namespace), { namespace, now: life.clock.now(), transform })
-      if (life.hasCrashed || life.runs !== runs) continue
+      if (!life.hasCrashed && life.runs === runs) return state
+    }
+    throw new Unsettled(this.restlessness())
+  }
+
+  /** Fires the timers until they change nothing. */
+  private async settle(): Promise<State> {
+    const { horizonMs = HORIZON_MS } = this.bench.options
+    const changedAt: number[] = []
+    let previous: State | undefined
+    let lull = 0
+    let writes = 0
+    for (let round = 0; round < MOST_ROUNDS + this.bench.patience; round++) {
+      const state = await this.look()
       if (jsonEqual(state, previous)) {
         lull++
         for (const write of this.writes.slice(writes)) write.isIdle = true
       } else {
         this.longestLull = Math.max(this.longestLull, lull)
         lull = 0
+        changedAt.push(this.current.clock.now())
       }
       previous = state
       writes = this.writes.length
-      if (lull >= this.bench.patience || !life.skipAhead(horizonMs)) return state
+      if (lull >= this.bench.patience || !this.current.skipAhead(horizonMs)) return state
     }
+    throw new (isSchedule(changedAt) ? OnSchedule : Unsettled)(this.restlessness())
+  }
+
+  /** Fires the timers one by one until the step's time is up. */
+  private async passTime(until: number): Promise<State> {
+    let state = await this.look()
+    for (let firings = 0; this.current.skipToNext(until);) {
+      const [previous, writes] = [state, this.writes.length]
+      state = await this.look()
+      if (jsonEqual(state, previous) || ++firings > FIRINGS_WITH_FAULTS)
+        for (const write of this.writes.slice(writes)) write.isIdle = true
+    }
+    return state
+  }
+
+  private restlessness(): string {
     const last = this.writes.at(-1)?.text
-    throw new Unsettled(
-      `its timers, or the garbage that it leaves, keep changing the outcome${last ? `, last by ${last}` : ''}`,
-    )
+    return `its timers, or the garbage that it leaves, keep changing the outcome${last ? `, last by ${last}` : ''}`
   }
 }
 
