@@ -27,6 +27,7 @@ const env = { ...process.env, PATH: PATH?.join(delimiter), npm_config_local_pref
 const PROGRAM = `
 import { type Client, createManager, defineResource } from 'kube-deputy'
 import { ConfigMap } from 'kube-deputy/kinds'
+import { writeKustomization } from 'kube-deputy/packaging'
 import { Quantity } from 'kube-deputy/schemas'
 import { renderTemplate } from 'kube-deputy/template'
 import { eventually, type TestCluster } from 'kube-deputy/testing'
@@ -43,6 +44,7 @@ export function wire({ client }: TestCluster): Client {
   return client
 }
 
+await writeKustomization('deploy', [Note.crd])
 console.log(await eventually(() => renderTemplate('{{ .kind | upper }} {{ add 40 2 }}', ConfigMap)))
 `
 const COMPILER_OPTIONS = {
@@ -192,7 +194,8 @@ async function startProject(directory: string): Promise<void> {
   await run(project, 'npm', 'install', ...QUIET)
   expectText(await run(project, 'npm', 'test'), 'fail 0')
   await run(project, 'npm', 'run', 'build')
-  expectText(await run(project, 'npm', 'run', '-s', 'manifests', '--', 'example.com/image'), '"Deployment"')
+  await run(project, 'npm', 'run', 'manifests', '--', 'example.com/image')
+  expectText(await readFile(join(project, 'deploy/kustomization.yaml'), 'utf8'), 'deployment-')
 }
 
 /** Lets every branch end before the first failure is thrown, so that none is left running. */

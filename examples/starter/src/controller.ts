@@ -5,7 +5,7 @@ import { Bundle } from './bundle.js'
 export const NAME = 'starter'
 
 /** It runs again whenever something that it read or applied changes, and when its account or its rights do. */
-async function merge(bundle: Bundle, ctx: ReconcileContext<Bundle>): Promise<void> {
+export async function merge(bundle: Bundle, ctx: ReconcileContext<Bundle>): Promise<void> {
   const { metadata, spec } = bundle
   const tenant = ctx.as(spec.serviceAccountName)
   const data: Record<string, string> = {}

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { accountAccessPolicy } from 'kube-deputy'
 import * as kinds from 'kube-deputy/kinds'
+import type { Manifest } from 'kube-deputy/packaging'
 import { Bundle } from './bundle.js'
 import { NAME } from './controller.js'
-import { webhookContainer, webhookManifests } from './webhook-manifests.js' // webhook
+import { webhookManifests } from './webhook-manifests.js' // webhook
 
 /** The controller's rights, in the whole cluster and in its own namespace. `npm run rbac` writes them. */
 export const RBAC_FILE = new URL('../rbac.json', import.meta.url)
@@ -20,8 +21,8 @@ function pod(image: string): kinds.PodSpec {
     ports: [{ name: 'metrics', containerPort: 8080 }],
     resources: { requests: { cpu: '100m', memory: '128Mi' }, limits: { memory: '512Mi' } },
     livenessProbe: { httpGet: { path: '/healthz', port: 8081 }, initialDelaySeconds: 10 },
-    readinessProbe: { httpGet: { path: '/readyz', port: 8081 } },
-    ...webhookContainer, // webhook
+    // It fails while a controller cannot watch its kind, and until any webhooks are served.
+    readinessProbe: { httpGet: { path: '/readyz', port: 8081 }, periodSeconds: 2 },
     securityContext: {
       runAsNonRoot: true,
       allowPrivilegeEscalation: false,
@@ -47,7 +48,7 @@ function pod(image: string): kinds.PodSpec {
 }
 
 /** Everything that a cluster needs to run the controller from this image. */
-export function manifests(image: string): { apiVersion: string; kind: string; [field: string]: unknown }[] {
+export function manifests(image: string): Manifest[] {
   const subjects = [{ kind: 'ServiceAccount', ...metadata }]
   const roleRef = { apiGroup: 'rbac.authorization.k8s.io', name: `${NAME}-controller` }
   const [own, global] = [{ namespace: NAME, name: roleRef.name }, { name: roleRef.name }]

@@ -1,38 +1,18 @@
+import { type Client, createAdmissionServer } from 'kube-deputy'
 import * as kinds from 'kube-deputy/kinds'
-import { type TestCluster, until } from 'kube-deputy/testing'
-import { Bundle } from './bundle.js'
+import type { Manifest } from 'kube-deputy/packaging'
+import { install, until } from 'kube-deputy/testing'
 import { NAME } from './controller.js'
-
-type Manifest = { apiVersion: string; kind: string; [field: string]: unknown }
+import { addRoutes } from './webhooks.js'
 
 const service = { namespace: NAME, name: `${NAME}-webhook` }
-const { group, names } = Bundle.crd.spec
 
-/** The manager's own readiness waits for its caches, which may in turn need a conversion webhook. */
-export const webhookContainer: Partial<kinds.Container> = {
-  readinessProbe: { httpGet: { scheme: 'HTTPS', path: '/readyz', port: 9443 }, periodSeconds: 2 },
-}
-
-/** The server fills in `caBundle`. */
-function webhook(verb: string, port: number): kinds.ValidatingWebhook {
-  return {
-    name: `${verb}.${names.plural}.${group}`,
-    clientConfig: { service: { ...service, port, path: `/${verb}` } },
-    rules: [{ operations: ['CREATE', 'UPDATE'], apiGroups: [group], apiVersions: ['v1'], resources: [names.plural] }],
-    failurePolicy: 'Fail',
-    sideEffects: 'None',
-    admissionReviewVersions: ['v1'],
-  }
-}
-
-/** The way from the API server to the webhooks. */
+/** The way from the API server to the routes of webhooks.ts. The running server fills in `caBundle`. */
 function route(spec: kinds.ServiceSpec, port: number): Manifest[] {
-  const metadata = { name: NAME }
-  return [
-    { ...kinds.Service, metadata: service, spec },
-    { ...kinds.MutatingWebhookConfiguration, metadata, webhooks: [webhook('mutate', port)] },
-    { ...kinds.ValidatingWebhookConfiguration, metadata, webhooks: [webhook('validate', port)] },
-  ]
+  const server = createAdmissionServer()
+  addRoutes(server)
+  const configurations = server.configurations({ name: NAME, service: { ...service, port } })
+  return [{ ...kinds.Service, metadata: service, spec }, ...configurations]
 }
 
 export function webhookManifests(selector: Record<string, string>): Manifest[] {
@@ -46,9 +26,12 @@ export function isRoute({ kind, metadata }: Manifest): boolean {
 }
 
 /** A local cluster has no pods, so its route leads to a port of this machine. */
-export async function routeLocally(cluster: TestCluster, port = 9443): Promise<void> {
-  await cluster.install(...route({ type: 'ExternalName', externalName: '127.0.0.1' }, port))
+export async function routeLocally(admin: Client, port = 9443): Promise<void> {
+  const objects = route({ type: 'ExternalName', externalName: '127.0.0.1' }, port)
+  await install(admin, objects)
   for (const kind of [kinds.MutatingWebhookConfiguration, kinds.ValidatingWebhookConfiguration]) {
-    await until(async () => (await cluster.client.get(kind, { name: NAME }))?.webhooks?.[0]?.clientConfig.caBundle)
+    const stored = (): Promise<kinds.ValidatingWebhookConfiguration | undefined> => admin.get(kind, { name: NAME })
+    if (!objects.some((object) => object.kind === kind.kind)) await admin.delete(kind, { name: NAME })
+    else await until(async () => (await stored())?.webhooks?.every(({ clientConfig }) => clientConfig.caBundle))
   }
 }

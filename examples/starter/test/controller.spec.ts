@@ -6,7 +6,7 @@ import { ConfigMap } from 'kube-deputy/kinds'
 import { eventually, startCluster, type TestCluster, until } from 'kube-deputy/testing'
 import { Bundle } from '../src/bundle.js'
 import { NAME } from '../src/controller.js'
-import { startLocally } from '../src/local.js'
+import { createLocalAccount, startLocally } from '../src/local.js'
 import { rbac, RBAC_FILE } from '../src/manifests.js'
 
 // `npm run rbac` runs these tests with every right, and records the ones that were used.
@@ -18,7 +18,9 @@ let manager: Manager | undefined
 // A real etcd and kube-apiserver, which the first run installs.
 before(async () => {
   cluster = await startCluster({ audit: true })
-  manager = await startLocally(cluster, recording ? [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] : [])
+  const everything = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]
+  const { client } = await createLocalAccount(cluster, recording ? everything : [])
+  manager = await startLocally(cluster.client, client, { leaderElection: true })
   // The API server takes a moment to use a new kind, and any webhooks for it.
   const trial = { metadata: { namespace: 'default', name: 'trial' }, spec: { serviceAccountName: 'any', sources: [] } }
   await until(() => cluster.client.create(Bundle, trial, { dryRun: true }))
@@ -66,19 +68,24 @@ void test('can do no more than its account', async () => {
   assert.equal(await client.get(ConfigMap, result), undefined)
 })
 
-// webhook {
 void test('only those who may use an account can lend it to a Bundle', async () => {
   const namespace = await cluster.createNamespace()
   const mayCreate = [{ apiGroups: ['example.com'], resources: ['bundles'], verbs: ['create'] }]
   const author = await cluster.createAccount({ namespace, name: 'author', rules: mayCreate })
-  const draft = {
-    metadata: { namespace, name: 'all' },
-    spec: { serviceAccountName: 'tenant', sources: [{ name: 'a' }] },
+  const draft = { metadata: { namespace, name: 'all' }, spec: { serviceAccountName: 'tenant', sources: [] } }
+
+  await eventually(() => assert.rejects(author.client.create(Bundle, draft, { dryRun: true }), /service account/))
+})
+
+// webhook {
+void test('a source gets its namespace, and may not be the result', async () => {
+  const create = (name: string): Promise<Bundle> => {
+    const spec = { serviceAccountName: 'tenant', sources: [{ name }] }
+    return cluster.client.create(Bundle, { metadata: { namespace: 'default', name: 'all' }, spec }, { dryRun: true })
   }
 
-  await assert.rejects(author.client.create(Bundle, draft), /may not use the service account/)
-  const { spec } = await cluster.client.create(Bundle, draft, { dryRun: true })
-  assert.deepEqual(spec.sources, [{ namespace, name: 'a' }])
+  assert.deepEqual((await until(() => create('a'))).spec.sources, [{ namespace: 'default', name: 'a' }])
+  await eventually(() => assert.rejects(create('all'), /spec\.sources\[0\]: a Bundle cannot merge its own result/))
 })
 
 // } webhook

@@ -1,8 +1,8 @@
 import { Argument, Command } from 'commander'
-import { stringify } from 'yaml'
 import { crds as packages } from '../../services/packages/index.js'
 import { crds as policies } from '../../services/policies/index.js'
 import { crds as secrets } from '../../services/secrets/index.js'
+import { manifestText } from '../../support/manifest-text.js'
 import { parseArguments } from '../flags/arguments.js'
 
 /** The two webhooks use built-in kinds only. */
@@ -29,6 +29,5 @@ export async function main(argv: string[]): Promise<void> {
   const [service] = parser.args
   const crds = service ? (BY_SERVICE[service] ?? []) : Object.values(BY_SERVICE).flat()
   if (crds.length === 0) console.error(`${service} needs no CustomResourceDefinitions`)
-  const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const
-  process.stdout.write(crds.map((crd) => `---\n${stringify(crd, options)}`).join(''))
+  process.stdout.write(crds.map((crd) => `---\n${manifestText(crd)}`).join(''))
 }

@@ -27,7 +27,7 @@ export async function main(argv: string[]): Promise<void> {
 
   npm install
   npm test       # on a real API server
-  npm run dev    # the same, left running for kubectl
+  npm run dev    # the same for kubectl, restarted on each save
 
 Then make it yours, starting at src/controller.ts.`)
 }

@@ -5,6 +5,8 @@ import { variantOf } from './variant.js'
 
 const TEMPLATE = 'examples/starter'
 const TEMPLATE_NAME = /\bstarter\b/g
+/** Dependencies in CommonJS need it for Node's own modules. */
+const REQUIRE = "const require = process.getBuiltinModule('module').createRequire(import.meta.url);"
 
 const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`
 
@@ -23,19 +25,21 @@ export function projectName(directoryName: string): string {
 }
 
 function packageJson(name: string, own: OwnManifest, dependency: string): string {
-  const tools = ['@types/node', 'tsx', 'typescript'].map((tool) => [tool, own.devDependencies[tool]] as const)
+  const tools = ['@types/node', 'esbuild', 'tsx', 'typescript'].map(
+    (tool) => [tool, own.devDependencies[tool]] as const,
+  )
   return json({
     name,
     private: true,
     type: 'module',
     engines: own.engines,
     scripts: {
-      build: 'tsc',
+      build: `esbuild src/main.ts --bundle --platform=node --format=esm --keep-names --outfile=dist/main.mjs --banner:js="${REQUIRE}"`,
       dev: 'tsx src/dev.ts',
-      manifests: 'tsx src/print-manifests.ts',
+      manifests: 'tsx src/write-manifests.ts',
       rbac: 'tsx --test test/controller.spec.ts',
-      start: 'node dist/src/main.js',
-      test: 'tsc --noEmit && tsx --test test/*.spec.ts',
+      start: 'node dist/main.mjs',
+      test: 'tsc && tsx --test test/*.spec.ts',
     },
     dependencies: { [own.name]: dependency, zod: own.dependencies.zod },
     devDependencies: Object.fromEntries(tools),
@@ -49,24 +53,27 @@ const TSCONFIG = json({
     types: ['node'],
     strict: true,
     skipLibCheck: true,
-    rootDir: '.',
-    outDir: 'dist',
+    noEmit: true,
   },
   include: ['src', 'test'],
 })
 
-const DOCKERFILE = `FROM node:24-alpine AS build
+const DOCKERFILE = `# The base needs only node on its PATH. The image that builds must be based on Debian.
+ARG NODE_IMAGE=node:24-trixie-slim
+ARG BUILD_IMAGE=\${NODE_IMAGE}
+
+FROM \${BUILD_IMAGE} AS build
+RUN apt-get update && apt-get install -y --no-install-recommends tini
 WORKDIR /app
 COPY . .
-RUN npm ci && npm run build && npm prune --omit=dev
+RUN npm ci && npm run build
 
-FROM node:24-alpine
-WORKDIR /app
-COPY --from=build /app/package.json ./
-COPY --from=build /app/node_modules node_modules
-COPY --from=build /app/dist/src dist/src
+FROM \${NODE_IMAGE}
+COPY --from=build /usr/bin/tini-static /usr/local/bin/tini
+COPY --from=build /app/dist/main.mjs /app/main.mjs
 USER 1000:1000
-CMD ["node", "dist/src/main.js"]
+# As process 1, Node would ignore a SIGTERM that comes while it is loading.
+ENTRYPOINT ["tini", "--", "node", "/app/main.mjs"]
 `
 
 /** Every file of a new project, by path. Configuration is made here, since npm and editors would act on a template's. */

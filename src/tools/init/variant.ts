@@ -3,7 +3,7 @@ import type { PolicyRule } from '../../kinds/index.js'
 // The template has webhooks. Their files are named for them, and their parts of other files are marked.
 const MARKED_LINE = /^(.*) \/\/ webhook\r?\n/gm
 const MARKED_BLOCK = /^\/\/ webhook \{\r?\n([^]*?)^\/\/ \} webhook\r?\n/gm
-const WEBHOOK_RESOURCE = /^(secrets|subjectaccessreviews|\w+webhookconfigurations)$/
+const WEBHOOK_RESOURCE = /^(secrets|\w+webhookconfigurations)$/
 
 /** A file of the template as a project with or without webhooks has it, or `undefined` if it has no such file. */
 export function variantOf(fileName: string, text: string, webhook: boolean): string | undefined {
