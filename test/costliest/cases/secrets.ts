@@ -134,7 +134,7 @@ const cases = [
       }),
     spec: () => ({
       toNamespace: BYSTANDER,
-      dangerousToNamespacesSelector: times(32, () => ({ key: `a${'.a'.repeat(1000)}`, operator: 'DoesNotExist' })),
+      dangerousToNamespacesSelector: times(32, () => ({ key: `a${'.a'.repeat(15)}`, operator: 'DoesNotExist' })),
     }),
   }),
 ]

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { systemClock } from 'kube-deputy'
 import { Secret } from 'kube-deputy/kinds'
-import { eventually, until } from 'kube-deputy/testing'
+import { until } from 'kube-deputy/testing'
 import { afterAll, describe, expect, test } from 'vitest'
 import { Certificate, Password, RSAKey, SSHKey } from '../../../src/services/secrets/index.js'
 import { useSecrets } from './support.js'
@@ -227,6 +227,11 @@ describe('certificates', () => {
       'server_auth and client_auth',
     )
     await refuses(Certificate, 'leaf', signedBy('outside', { alternativeNames: ['ü.example'] }), 'in ASCII')
-    await eventually(async () => expect(await world.texts(namespace, 'leaf')).toEqual(leaf))
+    expect(await world.texts(namespace, 'leaf')).toEqual(leaf)
+
+    const stringData = { a: '$(a$(certificate)', b: '$(privateKey)' }
+    await refuses(Certificate, 'hidden', { isCA: true, secretTemplate: { stringData } }, 'among malformed text')
+    await world.admin.patch(Secret, { namespace, name: 'leaf' }, { metadata: { ownerReferences: null } })
+    await refuses(Certificate, 'leaf', signedBy('outside'), 'its Secret is not renewed')
   }, 120_000)
 })

@@ -120,6 +120,31 @@ describe('imports', () => {
     expect((await world.stored(to, 'shared')).metadata.uid).toBe(uid)
   })
 
+  test('a value from after the end of an export reaches nobody, even if the export is heard of late', async () => {
+    const [from, to] = await namespaces(2)
+    const { proxy } = await world.start([from, to])
+    const file = (password) => ({ '.dockerconfigjson': loginFile({ r: { username: '', password, auth: '' } }) })
+    await world.secret(from, 'shared', file('old'), { type: LOGIN })
+    await world.write(SecretExport, from, 'shared', { toNamespace: to })
+    await world.write(SecretImport, to, 'shared', { fromNamespace: from })
+    await world.secret(to, 'pull', { '.dockerconfigjson': '{}' }, { type: LOGIN, annotations: { [PLACEHOLDER]: '' } })
+    for (const name of ['shared', 'pull']) await world.holds(to, name, file('old'))
+    await world.reports(SecretImport, to, 'shared', 'Succeeded')
+    proxy.hold({ stage: 'events', match: { resource: 'secretexports' } })
+    const before = proxy.requests.length
+    await world.admin.delete(SecretExport, { namespace: from, name: 'shared' })
+    await world.secret(from, 'shared', file('new'), { type: LOGIN })
+    await world.holds(to, 'shared', undefined)
+    await world.holds(to, 'pull', { '.dockerconfigjson': loginFile({}) })
+    const writes = proxy.requests
+      .slice(before)
+      .filter(({ resource, method }) => resource === 'secrets' && method !== 'GET')
+    expect(writes.map(({ method, name }): string => `${method} ${name}`).sort()).toEqual([
+      'DELETE shared',
+      'PATCH pull',
+    ])
+  })
+
   test('a namespace that cannot be read gets no wildcard export', async () => {
     const [from, to] = await namespaces(2)
     const { proxy } = await world.start([from, to])

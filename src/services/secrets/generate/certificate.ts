@@ -1,7 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto'
-import { jsonEqual, type ReconcileContext, type Requeue, type RunContext, TerminalError } from '../../../index.js'
+import { jsonEqual, type ReconcileContext, type RunContext, type RunResult, TerminalError } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
-import type { Certificate } from '../kinds.js'
+import type { Certificate, Texts } from '../kinds.js'
 import { type Content, dataOf, hasData, isControlledBy, writeSecret } from '../secret.js'
 import { succeeded } from '../status.js'
 import { recordedRequest, REQUEST, type Request, requestOf } from './certificate-request.js'
@@ -30,10 +30,10 @@ function ifReadable<T>(read: () => T): T[] {
 }
 
 /** A template can put the two anywhere, and among blocks of its own, such as a CA's. */
-function pairIn(secret: Secret, template: string): Pair {
+function pairIn(data: Texts, template: string): Pair {
   const blocksOf = (text: string): string[] => text.match(PEM) ?? []
   const own = new Set(blocksOf(template))
-  const found = new Set(Object.values(dataOf(secret)).flatMap((value) => blocksOf(decoded(value))))
+  const found = new Set(Object.values(data).flatMap((value) => blocksOf(decoded(value))))
   const blocks = (label: string): string[] =>
     [...found].filter((block) => !own.has(block) && block.endsWith(`${label}-----`)).slice(0, MOST_BLOCKS)
   const certificates = blocks('CERTIFICATE').flatMap((block) => ifReadable(() => new X509Certificate(block)))
@@ -86,7 +86,10 @@ function isAsTheOriginalLeftIt(stored: Secret, content: Content, { spec }: Certi
   return !stored.metadata.annotations?.[MADE_FROM] && hasData(stored, content) && has('labels') && has('annotations')
 }
 
-export async function reconcileCertificate(object: Certificate, ctx: ReconcileContext<Certificate>): Promise<Requeue> {
+export async function reconcileCertificate(
+  object: Certificate,
+  ctx: ReconcileContext<Certificate>,
+): Promise<RunResult> {
   const request = requestOf(object)
   const template = Object.values(keysOf(object, DEFAULTS)).join('\n')
   const uses = (variable: string): boolean => template.replaceAll('$$', '').includes(`$(${variable})`)
@@ -97,11 +100,18 @@ export async function reconcileCertificate(object: Certificate, ctx: ReconcileCo
   const stored = await ensureSecret(ctx, object, async () =>
     contentFor(await sign(ctx, request, await readAuthority(object, ctx))),
   )
-  if (!isControlledBy(stored, object)) return ctx.patchStatus(succeeded(object, NOT_OURS)).then(() => ({}))
+  const recorded = recordedRequest(stored.metadata.annotations?.[REQUEST])
+  if (!isControlledBy(stored, object)) {
+    // As after a restore from a backup. It would expire without a word.
+    if (recorded)
+      throw new TerminalError(
+        'its Secret is not renewed, because no owner reference says that this Certificate controls it',
+      )
+    return ctx.patchStatus(succeeded(object, NOT_OURS))
+  }
 
   const authority = await readAuthority(object, ctx)
-  const recorded = recordedRequest(stored.metadata.annotations?.[REQUEST])
-  let pair = pairIn(stored, template)
+  let pair = pairIn(dataOf(stored), template)
   const { certificate, key } = pair
   const isCa = certificate?.ca ?? recorded?.IsCA
   if (isCa && (key || uses('privateKey'))) {
@@ -117,6 +127,12 @@ export async function reconcileCertificate(object: Certificate, ctx: ReconcileCo
     pair = await sign(ctx, request, authority, isCa ? key : undefined)
 
   const content = contentFor(pair)
+  if (pair.certificate !== certificate) {
+    // Or it would be issued again and again.
+    const found = pairIn(content.data, template)
+    if ((uses('certificate') && !found.certificate) || (uses('privateKey') && !found.key))
+      throw new TerminalError('spec.secretTemplate hides the certificate or its key among malformed text')
+  }
   if (!isAsTheOriginalLeftIt(stored, content, object)) await writeSecret(ctx, object, stored, content)
   const isIgnored = request.IsCA && (request.AlternativeNames ?? request.ExtKeyUsage)
   await ctx.patchStatus(succeeded(object, isIgnored ? 'a CA gets no alternativeNames or extendedKeyUsage' : undefined))

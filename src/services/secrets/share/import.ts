@@ -1,9 +1,9 @@
 import { decideDeletion, type Kind, type ReconcileContext, TerminalError } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import type { SecretExport, SecretImport } from '../kinds.js'
-import { dataOf, isControlledBy, writeSecret } from '../secret.js'
+import { dataOf, hasData, isControlledBy, writeSecret } from '../secret.js'
 import { succeeded } from '../status.js'
-import { findOffer } from './offer.js'
+import { findOffer, isStillOffered } from './offer.js'
 
 export async function reconcileImport(
   object: SecretImport,
@@ -15,15 +15,16 @@ export async function reconcileImport(
   if (!/^[a-z\d-]{1,63}$/.test(from.namespace)) throw new TerminalError("spec.fromNamespace must be a namespace's name")
   const stored = await ctx.get(Secret, { namespace, name }, { ignoreOwnWrites: true })
   const copy = stored && isControlledBy(stored, object) ? stored : undefined
-  const offer =
-    (await findOffer(ctx, exports, from, namespace)) ??
-    (copy && (await findOffer(ctx, exports, from, namespace, { live: true })))
+  const route = { ctx, exports, key: from, to: namespace }
+  const offer = await findOffer(route, copy !== undefined)
   if (!offer) {
     const verdict = copy && decideDeletion(copy.metadata, { ours: true, unwanted: true, alone: true })
     if (verdict?.type === 'delete') await ctx.delete(Secret, { namespace, name }, verdict.preconditions)
     throw new TerminalError('No matching export/secret')
   }
   const { type = 'Opaque' } = offer.secret
-  await writeSecret(ctx, object, stored, { metadata: { labels, annotations }, type, data: dataOf(offer.secret) })
+  const content = { metadata: { labels, annotations }, type, data: dataOf(offer.secret) }
+  if (!(stored && hasData(stored, content)) && !(await isStillOffered(route))) return
+  await writeSecret(ctx, object, stored, content)
   await ctx.patchStatus(succeeded(object))
 }

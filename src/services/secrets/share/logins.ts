@@ -3,7 +3,7 @@ import { isRecord, keyText, secretText, TerminalError } from '../../../index.js'
 import type { Secret } from '../../../kinds/index.js'
 import { goJson, sortedEntries } from '../go-json.js'
 import { SECRET_BYTES } from '../secret.js'
-import { type Offer, WEIGHT } from './offer.js'
+import { type Offer, targetsOf, WEIGHT } from './offer.js'
 
 export const LOGIN_TYPE = 'kubernetes.io/dockerconfigjson'
 export const LOGIN_KEY = '.dockerconfigjson'
@@ -54,9 +54,10 @@ export function loginsOf(secret: Secret): Logins {
   return new Map(entries)
 }
 
-export function rankOf({ source: { metadata }, isByName }: Offer, namespace: string): number[] {
+export function rankOf({ source }: Offer, namespace: string): number[] {
+  const { metadata } = source
   const weight = metadata.annotations?.[WEIGHT]?.replace(/^([+-]?)inf(?:inity)?$/i, '$1Infinity')
-  return [Number(weight) || 0, Number(metadata.namespace === namespace), Number(isByName)]
+  return [Number(weight) || 0, Number(metadata.namespace === namespace), Number(targetsOf(source).includes(namespace))]
 }
 
 function byRank(left: Source, right: Source): number {

@@ -8,21 +8,27 @@ import type { Requirement, SecretExport } from '../kinds.js'
 export interface Offer {
   readonly source: SecretExport
   readonly secret: Secret
-  /** Whether the export names the namespace, where others reach it through `*` or a selector. */
-  readonly isByName: boolean
+}
+
+/** From the export of that key to a namespace. */
+export interface Route {
+  readonly ctx: RunContext
+  readonly exports: Kind<SecretExport>
+  readonly key: ObjectKey
+  readonly to: string
 }
 
 export const EVERYBODY = '*'
 const EXCLUDED = 'secretgen.carvel.dev/excluded-from-wildcard-matching'
 /** A selector runs in the turns of the namespaces that it is tried on, so it must be cheap. */
-const MOST_REQUIREMENTS = 32
+const MOST_KEY_CHARACTERS = 1024
 const MOST_STEPS = 10_000
 
 export function targetsOf({ spec }: SecretExport): readonly string[] {
   return spec?.toNamespace ? [...(spec.toNamespaces ?? []), spec.toNamespace] : (spec?.toNamespaces ?? [])
 }
 
-export const selectorOf = ({ spec }: SecretExport): readonly Requirement[] => spec?.dangerousToNamespacesSelector ?? []
+const selectorOf = ({ spec }: SecretExport): readonly Requirement[] => spec?.dangerousToNamespacesSelector ?? []
 
 export const isBroad = (source: SecretExport): boolean =>
   targetsOf(source).includes(EVERYBODY) || selectorOf(source).length > 0
@@ -31,7 +37,8 @@ export const isBroad = (source: SecretExport): boolean =>
 export function assertValid(source: SecretExport): void {
   const fail = (why: string): TerminalError => new TerminalError(`the export ${keyText(source.metadata)} ${why}`)
   if (targetsOf(source).includes('')) throw fail('has an empty name in toNamespaces')
-  if (selectorOf(source).length > MOST_REQUIREMENTS) throw fail(`has over ${MOST_REQUIREMENTS} selectors`)
+  if (selectorOf(source).reduce((sum, { key }) => sum + key.length, 0) > MOST_KEY_CHARACTERS)
+    throw fail(`has over ${MOST_KEY_CHARACTERS} characters in the keys of its selectors`)
   for (const [index, { key, operator, values = [] }] of selectorOf(source).entries()) {
     if (operator.endsWith('In') !== values.length > 0)
       throw fail(`has a wrong selector ${index + 1}: In and NotIn need values, and the other operators take none`)
@@ -43,7 +50,7 @@ export function assertValid(source: SecretExport): void {
   }
 }
 
-export function reaches(source: SecretExport, namespace: Namespace): boolean {
+function reaches(source: SecretExport, namespace: Namespace): boolean {
   if (targetsOf(source).includes(EVERYBODY) && namespace.metadata.annotations?.[EXCLUDED] === undefined) return true
   const spend = stepsUpTo(MOST_STEPS)
   const printed = (value: unknown): string => {
@@ -60,30 +67,34 @@ export function reaches(source: SecretExport, namespace: Namespace): boolean {
   return selectorOf(source).length > 0 && selectorOf(source).every(holds)
 }
 
-/**
- * What the export of that key offers to a namespace. It throws when in doubt. A cache can be late, so only with `live`
- * is `undefined` a proof that there is no offer.
- */
-export async function findOffer(
-  ctx: RunContext,
-  exports: Kind<SecretExport>,
-  key: ObjectKey,
-  to: string,
-  { live = false } = {},
-): Promise<Offer | undefined> {
+async function findExport({ ctx, exports, key, to }: Route, live: boolean): Promise<SecretExport | undefined> {
   // Its status follows the Secret, which is held too.
   const source = await ctx.get(exports, key, { live, rerunIf: isEdited })
   if (!source || source.metadata.deletionTimestamp) return undefined
   assertValid(source)
-  const isByName = targetsOf(source).includes(to)
-  if (!isByName) {
-    if (!isBroad(source)) return undefined
-    const namespace = await ctx.get(Namespace, { name: to }, { live })
-    if (!namespace) throw new TerminalError(`the namespace ${to} is not found`)
-    if (!reaches(source, namespace)) return undefined
+  if (targetsOf(source).includes(to)) return source
+  if (!isBroad(source)) return undefined
+  const namespace = await ctx.get(Namespace, { name: to }, { live })
+  if (!namespace) throw new TerminalError(`the namespace ${to} is not found`)
+  return reaches(source, namespace) ? source : undefined
+}
+
+/** It throws when in doubt. A cache can be late, so the server must confirm the end of an offer that `wasTaken`. */
+export async function findOffer(route: Route, wasTaken: boolean): Promise<Offer | undefined> {
+  for (const live of wasTaken ? [false, true] : [false]) {
+    const source = await findExport(route, live)
+    const secret = source && (await route.ctx.get(Secret, route.key, { live }))
+    if (secret) return { source, secret }
   }
-  const secret = await ctx.get(Secret, key, { live })
-  return secret && { source, secret, isByName }
+  return undefined
+}
+
+/**
+ * Asks the server, before new data is handed out. People end an export and then change the Secret, and the two watches
+ * can tell of that in the other order. The late one runs the reconcile again.
+ */
+export async function isStillOffered(route: Route): Promise<boolean> {
+  return (await findExport(route, true)) !== undefined
 }
 
 export const WEIGHT = 'secretgen.carvel.dev/weight'

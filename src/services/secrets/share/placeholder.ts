@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import {
   CacheLimitError,
   type Informer,
@@ -12,7 +13,7 @@ import { Secret } from '../../../kinds/index.js'
 import { SecretExport, type Texts } from '../kinds.js'
 import { toBase64, withoutValues } from '../secret.js'
 import { LOGIN_KEY, LOGIN_TYPE, type Logins, loginsOf, mergeLogins, rankOf, type Source } from './logins.js'
-import { EVERYBODY, findOffer, isEdited } from './offer.js'
+import { EVERYBODY, findOffer, isEdited, isStillOffered, type Route } from './offer.js'
 
 export interface Sharing {
   /** Its index `to` has the namespaces that each names, and `*` for those that may reach anybody's placeholders. */
@@ -60,8 +61,14 @@ async function exportsTo(ctx: RunContext, { exports }: Sharing, to: string): Pro
   return found.map(({ metadata }) => keyText(metadata))
 }
 
+function routeOf(ctx: RunContext, { exports }: Sharing, id: string, to: string): Route {
+  const [namespace = '', name = ''] = id.split('/')
+  return { ctx, exports, key: { namespace, name }, to }
+}
+
 async function gather(
   placeholder: Secret,
+  present: Logins,
   ctx: RunContext,
   sharing: Sharing,
 ): Promise<{ sources: Source[]; problems: Error[] }> {
@@ -71,24 +78,20 @@ async function gather(
   const sources: Source[] = []
   const problems: Error[] = []
   const servers = recorded(placeholder, SERVERS)
-  let present: Logins | undefined
   for (const id of new Set([...former, ...offered])) {
-    const [namespace = '', name = ''] = id.split('/')
+    const route = routeOf(ctx, sharing, id, to)
+    const { namespace = '' } = route.key
     const origin = sharing.isTrusted(namespace) ? 'trusted' : namespace === to ? 'own' : 'other'
     try {
-      const find = (live: boolean): ReturnType<typeof findOffer> =>
-        findOffer(ctx, sharing.exports, { namespace, name }, to, { live })
-      const offer = (await find(false)) ?? (former.has(id) ? await find(true) : undefined)
-      if (offer?.secret.type !== LOGIN_TYPE) continue
-      if (origin === 'other' && sources.length >= MOST_EXPORTS && !former.has(id))
+      if (origin === 'other' && sources.length >= MOST_EXPORTS)
         throw new TerminalError(`${id} is left out, because a placeholder takes ${MOST_EXPORTS} exports at most`)
-      sources.push({ name: id, origin, rank: rankOf(offer, to), logins: loginsOf(offer.secret) })
+      const offer = await findOffer(route, former.has(id))
+      if (offer?.secret.type === LOGIN_TYPE)
+        sources.push({ name: id, origin, rank: rankOf(offer, to), logins: loginsOf(offer.secret) })
     } catch (error) {
       ctx.signal.throwIfAborted()
       problems.push(toError(error))
-      if (!former.has(id)) continue
-      present ??= presentLogins(placeholder)
-      sources.push({ name: id, origin, ...lastGood(valueAt(servers, [id]), present) })
+      if (former.has(id)) sources.push({ name: id, origin, ...lastGood(valueAt(servers, [id]), present) })
     }
   }
   return { sources, problems }
@@ -125,8 +128,13 @@ export async function reconcilePlaceholder({ metadata }: KubeObject, ctx: RunCon
     return write({ [STATUS]: statusText([`a placeholder must have the type ${LOGIN_TYPE}`], []) })
   }
 
-  const { sources, problems } = await gather(placeholder, ctx, sharing)
+  const present = presentLogins(placeholder)
+  const { sources, problems } = await gather(placeholder, present, ctx, sharing)
   const { text, servers, tooLarge } = mergeLogins(sources)
+  for (const { name, logins } of sources) {
+    const isNew = servers[name]?.some((server) => !isDeepStrictEqual(logins.get(server), present.get(server)))
+    if (isNew && !(await isStillOffered(routeOf(ctx, sharing, name, metadata.namespace ?? '')))) return
+  }
   const messages = [
     ...problems.map(({ message }) => message),
     ...tooLarge.map((name) => `the login ${name} is left out, because the placeholder would be too large`),
