@@ -2,6 +2,7 @@ import { type ReconcileContext, TerminalError } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import type { SecretExport } from '../kinds.js'
 import { succeeded } from '../status.js'
+import { noteSeen } from './confirm.js'
 import { LOGIN_TYPE } from './logins.js'
 import { assertValid, isBroad, targetsOf } from './offer.js'
 
@@ -17,6 +18,7 @@ export async function reconcileExport(
     throw new TerminalError('it needs toNamespace, toNamespaces or dangerousToNamespacesSelector')
   const secret = await ctx.get(Secret, { namespace, name })
   if (!secret) throw new TerminalError('Missing exported secret')
+  noteSeen(secret)
   const note =
     secret.type === LOGIN_TYPE && isBroad(source) && !isTrusted(namespace)
       ? `new placeholders get this login only in namespaces that the export names, since --login-namespaces lacks ${namespace}`

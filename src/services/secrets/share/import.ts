@@ -3,7 +3,8 @@ import { Secret } from '../../../kinds/index.js'
 import type { SecretExport, SecretImport } from '../kinds.js'
 import { dataOf, hasData, isControlledBy, writeSecret } from '../secret.js'
 import { succeeded } from '../status.js'
-import { findOffer, isStillOffered } from './offer.js'
+import { isStillOffered } from './confirm.js'
+import { findOffer } from './offer.js'
 
 export async function reconcileImport(
   object: SecretImport,
@@ -15,8 +16,7 @@ export async function reconcileImport(
   if (!/^[a-z\d-]{1,63}$/.test(from.namespace)) throw new TerminalError("spec.fromNamespace must be a namespace's name")
   const stored = await ctx.get(Secret, { namespace, name }, { ignoreOwnWrites: true })
   const copy = stored && isControlledBy(stored, object) ? stored : undefined
-  const route = { ctx, exports, key: from, to: namespace }
-  const offer = await findOffer(route, copy !== undefined)
+  const offer = await findOffer({ ctx, exports, key: from, to: namespace }, copy !== undefined)
   if (!offer) {
     const verdict = copy && decideDeletion(copy.metadata, { ours: true, unwanted: true, alone: true })
     if (verdict?.type === 'delete') await ctx.delete(Secret, { namespace, name }, verdict.preconditions)
@@ -24,7 +24,7 @@ export async function reconcileImport(
   }
   const { type = 'Opaque' } = offer.secret
   const content = { metadata: { labels, annotations }, type, data: dataOf(offer.secret) }
-  if (!(stored && hasData(stored, content)) && !(await isStillOffered(route))) return
+  if (!(stored && hasData(stored, content)) && !(await isStillOffered(offer))) return
   await writeSecret(ctx, object, stored, content)
   await ctx.patchStatus(succeeded(object))
 }

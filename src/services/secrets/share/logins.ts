@@ -15,6 +15,8 @@ export interface Source {
   /** As `namespace/name`. */
   readonly name: string
   readonly logins: Logins
+  /** Absent for logins that are only kept. */
+  readonly offer?: Offer
   /** Higher comes first, number by number. */
   readonly rank: readonly number[]
   /** From a namespace that the administrator has listed, from the placeholder's own, or from any other. */
@@ -54,7 +56,7 @@ export function loginsOf(secret: Secret): Logins {
   return new Map(entries)
 }
 
-export function rankOf({ source }: Offer, namespace: string): number[] {
+export function rankOf({ grounds: [source] }: Offer, namespace: string): number[] {
   const { metadata } = source
   const weight = metadata.annotations?.[WEIGHT]?.replace(/^([+-]?)inf(?:inity)?$/i, '$1Infinity')
   return [Number(weight) || 0, Number(metadata.namespace === namespace), Number(targetsOf(source).includes(namespace))]

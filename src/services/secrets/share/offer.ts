@@ -5,8 +5,11 @@ import { print, selectIfPresent, stepsUpTo } from '../jsonpath/select.js'
 import { parsePath } from '../jsonpath/syntax.js'
 import type { Requirement, SecretExport } from '../kinds.js'
 
+type Grounds = readonly [SecretExport] | readonly [SecretExport, Namespace]
+
 export interface Offer {
-  readonly source: SecretExport
+  readonly route: Route
+  readonly grounds: Grounds
   readonly secret: Secret
 }
 
@@ -67,34 +70,27 @@ function reaches(source: SecretExport, namespace: Namespace): boolean {
   return selectorOf(source).length > 0 && selectorOf(source).every(holds)
 }
 
-async function findExport({ ctx, exports, key, to }: Route, live: boolean): Promise<SecretExport | undefined> {
+/** The export, and the Namespace if that decides too. */
+export async function findGrounds({ ctx, exports, key, to }: Route, live: boolean): Promise<Grounds | undefined> {
   // Its status follows the Secret, which is held too.
   const source = await ctx.get(exports, key, { live, rerunIf: isEdited })
   if (!source || source.metadata.deletionTimestamp) return undefined
   assertValid(source)
-  if (targetsOf(source).includes(to)) return source
+  if (targetsOf(source).includes(to)) return [source]
   if (!isBroad(source)) return undefined
   const namespace = await ctx.get(Namespace, { name: to }, { live })
   if (!namespace) throw new TerminalError(`the namespace ${to} is not found`)
-  return reaches(source, namespace) ? source : undefined
+  return reaches(source, namespace) ? [source, namespace] : undefined
 }
 
 /** It throws when in doubt. A cache can be late, so the server must confirm the end of an offer that `wasTaken`. */
 export async function findOffer(route: Route, wasTaken: boolean): Promise<Offer | undefined> {
   for (const live of wasTaken ? [false, true] : [false]) {
-    const source = await findExport(route, live)
-    const secret = source && (await route.ctx.get(Secret, route.key, { live }))
-    if (secret) return { source, secret }
+    const grounds = await findGrounds(route, live)
+    const secret = grounds && (await route.ctx.get(Secret, route.key, { live }))
+    if (secret) return { route, grounds, secret }
   }
   return undefined
-}
-
-/**
- * Asks the server, before new data is handed out. People end an export and then change the Secret, and the two watches
- * can tell of that in the other order. The late one runs the reconcile again.
- */
-export async function isStillOffered(route: Route): Promise<boolean> {
-  return (await findExport(route, true)) !== undefined
 }
 
 export const WEIGHT = 'secretgen.carvel.dev/weight'

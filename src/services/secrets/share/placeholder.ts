@@ -12,8 +12,9 @@ import {
 import { Secret } from '../../../kinds/index.js'
 import { SecretExport, type Texts } from '../kinds.js'
 import { toBase64, withoutValues } from '../secret.js'
+import { isStillOffered } from './confirm.js'
 import { LOGIN_KEY, LOGIN_TYPE, type Logins, loginsOf, mergeLogins, rankOf, type Source } from './logins.js'
-import { EVERYBODY, findOffer, isEdited, isStillOffered, type Route } from './offer.js'
+import { EVERYBODY, findOffer, isEdited } from './offer.js'
 
 export interface Sharing {
   /** Its index `to` has the namespaces that each names, and `*` for those that may reach anybody's placeholders. */
@@ -61,11 +62,6 @@ async function exportsTo(ctx: RunContext, { exports }: Sharing, to: string): Pro
   return found.map(({ metadata }) => keyText(metadata))
 }
 
-function routeOf(ctx: RunContext, { exports }: Sharing, id: string, to: string): Route {
-  const [namespace = '', name = ''] = id.split('/')
-  return { ctx, exports, key: { namespace, name }, to }
-}
-
 async function gather(
   placeholder: Secret,
   present: Logins,
@@ -79,15 +75,14 @@ async function gather(
   const problems: Error[] = []
   const servers = recorded(placeholder, SERVERS)
   for (const id of new Set([...former, ...offered])) {
-    const route = routeOf(ctx, sharing, id, to)
-    const { namespace = '' } = route.key
+    const [namespace = '', name = ''] = id.split('/')
     const origin = sharing.isTrusted(namespace) ? 'trusted' : namespace === to ? 'own' : 'other'
     try {
       if (origin === 'other' && sources.length >= MOST_EXPORTS)
         throw new TerminalError(`${id} is left out, because a placeholder takes ${MOST_EXPORTS} exports at most`)
-      const offer = await findOffer(route, former.has(id))
+      const offer = await findOffer({ ctx, exports: sharing.exports, key: { namespace, name }, to }, former.has(id))
       if (offer?.secret.type === LOGIN_TYPE)
-        sources.push({ name: id, origin, rank: rankOf(offer, to), logins: loginsOf(offer.secret) })
+        sources.push({ name: id, origin, offer, rank: rankOf(offer, to), logins: loginsOf(offer.secret) })
     } catch (error) {
       ctx.signal.throwIfAborted()
       problems.push(toError(error))
@@ -131,9 +126,9 @@ export async function reconcilePlaceholder({ metadata }: KubeObject, ctx: RunCon
   const present = presentLogins(placeholder)
   const { sources, problems } = await gather(placeholder, present, ctx, sharing)
   const { text, servers, tooLarge } = mergeLogins(sources)
-  for (const { name, logins } of sources) {
+  for (const { name, logins, offer } of sources) {
     const isNew = servers[name]?.some((server) => !isDeepStrictEqual(logins.get(server), present.get(server)))
-    if (isNew && !(await isStillOffered(routeOf(ctx, sharing, name, metadata.namespace ?? '')))) return
+    if (isNew && offer && !(await isStillOffered(offer))) return
   }
   const messages = [
     ...problems.map(({ message }) => message),
