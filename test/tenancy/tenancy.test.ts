@@ -1,4 +1,4 @@
-import { CacheLimitError, type ManagerOptions, defineResource } from 'kube-deputy'
+import { CacheLimitError, type ManagerOptions, TerminalError, defineResource } from 'kube-deputy'
 import { ConfigMap, Event } from 'kube-deputy/kinds'
 import { createManualClock, eventually } from 'kube-deputy/testing'
 import { beforeAll, expect, test } from 'vitest'
@@ -86,6 +86,28 @@ test('a refused object fails only the index lists that may hold it, and wakes th
   await eventually(() => expect(seen.y).toBe('CacheLimitError'))
   await world.admin.delete(Note, { namespace: a, name: 'x-large' })
   await eventually(() => expect(seen).toEqual({ x: 0, y: 'CacheLimitError' }))
+})
+
+test('failureStatus tells of an error, a time-out and an object that does not fit', async () => {
+  const { a, manager } = await setUp({ memory: { bytes: 1000 * KB } })
+  manager.controller(
+    Note,
+    async ({ metadata: { name } }, ctx) => {
+      if (name === 'fails') throw new TerminalError('no zone', { cause: new Error('refused') })
+      if (name === 'hangs') await new Promise((resolve) => ctx.signal.addEventListener('abort', resolve))
+    },
+    { timeoutMs: 2000, concurrency: 2, failureStatus: ({ metadata }, why) => ({ why: `${metadata.name}: ${why}` }) },
+  )
+  await manager.start()
+  for (const name of ['works', 'fails', 'hangs']) await write(a, name)
+  await write(a, 'large', 1000)
+  for (const why of [/^fails: no zone: refused$/, /^hangs: .*2000 ms/, /^large: the Note .* is refused/])
+    await eventually(async () => expect((await statusOf(a, why.source.slice(1, 6)))?.why).toMatch(why))
+  expect(await statusOf(a, 'works')).toBeUndefined()
+  await eventually(async () => {
+    const reasons = (await world.admin.list(Event, { namespace: a })).map(({ reason }) => reason)
+    expect(reasons).toEqual(expect.arrayContaining(['Failed', 'TimedOut', 'OverLimit']))
+  })
 })
 
 test('onRefused can write the status, an Event is recorded, and a refused object can still be deleted', async () => {

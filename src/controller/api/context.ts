@@ -204,6 +204,7 @@ export interface RunContext extends Actor {
 }
 
 type StatusOf<T> = 'status' extends keyof T ? DeepPartial<NonNullable<T['status' & keyof T]>> : never
+type StatusFields<T> = { readonly [Field in keyof StatusOf<T>]?: StatusOf<T>[Field] | null }
 
 /** `Then`, or a text that makes the compiler's error say what is wrong. */
 type IfConditions<T, Then> = string extends keyof T
@@ -254,7 +255,7 @@ export interface ReconcileContext<T extends KubeObject = UntypedObject> extends 
    * @example
    * await ctx.patchStatus({ externalId: await cloud.create() })
    */
-  patchStatus(fields: { readonly [Field in keyof StatusOf<T>]?: StatusOf<T>[Field] | null }): Promise<void>
+  patchStatus(fields: StatusFields<T>): Promise<void>
   /**
    * Sets one condition and leaves the others. All are written together when the run ends, even if it throws.
    *
@@ -343,6 +344,11 @@ export interface ControllerOptions<T extends KubeObject> extends QueueOptions, H
   readonly owns?: readonly Kind<KubeObject>[] | undefined
   /** A condition type, such as `Ready`. It is True only after a run that has done its work. A failure also records an Event. */
   readonly reportErrors?: IfConditions<T, string> | undefined
+  /**
+   * For a status with a convention of its own: the fields to write when a run fails, times out or does not fit in memory.
+   * It gets the object as it is stored. A failure then also records an Event.
+   */
+  readonly failureStatus?: ((object: T, message: string) => StatusFields<T>) | undefined
   /** Names its writes. Default: the manager's name. Two controllers that write one object each need their own. */
   readonly fieldManager?: string | undefined
   /** Its earlier field managers and names, after a rename. Their children and fields become its own. */

@@ -4,6 +4,7 @@ import {
   InvalidObjectError,
   OwnerDeletedError,
   RefusedObjectError,
+  describeError,
   toError,
 } from '../../core/errors.js'
 import { type KubeObject, keyText } from '../../core/object.js'
@@ -124,7 +125,7 @@ async function report(
   { thrown, requeue }: Pick<RunSummary, 'thrown' | 'requeue'>,
 ): Promise<void> {
   const { pending: conditions, types } = status
-  const { reportErrors: type } = options
+  const { reportErrors: type, failureStatus } = options
   const refusal = run.holds.firstRefusal?.error
   const deleting = stored.metadata.deletionTimestamp !== undefined
   const reported = type
@@ -132,7 +133,8 @@ async function report(
     : undefined
   if (reported) conditions.set(reported.type, reported)
   const failure = thrown ?? refusal
-  if (failure && (reported?.status === 'False' || failure instanceof InvalidObjectError)) {
+  const fields = thrown && failureStatus?.(stored, describeError(thrown))
+  if (failure && (reported?.status === 'False' || fields || failure instanceof InvalidObjectError)) {
     run.cluster.events.record(eventOf(failure), stored)
     run.isReported = true
   } else if (failure instanceof RefusedObjectError) {
@@ -141,6 +143,7 @@ async function report(
   const isKnown =
     informer.peek(stored.metadata)?.metadata.uid === stored.metadata.uid || informer.refusalOf(stored.metadata)
   // Removing the last finalizer has deleted it.
-  if (conditions.size === 0 || (deleting && !isKnown)) return
-  await status.setConditions(run.pastTimeLimit(), conditions)
+  if (deleting && !isKnown) return
+  if (fields) await status.patch(run.pastTimeLimit(), fields)
+  if (conditions.size > 0) await status.setConditions(run.pastTimeLimit(), conditions)
 }

@@ -42,20 +42,17 @@ export function addSecrets(manager: Manager, { loginNamespaces = [], concurrency
   const queue = { concurrency, cooldownMs: COOLDOWN_MS, backoff: BACKOFF }
   const informers: Informer<kinds.Reconciled>[] = []
 
-  function add<T extends kinds.Reconciled>(informer: Informer<T>, reconcile: Reconcile<T>, stale?: object): void {
+  function add<Spec>(
+    informer: Informer<kinds.Reconciled<Spec>>,
+    reconcile: Reconcile<kinds.Reconciled<Spec>>,
+    stale?: object,
+  ): void {
     informers.push(informer)
-    const reporting: Reconcile<kinds.Reconciled> = async (object, ctx) => {
-      try {
-        return await reconcile(object as T, ctx as never)
-      } catch (error) {
-        if (!ctx.signal.aborted) await ctx.patchStatus({ ...failed(object, (error as Error).message), ...stale })
-        throw error
-      }
-    }
-    manager.controller<kinds.Reconciled>(informer, reporting, {
+    manager.controller(informer, reconcile, {
       ...queue,
       fieldManager: `${MANAGER_NAME}-${informer.kind.toLowerCase()}`,
       filter: ({ metadata }) => !metadata.deletionTimestamp,
+      failureStatus: (object, message) => ({ ...failed(object, message), ...stale }),
     })
   }
   add(cache.informer(kinds.SecretTemplate), reconcileTemplate)
