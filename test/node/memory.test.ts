@@ -7,6 +7,7 @@ import { eventually, until } from 'kube-deputy/testing'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { packages } from '../costliest/cases/packages.js'
 import { policies } from '../costliest/cases/policies.js'
+import { secrets } from '../costliest/cases/secrets.js'
 import { appLabels, podIdentity } from '../costliest/cases/webhooks.js'
 import { client, cluster, erase, useEmptyCluster } from './support/cluster.js'
 import { podOf, rolledOut, shell, terminated } from './support/pods.js'
@@ -75,6 +76,7 @@ describe.each([
   ['app-labels', appLabels, webhookStage, WEBHOOK_CASES],
   ['policies', policies, managerStage, ['six accounts that list 50 MB each']],
   ['packages', packages, managerStage, ['a chart that takes all of its memory', '32 MiB of output in 16 namespaces']],
+  ['secrets', secrets, managerStage, ['one template with 300 full inputs']],
 ])('%s', (component, suite, open, names) => {
   let pod, stage
 

@@ -32,5 +32,5 @@ test/node/build-images.sh "$script" "$work" >"$work/images"
 mapfile -t images <"$work/images"
 step up
 step load "${images[@]}"
-PATH=$programs step run npx vitest run --project node --reporter verbose "$@"
+PATH=$programs KUBE_DEPUTY_SCAFFOLD=$work/bundler step run npx vitest run --project node --reporter verbose "$@"
 echo "== passed in ${SECONDS}s"

@@ -29,5 +29,5 @@ keep kubelet --config /etc/node/kubelet.yaml --kubeconfig /etc/node/kubelet.kube
   --housekeeping-interval 2m &
 keep kube-proxy --kubeconfig /etc/node/proxy.kubeconfig --cluster-cidr "$PODS" --iptables-sync-period 10m --conntrack-max-per-core 0 &
 # The kubelet gives all pods together a weight of 39, against 100 for each thread outside them.
-(until [ -d /sys/fs/cgroup/kubepods/burstable ]; do sleep 5; done; echo 300 >/sys/fs/cgroup/kubepods/cpu.weight) &
+(until [ -d /sys/fs/cgroup/kubepods/burstable ]; do sleep 5; done; echo 1500 >/sys/fs/cgroup/kubepods/cpu.weight) &
 while :; do wait; done
