@@ -19,7 +19,12 @@ function writeSlowOverlay() {
   const livenessProbe = { ...SLOW_PROBES.liveness, initialDelaySeconds: 600 }
   const containers = [{ name: 'controller', livenessProbe, readinessProbe: SLOW_PROBES.readiness }]
   const spec = { replicas: 1, template: { spec: { containers } } }
-  const patch = JSON.stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { namespace, name: 'bundler' }, spec })
+  const patch = JSON.stringify({
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { namespace, name: 'bundler' },
+    spec,
+  })
   mkdirSync(overlay, { recursive: true })
   writeFileSync(join(overlay, 'kustomization.yaml'), JSON.stringify({ resources: ['../deploy'], patches: [{ patch }] }))
 }
@@ -38,7 +43,9 @@ test('its example is admitted and reconciled', async () => {
   await eventually(() => kubectl(['apply', '-n', namespace, '-f', join(project, 'example.yaml')]))
   // It names the namespace "default", which these tests leave empty.
   await client.patch(Bundle, { namespace, name: 'settings' }, { spec: { sources: [{ namespace, name: 'colours' }] } })
-  await eventually(async () => expect((await client.get(ConfigMap, { namespace, name: 'settings' })).data.sky).toBe('blue'))
+  await eventually(async () =>
+    expect((await client.get(ConfigMap, { namespace, name: 'settings' })).data.sky).toBe('blue'),
+  )
 })
 
 test('its webhook fills in a namespace, also after the manifests are applied again', async () => {
