@@ -75,6 +75,8 @@ defaults:
 
 podIdentity:
   enabled: false
+  # The clouds to serve, of aws, azure and gcp.
+  providers: [aws]
   # "Fail" refuses pods while the webhook is down. "Ignore" lets them start without their role.
   failurePolicy: Fail
   # "strict" reads the account for each pod. "cached" does so only when it is not in the cache.
@@ -83,6 +85,19 @@ podIdentity:
   cacheFallback: false
   # "deny" refuses a pod whose identity cannot be resolved. "warn" lets it start without one.
   onUnresolved: deny
+  azure:
+    # Needed for azure. It is the tenant of accounts that name none.
+    tenantId: ''
+    environment: AzurePublicCloud
+  gcp:
+    tokenAudience: sts.googleapis.com
+    tokenExpirationSeconds: 86400
+    # Sets CLOUDSDK_COMPUTE_REGION.
+    region: ''
+    # The image and the resources of the init container gcloud-setup. Empty means Google's own image.
+    gcloudImage: ''
+    setupResources: {}
+  # The rest is for AWS, but for the ports.
   annotationPrefix: eks.amazonaws.com
   tokenAudience: sts.amazonaws.com
   tokenExpirationSeconds: 86400

@@ -23,3 +23,17 @@ spec:
   containers:
     - name: app
       image: registry.example.com/storefront:1.0
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: mover
+  namespace: shop
+  labels:
+    # Only Azure needs the pod to ask.
+    azure.workload.identity/use: 'true'
+spec:
+  serviceAccountName: mover
+  containers:
+    - name: app
+      image: registry.example.com/mover:1.0

@@ -4,6 +4,8 @@ import { expect, test } from 'vitest'
 import { parse, stringify } from 'yaml'
 import { appLabelsWebhook } from '../../src/services/app-labels/service.js'
 import { accessPolicies } from '../../src/services/packages/access.js'
+import { webhookFlagReader } from '../../src/cli/flags/explain.js'
+import { matchesLabels } from '../../src/core/selectors.js'
 import { podIdentityWebhook } from '../../src/services/pod-identity/service.js'
 import { policyWebhooks } from '../../src/services/policies/webhooks.js'
 import { accessPolicies as secretPolicies } from '../../src/services/secrets/index.js'
@@ -52,7 +54,7 @@ test('registers the webhooks as the services define them', async () => {
     'Ignore',
     'Ignore',
   ])
-  const definitions = [podIdentityWebhook, appLabelsWebhook(), ...policyWebhooks(true)]
+  const definitions = [podIdentityWebhook(), appLabelsWebhook(), ...policyWebhooks(true)]
   expect(registered).toHaveLength(definitions.length)
   for (const { path, name, rules, failurePolicy, objectSelector } of definitions) {
     const found = registered.find((webhook) => webhook.name === name)
@@ -60,6 +62,21 @@ test('registers the webhooks as the services define them', async () => {
     expect(found.objectSelector).toEqual(objectSelector)
   }
 })
+
+test.each([[['azure']], [['gcp']], [['aws', 'azure', 'gcp']]])(
+  'pod identity for %j gets flags that it accepts, and the pods that it needs but for its own',
+  async (providers) => {
+    const azure = { tenantId: providers.includes('azure') ? 'tenant' : '' }
+    const gcp = { setupResources: { requests: { cpu: '10m' } } }
+    const objects = await render({ podIdentity: { enabled: true, providers, azure, gcp } })
+    const { clouds } = await webhookFlagReader.typed(podOf(objects, 'pod-identity').containers[0].args.slice(1))
+    expect(new Set(Object.keys(clouds).filter((name) => clouds[name]))).toEqual(new Set(providers))
+    expect(clouds.gcp?.setupResources).toEqual(providers.includes('gcp') ? gcp.setupResources : undefined)
+    const { objectSelector } = podIdentityWebhook(clouds)
+    expect(objects.flatMap(({ webhooks = [] }) => webhooks)).toMatchObject([{ objectSelector }, { objectSelector }])
+    expect(matchesLabels(objectSelector, ofKind(objects, 'Deployment')[0].spec.template.metadata.labels)).toBe(false)
+  },
+)
 
 test("a service's own value replaces the default whole, even when it is false or empty", async () => {
   const defaults = { hostNetwork: true, tolerations: [{ operator: 'Exists' }], podAnnotations: { note: 'a: "b" #c' } }

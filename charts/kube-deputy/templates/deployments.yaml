@@ -23,7 +23,7 @@ spec:
   template:
     metadata:
       {{- $labels := include "deputy.labels" (list $ .) | fromYaml }}
-      {{- if eq .component "pod-identity" }}{{ $_ := set $labels "eks.amazonaws.com/skip-pod-identity-webhook" "true" }}{{ end }}
+      {{- if eq .component "pod-identity" }}{{ $_ := set $labels "eks.amazonaws.com/skip-pod-identity-webhook" "true" }}{{ $_ := set $labels "kube-deputy.dev/skip-pod-identity" "true" }}{{ end }}
       labels: {{- merge $labels $values.podLabels | toYaml | nindent 8 }}
       {{- with $values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}

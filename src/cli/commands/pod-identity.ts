@@ -1,17 +1,21 @@
 import { startPodIdentity } from '../../services/pod-identity/service.js'
 import { ownManifest } from '../../support/own-package.js'
 import { defineCommand, flag } from '../flags/flags.js'
-import { identityFlags, identitySettings } from '../flags/pod-identity.js'
+import { cloudsOf, identityFlags } from '../flags/pod-identity.js'
 import { runWebhook, webhookFlags } from '../flags/webhook.js'
 
-const cli = defineCommand('pod-identity', "Gives pods their service account's current AWS identity.", {
-  ...identityFlags,
-  namespaces: flag.list([], 'the namespaces whose pods get identities; empty means all'),
-  ...webhookFlags('pod-identity-webhook', 'eks'),
-  'enable-debugging-handlers': flag.boolean(false, 'serve /debug/alpha/*'),
-  'resync-period': flag.hidden(flag.duration('60s', 'accepted for existing manifests, and ignored')),
-  version: flag.boolean(false, 'print the version'),
-})
+const cli = defineCommand(
+  'pod-identity',
+  "Gives pods their service account's current AWS, Azure and Google identities.",
+  {
+    ...identityFlags,
+    namespaces: flag.list([], 'the namespaces whose pods get identities; empty means all'),
+    ...webhookFlags('pod-identity-webhook', 'eks'),
+    'enable-debugging-handlers': flag.boolean(false, 'serve /debug/alpha/*'),
+    'resync-period': flag.hidden(flag.duration('60s', 'accepted for existing manifests, and ignored')),
+    version: flag.boolean(false, 'print the version'),
+  },
+)
 
 export const command = cli.command
 
@@ -22,7 +26,7 @@ export async function main(argv: string[]): Promise<void> {
   await runWebhook('pod-identity', flags, async (common) =>
     startPodIdentity({
       ...common,
-      settings: await identitySettings(flags),
+      clouds: await cloudsOf(flags),
       namespaces: flags.namespaces,
       configMapNamespace: flags['watch-config-map'] ? flags.namespace || common.client.namespace : undefined,
       credentialsFile: flags['watch-container-credentials-config'],

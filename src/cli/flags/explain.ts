@@ -1,7 +1,7 @@
 import { ConfigError } from '../../core/errors.js'
 import type { WebhookFlagReader, WebhookSetup } from '../../tools/explain/index.js'
 import { defineCommand, flag, type Flags } from './flags.js'
-import { identityFlags, identitySettings } from './pod-identity.js'
+import { cloudsOf, identityFlags } from './pod-identity.js'
 import { webhookFlags } from './webhook.js'
 
 const serving = webhookFlags('pod-identity-webhook', 'eks')
@@ -12,7 +12,7 @@ async function read(known: typeof deciding, words: readonly string[]): Promise<W
   if (!flags) throw new ConfigError('what follows -- must be flags of deputy pod-identity')
   return {
     // This machine's instance metadata says nothing about the webhook's, and is never asked.
-    settings: await identitySettings({ ...flags, 'compose-role-arn': false }),
+    clouds: await cloudsOf({ ...flags, 'compose-role-arn': false }),
     composesFromInstance: flags['compose-role-arn'],
     namespaces: flags.namespaces,
     configMapNamespace: flags['watch-config-map'] ? flags.namespace : undefined,

@@ -1,72 +1,116 @@
-import { metadataEndpoint, partitionOf, readInstanceIdentity } from '../../services/pod-identity/instance-metadata.js'
-import { defaultSettings, type Settings } from '../../services/pod-identity/settings.js'
-import { flag, type FlagValues } from './flags.js'
+import { ConfigError } from '../../core/errors.js'
+import { isRecord, jsonEqual } from '../../core/json.js'
+import {
+  AUTHORITY_HOSTS,
+  AZURE_AUDIENCE,
+  AZURE_ID,
+  type AzureSettings,
+} from '../../services/pod-identity/azure/provider.js'
+import { type GcpSettings, defaultGcpSettings as gcp } from '../../services/pod-identity/gcp/provider.js'
+import type { Clouds } from '../../services/pod-identity/providers.js'
+import { awsFlags, awsSettings } from './aws.js'
+import { flag, type Flags, type FlagValues } from './flags.js'
 
-const { webIdentity: web, containerCredentials: container } = defaultSettings
-
-function parseAccountId(text: string): string | undefined {
-  if (!/^(\d{12})?$/.test(text)) throw new Error('use the twelve digits of an AWS account')
-  return text || undefined
+function parseAuthority(text: string): string | undefined {
+  if (/^https:\/\/[\w.:/-]+$|^$/.test(text)) return text || undefined
+  throw new Error('use an https URL')
 }
+
+function parseEnvironment(text: string): string {
+  const found = Object.entries(AUTHORITY_HOSTS).find(([name]) => name.toLowerCase() === text.toLowerCase())
+  if (!found) throw new Error(`use one of ${Object.keys(AUTHORITY_HOSTS).join(', ')}, or --azure-authority-host`)
+  return found[1]
+}
+
+/** As Go reads a number, so that a leading zero makes it octal. */
+function parseMode(text: string): number {
+  const mode = /^(0o?[0-7]*|[1-9]\d*)$/.test(text) ? Number(text.replace(/^0o?/, '0o0')) : NaN
+  if (mode <= 0o777) return mode
+  throw new Error('use a mode such as 0440')
+}
+
+function parseResources(text: string): GcpSettings['setupResources'] {
+  const resources: unknown = text ? JSON.parse(text) : undefined
+  const isValid = isRecord(resources) && Object.keys(resources).every((name) => /^(requests|limits|claims)$/.test(name))
+  if (resources === undefined || isValid) return resources as GcpSettings['setupResources']
+  throw new Error('use JSON such as {"requests":{"cpu":"100m"}}')
+}
+
+const azureFlags = {
+  'azure-tenant-id': flag.string('', 'the tenant of accounts that name none; needed for azure'),
+  'azure-environment': flag.custom(
+    'name',
+    'AzurePublicCloud',
+    'the cloud, which gives AZURE_AUTHORITY_HOST',
+    parseEnvironment,
+  ),
+  'azure-authority-host': flag.custom('url', '', 'sets AZURE_AUTHORITY_HOST for any other cloud', parseAuthority),
+  'azure-audience': flag.string(AZURE_AUDIENCE, "the audience of Azure's tokens"),
+}
+
+const gcpFlags = {
+  'gcp-annotation-prefix': flag.string(gcp.annotationPrefix, "the prefix of Google's annotations"),
+  'gcp-token-audience': flag.string(
+    gcp.audience,
+    "the audience of Google's tokens, unless an annotation gives another",
+  ),
+  'gcp-token-expiration': flag.duration('24h', 'their lifetime, at least 1h'),
+  'gcp-token-default-mode': flag.custom('mode', '0440', 'the mode of the token and credential files', parseMode),
+  'gcp-default-region': flag.string('', 'sets CLOUDSDK_COMPUTE_REGION'),
+  'gcp-gcloud-image': flag.string(gcp.gcloudImage, 'the image of the init container gcloud-setup'),
+  'gcp-setup-container-resources': flag.custom('json', '', "that container's resources", parseResources),
+}
+
+const FLAGS_OF: Readonly<Record<keyof Clouds, Flags>> = { aws: awsFlags, azure: azureFlags, gcp: gcpFlags }
 
 /** The flags that decide what a pod gets, apart from those that say how to serve it. */
 export const identityFlags = {
-  'annotation-prefix': flag.string(defaultSettings.annotationPrefix, 'the prefix of every annotation'),
-  'token-audience': flag.string(web.audience, "the tokens' audience, unless an annotation gives another"),
-  'token-mount-path': flag.string(web.mountPath, 'where the token is mounted'),
-  'token-expiration': flag.int(defaultSettings.tokenExpiration, "the tokens' lifetime in seconds, at least 600"),
-  'aws-default-region': flag.string('', 'sets AWS_DEFAULT_REGION and AWS_REGION'),
-  'skip-region-with-env-from': flag.boolean(false, 'set no region in containers that have envFrom'),
-  'sts-regional-endpoint': flag.boolean(false, 'sets AWS_STS_REGIONAL_ENDPOINTS=regional'),
-  'role-session-name': flag.string(
-    '',
-    'sets AWS_ROLE_SESSION_NAME: text with {namespace} and {serviceAccount}, or {pod}',
-  ),
-  'compose-role-arn': flag.boolean(false, "turn bare role names into ARNs, with the EC2 instance's account"),
-  'aws-account-id': flag.custom(
-    'digits',
-    '',
-    'turn bare role names into ARNs with this account, anywhere',
-    parseAccountId,
-  ),
-  'aws-partition': flag.optional('the partition of those ARNs; empty means that of the region'),
-  'watch-config-map': flag.boolean(false, 'also take roles from the ConfigMap pod-identity-webhook in --namespace'),
-  'watch-container-credentials-config': flag.optional('a JSON file of the accounts that get container credentials'),
-  'container-credentials-audience': flag.string(container.audience, "their tokens' audience"),
-  'container-credentials-token-mount-path': flag.string(container.mountPath, 'where their token is mounted'),
-  'container-credentials-token-volume-name': flag.string(container.volumeName, "their token's volume"),
-  'container-credentials-token-path': flag.string(container.fileName, "their token's file name"),
-  'container-credentials-full-uri': flag.string(container.fullUri, 'sets AWS_CONTAINER_CREDENTIALS_FULL_URI'),
+  providers: flag.list(['aws'], 'the clouds to serve, of aws, azure and gcp'),
+  ...awsFlags,
+  ...azureFlags,
+  ...gcpFlags,
 }
 
 type IdentityFlags = FlagValues<typeof identityFlags>
 
-async function composition(flags: IdentityFlags): Promise<Settings['compose']> {
-  const given = flags['aws-account-id']
-  if (!given && !flags['compose-role-arn']) return undefined
-  const { accountId, region } = given
-    ? { accountId: given, region: flags['aws-default-region'] }
-    : await readInstanceIdentity(metadataEndpoint(process.env))
-  return { accountId, partition: flags['aws-partition'] ?? partitionOf(region) }
+/** A forgotten provider would leave its pods without an identity, and nothing would say so. */
+function checkProviders(flags: IdentityFlags): void {
+  const { providers } = flags
+  if (providers.length === 0 || providers.some((name) => !Object.hasOwn(FLAGS_OF, name)))
+    throw new ConfigError(`invalid value "${providers.join(',')}" for --providers: use some of aws, azure and gcp`)
+  for (const [provider, own] of Object.entries(FLAGS_OF).filter(([name]) => !providers.includes(name))) {
+    const [set] =
+      Object.entries(own).find(([name, { parse }]) => !jsonEqual(parse([]), flags[name as keyof IdentityFlags])) ?? []
+    if (set) throw new ConfigError(`--${set} has no effect unless --providers has ${provider}`)
+  }
 }
 
-/** It asks the instance metadata service only for `--compose-role-arn` without `--aws-account-id`. */
-export async function identitySettings(flags: IdentityFlags): Promise<Settings> {
+function azureSettings(flags: IdentityFlags): AzureSettings {
+  const tenantId = flags['azure-tenant-id']
+  if (!tenantId || !AZURE_ID.test(tenantId))
+    throw new ConfigError("the provider azure needs a tenant's ID in --azure-tenant-id")
+  const authorityHost = flags['azure-authority-host'] ?? flags['azure-environment']
+  return { tenantId, authorityHost, audience: flags['azure-audience'] || AZURE_AUDIENCE }
+}
+
+function gcpSettings(flags: IdentityFlags): GcpSettings {
   return {
-    annotationPrefix: flags['annotation-prefix'],
-    webIdentity: { ...web, audience: flags['token-audience'], mountPath: flags['token-mount-path'] },
-    containerCredentials: {
-      audience: flags['container-credentials-audience'],
-      volumeName: flags['container-credentials-token-volume-name'],
-      mountPath: flags['container-credentials-token-mount-path'],
-      fileName: flags['container-credentials-token-path'],
-      fullUri: flags['container-credentials-full-uri'],
-    },
-    tokenExpiration: flags['token-expiration'],
-    regionalSts: flags['sts-regional-endpoint'],
-    region: flags['aws-default-region'],
-    skipRegionWithEnvFrom: flags['skip-region-with-env-from'],
-    roleSessionName: flags['role-session-name'],
-    compose: await composition(flags),
+    annotationPrefix: flags['gcp-annotation-prefix'],
+    audience: flags['gcp-token-audience'],
+    tokenExpiration: Math.floor(flags['gcp-token-expiration'] / 1000),
+    fileMode: flags['gcp-token-default-mode'],
+    region: flags['gcp-default-region'],
+    gcloudImage: flags['gcp-gcloud-image'],
+    setupResources: flags['gcp-setup-container-resources'],
+  }
+}
+
+export async function cloudsOf(flags: IdentityFlags): Promise<Clouds> {
+  checkProviders(flags)
+  const has = (name: keyof Clouds): true | undefined => flags.providers.includes(name) || undefined
+  return {
+    azure: has('azure') && azureSettings(flags),
+    gcp: has('gcp') && gcpSettings(flags),
+    aws: has('aws') && (await awsSettings(flags)),
   }
 }

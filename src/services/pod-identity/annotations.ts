@@ -1,109 +1,66 @@
-import type { RoleSettings, Settings } from './settings.js'
-
-export type Annotations = Readonly<Record<string, string>> | undefined
+import type { Annotations } from './provider.js'
 
 /** AWS's limit for an ARN. Every account's values stay in memory, and an annotation can hold 256 KiB. */
-const LONGEST_VALUE = 2048
-const SECONDS = 'a whole number of seconds'
-const ROLE_ARN = /^arn:aws[a-z0-9-]*:iam::\d{12}:role\/[\w/.@+=,-]+$/
+export const LONGEST_VALUE = 2048
 
-export function isRoleArn(text: string): boolean {
-  return ROLE_ARN.test(text)
-}
-
-function parseBoolean(text: string): boolean | undefined {
-  if (/^(1|t|T|true|True|TRUE)$/.test(text)) return true
-  return /^(0|f|F|false|False|FALSE)$/.test(text) ? false : undefined
-}
-
-function parseInt64(text: string | undefined): number | undefined {
+export function parseInt64(text: string | undefined): number | undefined {
   if (text === undefined || !/^[+-]?0*\d{1,19}$/.test(text)) return undefined
   return BigInt.asIntN(64, BigInt(text)) === BigInt(text) ? Number(text) : undefined
 }
 
-/** One CSV record of names, trimmed. `undefined` if a quote is misplaced. */
-export function parseNames(text: string): string[] | undefined {
-  // A container's name holds no comma or quote, so a field that does can match nothing, however it is unescaped.
-  const field = /(?:[ \t]*"((?:[^"]|"")*)"[ \t]*|([^",\n]*))(,|\r?\n|$)/y
-  const record = text.trim()
-  const names: string[] = []
-  for (let match = field.exec(record); match; match = field.exec(record)) {
-    const name = (match[1] ?? match[2] ?? '').trim()
-    if (name) names.push(name)
-    if (match[3] === '') return names
+/** The form that an annotation must have: its words, and its value if it has that form. */
+export type Form<T> = readonly [words: string, parse: (text: string) => T | undefined]
+
+export const matching = (pattern: RegExp, words: string): Form<string> => [
+  words,
+  (text) => (pattern.test(text) ? text : undefined),
+]
+
+export const between = (least: number, most: number, words: string): Form<number> => [
+  words,
+  (text) => [parseInt64(text) ?? NaN].find((value) => value >= least && value <= most),
+]
+
+/** Reads the annotations of one prefix, and remembers the first that is malformed. */
+export class AnnotationReader {
+  problem: string | undefined
+
+  constructor(
+    private readonly annotations: Annotations,
+    private readonly prefix: string,
+    private readonly whose: 'account' | 'pod',
+  ) {}
+
+  text(name: string): string | undefined {
+    const value = this.annotations?.[`${this.prefix}/${name}`]
+    return value === undefined ? value : String(value)
   }
-  return undefined
-}
 
-function composeArn(role: string, { compose }: Settings): string {
-  return compose && !role.includes('arn:') ? `arn:${compose.partition}:iam::${compose.accountId}:role/${role}` : role
-}
+  read<T>(name: string, [words, parse]: Form<T>): T | undefined {
+    const text = this.text(name)
+    if (text === undefined) return undefined
+    if (text.length > LONGEST_VALUE) return this.refuse(name, 'is too long')
+    return parse(text) ?? this.refuse(name, `must be ${words}`)
+  }
 
-/** `undefined` for an account that has none of the annotations, as most have. */
-export function readAccountAnnotations(annotations: Annotations, settings: Settings): RoleSettings | undefined {
-  if (!annotations) return undefined
-  let problem: string | undefined
-  let warning: string | undefined
-  const read = (name: string): string | undefined => {
-    const value = annotations[`${settings.annotationPrefix}/${name}`]
-    if (value === undefined || value.length <= LONGEST_VALUE) return value
-    problem = `the account's annotation ${settings.annotationPrefix}/${name} is too long`
+  /** The containers that an annotation names. One that cannot be a name would otherwise get the identity unnoticed. */
+  names(name: string, separator: string): ReadonlySet<string> {
+    const names =
+      this.text(name)
+        ?.split(separator)
+        .flatMap((part) => part.trim() || []) ?? []
+    if (names.some((each) => !/^[\w.-]+$/.test(each))) this.refuse(name, `must be names, separated by "${separator}"`)
+    return new Set(names)
+  }
+
+  refuse(name: string, why: string): undefined {
+    this.problem ??= `the ${this.whose}'s annotation ${this.prefix}/${name} ${why}`
     return undefined
   }
-  const parsed = <T>(name: string, parse: (text: string) => T | undefined, form: string): T | undefined => {
-    const text = read(name)
-    const value = text ? parse(text) : undefined
-    if (text && value === undefined)
-      warning = `the account's annotation ${settings.annotationPrefix}/${name} is ignored: it must be ${form}`
-    return value
-  }
-  const role = read('role-arn')
-  const roleArn = role ? composeArn(role, settings) : undefined
-  const present = Object.entries({
-    roleArn,
-    audience: read('audience'),
-    regionalSts: parsed('sts-regional-endpoints', parseBoolean, 'true or false'),
-    tokenExpiration: parsed('token-expiration', parseInt64, SECONDS),
-    region: read('region'),
-    roleSessionName: read('role-session-name'),
-    problem,
-    warning,
-  } satisfies RoleSettings).filter(([, value]) => value !== undefined)
-  // The usual case, as a literal, takes half the memory.
-  if (roleArn && present.length === 1) return { roleArn }
-  return present.length > 0 ? Object.fromEntries(present) : undefined
 }
 
-export interface PodSettings extends Pick<RoleSettings, 'tokenExpiration' | 'region' | 'roleSessionName' | 'problem'> {
-  readonly skip?: readonly string[] | undefined
-  /** Absent means every container. */
-  readonly include?: readonly string[] | undefined
-}
-
-export function readPodAnnotations(annotations: Annotations, prefix: string, warnings: string[]): PodSettings {
-  let own: Map<string, string> | undefined
-  for (const key in annotations) {
-    if (key[prefix.length] !== '/' || !key.startsWith(prefix)) continue
-    ;(own ??= new Map()).set(key.slice(prefix.length + 1), String(annotations[key]))
-  }
-  if (!own) return {}
-
-  let problem: string | undefined
-  const names = (annotation: string): string[] | undefined => {
-    const text = own.get(annotation)
-    const parsed = text === undefined ? undefined : parseNames(text)
-    if (text !== undefined && !parsed) problem = `the annotation ${prefix}/${annotation} is not a comma-separated list`
-    return parsed
-  }
-  const tokenExpiration = parseInt64(own.get('token-expiration'))
-  if (own.get('token-expiration') && tokenExpiration === undefined)
-    warnings.push(`the annotation ${prefix}/token-expiration is ignored: it must be ${SECONDS}`)
-  return {
-    tokenExpiration,
-    region: own.get('region'),
-    roleSessionName: own.get('role-session-name'),
-    skip: names('skip-containers'),
-    include: names('include-containers'),
-    problem,
-  }
+/** Without its absent fields, or `undefined` if all are. */
+export function present<T extends object>(fields: T): T | undefined {
+  const entries = Object.entries(fields).filter(([, value]) => value !== undefined)
+  return entries.length > 0 ? (Object.fromEntries(entries) as T) : undefined
 }

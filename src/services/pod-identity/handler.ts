@@ -9,22 +9,22 @@ import {
 } from '../../index.js'
 import type { Pod } from '../../kinds/index.js'
 import { lookupBudgetMs, type UnresolvedPolicy } from '../shared/webhook-service.js'
-import { chooseIdentity, dependsOnRoles, type Sources } from './choose.js'
-import type { Roles, RoleSource } from './config-map.js'
-import type { CredentialsFile } from './credentials-file.js'
+import { dependsOnRoles } from './aws/choose.js'
+import type { Roles, RoleSource } from './aws/config-map.js'
+import type { CredentialsFile } from './aws/credentials-file.js'
 import type { PodIdentityMetrics } from './metrics.js'
 import { mutatePod, outgrows } from './mutate.js'
 import { podProblem, type ReviewedPod } from './pod-shape.js'
-import { findRole } from './role-map.js'
-import type { RoleSettings, Settings } from './settings.js'
+import type { Additions, Problem } from './provider.js'
+import type { AccountFacts, AnyProvider, Known } from './providers.js'
 
 export interface HandlerOptions {
-  readonly settings: Settings
+  readonly providers: readonly AnyProvider[]
   readonly namespaces: readonly string[] | undefined
   readonly consistency: Consistency
   readonly cacheFallback: boolean
   readonly denies: UnresolvedPolicy
-  readonly directory: () => AccountDirectory<RoleSettings>
+  readonly directory: () => AccountDirectory<AccountFacts>
   readonly roleSource: RoleSource | undefined
   readonly credentialsFile: CredentialsFile | undefined
   readonly metrics: PodIdentityMetrics
@@ -36,85 +36,93 @@ interface Review {
   readonly pod: ReviewedPod
   readonly key: AccountKey
   readonly ctx: AdmissionContext
+  /** Those that are concerned with this pod. */
+  readonly providers: readonly AnyProvider[]
+  isUnresolved?: boolean
 }
 
-export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
-  const { settings, namespaces, consistency, cacheFallback, denies, directory, roleSource, credentialsFile, metrics } =
-    options
+const titleOf = (providers: readonly AnyProvider[]): string => providers.map(({ title }) => title).join(' or ')
 
-  /** Such a pod is refused, or else admitted with no identity at all: the next source's might be the wrong one. */
-  function unresolved({ key, ctx }: Review, problem: string, err?: unknown): undefined {
-    metrics.missed()
+export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
+  const { namespaces, consistency, cacheFallback, denies, directory, roleSource, credentialsFile, metrics } = options
+
+  /** Such a pod is refused, or else admitted with no identity in that cloud: the next source's might be the wrong one. */
+  function unresolved(review: Review, title: string, { problem, isFinal }: Problem, err?: unknown): undefined {
+    const { key, ctx } = review
+    if (!review.isUnresolved) metrics.missed()
+    review.isUnresolved = true
     ctx.log.warn({ err }, problem)
-    if (denies(key.namespace)) ctx.deny(`${problem}, so the pod's AWS identity is unknown`)
-    else ctx.warn(`${problem}, so the pod gets no AWS identity`)
+    if (isFinal) ctx.deny(problem)
+    else if (denies(key.namespace)) ctx.deny(`${problem}, so the pod's ${title} identity is unknown`)
+    else ctx.warn(`${problem}, so the pod gets no ${title} identity`)
     return undefined
   }
 
-  function fellBack({ ctx }: Review, problem: string, err: unknown): void {
+  function fellBack({ ctx }: Review, title: string, problem: string, err: unknown): void {
     metrics.answeredFromCache()
     ctx.log.warn({ err }, `${problem}; answering from the cache`)
-    ctx.warn(`${problem}, so the pod's AWS identity comes from a cache and may be out of date`)
+    ctx.warn(`${problem}, so the pod's ${title} identity comes from a cache and may be out of date`)
   }
 
-  function patchFor(review: Review, known: Omit<Sources, 'roles'>, roles: Roles | undefined): Patch {
-    const { pod, key, ctx } = review
-    const { account, containerCredentials } = known
-    if (roles instanceof Error) return unresolved(review, `the ConfigMap of roles is unusable: ${roles.message}`)
-    const entry = findRole(roles, key)
-    if (!account && !entry && !containerCredentials?.has(keyText(key)))
-      return unresolved(review, `the service account ${keyText(key)} does not exist`)
-    for (const role of [account?.value, entry?.role]) {
-      if (role?.problem) return unresolved(review, role.problem)
-      if (role?.warning) ctx.warn(role.warning)
+  function patchFor(review: Review, known: Known): Patch {
+    const { pod, key, ctx, providers } = review
+    const all: Additions[] = []
+    const warnings: string[] = []
+    let isRefused = false
+    for (const provider of providers) {
+      const additions = provider.additions(pod, known, warnings)
+      if (additions && 'problem' in additions) {
+        unresolved(review, provider.title, additions)
+        isRefused ||= additions.isFinal || denies(key.namespace)
+      } else if (additions) {
+        all.push(additions)
+      }
     }
-
-    const identity = chooseIdentity(key, { account, containerCredentials, roles }, settings)
-    if (!identity) return undefined
-    if (outgrows(pod, identity, settings)) {
-      const message = 'with its AWS identity in every container, the pod would be larger than 3 MiB'
+    if (isRefused) return undefined
+    if (outgrows(pod, all)) {
+      const message = 'with its identity in every container, the pod would be larger than 3 MiB'
       return ctx.deny(message, { code: 400, reason: 'BadRequest' })
     }
-    const { operations, warnings, problem } = mutatePod(pod, identity, settings)
-    if (problem) return unresolved(review, problem)
+    const operations = mutatePod(pod, all, warnings)
     for (const warning of warnings) ctx.warn(warning)
-    metrics.mutated(identity.method)
+    for (const { method } of all) metrics.mutated(method)
     return operations
   }
 
-  async function withFreshRoles(review: Review, known: Omit<Sources, 'roles'>, source: RoleSource): Promise<Patch> {
-    let roles: Roles | undefined
+  async function freshRoles(review: Review, source: RoleSource): Promise<Roles> {
     try {
-      roles = await source.read(lookupBudgetMs(review.ctx.timeLeftMs()))
+      return await source.read(lookupBudgetMs(review.ctx.timeLeftMs()))
     } catch (err) {
       const problem = 'could not read the ConfigMap of roles'
-      roles = cacheFallback ? source.peek() : undefined
-      if (!roles) return unresolved(review, problem, err)
-      fellBack(review, problem, err)
+      const roles = cacheFallback ? source.peek() : undefined
+      if (roles) fellBack(review, 'AWS', problem, err)
+      else review.ctx.log.warn({ err }, problem)
+      return roles ?? new Error(problem)
     }
-    return patchFor(review, known, roles)
   }
 
-  function withAccount(review: Review, account: Sources['account']): Patch | Promise<Patch> {
+  function withAccount(review: Review, account: Known['account']): Patch | Promise<Patch> {
+    const { key } = review
     const containerCredentials = credentialsFile?.accounts
-    if (containerCredentials instanceof Error)
-      return unresolved(review, `the credentials file is unusable: ${containerCredentials.message}`)
-    const known = { account, containerCredentials }
-    if (!roleSource || !dependsOnRoles(review.key, known)) return patchFor(review, known, undefined)
-    const cached = consistency === 'cached' && roleSource.peek()
-    return cached ? patchFor(review, known, cached) : withFreshRoles(review, known, roleSource)
+    const needsRoles =
+      roleSource && !(containerCredentials instanceof Error) && dependsOnRoles(key, { account, containerCredentials })
+    const roles = needsRoles && consistency === 'cached' ? roleSource.peek() : undefined
+    if (!needsRoles || roles) return patchFor(review, { key, account, containerCredentials, roles })
+    return freshRoles(review, roleSource).then((fresh) =>
+      patchFor(review, { key, account, containerCredentials, roles: fresh }),
+    )
   }
 
   async function resolve(review: Review): Promise<Patch> {
-    const { key, ctx } = review
-    let account: Sources['account']
+    const { key, ctx, providers } = review
+    let account: Known['account']
     try {
       account = await directory().get(key, { timeoutMs: lookupBudgetMs(ctx.timeLeftMs()) })
     } catch (err) {
       const problem = `could not read the service account ${keyText(key)}`
       account = cacheFallback ? directory().peek(key) : undefined
-      if (!account) return unresolved(review, problem, err)
-      fellBack(review, problem, err)
+      if (!account) return unresolved(review, titleOf(providers), { problem }, err)
+      fellBack(review, titleOf(providers), problem, err)
     }
     return withAccount(review, account)
   }
@@ -130,8 +138,9 @@ export function createHandler(options: HandlerOptions): MutatingHandler<Pod> {
     if (!pod || !name) return undefined
 
     const key = { namespace: namespace || pod.metadata?.namespace || 'default', name }
-    if (namespaces && !namespaces.includes(key.namespace)) return undefined
+    const providers = options.providers.filter((provider) => provider.concerns(pod))
+    if (providers.length === 0 || (namespaces && !namespaces.includes(key.namespace))) return undefined
     const cached = consistency === 'cached' && directory().peek(key)
-    return cached ? withAccount({ pod, key, ctx }, cached) : resolve({ pod, key, ctx })
+    return cached ? withAccount({ pod, key, ctx, providers }, cached) : resolve({ pod, key, ctx, providers })
   }
 }

@@ -1,6 +1,5 @@
 import { Counter, Gauge, Histogram, type Metric, type Registry } from 'prom-client'
 import type { AdmissionReply, ServedCertificate } from '../../index.js'
-import type { Identity } from './choose.js'
 
 const HOUR = 3600
 const DAY = 24 * HOUR
@@ -22,7 +21,7 @@ interface Tally {
 
 export interface PodIdentityMetrics {
   replied(reply: AdmissionReply): void
-  mutated(method: Identity['method']): void
+  mutated(method: string): void
   missed(): void
   answeredFromCache(): void
   sawAccount(): void
@@ -63,7 +62,7 @@ export function createMetrics(registry: Registry, selfIssued: boolean): PodIdent
   const registers = [registry]
   const tallies = new Map<string, Tally>()
   registerRequestMetrics(registry, tallies)
-  const pods = { sts_web_identity: 0, container_credentials: 0 }
+  const pods: Record<string, number> = { sts_web_identity: 0, container_credentials: 0 }
   registry.registerMetric(
     new Counter({
       name: 'pod_identity_webhook_pod_count',
@@ -108,7 +107,7 @@ export function createMetrics(registry: Registry, selfIssued: boolean): PodIdent
       tally.byCode.set(code, (tally.byCode.get(code) ?? 0) + 1)
       LATENCY_BUCKETS_US.forEach((limit, index) => us <= limit && tally.buckets[index]!++)
     },
-    mutated: (method) => pods[method]++,
+    mutated: (method) => (pods[method] = (pods[method] ?? 0) + 1),
     missed: () => missing.inc(),
     answeredFromCache: () => stale.inc(),
     sawAccount: () => used.set(1),

@@ -1,190 +1,182 @@
-import { jsonPointer, type PatchOperation } from '../../index.js'
+import { type PatchOperation, jsonEqual, jsonPointer } from '../../index.js'
 import type { Container, EnvVar } from '../../kinds/index.js'
-import { readPodAnnotations } from './annotations.js'
-import type { Identity } from './choose.js'
-import { isWindows, type ReviewedPod } from './pod-shape.js'
-import { ONE_DAY_SECONDS, type Settings, type TokenLayout } from './settings.js'
-import { tokenVolumeOf } from './token-volume.js'
+import type { ReviewedPod } from './pod-shape.js'
+import type { Additions, Files, Volume } from './provider.js'
+import { cleanPath, holdsSame, usableName } from './volumes.js'
 
-const LABEL = 'eks.amazonaws.com/pod-identity'
-/** The API server's bounds on a projected token. */
-const SHORTEST_SECONDS = 600
-const LONGEST_SECONDS = 2 ** 32
-const JITTER_SECONDS = 7200
 /** The API server takes no larger request, so no larger pod exists. */
 const LARGEST_POD = 3 * 2 ** 20
-/** The usual variables and mount of one container are a little more than this. */
-const BYTES_PER_CONTAINER = 200
+/** The JSON around a variable's or a mount's two texts is a little more than this. */
+const BYTES_AROUND = 22
+const BARE: Container = { name: '' }
 
-export interface Mutation {
-  /** Only additions, so fields unknown here survive. Empty when the pod has everything already. */
-  readonly operations: PatchOperation[]
-  readonly warnings: string[]
-  /** Why it is unknown which containers may have the identity. None gets it then. */
-  readonly problem?: string
+/** Some files, under the name that their volume has in this pod. */
+interface Placed {
+  readonly files: Files
+  readonly name: string
+  isNeeded: boolean
 }
 
-/** What each chosen container should have. */
-interface Wanted {
-  readonly layout: TokenLayout
-  readonly regionalSts: boolean
-  readonly region: string
-  readonly skipRegionWithEnvFrom: boolean
-  readonly identity: readonly [EnvVar, EnvVar]
-  readonly sessionName: EnvVar | undefined
-}
-
-function expirationOf(asked: number, { method }: Identity, random: () => number): number {
-  // Pods that start together would otherwise all refresh together, every day.
-  if (method === 'container_credentials' && asked === ONE_DAY_SECONDS) {
-    return asked - Math.floor(random() * (JITTER_SECONDS + 1))
-  }
-  return Math.min(Math.max(asked, SHORTEST_SECONDS), LONGEST_SECONDS)
-}
-
-function cleanPath(path: string): string {
-  return path.includes('//') || path.endsWith('/') ? path.replaceAll(/\/+/g, '/').replace(/\/$/, '') : path
-}
-
-function identityVariables(
-  pod: ReviewedPod,
-  identity: Identity,
-  settings: Settings,
-  layout: TokenLayout,
-): [EnvVar, EnvVar] {
-  const path = cleanPath(`${layout.mountPath}/${layout.fileName}`)
-  const value = isWindows(pod) ? `C:${path.replaceAll('/', '\\')}` : path
-  return identity.method === 'sts_web_identity'
-    ? [
-        { name: 'AWS_ROLE_ARN', value: identity.roleArn },
-        { name: 'AWS_WEB_IDENTITY_TOKEN_FILE', value },
-      ]
-    : [
-        { name: 'AWS_CONTAINER_CREDENTIALS_FULL_URI', value: settings.containerCredentials.fullUri },
-        { name: 'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE', value },
-      ]
-}
-
-function sessionVariable(pattern: string, { account, method }: Identity, warnings: string[]): EnvVar | undefined {
-  const name = 'AWS_ROLE_SESSION_NAME'
-  if (pattern === '' || method !== 'sts_web_identity') return undefined
-  // A generated name does not exist yet, so the kubelet fills it in.
-  if (pattern === '{pod}') return { name, valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } } }
-  const value = pattern.replaceAll('{namespace}', account.namespace).replaceAll('{serviceAccount}', account.name)
-  if (/^[\w+=,.@-]{2,}$/.test(value)) return { name, value: value.slice(0, 64) }
-  warnings.push(`the role session name "${value}" is not set: AWS allows 2 to 64 letters, digits and _+=,.@-`)
-  return undefined
-}
-
-function missingVariables(container: Container, wanted: Wanted, warnings: string[]): EnvVar[] {
-  const has = (name: string): boolean => container.env?.some((variable) => variable.name === name) ?? false
-  const { regionalSts, region, identity, sessionName } = wanted
-  const missing: EnvVar[] = []
-  if (regionalSts && !has('AWS_STS_REGIONAL_ENDPOINTS')) {
-    missing.push({ name: 'AWS_STS_REGIONAL_ENDPOINTS', value: 'regional' })
-  }
-  const leaveRegion = wanted.skipRegionWithEnvFrom && container.envFrom?.length
-  if (region && !leaveRegion && !has('AWS_DEFAULT_REGION') && !has('AWS_REGION')) {
-    missing.push({ name: 'AWS_DEFAULT_REGION', value: region }, { name: 'AWS_REGION', value: region })
-  }
-  const preset = identity.filter(({ name }) => has(name))
-  if (preset.length === 0) {
-    missing.push(...identity)
-    if (sessionName && !has(sessionName.name)) missing.push(sessionName)
-  } else if (preset.length === 1) {
-    const other = identity.find((variable) => variable !== preset[0])
-    warnings.push(`container "${container.name}" sets ${preset[0]?.name} itself, so ${other?.name} is not added`)
-  }
-  return missing
-}
-
-function missingMounts(
-  container: Container,
-  { volumeName, mountPath }: TokenLayout,
-  token: string,
-  warnings: string[],
-): object[] {
-  const mounts = (name: string): boolean => container.volumeMounts?.some((mount) => mount.name === name) ?? false
-  if (mounts(token)) return []
-  if (mounts(volumeName)) {
-    warnings.push(`container "${container.name}" gets no token: it mounts the pod's own volume "${volumeName}"`)
-    return []
-  }
-  const target = cleanPath(mountPath)
-  const occupant =
-    container.volumeMounts?.find((mount) => cleanPath(String(mount.mountPath)) === target) ??
-    container.volumeDevices?.find((device) => device.devicePath === target)
-  if (!occupant) return [{ name: token, readOnly: true, mountPath }]
-  warnings.push(`container "${container.name}" gets no token: the volume "${occupant.name}" is at ${mountPath}`)
-  return []
-}
-
-function append(operations: PatchOperation[], path: string, present: unknown, values: readonly object[]): void {
-  if (present) for (const value of values) operations.push({ op: 'add', path: `${path}/-`, value })
-  else if (values.length > 0) operations.push({ op: 'add', path, value: values })
-}
-
-function addLabel({ metadata }: ReviewedPod): PatchOperation[] {
-  const labels = { [LABEL]: 'enabled' }
-  if (!metadata) return [{ op: 'add', path: '/metadata', value: { labels } }]
-  if (!metadata.labels) return [{ op: 'add', path: '/metadata/labels', value: labels }]
-  if (metadata.labels[LABEL] === 'enabled') return []
-  return [{ op: 'add', path: jsonPointer('metadata', 'labels', LABEL), value: 'enabled' }]
+interface Plan {
+  readonly additions: Additions
+  readonly placed: readonly Placed[]
+  /** The name of its set-up container in this pod, which gets no other identity. */
+  readonly setUpName: string | undefined
 }
 
 /** Whether the additions alone would make the pod too large to store. Building them could take gigabytes. */
-export function outgrows({ spec, metadata }: ReviewedPod, identity: Identity, settings: Settings): boolean {
-  const containers = (spec.containers?.length ?? 0) + (spec.initContainers?.length ?? 0)
-  const region = metadata?.annotations?.[`${settings.annotationPrefix}/region`] ?? identity.region
-  const role = identity.method === 'sts_web_identity' ? identity.roleArn : ''
-  return containers * (BYTES_PER_CONTAINER + role.length + 2 * String(region).length) > LARGEST_POD
+export function outgrows({ spec }: ReviewedPod, all: readonly Additions[]): boolean {
+  let bytes = 0
+  for (const { variables, files } of all) {
+    for (const { name, value = '' } of variables(BARE, [])) bytes += BYTES_AROUND + name.length + value.length
+    for (const { volume, mountPath } of files) bytes += BYTES_AROUND + volume.name.length + mountPath.length
+  }
+  return bytes * ((spec.containers?.length ?? 0) + (spec.initContainers?.length ?? 0)) > LARGEST_POD
 }
 
-/** The patch that gives a pod its identity. Applied and run again, it changes only containers added since. */
-export function mutatePod(pod: ReviewedPod, identity: Identity, settings: Settings, random = Math.random): Mutation {
-  const operations: PatchOperation[] = []
-  const warnings: string[] = []
-  const { spec } = pod
-  const own = readPodAnnotations(pod.metadata?.annotations, settings.annotationPrefix, warnings)
-  if (own.problem) return { operations: [], warnings, problem: own.problem }
-  const layout = identity.method === 'sts_web_identity' ? settings.webIdentity : settings.containerCredentials
+/** Whether it is the set-up container, from an earlier pass or from the original webhook. */
+export function isSetUp({ env }: Container, setUp: Container): boolean {
+  return env?.some(({ name }) => name === setUp.env?.[0]?.name) ?? false
+}
 
-  const token = tokenVolumeOf(spec.volumes, layout, identity.audience)
-  // As in the original, a volume of the usual name is added even if no container is served.
-  let needsVolume = token.name === layout.volumeName
+/** Gathers the patch for all of a pod's identities. Its paths are those of the pod as it came. */
+class Mutation {
+  readonly operations: PatchOperation[] = []
+  private readonly volumes: ReadonlyMap<string, Volume>
+  private readonly plans: readonly Plan[]
 
-  const wanted: Wanted = {
-    layout,
-    regionalSts: identity.regionalSts,
-    region: own.region ?? identity.region,
-    skipRegionWithEnvFrom: settings.skipRegionWithEnvFrom,
-    identity: identityVariables(pod, identity, settings, layout),
-    sessionName: sessionVariable(own.roleSessionName ?? identity.roleSessionName, identity, warnings),
+  constructor(
+    private readonly pod: ReviewedPod,
+    all: readonly Additions[],
+    private readonly warnings: string[],
+  ) {
+    this.volumes = new Map(pod.spec.volumes?.map((volume) => [volume.name, volume]))
+    this.plans = all.map((additions) => this.plan(additions))
   }
-  const [skipped, included] = [own.skip && new Set(own.skip), own.include && new Set(own.include)]
-  for (const field of ['initContainers', 'containers'] as const) {
-    spec[field]?.forEach((container, index) => {
-      if (skipped?.has(container.name) || included?.has(container.name) === false) return
-      const path = `/spec/${field}/${index}`
-      append(operations, `${path}/env`, container.env, missingVariables(container, wanted, warnings))
-      const mounts = missingMounts(container, layout, token.name, warnings)
-      append(operations, `${path}/volumeMounts`, container.volumeMounts, mounts)
-      needsVolume ||= mounts.length > 0
+
+  build(): PatchOperation[] {
+    const { initContainers, containers } = this.pod.spec
+    initContainers?.forEach((container, at) => this.serve(container, `/spec/initContainers/${at}`))
+    containers?.forEach((container, at) => this.serve(container, `/spec/containers/${at}`))
+    // Last, since it moves the others.
+    const first = this.plans.flatMap((plan) => this.newSetUp(plan) ?? [])
+    this.insert('/spec/initContainers', initContainers, first, '0')
+    this.addVolumes()
+    this.addMetadata()
+    return this.operations
+  }
+
+  private plan(additions: Additions): Plan {
+    const placed = additions.files.map((files) => {
+      const name = usableName(files.volume.name, this.volumes, (own) => holdsSame(own, files.volume))
+      // As in the originals, a volume of the usual name is added even if no container is served.
+      return { files, name, isNeeded: name === files.volume.name }
     })
+    const { setUp } = additions
+    if (!setUp) return { additions, placed, setUpName: undefined }
+    const { initContainers, containers } = this.pod.spec
+    const byName = new Map([...(initContainers ?? []), ...(containers ?? [])].map((own) => [own.name, own]))
+    const setUpName = usableName(setUp.name, byName, (own) => isSetUp(own, setUp) && !containers?.includes(own))
+    return { additions, placed, setUpName }
   }
-  if (needsVolume && !token.exists) {
-    const serviceAccountToken = {
-      audience: identity.audience || undefined,
-      expirationSeconds: expirationOf(own.tokenExpiration ?? identity.tokenExpiration, identity, random),
-      path: layout.fileName,
+
+  private serve(container: Container, path: string): void {
+    const variables: EnvVar[] = []
+    const mounts: object[] = []
+    const owner = this.plans.find(({ setUpName }) => setUpName !== undefined && setUpName === container.name)
+    for (const { additions, placed } of owner ? [owner] : this.plans) {
+      if (!owner && !additions.serves(container)) continue
+      const wanted = owner ? (additions.setUp?.env ?? []) : additions.variables(container, this.warnings)
+      for (const variable of wanted) {
+        const at = container.env?.findLastIndex(({ name }) => name === variable.name) ?? -1
+        if (at === -1) variables.push(variable)
+        else this.replaceVariable(container, `${path}/env/${at}`, container.env?.[at], variable, !owner)
+      }
+      for (const each of placed) if (this.mayMount(container, each)) mounts.push(mountOf(each))
     }
-    const volume = { name: token.name, projected: { sources: [{ serviceAccountToken }] } }
-    operations.unshift({
-      op: 'add',
-      path: spec.volumes ? '/spec/volumes/0' : '/spec/volumes',
-      value: spec.volumes ? volume : [volume],
-    })
+    this.insert(`${path}/env`, container.env, variables, '-')
+    this.insert(`${path}/volumeMounts`, container.volumeMounts, mounts, '-')
+    // Its image stays, which another webhook may have pointed at a mirror.
+    const command = owner?.additions.setUp?.command
+    if (command && !jsonEqual(command, container.command))
+      this.operations.push({ op: 'add', path: `${path}/command`, value: command })
   }
-  if (identity.method === 'container_credentials') operations.push(...addLabel(pod))
-  return { operations, warnings }
+
+  private replaceVariable(
+    { name }: Container,
+    path: string,
+    own: EnvVar | undefined,
+    value: EnvVar,
+    warn: boolean,
+  ): void {
+    if (!own?.valueFrom && (own?.value ?? '') === value.value) return
+    this.operations.push({ op: 'replace', path, value })
+    if (warn) this.warnings.push(`container "${name}" sets ${value.name} itself, and that is replaced`)
+  }
+
+  private mayMount({ name: container, volumeMounts, volumeDevices }: Container, { files, name }: Placed): boolean {
+    const { volume, mountPath, contents } = files
+    const refuse = (why: string): false => {
+      this.warnings.push(`container "${container}" gets no ${contents}: ${why}`)
+      return false
+    }
+    const target = cleanPath(mountPath)
+    const occupant =
+      volumeMounts?.find((mount) => cleanPath(String(mount.mountPath)) === target) ??
+      volumeDevices?.find((device) => device.devicePath === target)
+    const there = occupant && this.volumes.get(occupant.name)
+    if (occupant?.name === name || (there && holdsSame(there, volume))) return false
+    if (name !== volume.name && volumeMounts?.some((mount) => mount.name === volume.name))
+      return refuse(`it mounts the pod's own volume "${volume.name}"`)
+    return !occupant || refuse(`the volume "${occupant.name}" is at ${mountPath}`)
+  }
+
+  private newSetUp({ additions: { setUp }, placed, setUpName: name }: Plan): object | undefined {
+    const exists = !setUp || this.pod.spec.initContainers?.some((own) => own.name === name)
+    return exists ? undefined : { ...setUp, name, volumeMounts: placed.map(mountOf) }
+  }
+
+  private addVolumes(): void {
+    const added: Volume[] = []
+    for (const { placed } of this.plans) {
+      for (const { files, name, isNeeded } of placed)
+        if (isNeeded && !this.volumes.has(name)) added.push({ ...files.volume, name })
+    }
+    this.insert('/spec/volumes', this.pod.spec.volumes, added, '0')
+  }
+
+  private addMetadata(): void {
+    const { metadata } = this.pod
+    const whole: Record<string, object> = {}
+    for (const field of ['labels', 'annotations'] as const) {
+      const own = metadata?.[field]
+      for (const { additions } of this.plans) {
+        if (!own && additions[field]) whole[field] = { ...whole[field], ...additions[field] }
+        for (const [name, value] of own ? Object.entries(additions[field] ?? {}) : [])
+          if (own?.[name] !== value)
+            this.operations.push({ op: 'add', path: jsonPointer('metadata', field, name), value })
+      }
+      if (metadata && whole[field]) this.operations.push({ op: 'add', path: `/metadata/${field}`, value: whole[field] })
+    }
+    if (!metadata && Object.keys(whole).length > 0) this.operations.push({ op: 'add', path: '/metadata', value: whole })
+  }
+
+  private insert(path: string, present: unknown, values: readonly object[], at: '0' | '-'): void {
+    if (present) for (const value of values) this.operations.push({ op: 'add', path: `${path}/${at}`, value })
+    else if (values.length > 0) this.operations.push({ op: 'add', path, value: values })
+  }
+}
+
+function mountOf(placed: Placed): object {
+  const { mountPath, isWritable } = placed.files
+  placed.isNeeded = true
+  return { name: placed.name, readOnly: isWritable ? undefined : true, mountPath }
+}
+
+/**
+ * The patch that gives a pod its identities. It replaces no list, so fields unknown here survive. Applied and run again,
+ * it changes only containers added since.
+ */
+export function mutatePod(pod: ReviewedPod, all: readonly Additions[], warnings: string[]): PatchOperation[] {
+  return all.length > 0 ? new Mutation(pod, all, warnings).build() : []
 }

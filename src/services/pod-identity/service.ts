@@ -1,10 +1,11 @@
 /**
- * `deputy pod-identity`: gives each new pod the AWS identity that its service account has at that moment.
+ * `deputy pod-identity`: gives each new pod the cloud identities that its service account has at that moment.
  *
  * - With strict consistency, an answer reflects every write to the account and to the ConfigMap of roles that was
- *   completed before the review.
- * - The patch only adds. What a container sets itself is never changed.
- * - `choose.ts` and `mutate.ts` are pure, so `deputy explain` reaches the same answers by the same code.
+ *   completed before the review. One read of the account serves every cloud.
+ * - A provider (`aws/`, `azure/`, `gcp/`) says what a pod needs, and only `mutate.ts` makes a patch of that. Both are pure,
+ *   so `deputy explain` reaches the same answers by the same code.
+ * - What a container sets itself is never changed, but for the variables that point at Google's credentials.
  * - A pod that might depend on something unreadable is unresolved. Earlier contents never stand in for it.
  */
 import { Registry } from 'prom-client'
@@ -23,15 +24,17 @@ import {
   unresolvedPolicy,
   type WebhookServiceOptions,
 } from '../shared/webhook-service.js'
-import { isRoleArn, readAccountAnnotations } from './annotations.js'
-import { followRoleMap } from './config-map.js'
-import { followCredentialsFile } from './credentials-file.js'
+import { isRoleArn } from './aws/annotations.js'
+import { followRoleMap } from './aws/config-map.js'
+import { followCredentialsFile } from './aws/credentials-file.js'
+import { defaultSettings, type Settings } from './aws/settings.js'
 import { createHandler } from './handler.js'
 import { createMetrics } from './metrics.js'
-import { defaultSettings, type RoleSettings, type Settings } from './settings.js'
+import { type AccountFacts, type Clouds, providersOf, readAccount, selectorOf } from './providers.js'
 
 export interface PodIdentityOptions extends WebhookServiceOptions {
-  readonly settings?: Settings | undefined
+  /** Default: AWS alone, with its defaults. */
+  readonly clouds?: Clouds | undefined
   /** Pods elsewhere are admitted unchanged. Default: every namespace. */
   readonly namespaces?: readonly string[] | undefined
   /** Where the ConfigMap of roles is. Default: it is not used. */
@@ -41,20 +44,22 @@ export interface PodIdentityOptions extends WebhookServiceOptions {
   readonly debugHandlers?: boolean | undefined
 }
 
+const AWS_ALONE: Clouds = { aws: defaultSettings }
+
 /** The registration that the service expects. */
-export const podIdentityWebhook: WebhookDefinition = {
-  name: 'pod-identity-webhook.amazonaws.com',
-  path: '/mutate',
-  rules: [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
-  objectSelector: {
-    matchExpressions: [{ key: 'eks.amazonaws.com/skip-pod-identity-webhook', operator: 'DoesNotExist' }],
-  },
-  failurePolicy: 'Fail',
-  reinvocationPolicy: 'IfNeeded',
+export function podIdentityWebhook(clouds = AWS_ALONE): WebhookDefinition {
+  return {
+    name: 'pod-identity-webhook.amazonaws.com',
+    path: '/mutate',
+    rules: [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
+    objectSelector: { matchExpressions: [selectorOf(clouds)] },
+    failurePolicy: 'Fail',
+    reinvocationPolicy: 'IfNeeded',
+  }
 }
 
 /** The cache in the shape of the ConfigMap, which is how the original shows it. */
-function dump(directory: AccountDirectory<RoleSettings>, settings: Settings): object {
+function dump(directory: AccountDirectory<AccountFacts>, settings: Settings): object {
   return Object.fromEntries(
     directory.peekAll().map(({ value, ...key }) => [
       keyText(key),
@@ -69,7 +74,7 @@ function dump(directory: AccountDirectory<RoleSettings>, settings: Settings): ob
 }
 
 export async function startPodIdentity(options: PodIdentityOptions): Promise<RunningWebhook> {
-  const { client, logger, serving, settings = defaultSettings, configMapNamespace, debugHandlers } = options
+  const { client, logger, serving, clouds = AWS_ALONE, configMapNamespace, debugHandlers } = options
   const { consistency = 'strict', cacheFallback = false, graceMs } = options
   const credentialsFile = options.credentialsFile
     ? await followCredentialsFile(options.credentialsFile, logger)
@@ -80,9 +85,10 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
   const cache = createCache({ client, logger, namespaces })
   const roleSource = configMapNamespace ? followRoleMap(client, cache, configMapNamespace, logger) : undefined
 
+  const providers = providersOf(clouds)
   let lastOddRole: string | undefined
   let sawAccount = false
-  const openDirectory = (): AccountDirectory<RoleSettings> =>
+  const openDirectory = (): AccountDirectory<AccountFacts> =>
     createAccountDirectory({
       cache,
       consistency,
@@ -91,7 +97,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
       derive({ namespace, name, annotations }) {
         if (!sawAccount) metrics.sawAccount()
         sawAccount = true
-        const role = readAccountAnnotations(annotations, settings)
+        const role = readAccount(providers, annotations)
         // Each strict read derives again, so a busy account would otherwise fill the log.
         if (role?.roleArn && !isRoleArn(role.roleArn) && role.roleArn !== lastOddRole) {
           lastOddRole = role.roleArn
@@ -115,7 +121,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
   server.mutate(
     { path: '/mutate', kind: Pod },
     createHandler({
-      settings,
+      providers,
       namespaces,
       consistency,
       cacheFallback,
@@ -129,7 +135,7 @@ export async function startPodIdentity(options: PodIdentityOptions): Promise<Run
 
   const pages = new Map<string, () => unknown>()
   if (debugHandlers) {
-    pages.set('/debug/alpha/cache', () => dump(directory, settings))
+    pages.set('/debug/alpha/cache', () => dump(directory, clouds.aws ?? defaultSettings))
     pages.set('/debug/alpha/cache/clear', () => {
       directory.stop()
       directory = openDirectory()

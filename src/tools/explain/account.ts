@@ -3,7 +3,8 @@ import { type AccountKey, keyText } from '../../core/object.js'
 import { Deployment, ServiceAccount } from '../../kinds/index.js'
 import { isAllowed, recordedRefusals } from './access.js'
 import { bindingFindings } from './bindings.js'
-import { describeAccount, identitySummary, type Resolution, resolveIdentity } from './identity.js'
+import { explainIdentities } from './clouds.js'
+import { describeAccount, identitySummary, type Resolution } from './identity.js'
 import { findRegistrations } from './registration.js'
 import { type Finding, finding, Refused, type Report, type Topic, unlessRefused } from './report.js'
 import { grantsFor, type Right, rightText } from './rights.js'
@@ -100,7 +101,7 @@ async function checkRights(client: Client, key: AccountKey, asked: readonly Righ
 }
 
 /** Nothing, in a cluster that has no pod identity webhook. */
-async function awsIdentity(
+async function cloudIdentities(
   client: Client,
   key: AccountKey,
   account: ServiceAccount | Refused | undefined,
@@ -110,25 +111,25 @@ async function awsIdentity(
   const registration = registrations instanceof Refused ? undefined : registrations[0]
   if (!registration && choice.flags.length === 0) return {}
   const service = await readServiceSettings(client, registration, choice)
-  const { identity, findings } = resolveIdentity(key, account, service)
+  const { identity, findings } = explainIdentities(key, account, service)
   return { identity, findings: [...service.findings, ...findings] }
 }
 
 /** Answers "why is this account refused?". */
 export async function explainAccount(client: Client, key: AccountKey, question: AccountQuestion): Promise<Report> {
   const account = await unlessRefused(client.get(ServiceAccount, key))
-  const aws = await awsIdentity(client, key, account, question)
+  const clouds = await cloudIdentities(client, key, account, question)
   const minting = await checkMinting(client, key, question.controller)
   const rights = await checkRights(client, key, question.rights)
   const troubled = rights.missing.map(({ namespace }) => namespace)
   const findings = [
     describeAccount(key, account),
-    ...(aws.findings ?? []),
+    ...(clouds.findings ?? []),
     ...(account ? [] : [finding('token', 'problem', 'none can be minted while the account does not exist')]),
     ...minting.findings,
     ...(await bindingFindings(client, key, troubled)),
     ...rights.findings,
   ]
   const grants = [...minting.grants, ...grantsFor(key, rights.missing)]
-  return { kind: 'ServiceAccount', ...key, identity: identitySummary(aws.identity), findings, grants }
+  return { kind: 'ServiceAccount', ...key, identity: identitySummary(clouds.identity), findings, grants }
 }

@@ -1,10 +1,13 @@
 import jsonpatch from 'fast-json-patch'
 import { expect, test } from 'vitest'
-import { chooseIdentity } from '../../services/pod-identity/choose.js'
+import { chooseIdentity } from '../../services/pod-identity/aws/choose.js'
+import { additionsOf } from '../../services/pod-identity/aws/provider.js'
+import { defaultSettings } from '../../services/pod-identity/aws/settings.js'
 import { mutatePod } from '../../services/pod-identity/mutate.js'
-import { defaultSettings } from '../../services/pod-identity/settings.js'
+import { AWS_SIGNS } from './clouds.js'
 import { compareContainers } from './containers.js'
 
+const wanted = (pod, identity) => additionsOf(pod, identity, defaultSettings, [])
 const { mountPath, volumeName } = defaultSettings.webIdentity
 
 function compare(role, variables = {}, volumeMounts = [{ name: volumeName, mountPath }]) {
@@ -23,7 +26,7 @@ function compare(role, variables = {}, volumeMounts = [{ name: volumeName, mount
   const pod = { metadata: {}, spec: { volumes, containers: [{ name: 'app', env, volumeMounts }] } }
   const value = { roleArn: all.AWS_ROLE_ARN, ...role }
   const identity = chooseIdentity({ namespace: 'n', name: 'a' }, { account: { value } }, defaultSettings)
-  return compareContainers(pod, identity, defaultSettings).map(({ status, message }) => `${status}: ${message}`)
+  return compareContainers(pod, wanted(pod, identity), AWS_SIGNS).map(({ status, message }) => `${status}: ${message}`)
 }
 
 test("an ARN whose AWS account only the webhook knows is compared by the role's name", () => {
@@ -38,8 +41,8 @@ test("a token that is under another name, because the pod's own volume has the u
     defaultSettings,
   )
   const pod = { metadata: {}, spec: { volumes: [{ name: volumeName, secret: {} }], containers: [{ name: 'app' }] } }
-  const admitted = jsonpatch.applyPatch(pod, mutatePod(pod, identity, defaultSettings).operations).newDocument
-  expect(compareContainers(admitted, identity, defaultSettings)).toMatchObject([{ status: 'ok' }])
+  const admitted = jsonpatch.applyPatch(pod, mutatePod(pod, [wanted(pod, identity)], [])).newDocument
+  expect(compareContainers(admitted, wanted(admitted, identity), AWS_SIGNS)).toMatchObject([{ status: 'ok' }])
 })
 
 test('a missing mount is a problem; another region or a static key is a warning', () => {

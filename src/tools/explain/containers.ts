@@ -1,28 +1,26 @@
-import type { Container, EnvVar, Pod, PodSpec } from '../../kinds/index.js'
-import type { Identity } from '../../services/pod-identity/choose.js'
-import { mutatePod } from '../../services/pod-identity/mutate.js'
-import type { Settings } from '../../services/pod-identity/settings.js'
+import type { Container, Pod } from '../../kinds/index.js'
+import { isSetUp, mutatePod } from '../../services/pod-identity/mutate.js'
+import type { Additions, Files, Volume } from '../../services/pod-identity/provider.js'
+import { cleanPath, holdsSame } from '../../services/pod-identity/volumes.js'
 import { type Finding, finding } from './report.js'
 import { UNKNOWN_PART } from './service-settings.js'
 
-type Volume = NonNullable<PodSpec['volumes']>[number]
-
-const IDENTITY_VARIABLES = ['AWS_ROLE_ARN', 'AWS_CONTAINER_CREDENTIALS_FULL_URI']
-const RECREATE = 'recreate the pod: webhooks change only new ones'
-
-/** What the webhook would add now to this container if it had nothing. */
-function wantedBy(
-  pod: Pod,
-  { name, envFrom }: Container,
-  identity: Identity,
-  settings: Settings,
-): { env?: EnvVar[]; volume?: Volume } {
-  const spec = { ...pod.spec, volumes: undefined, initContainers: undefined, containers: [{ name, envFrom }] }
-  const { operations } = mutatePod({ ...pod, spec }, identity, settings)
-  const added = <T>(path: string): T[] | undefined =>
-    (operations.find((operation) => operation.path === path) as { value?: T[] } | undefined)?.value
-  return { env: added<EnvVar>('/spec/containers/0/env'), volume: added<Volume>('/spec/volumes')?.[0] }
+/** How one cloud's identity shows in a container. */
+export interface Signs {
+  /** As in "has no Azure identity". */
+  readonly noun: string
+  /** It has an identity if it has one of these, and a wrong one if any of them differs. */
+  readonly variables: readonly string[]
+  /** A variable that the SDKs try before this identity. */
+  readonly key?: string
 }
+
+interface Difference {
+  readonly text: string
+  readonly vital: boolean
+}
+
+const RECREATE = 'recreate the pod: webhooks change only new ones'
 
 function valueIn({ env }: Pick<Container, 'env'>, name: string): string | undefined {
   const variable = env?.findLast((candidate) => candidate.name === name)
@@ -36,69 +34,92 @@ function isSame(actual: string | undefined, wanted: string | undefined): boolean
 }
 
 function audienceOf(volume: Volume | undefined): string | undefined {
-  return volume?.projected?.sources?.find((source) => source.serviceAccountToken)?.serviceAccountToken?.audience
+  const token = volume?.projected?.sources?.find((source) => source.serviceAccountToken)?.serviceAccountToken
+  return token && (token.audience ?? '')
 }
 
-function compare(pod: Pod, container: Container, identity: Identity | undefined, settings: Settings): Finding {
+/** By its path, since the volume's name depends on the pod. */
+function filesDifference(pod: Pod, { volumeMounts }: Container, { volume, mountPath, contents }: Files): Difference[] {
+  const mount = volumeMounts?.find((each) => cleanPath(each.mountPath) === cleanPath(mountPath))
+  const own = pod.spec.volumes?.find(({ name }) => name === mount?.name)
+  if (own && holdsSame(own, volume)) return []
+  const [actual, wanted] = [audienceOf(own), audienceOf(volume)]
+  const isOther = actual !== undefined && wanted !== undefined && actual !== wanted
+  const whose = contents === 'token' ? "token's" : "credentials'"
+  const text = isOther
+    ? `has a token for "${actual}", not "${wanted}"`
+    : `does not mount the ${whose} volume ${volume.name}`
+  return [{ text, vital: true }]
+}
+
+function compare(
+  pod: Pod,
+  container: Container,
+  additions: Additions | undefined,
+  { noun, variables }: Signs,
+): Finding {
   const say = (status: Finding['status'], text: string, fix?: string): Finding =>
     finding('containers', status, `${container.name} ${text}`, fix)
-  const held = IDENTITY_VARIABLES.find((name) => valueIn(container, name) !== undefined)
+  const held = variables.find((name) => valueIn(container, name) !== undefined)
   const holding = held && `${held}=${valueIn(container, held)}`
-  const wanted = identity ? wantedBy(pod, container, identity, settings) : {}
-  if (!wanted.env) {
-    const why = identity
+  if (!additions?.serves(container)) {
+    const why = additions
       ? "is left out by the pod's skip-containers or include-containers"
-      : 'would get no identity now'
+      : `would get no ${noun} now`
     if (holding) return say('warning', `${why}, but has ${holding}`, `unless its manifest sets that, ${RECREATE}`)
-    return say('ok', identity ? why : 'has no identity, like its account')
+    return say('ok', additions ? why : `has no ${noun}, like its account`)
   }
-  if (!holding) return say('problem', 'has no identity, though its account has one now', RECREATE)
+  if (!holding) return say('problem', `has no ${noun}, though its account has one now`, RECREATE)
 
-  const differences = wanted.env.flatMap(({ name }) => {
-    const [actual, expected] = [valueIn(container, name), valueIn(wanted, name)]
+  // What the webhook would add now if the container had nothing.
+  const env = additions.variables({ name: container.name, envFrom: container.envFrom }, [])
+  const differences = env.flatMap(({ name }): Difference[] => {
+    const [actual, expected] = [valueIn(container, name), valueIn({ env }, name)]
     const text = actual === undefined ? `lacks ${name}=${expected}` : `has ${name}=${actual}, not ${expected}`
-    return isSame(actual, expected)
-      ? []
-      : [{ text, vital: IDENTITY_VARIABLES.includes(name) || name.endsWith('_FILE') }]
+    return isSame(actual, expected) ? [] : [{ text, vital: variables.includes(name) || name.endsWith('_FILE') }]
   })
-  const volumeName = wanted.volume?.name ?? ''
-  // Where the pod has a volume of its own by that name, the token's has a number after it.
-  const mounted = container.volumeMounts?.filter(
-    ({ name }) => name === volumeName || name.replace(/-\d+$/, '') === volumeName,
-  )
-  const volume = pod.spec.volumes?.find(
-    ({ name, projected }) => projected && mounted?.some((mount) => mount.name === name),
-  )
-  const audience = audienceOf(volume)
-  if (!volume) {
-    differences.push({ text: `does not mount the token's volume ${volumeName}`, vital: true })
-  } else if (audience !== audienceOf(wanted.volume)) {
-    differences.push({
-      text: `has a token for "${audience ?? ''}", not "${audienceOf(wanted.volume) ?? ''}"`,
-      vital: true,
-    })
-  }
+  differences.push(...additions.files.flatMap((files) => filesDifference(pod, container, files)))
   if (differences.length === 0) return say('ok', `has ${holding}, and its token`)
   const status = differences.some(({ vital }) => vital) ? 'problem' : 'warning'
-  const fix = `unless its manifest sets that, ${RECREATE}`
-  return say(status, differences.map(({ text }) => text).join('; '), fix)
+  return say(status, differences.map(({ text }) => text).join('; '), `unless its manifest sets that, ${RECREATE}`)
 }
 
-/** Whether each container has what the webhook would give it now. */
-export function compareContainers(pod: Pod, identity: Identity | undefined, settings: Settings): Finding[] {
+/** Google's identity is in the pod's annotations, and not in its variables. */
+function outdatedAnnotations({ metadata }: Pod, { annotations = {} }: Additions): Finding[] {
+  return Object.entries(annotations).flatMap(([name, wanted]) => {
+    const own = metadata.annotations?.[name]
+    if (own === undefined || own === wanted || name.endsWith('-json')) return []
+    return finding(
+      'containers',
+      'problem',
+      `the pod was made with ${name}=${own}, and its account now gives ${wanted}`,
+      RECREATE,
+    )
+  })
+}
+
+/** Whether each container has what the webhook would give it now. `setUp` is a container that the webhook adds itself. */
+export function compareContainers(
+  pod: Pod,
+  additions: Additions | undefined,
+  signs: Signs,
+  setUp?: Container,
+): Finding[] {
   const { initContainers = [], containers } = pod.spec
-  const all = [...initContainers, ...containers]
-  const { warnings = [], problem } = identity ? mutatePod(pod, identity, settings) : {}
-  if (problem) return [finding('containers', 'problem', problem)]
-  const noneChosen = identity && all.every((container) => !wantedBy(pod, container, identity, settings).env)
-  // The SDKs try keys in the environment before any role.
-  const keyed = all.filter((container) => identity && valueIn(container, 'AWS_ACCESS_KEY_ID') !== undefined)
+  const all = [...initContainers.filter((container) => !setUp || !isSetUp(container, setUp)), ...containers]
+  const findings = all.map((container) => compare(pod, container, additions, signs))
+  if (!additions) return findings
+  const warnings: string[] = []
+  mutatePod(pod, [additions], warnings)
+  const { key = '' } = signs
+  for (const { name } of all.filter((container) => valueIn(container, key) !== undefined))
+    warnings.push(`${name} sets ${key}, which SDKs use first`)
   return [
-    ...all.map((container) => compare(pod, container, identity, settings)),
-    ...(noneChosen ? [finding('containers', 'problem', "the pod's annotations leave out every container")] : []),
+    ...findings,
+    ...(all.some(additions.serves)
+      ? []
+      : [finding('containers', 'problem', "the pod's annotations leave out every container")]),
+    ...outdatedAnnotations(pod, additions),
     ...warnings.map((warning) => finding('containers', 'warning', warning)),
-    ...keyed.map(({ name }) =>
-      finding('containers', 'warning', `${name} sets AWS_ACCESS_KEY_ID, which SDKs use first`),
-    ),
   ]
 }

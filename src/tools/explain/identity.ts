@@ -1,8 +1,9 @@
 import { type AccountKey, keyText, type ObjectMeta } from '../../core/object.js'
 import type { ServiceAccount } from '../../kinds/index.js'
-import { isRoleArn, readAccountAnnotations } from '../../services/pod-identity/annotations.js'
-import { chooseIdentity, dependsOnRoles, type Identity } from '../../services/pod-identity/choose.js'
-import { findRole } from '../../services/pod-identity/role-map.js'
+import { isRoleArn, readAccountAnnotations } from '../../services/pod-identity/aws/annotations.js'
+import { chooseIdentity, dependsOnRoles, type Identity } from '../../services/pod-identity/aws/choose.js'
+import { findRole } from '../../services/pod-identity/aws/role-map.js'
+import { type Settings, defaultSettings } from '../../services/pod-identity/aws/settings.js'
 import { type Finding, finding, Refused, type Report } from './report.js'
 import { type ServiceSettings, UNKNOWN_PART } from './service-settings.js'
 
@@ -39,7 +40,7 @@ function nearMiss(
   return lookalike(pod?.annotations) && `${lookalike(pod?.annotations)} is on the pod, not on its account`
 }
 
-function describeIdentity(identity: Identity, { settings, roles }: ServiceSettings): Finding {
+function describeIdentity(identity: Identity, settings: Settings, { roles }: ServiceSettings): Finding {
   const { source, roleArn, account } = identity
   if (source === 'credentials file')
     return finding('identity', 'ok', 'container credentials, from the credentials file')
@@ -53,7 +54,7 @@ function describeIdentity(identity: Identity, { settings, roles }: ServiceSettin
   return finding('identity', 'problem', `${JSON.stringify(roleArn)}, from ${from}, is not a role's ARN`, fix)
 }
 
-/** Which source gives the account an identity now. For a pod, that none does is the problem. */
+/** Which source gives the account an AWS identity now. For a pod, that none does is the problem. */
 export function resolveIdentity(
   key: AccountKey,
   account: ServiceAccount | Refused | undefined,
@@ -61,7 +62,8 @@ export function resolveIdentity(
   pod?: ObjectMeta,
 ): Resolution {
   if (account instanceof Refused) return { identity: undefined, certain: false, findings: [account.as('identity')] }
-  const { settings, namespaces, complete: certain } = service
+  const { clouds, namespaces, complete: certain } = service
+  const settings = clouds.aws ?? defaultSettings
   const lack = (message: string, fix?: string): Resolution => ({
     identity: undefined,
     certain,
@@ -77,7 +79,7 @@ export function resolveIdentity(
   if (problem) return { identity: undefined, certain, findings: [finding('identity', 'problem', problem)] }
   const identity = chooseIdentity(key, sources, settings)
   if (identity) {
-    const findings = [describeIdentity(identity, service)]
+    const findings = [describeIdentity(identity, settings, service)]
     if (value?.roleArn && identity.source !== 'annotation') {
       findings.push(finding('identity', 'warning', `that takes precedence over the annotation's ${value.roleArn}`))
     }

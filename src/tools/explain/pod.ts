@@ -2,8 +2,8 @@ import type { Client } from '../../client/index.js'
 import { DeputyError } from '../../core/errors.js'
 import { type AccountKey, keyText } from '../../core/object.js'
 import { Event, Pod, ServiceAccount } from '../../kinds/index.js'
-import { compareContainers } from './containers.js'
-import { describeAccount, identitySummary, resolveIdentity } from './identity.js'
+import { explainIdentities } from './clouds.js'
+import { describeAccount, identitySummary } from './identity.js'
 import { findRegistrations, selectWebhook } from './registration.js'
 import { type Finding, finding, Refused, type Report, unlessRefused } from './report.js'
 import { readServiceSettings, type WebhookChoice } from './service-settings.js'
@@ -49,16 +49,12 @@ export async function explainPod(client: Client, key: AccountKey, choice: Webhoo
       ? { registration: undefined, findings: [registrations.as('webhook')] }
       : await selectWebhook(client, registrations, pod)
   const service = await readServiceSettings(client, selection.registration, choice)
-  const { identity, certain, findings: sources } = resolveIdentity(accountKey, account, service, pod.metadata)
-  const containers = certain
-    ? compareContainers(pod, identity, service.settings)
-    : [finding('containers', 'unknown', 'cannot tell, because the identity is uncertain')]
+  const { identity, findings: identities } = explainIdentities(accountKey, account, service, pod)
   const findings = [
     describeAccount(accountKey, account),
     ...selection.findings,
     ...service.findings,
-    ...sources,
-    ...containers,
+    ...identities,
     await tokenFinding(client, pod, account),
   ]
   return { ...subject, identity: identitySummary(identity), findings, grants: [] }

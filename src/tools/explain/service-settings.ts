@@ -4,17 +4,17 @@ import { ConfigError } from '../../core/errors.js'
 import { keyText } from '../../core/object.js'
 import { matchesLabels } from '../../core/selectors.js'
 import { ConfigMap, type Container, Deployment, Service } from '../../kinds/index.js'
-import type { Sources } from '../../services/pod-identity/choose.js'
-import { parseCredentialsFile } from '../../services/pod-identity/credentials-file.js'
-import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap } from '../../services/pod-identity/role-map.js'
-import type { Settings } from '../../services/pod-identity/settings.js'
+import type { Sources } from '../../services/pod-identity/aws/choose.js'
+import { parseCredentialsFile } from '../../services/pod-identity/aws/credentials-file.js'
+import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap } from '../../services/pod-identity/aws/role-map.js'
+import type { Clouds } from '../../services/pod-identity/providers.js'
 import { readText } from '../../support/manifests/files.js'
 import type { Registration } from './registration.js'
 import { type Finding, finding, Refused, unlessRefused } from './report.js'
 
 /** What the flags of `deputy pod-identity` say about a pod's identity. */
 export interface WebhookSetup {
-  readonly settings: Settings
+  readonly clouds: Clouds
   /** Whether ARNs are composed from the instance metadata of the webhook's machine. */
   readonly composesFromInstance: boolean
   /** Empty for all. */
@@ -45,7 +45,7 @@ export const UNKNOWN_PART = '*'
 
 /** How the webhook is set up, as far as that decides what a pod gets. */
 export interface ServiceSettings extends Omit<Sources, 'account'> {
-  readonly settings: Settings
+  readonly clouds: Clouds
   /** Empty for all. */
   readonly namespaces: readonly string[]
   /** Whether every source of identities could be read. */
@@ -147,7 +147,7 @@ export async function readServiceSettings(
   choice: WebhookChoice,
 ): Promise<ServiceSettings> {
   const origin = await originOf(client, registration, choice)
-  const { settings, composesFromInstance, namespaces, configMapNamespace, credentialsFile: path } = origin.setup
+  const { clouds, composesFromInstance, namespaces, configMapNamespace, credentialsFile: path } = origin.setup
   const findings: Finding[] = []
 
   async function source<T>(
@@ -177,7 +177,7 @@ export async function readServiceSettings(
 
   const guessed = composesFromInstance ? { partition: UNKNOWN_PART, accountId: UNKNOWN_PART } : undefined
   return {
-    settings: { ...settings, compose: settings.compose ?? guessed },
+    clouds: { ...clouds, aws: clouds.aws && { ...clouds.aws, compose: clouds.aws.compose ?? guessed } },
     roles: map?.roles,
     containerCredentials: listed,
     namespaces,

@@ -46,7 +46,7 @@ async function setUp(options: any = {}, beforeStart?) {
   async function register() {
     await admin.create(
       MutatingWebhookConfiguration,
-      configuration(podIdentityWebhook, namespace, service.port, certificate.ca),
+      configuration(podIdentityWebhook(), namespace, service.port, certificate.ca),
     )
     await eventually(async () => roleOf(await shop.createPod('app', true)) === arn('first'))
   }
@@ -349,7 +349,7 @@ describe('the command', { timeout: 300_000 }, () => {
     const run = deputy(['pod-identity', '--kubeconfig', kubeconfig, ...flags.split(/\s+/)])
     onTestFinished(() => void run.child.kill('SIGKILL'))
     const { port, metricsPort } = await eventually(() => run.logged('listening'), { timeoutMs: 180_000 })
-    await admin.create(MutatingWebhookConfiguration, configuration(podIdentityWebhook, namespace, port))
+    await admin.create(MutatingWebhookConfiguration, configuration(podIdentityWebhook(), namespace, port))
     const role = 'arn:aws-us-gov:iam::444455556666:role/bare'
     await eventually(async () => expect(roleOf(await shop.createPod('app', true))).toBe(role))
 

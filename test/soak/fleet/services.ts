@@ -84,7 +84,7 @@ export const SERVICES: Readonly<Record<ServiceName, ServiceSpec>> = {
     flags: [],
     clusterRules: [rule('', 'serviceaccounts', READ)],
     rules: [],
-    webhook: { rules: podIdentityWebhook.rules, failurePolicy: podIdentityWebhook.failurePolicy },
+    webhook: { rules: podIdentityWebhook().rules, failurePolicy: podIdentityWebhook().failurePolicy },
   }),
   'app-labels': webhookSpec('app-labels', {
     flags: [`--namespaces=${TENANTS.join(',')}`],

@@ -8,9 +8,11 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { parseAllDocuments } from 'yaml'
 import { crds } from '../../../src/services/packages/crds.js'
 import { App } from '../../../src/services/packages/kinds.js'
-import { chooseIdentity } from '../../../src/services/pod-identity/choose.js'
+import { chooseIdentity } from '../../../src/services/pod-identity/aws/choose.js'
+import { additionsOf } from '../../../src/services/pod-identity/aws/provider.js'
 import { mutatePod } from '../../../src/services/pod-identity/mutate.js'
-import { defaultSettings } from '../../../src/services/pod-identity/settings.js'
+import { defaultSettings } from '../../../src/services/pod-identity/aws/settings.js'
+import { ALL_FLAGS, USE, admit, azure, google } from '../../services/pod-identity/clouds.js'
 import { writeKubeconfig } from '../../../src/testing/kubeconfig.js'
 import { minorVersion } from '../../../src/resource/install.js'
 import { render } from '../../chart/helm.js'
@@ -85,12 +87,48 @@ async function podWith({ account = {}, had, pod = {}, name = 'app', namespace })
   const containers = ['main', 'proxy'].map((container) => ({ name: container, image: 'example.com/app' }))
   const draft = { metadata: { namespace, name, ...pod }, spec: { serviceAccountName: name, containers } }
   const identity = chooseIdentity({ namespace, name }, { account: { value: { roleArn: had } } }, defaultSettings)
-  if (identity) jsonPatch.applyPatch(draft, mutatePod(draft, identity, defaultSettings).operations)
+  if (identity) jsonPatch.applyPatch(draft, mutatePod(draft, [additionsOf(draft, identity, defaultSettings, [])], []))
   await world.admin.create(Pod, draft)
   return `${namespace}/${name}`
 }
 const annotated = (role, more = {}) => ({ annotations: { [ROLE]: role, ...more } })
 const healthyPod = (pod = {}) => podWith({ account: annotated(arn('a')), had: arn('a'), pod })
+
+describe('explain pod, in Azure and Google', () => {
+  /** A pod that was admitted when its account had the annotations `had`. */
+  async function explained(had, has = had, labels = USE, flags = ALL_FLAGS) {
+    const metadata = { namespace: await world.cluster.createNamespace(), name: 'app' }
+    await world.admin.create(ServiceAccount, { metadata: { ...metadata, annotations: has } })
+    const { after } = admit(had, { metadata: { namespace: metadata.namespace, generateName: 'app-', labels } })
+    const { name } = (await world.admin.create(Pod, after)).metadata
+    return ask('pod', `${metadata.namespace}/${name}`, '--', ...flags)
+  }
+
+  test.each([
+    ['all three', { ...annotated(arn('a')).annotations, ...azure('a'), ...google('a') }, USE, 3],
+    ['Azure alone', azure('a'), USE, 1],
+    ['Google alone', google('a', 'direct'), {}, 1],
+  ])('finds nothing wrong with a pod that has %s', async (_, annotations, labels, count) => {
+    const report = await explained(annotations, annotations, labels)
+    expect(report.findings.filter(({ status }) => status !== 'ok')).toEqual([])
+    expect(report.said('ok').filter((line) => /^containers: app has .*, and its token$/.test(line))).toHaveLength(count)
+  })
+
+  test.each([
+    ['another client', [azure('a'), azure('b')], 'app has AZURE_CLIENT_ID=a, not b'],
+    ['no label', [azure('a'), azure('a'), {}], 'Azure identity: none, because the pod does not ask for it'],
+    ['another email', [google('a'), google('b'), {}], 'its account now gives b@shop.iam.gserviceaccount.com'],
+    ['a later identity', [{}, google('a'), {}], 'app has no Google identity, though its account has one now'],
+    ['a wrong annotation', [{}, google('a', 'fast'), {}], 'injection-mode must be gcloud or direct'],
+  ])('finds %s', async (_, args, problem) => {
+    expect((await explained(...args)).said('problem')).toContainEqual(like(problem))
+  })
+
+  test('says when the webhook does not serve that cloud', async () => {
+    const report = await explained({}, google('a'), {}, ['--providers=aws'])
+    expect(report.findings).toContainEqual(expect.objectContaining({ fix: "add gcp to the webhook's --providers" }))
+  })
+})
 
 describe('explain pod', () => {
   test('finds nothing wrong with a pod that has its role', async () => {

@@ -1,4 +1,4 @@
-import { isRecord, ConfigError } from '../../index.js'
+import { isRecord, ConfigError } from '../../../index.js'
 
 /** Parses a JSON object, with or without a BOM. Nothing but white space, or `null`, is an empty one. */
 export function parseObject(text: string): Record<string, unknown> {

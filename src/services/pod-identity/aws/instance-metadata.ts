@@ -1,6 +1,6 @@
 import { request } from 'node:http'
 import { text } from 'node:stream/consumers'
-import { ConfigError } from '../../index.js'
+import { ConfigError } from '../../../index.js'
 
 const TIMEOUT_MS = 5000
 const PARTITIONS = [

@@ -1,4 +1,4 @@
-import { type AccountKey, keyText } from '../../index.js'
+import { type AccountKey, keyText } from '../../../index.js'
 import { findRole, type RoleMap } from './role-map.js'
 import { ONE_DAY_SECONDS, type RoleSettings, type Settings } from './settings.js'
 

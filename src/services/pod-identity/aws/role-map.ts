@@ -1,4 +1,4 @@
-import { isRecord, type AccountKey, ConfigError } from '../../index.js'
+import { isRecord, type AccountKey, ConfigError } from '../../../index.js'
 import { fieldOf, parseObject, unknownKeys } from './json-config.js'
 import type { RoleSettings } from './settings.js'
 

@@ -1,10 +1,11 @@
 import fc from 'fast-check'
 import jsonpatch from 'fast-json-patch'
 import { describe, expect, it } from 'vitest'
+import { mutatePod as patchFor } from '../mutate.js'
+import { podProblem } from '../pod-shape.js'
 import { parseNames, readAccountAnnotations } from './annotations.js'
 import { chooseIdentity } from './choose.js'
-import { mutatePod } from './mutate.js'
-import { podProblem } from './pod-shape.js'
+import { additionsOf } from './provider.js'
 import { parseRoleMap } from './role-map.js'
 import { defaultSettings } from './settings.js'
 
@@ -13,6 +14,13 @@ const MOUNT = '/var/run/secrets/eks.amazonaws.com/serviceaccount'
 const key = { namespace: 'ns', name: 'sa' }
 const prefixed = (values = {}) =>
   Object.fromEntries(Object.entries(values).map(([name, value]) => [`eks.amazonaws.com/${name}`, value]))
+
+function mutatePod(pod, identity, settings, random?) {
+  const warnings = []
+  const additions: any = additionsOf(pod, identity, settings, warnings, random)
+  const { problem } = additions
+  return { operations: problem ? [] : patchFor(pod, [additions], warnings), warnings, problem }
+}
 
 /** `account: null` is an account that does not exist. */
 function admit({

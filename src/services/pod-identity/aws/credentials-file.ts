@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { isRecord, ConfigError, keyText, type Logger } from '../../index.js'
+import { isRecord, ConfigError, keyText, type Logger } from '../../../index.js'
 import { fieldOf, parseObject, unknownKeys } from './json-config.js'
 
 const POLL_MS = 250

@@ -1,5 +1,5 @@
-import { type Cache, type Client, type Logger, shareReads } from '../../index.js'
-import { ConfigMap } from '../../kinds/index.js'
+import { type Cache, type Client, type Logger, shareReads } from '../../../index.js'
+import { ConfigMap } from '../../../kinds/index.js'
 import { CONFIG_MAP_KEY, CONFIG_MAP_NAME, parseRoleMap, type RoleMap } from './role-map.js'
 
 /** The roles, or why the ConfigMap cannot be read. Earlier roles never stand in for unreadable ones. */
@@ -29,7 +29,7 @@ export function followRoleMap(client: Client, cache: Cache, namespace: string, l
       return roles
     } catch (error) {
       log.error({ ...key, problem: (error as Error).message }, 'the ConfigMap of roles is unusable')
-      return error as Error
+      return new Error(`the ConfigMap of roles is unusable: ${(error as Error).message}`)
     }
   }
 
