@@ -88,7 +88,21 @@ export function withoutCreateOnly(
       return [steps, insideWhole ? counterpart(body, stored, owned, steps) : undefined]
     })
   // An empty object would be claimed whole, and a later draft that drops it would take others' values with it.
-  return withValuesAt(body, edits, true)
+  const draft = withValuesAt(body, edits, true)
+  // When the last of our fields leaves an object, the server removes it with all that nobody owns. So for this one
+  // apply, what is to stay in it is sent as it is stored.
+  const wouldGo = (steps: Steps): boolean => {
+    const depth = steps.findIndex((_, at) => valueAt(draft, steps.slice(0, at + 1)) === undefined) + 1
+    return (
+      depth > 0 && depth < steps.length && subset(owned, membersTo(owned, body, steps.slice(0, depth))) !== undefined
+    )
+  }
+  if (!edits.some(([steps]) => wouldGo(steps))) return draft
+  const keeping = edits.map(([steps, value]): Edit => [
+    steps,
+    wouldGo(steps) ? counterpart(body, stored, owned, steps) : value,
+  ])
+  return withValuesAt(body, keeping, true)
 }
 
 function memoized<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {

@@ -148,6 +148,14 @@ describe.each(['ctx', 'client'])('what a create accepts, apply reaches: %s', (th
     await expect(apply(Secret, { metadata }, { createOnly: ['data.x'] })).rejects.toThrow(ConfigError)
   })
 
+  test('a createOnly field stays when the last of its neighbours leaves the draft', async () => {
+    const { metadata, apply, read } = await prepare()
+    for (const data of [{ once: '1', other: '' }, { once: '2' }, { once: '3' }]) {
+      await apply(ConfigMap, { metadata, data }, { createOnly: ['/data/once'] })
+      expect((await read(ConfigMap)).data).toEqual({ ...data, once: '1' })
+    }
+  })
+
   test("takeOver drops an earlier manager's fields, but not its finalizers or anyone else's", async () => {
     const { metadata, apply, read } = await prepare()
     const old = { ...metadata, labels: { old: '' }, finalizers: ['example.com/keep'] }
