@@ -49,6 +49,10 @@ function attempts(namespace) {
       { values: [{ secretRef: { name: 'hidden' } }] },
       { cluster: { kubeconfigSecretRef: { name: 'hidden' } } },
     ].map((spec) => [PackageInstall, { metadata, spec }]),
+    [
+      PackageInstall,
+      { metadata: { ...metadata, annotations: { 'packages.kube-deputy.dev/package-inputs': ' , hidden' } }, spec: {} },
+    ],
     ...['fetch-0-secret-name', 'ytt-paths-from-secret-name.1', 'helm-template-values-from-secret-name'].map((key) => [
       PackageInstall,
       { metadata: extension(key), spec: {} },

@@ -110,7 +110,7 @@ export async function commandLines() {
   const source = readFileSync(fromRoot('src/cli/main.ts'), 'utf8')
   const names = [...source.matchAll(/^ {2}\['([\w-]+)', /gm)].map(([, name]) => name)
   const commands = await Promise.all(
-    names.map(async (name) => (await import(`../../src/cli/commands/${name}.ts`)).command()),
+    [...names, 'packages-diff'].map(async (name) => (await import(`../../src/cli/commands/${name}.ts`)).command()),
   )
   return commands.flatMap((command) => {
     const choices = (prefix, argChoices: string[] = []) => [

@@ -1,10 +1,13 @@
 import { type AccessPolicy, accountAccessPolicy } from '../../index.js'
+import { PACKAGE_INPUTS } from './install/package-inputs.js'
 import { App, Package, PackageInstall, PackageRepository } from './kinds.js'
 
 const LOGINS = ['http', 'git', 'image', 'imgpkgBundle']
 const EXTENSIONS =
   "object.metadata.?annotations.orValue({}).filter(key, key.startsWith('ext.packaging.carvel.dev/') && key.contains('-secret-name'))" +
   '.map(key, object.metadata.annotations[key])'
+
+const INPUTS = `object.metadata.?annotations[?'${PACKAGE_INPUTS}'].orValue('').split(',').map(name, name.trim()).filter(name, name != '')`
 
 function namedBySource(source: string): { secrets: string[]; configMaps: string[] } {
   return {
@@ -37,7 +40,8 @@ export function accessPolicies(): AccessPolicy[] {
     accountAccessPolicy(App, { ...app, accounts, secrets: [kubeconfig, ...app.secrets] }),
     accountAccessPolicy(PackageInstall, {
       accounts,
-      secrets: [kubeconfig, 'spec.values[].secretRef.name', { expression: EXTENSIONS }],
+      secrets: [kubeconfig, 'spec.values[].secretRef.name', { expression: EXTENSIONS }, { expression: INPUTS }],
+      configMaps: [{ expression: INPUTS }],
     }),
     accountAccessPolicy(PackageRepository, namedBySource('spec.fetch')),
     // Its template becomes the App of whoever installs it.

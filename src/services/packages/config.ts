@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
-import { ConfigError, isRefusal, type Manager, outbound, parseDuration, type Reader } from '../../index.js'
+import { ConfigError, isRefusal, type Kind, type Manager, outbound, parseDuration, type Reader } from '../../index.js'
 import { ConfigMap, Secret } from '../../kinds/index.js'
 import { PackageError } from './errors.js'
 import { type Data, toData } from './references.js'
@@ -9,7 +9,7 @@ import { decodeText } from './render/yaml.js'
 import type { Settings } from './settings.js'
 import { SHORTEST_SYNC_PERIOD_MS } from './sync/timing.js'
 
-const CONFIG_NAME = 'kapp-controller-config'
+export const CONFIG_NAME = 'kapp-controller-config'
 
 /** The flags, together with what `kapp-controller-config` says now. */
 export interface Config extends Settings {
@@ -82,6 +82,19 @@ export function parseConfig(data: Data, flags: Settings, env: NodeJS.ProcessEnv 
   }
 }
 
+export async function readConfigData(
+  reader: Pick<Reader, 'get'>,
+  namespace: string,
+  secrets: Kind<Secret>,
+  configMaps: Kind<ConfigMap>,
+): Promise<Data> {
+  const key = { namespace, name: CONFIG_NAME }
+  const secret = await reader.get(secrets, key)
+  if (secret) return toData(undefined, secret.data)
+  const configMap = await reader.get(configMaps, key)
+  return toData(configMap?.data, configMap?.binaryData)
+}
+
 /** Follows the Secret `kapp-controller-config`, or else the ConfigMap of that name, in the controller's namespace. */
 export function watchConfig({ cache, log }: Manager, namespace: string, flags: Settings): ReadConfig {
   const key = { namespace, name: CONFIG_NAME }
@@ -94,17 +107,10 @@ export function watchConfig({ cache, log }: Manager, namespace: string, flags: S
     lastProblem = problem
   }
 
-  async function readData(reader: Reader): Promise<Data> {
-    const secret = await reader.get(secrets, key)
-    if (secret) return toData(undefined, secret.data)
-    const configMap = await reader.get(configMaps, key)
-    return toData(configMap?.data, configMap?.binaryData)
-  }
-
   return async (reader) => {
     let data: Data = new Map()
     try {
-      data = await readData(reader)
+      data = await readConfigData(reader, namespace, secrets, configMaps)
       lastValid = { config: parseConfig(data, flags), data }
       warnOnce(undefined)
       return lastValid.config

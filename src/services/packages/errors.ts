@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { ApiError, DeputyError, isRefusal, toError } from '../../index.js'
+import { ApiError, DeputyError, hasCode, isRefusal, toError } from '../../index.js'
 
 /** Something is wrong with a tenant's App, source or output. It may quote their data, so it goes in the status only. */
 export class PackageError extends DeputyError {}
@@ -22,8 +22,19 @@ export function parseAs<T>(schema: z.ZodType<T>, document: unknown, subject?: st
   const result = schema.safeParse(document)
   if (result.success) return result.data
   const { path = [], message = '' } = result.error.issues[0] ?? {}
-  const field = path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('')
-  throw new PackageError([subject, field.replace(/^\./, ''), message].filter(Boolean).join(': '))
+  throw new PackageError([subject, fieldText(path), message].filter(Boolean).join(': '))
+}
+
+export function fieldText(path: readonly PropertyKey[]): string {
+  const text = path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('')
+  return text.replace(/^\./, '')
+}
+
+/** The server could not ask a webhook. That is no verdict on the object, and passes when the webhook's pods are up. */
+export function isWebhookDown(error: unknown): boolean {
+  return (
+    hasCode(error, 500) && /failed calling (admission )?webhook|conversion webhook for .* failed/.test(error.message)
+  )
 }
 
 /** The missing account or right behind an error, if that is what it comes down to. */

@@ -15,5 +15,6 @@
  */
 export { crds } from './crds.js'
 export { Package, PackageInstall, PackageRepository } from './kinds.js'
-export { GLOBAL_NAMESPACE, addPackages } from './service.js'
+export { type Action, type AppPreview, previewApps, type PreviewOptions } from './preview/index.js'
+export { GLOBAL_NAMESPACE, addPackages, type PackagesOptions } from './service.js'
 export { createAddressCheck } from './source/addresses.js'

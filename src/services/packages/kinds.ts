@@ -45,6 +45,9 @@ export const packageSpec = z.object({
   includedSoftware: z.array(z.looseObject({})).optional(),
 })
 
+/** The name of a custom resource can hold neither "+" nor capitals, though a version can. */
+export const storedName = (published: string): string => published.replace('+', '-').toLowerCase()
+
 export const Package = defineResource({
   group: 'data.packaging.carvel.dev',
   version,
@@ -52,7 +55,6 @@ export const Package = defineResource({
   description: "One version of a package: the template of its App. Its name is '<refName>.<version>'.",
   shortNames: ['pkg'],
   spec: packageSpec,
-  // The name of a custom resource can hold neither "+" nor capitals, though a version can.
   validations: [
     {
       rule: "self.metadata.name == self.spec.refName + '.' + self.spec.version.replace('+', '-').lowerAscii()",

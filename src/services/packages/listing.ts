@@ -1,7 +1,7 @@
 const MOST_NAMED = 5
 
 /** The first few, on one line. */
-export function someOf(items: readonly string[]): string {
-  const rest = items.length - MOST_NAMED
-  return items.slice(0, MOST_NAMED).join(', ') + (rest > 0 ? ` and ${rest} more` : '')
+export function someOf(items: readonly string[], most = MOST_NAMED): string {
+  const rest = items.length - most
+  return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '')
 }

@@ -7,17 +7,25 @@ import type { FetchEntry } from './schemas.js'
  * Gives each image and bundle without a login the Secret `<owner>-fetch-<index>`. It is created empty, for
  * secretgen-controller to fill, and never written again.
  */
-export async function withPlaceholders(
+export function withPlaceholders(
   entries: readonly FetchEntry[],
   owner: KubeObject,
   ctx: RunContext,
 ): Promise<FetchEntry[]> {
+  return usingPlaceholders(entries, owner.metadata.name, (name) => ensurePlaceholder(name, owner, ctx).then(() => true))
+}
+
+/** Uses those of the Secrets that exist. */
+export async function usingPlaceholders(
+  entries: readonly FetchEntry[],
+  owner: string,
+  exists: (name: string) => Promise<boolean>,
+): Promise<FetchEntry[]> {
   const result = [...entries]
   for (const [index, entry] of entries.entries()) {
     const kind = entry.image ? 'image' : 'imgpkgBundle'
-    const name = `${owner.metadata.name}-fetch-${index}`
-    if (entry[kind] && !entry[kind].secretRef) {
-      await ensurePlaceholder(name, owner, ctx)
+    const name = `${owner}-fetch-${index}`
+    if (entry[kind] && !entry[kind].secretRef && (await exists(name))) {
       result[index] = { ...entry, [kind]: { ...entry[kind], secretRef: { name } } }
     }
   }

@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path'
 import { PackageError } from './errors.js'
 import { LARGE, LIMITS, sizeText } from './limits.js'
 import type { StepContext } from './settings.js'
+import { isBrokenLink } from './source/broken-links.js'
 import { cleanPath } from './source/tree.js'
 import { roomFor } from './step.js'
 
@@ -55,6 +56,7 @@ export async function withSandbox<T>(context: StepContext, work: (sandbox: Sandb
         await mkdir(join(root, directory), { recursive: true })
         for (const [path, content] of files) {
           context.signal.throwIfAborted()
+          if (typeof content !== 'string' && isBrokenLink(content)) continue
           const file = join(root, directory, cleanPath(path))
           await mkdir(dirname(file), { recursive: true })
           await writeFile(file, content, { mode: 0o600 })

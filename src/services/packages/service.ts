@@ -7,10 +7,11 @@ import {
   type ReconcileContext,
   systemClock,
 } from '../../index.js'
-import { memoryOf } from './app/memory.js'
+import { openInventory } from './app/inventory.js'
+import { newAppMemory } from './app/memory.js'
 import { reconcileApp } from './app/reconcile.js'
 import type { AppService } from './app/run.js'
-import { keyIn } from './app/stored-render.js'
+import { keyIn, openStore } from './app/stored-render.js'
 import { watchConfig } from './config.js'
 import { declareInformers } from './informers.js'
 import { deleteInstall, INSTALL_FINALIZER, type InstallService, reconcileInstall } from './install/reconcile.js'
@@ -48,14 +49,18 @@ export interface PackagesOptions {
 const COOLDOWN_MS = 100
 const RECONCILE_TIMEOUT_MS = 30 * 60_000
 
-/** Reconciles Apps, PackageInstalls and PackageRepositories. */
-export function addPackages(manager: Manager, options: PackagesOptions = {}): void {
-  const settings: Settings = {
+export function settingsOf(options: PackagesOptions): Settings {
+  return {
     checkAddress: options.checkAddress ?? createAddressCheck(),
     extraCa: options.extraCa,
     searchPath: options.searchPath ?? process.env.PATH ?? '',
     stepTimeoutMs: options.stepTimeoutMs ?? 120_000,
   }
+}
+
+/** Reconciles Apps, PackageInstalls and PackageRepositories. */
+export function addPackages(manager: Manager, options: PackagesOptions = {}): void {
+  const settings = settingsOf(options)
   const { globalNamespace = GLOBAL_NAMESPACE, concurrency = 4, clock = systemClock } = options
   const systemNamespace = options.systemNamespace || manager.client.namespace
   const service = {
@@ -104,7 +109,16 @@ function addApps(manager: Manager, service: AppService & Pick<InstallService, 'a
   manager.controller(
     service.apps,
     redacting((app, ctx, conceal) =>
-      reconcileApp({ app, ctx, status: app.status ?? {}, memory: memoryOf(ctx), service, conceal }),
+      reconcileApp({
+        app,
+        ctx,
+        status: app.status ?? {},
+        memory: ctx.state(newAppMemory),
+        inventory: openInventory(app, ctx),
+        openStore: (room) => openStore(app.metadata, ctx, service.readRenderKey, room),
+        service,
+        conceal,
+      }),
     ),
     {
       ...syncing(concurrency),
@@ -112,7 +126,7 @@ function addApps(manager: Manager, service: AppService & Pick<InstallService, 'a
         !before.metadata.deletionTimestamp &&
         (after.metadata.deletionTimestamp !== undefined || (after.spec?.canceled === true && !before.spec?.canceled)),
       onRefused(app, ctx, error) {
-        stopSyncing({ ctx, memory: memoryOf(ctx) })
+        stopSyncing({ ctx, memory: ctx.state(newAppMemory) })
         return reportRefusal(app, ctx, error)
       },
     },

@@ -1,4 +1,4 @@
-// Says how a live replica differs from the one that the service would write, without showing a Secret from either.
+// Says how a live object differs from the one that the service would write, without showing a Secret from either.
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { isRecord, jsonEqual } from '../../core/json.js'
 import { CIPHERTEXT, IV_ANNOTATION, TEMPLATE_ERROR_ANNOTATION } from '../../services/policies/index.js'
@@ -18,6 +18,8 @@ export interface Sides {
   readonly rendered: unknown
   /** `rendered` with what depends on a Secret masked. Absent if nothing need be hidden. */
   readonly masked?: unknown
+  /** The same for `live`. Without it, nothing of a policy's objects is shown from that side. */
+  readonly maskedLive?: unknown
 }
 
 const ENCRYPTED = `$ocm_encrypted:${MASK}`
@@ -43,6 +45,12 @@ function child(value: unknown, step: string | number): unknown {
     : undefined
 }
 
+/** A part of a masked value. What lies within a part that is masked whole is masked too. */
+function shownAt(safe: unknown, path: FieldPath, real: unknown): unknown {
+  const part = path.reduce(child, safe)
+  return part === undefined && real !== undefined ? MASK : part
+}
+
 function stepsOf(live: unknown, rendered: unknown): (string | number)[] | undefined {
   if (Array.isArray(live) && Array.isArray(rendered)) return [...Array(Math.max(live.length, rendered.length)).keys()]
   return isRecord(live) && isRecord(rendered) ? Object.keys({ ...live, ...rendered }).sort() : undefined
@@ -63,8 +71,9 @@ function narrowed(path: string, live: string, rendered: string, shown: { live: s
   return { path: `${path}, line ${start + 1}`, live: part(shown.live, before), rendered: part(shown.rendered, after) }
 }
 
-export function changesBetween({ live, rendered, masked }: Sides): Change[] {
-  const hides = masked !== undefined
+export function changesBetween({ live, rendered, masked, maskedLive }: Sides): Change[] {
+  const hides = masked !== undefined && maskedLive === undefined
+  const safeLive = maskedLive === undefined ? live : withoutLiteralSecrets(maskedLive)
   const changes: Change[] = []
 
   function visit(before: unknown, after: unknown, safe: unknown, path: FieldPath): void {
@@ -81,7 +90,10 @@ export function changesBetween({ live, rendered, masked }: Sides): Change[] {
     }
     const hidden = stringifyExactly(before)?.search(CIPHERTEXT) === 1 ? ENCRYPTED : MASK
     const shown = {
-      live: before !== undefined && (isSecret || (hides && typeof before === 'object')) ? hidden : before,
+      live:
+        before !== undefined && (isSecret || (hides && typeof before === 'object'))
+          ? hidden
+          : shownAt(safeLive, path, before),
       rendered: after !== undefined && safe === undefined ? MASK : safe,
     }
     const areTexts = typeof before === 'string' && typeof after === 'string' && (before + after).includes('\n')
@@ -92,6 +104,6 @@ export function changesBetween({ live, rendered, masked }: Sides): Change[] {
     )
   }
 
-  visit(live, rendered, hides ? withoutLiteralSecrets(masked) : rendered, [])
+  visit(live, rendered, masked === undefined ? rendered : withoutLiteralSecrets(masked), [])
   return changes
 }

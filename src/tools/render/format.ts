@@ -1,5 +1,6 @@
 import { stringifyExactly } from '../../core/exact-numbers.js'
 import { stringify } from 'yaml'
+import type { Change } from './changes.js'
 import type { Comparison } from './diff.js'
 import type { RenderedReplica } from './render.js'
 
@@ -9,7 +10,7 @@ export interface Formatted {
   readonly remarks: string
 }
 
-const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')
+export const oneLine = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')
 
 function comments({ title, identity, reads, notes }: RenderedReplica): string {
   const read = reads.length > 0 ? [`Read as ${identity}:`, ...reads.map((line) => `  ${line}`)] : ['Nothing was read.']
@@ -43,27 +44,26 @@ function sideLines(sign: string, value: unknown): string[] {
   )
 }
 
+export function changeLines({ path, live, rendered }: Change): string[] {
+  return [`  ${path}`, ...sideLines('-', live), ...sideLines('+', rendered)]
+}
+
 /** Nothing for a replica about which there is nothing to say. In JSON, each is one line. */
 export function formatComparison(comparison: Comparison, format: 'yaml' | 'json'): string {
   const { replica, action, changes, notes } = comparison
   if (action === 'keep' && notes.length === 0) return ''
   if (format === 'json') return `${stringifyExactly(comparison)}\n`
-  const lines = [
-    `${replica} ${ACTIONS[action]}`,
-    ...notes.map((note) => `  ${note}`),
-    ...changes.flatMap(({ path, live, rendered }) => [
-      `  ${path}`,
-      ...sideLines('-', live),
-      ...sideLines('+', rendered),
-    ]),
-  ]
+  const lines = [`${replica} ${ACTIONS[action]}`, ...notes.map((note) => `  ${note}`), ...changes.flatMap(changeLines)]
   return lines.map((line) => `${oneLine(line)}\n`).join('')
 }
 
+export function tallyText(actions: Readonly<Record<string, string>>, tally: ReadonlyMap<string, number>): string {
+  const parts = Object.entries(actions).flatMap(([action, words]) =>
+    tally.get(action) ? `${tally.get(action)} ${words}` : [],
+  )
+  return parts.join(', ') || 'none'
+}
+
 export function formatTally(tally: ReadonlyMap<Comparison['action'], number>): string {
-  const parts = Object.entries(ACTIONS).flatMap(([action, words]) => {
-    const count = tally.get(action as Comparison['action'])
-    return count ? `${count} ${words}` : []
-  })
-  return `Replicas: ${parts.join(', ') || 'none'}.\n`
+  return `Replicas: ${tallyText(ACTIONS, tally)}.\n`
 }

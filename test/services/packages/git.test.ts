@@ -3,10 +3,14 @@ import { once } from 'node:events'
 import { appendFileSync, readFileSync, symlinkSync, renameSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { delimiter, dirname, join } from 'node:path'
+import { ensureHelm } from 'kube-deputy/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import type { GitSource } from '../../../src/services/packages/schemas.js'
 import { createAddressCheck } from '../../../src/services/packages/source/addresses.js'
+import { render } from './render.js'
 import {
+  chartYaml,
+  configMapYaml,
   gitRepository,
   lookupIn,
   redirectTo,
@@ -71,7 +75,20 @@ test('takes a subPath as it is committed, and keeps links inside it', async () =
   commit()
   const url = `${(await serve(handler)).url}/repo`
   expect(await fetched({ url, subPath: 'good' })).toEqual({ 'a.yaml': 'a', 'link.yaml': 'a' })
-  await expect(fetched({ url, subPath: 'bad' })).rejects.toThrow('outside the fetched directory')
+  const { tree, origin } = await fetchAll(
+    [{ git: { url, ref: 'origin/main', subPath: 'bad' } }],
+    lookupIn(),
+    stepContext(),
+  )
+  expect(origin).toMatch(/1 file; left out: the link link.yaml$/)
+  const files = Object.fromEntries(tree)
+  await expect(render([{ ytt: {} }], files)).rejects.toThrow('outside the fetched directory')
+  const chart = { 'Chart.yaml': chartYaml('shop'), 'templates/a.yaml': configMapYaml('a') }
+  const helm = (name: string) =>
+    render([{ helmTemplate: {} }], { ...chart, [name]: files['link.yaml']! }, {}, { searchPath })
+  const searchPath = dirname(await ensureHelm())
+  await expect(helm('scripts/start.sh')).rejects.toThrow('outside the fetched directory')
+  expect((await helm('README.md')).manifests).toHaveLength(1)
   await expect(fetched({ url, subPath: 'nope' })).rejects.toThrow('the subPath "nope" does not exist')
 })
 

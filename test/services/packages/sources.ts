@@ -29,7 +29,8 @@ export function stepContext(overrides: Partial<StepContext> = {}): StepContext {
   }
 }
 
-export const treeOf = (files: Files): Tree => new Map(Object.entries(files).map(([k, v]) => [k, Buffer.from(v)]))
+export const treeOf = (files: Files): Tree =>
+  new Map(Object.entries(files).map(([k, v]) => [k, Buffer.isBuffer(v) ? v : Buffer.from(v)]))
 export const textsOf = (tree: Tree) => Object.fromEntries([...tree].map(([path, bytes]) => [path, bytes.toString()]))
 
 export function lookupIn(objects: Record<string, Files> = {}): Lookup {

@@ -1,6 +1,5 @@
 import { isRefusal, type KubeObject, type RunResult, toError } from '../../../index.js'
 import { Namespace } from '../../../kinds/index.js'
-import type { Inventory } from '../deploy/inventory.js'
 import { CLAIMS, groupKind, type ObjectRef, refText } from '../deploy/objects.js'
 import { deleteOptions, type DeployOptions } from '../deploy/options.js'
 import { isMember, isOwnedBy, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
@@ -14,9 +13,8 @@ import { PackageInstall } from '../kinds.js'
 import { report, stateOf, statusFor } from '../status.js'
 import { stopSyncing } from '../sync/driver.js'
 import { nextSyncInMs, SHORTEST_SYNC_PERIOD_MS } from '../sync/timing.js'
-import { openInventory } from './inventory.js'
 import type { Claim } from './memory.js'
-import { removalBasics } from './removal.js'
+import { deployerReads, reportRemovals, tolerating, warnOfFailingApi } from './removal.js'
 import { APP_FINALIZER, type AppRun, openTarget } from './run.js'
 import { homeOf, readClaim, readOwnRecord, recordInStatus, sweepPlaces, takeOver, traceOfKapp } from './takeover.js'
 
@@ -31,9 +29,8 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
     return ctx.removeFinalizer(APP_FINALIZER)
   }
 
-  const inventory = openInventory(app, ctx)
   try {
-    const awaited = await cleanUp(run, inventory)
+    const awaited = await cleanUp(run)
     if (awaited.length > 0) {
       const leftMs = Date.parse(deletionTimestamp) + deleteOptions(app.spec).waitTimeoutMs - service.clock.now()
       if (leftMs <= 0) throw new PackageError(`still waiting for ${listed(awaited)}`)
@@ -42,7 +39,7 @@ export async function deleteApp(run: AppRun): Promise<RunResult> {
     }
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason
-    return reportStuck(run, inventory, error)
+    return reportStuck(run, error)
   }
   return ctx.removeFinalizer(APP_FINALIZER)
 }
@@ -60,9 +57,9 @@ async function leavesObjects({ app, ctx, service }: AppRun): Promise<boolean> {
 const PATIENCE = 5
 
 /** Resolves to a line for each object that is awaited. */
-async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
-  const { app, memory, service } = run
-  const opened = await takeStock(run, inventory).catch(async (error: unknown) => {
+async function cleanUp(run: AppRun): Promise<string[]> {
+  const { app, memory, service, inventory } = run
+  const opened = await takeStock(run).catch(async (error: unknown) => {
     // An App that has nothing left to delete needs no account.
     if ((await outlasting(run, await inventory.read())).length > 0 || (await hasKappObjects(run))) throw error
   })
@@ -76,7 +73,8 @@ async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
   const record = options.filter ? undefined : claim.record
   const failures = stateOf(run.status) === 'DeleteFailed' ? (run.status.consecutiveReconcileFailures ?? 0) : 0
   const removal: Removal = {
-    ...removalBasics(run),
+    ...deployerReads(run),
+    onChange: reportRemovals(run),
     cause: 'deleted',
     target,
     inventory,
@@ -105,12 +103,9 @@ async function cleanUp(run: AppRun, inventory: Inventory): Promise<string[]> {
 }
 
 /** Adds to the inventory whatever else is to go: what kapp deployed, and the children that are meant to go along. */
-async function takeStock(
-  run: AppRun,
-  inventory: Inventory,
-): Promise<{ target: Target; claim: Claim; options: DeployOptions }> {
+async function takeStock(run: AppRun): Promise<{ target: Target; claim: Claim; options: DeployOptions }> {
   const options = deleteOptions(run.app.spec)
-  const target = await openTarget(run)
+  const target = tolerating(await openTarget(run), options, warnOfFailingApi(run))
   let claim = await readClaim(run, target)
   if (!claim.record && (await hasKappObjects(run))) {
     // Without its rights, the account would seem to have deployed nothing.
@@ -122,18 +117,11 @@ async function takeStock(
     (isOwnedBy(object, owner) && (options.deleteChildren || OWNED_FOR_DELETION in (object.metadata.annotations ?? {})))
   // A StatefulSet's claims are of a kind that the App itself need never have deployed.
   const usedGKs = record?.spec.usedGKs && [...record.spec.usedGKs, { Group: '', Kind: CLAIMS.kind }]
-  await takeOver(
-    run,
-    target,
-    inventory,
-    { owner, record: record && { ...record, spec: { ...record.spec, usedGKs } } },
-    goes,
-  )
-  const sets = (await inventory.read()).filter((ref) => groupKind(ref) === 'StatefulSet.apps')
+  await takeOver(run, target, { owner, record: record && { ...record, spec: { ...record.spec, usedGKs } } }, goes)
+  const sets = (await run.inventory.read()).filter((ref) => groupKind(ref) === 'StatefulSet.apps')
   await sweepPlaces(
     run,
     target,
-    inventory,
     sets.map(({ namespace }) => ({ ...CLAIMS, namespace })),
     goes,
   )
@@ -178,11 +166,11 @@ async function outlasting(run: AppRun, refs: readonly ObjectRef[]): Promise<read
   return refs.filter((ref) => !ending.has(namespaceOf(ref)))
 }
 
-async function reportStuck(run: AppRun, inventory: Inventory, error: unknown): Promise<RunResult> {
+async function reportStuck(run: AppRun, error: unknown): Promise<RunResult> {
   const { app, ctx } = run
   const { namespace, name, generation, ownerReferences } = app.metadata
   const refusal = refusalBehind(error)
-  const left = await inventory
+  const left = await run.inventory
     .read()
     .then((refs) => outlasting(run, refs))
     .catch(() => [])

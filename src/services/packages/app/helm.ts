@@ -11,15 +11,14 @@ import type { RenderInput } from '../render/values.js'
 import type { StepContext } from '../settings.js'
 import { runStep } from '../step.js'
 import { allowsLookups } from '../sync/inputs.js'
-import { openInventory } from './inventory.js'
-import type { AppRun, AppTarget } from './run.js'
-import { isStoredRender, openStore } from './stored-render.js'
+import type { AppView, AppTarget } from './run.js'
+import { isStoredRender } from './stored-render.js'
 import { homeOf } from './takeover.js'
 
 const API_VERSION = /^(?:[a-z\d][a-z\d.-]*\/)?[a-z\d]+$/i
 
 export function objectsOf(
-  run: AppRun,
+  run: AppView,
   { actor, discovery, signal }: AppTarget,
   owner: Owner,
 ): ClusterObjects | undefined {
@@ -33,7 +32,7 @@ export function objectsOf(
       await discovery.resources({ signal })
       const path = `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`
       const reply = await discovery.request({ path, signal }).catch(async (error: unknown) => {
-        const inventory = await openInventory(run.app, run.ctx).read()
+        const inventory = await run.inventory.read()
         if (!hasCode(error, 404) || inventory.some((ref) => ref.apiVersion === apiVersion)) throw error
         return { resources: [] }
       })
@@ -57,20 +56,20 @@ export function objectsOf(
 
 /** Runs an App's template steps. Helm's output is stored before any of it is deployed. */
 export async function renderApp(
-  run: AppRun,
+  run: AppView,
   target: Target,
   owner: Owner,
   input: RenderInput,
   context: StepContext,
 ): Promise<Rendering> {
-  const { app, ctx, memory, service } = run
+  const { app, memory } = run
   const steps = app.spec.template ?? []
   if (!steps.some(({ helmTemplate }) => helmTemplate)) return renderAll(steps, input, context)
   const stored = <T>(work: (step: StepContext) => Promise<T>): Promise<T> =>
     runStep("Helm's stored output", context, work)
-  const store = await stored((step) => openStore(app.metadata, ctx, service.readRenderKey, step))
+  const store = await stored(run.openStore)
   const unstored = store.releases ? undefined : memory.render?.unstored
-  const inventory = store.releases || unstored ? [] : await openInventory(app, ctx).read()
+  const inventory = store.releases || unstored ? [] : await run.inventory.read()
   const findDeployed = inventory.length > 0 ? findInCluster(run, target, owner, inventory) : undefined
   const next: Release[] = []
   const history = { releases: store.releases ?? unstored ?? [], findDeployed, next }
@@ -79,7 +78,12 @@ export async function renderApp(
   return { manifests, notes: note ? [...notes, note] : notes, unstored: note ? next : undefined }
 }
 
-function findInCluster({ app, service }: AppRun, target: Target, owner: Owner, refs: readonly ObjectRef[]): FindBefore {
+function findInCluster(
+  { app, service }: AppView,
+  target: Target,
+  owner: Owner,
+  refs: readonly ObjectRef[],
+): FindBefore {
   const byKind = new Map<string, ObjectRef[]>()
   for (const ref of refs) getOrInsert(byKind, groupKind(ref), (): ObjectRef[] => []).push(ref)
   return async (fresh, again) => {

@@ -1,17 +1,19 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type Actor, retryOnConflict } from '../../../index.js'
+import { type ReconcileContext, retryOnConflict } from '../../../index.js'
 import { decodeInventory, encodeInventory, type Inventory } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { PackageError } from '../errors.js'
 import { App } from '../kinds.js'
 import { blameCrd } from '../status.js'
+import { APP_FINALIZER } from './run.js'
 
 /**
  * The inventory lives in the App's own status. There it lasts exactly as long as the App's finalizer does, even in a
  * namespace that is being deleted, and takes no right that tenants usually have. Make one for each reconcile.
  */
-export function openInventory(app: App, controller: Actor): Inventory {
+export function openInventory(app: App, controller: ReconcileContext<App>): Inventory {
   const { namespace, name, uid } = app.metadata
+  let isHeld = app.metadata.finalizers?.includes(APP_FINALIZER)
   let known: readonly ObjectRef[] | undefined
 
   // Never from the cache: an older inventory written back would forget objects.
@@ -26,6 +28,8 @@ export function openInventory(app: App, controller: Actor): Inventory {
   async function change(edit: (refs: readonly ObjectRef[]) => readonly ObjectRef[]): Promise<void> {
     const before = await read()
     if (isDeepStrictEqual(encodeInventory(edit(before)), encodeInventory(before))) return
+    if (!isHeld) await controller.addFinalizer(APP_FINALIZER)
+    isHeld = true
     known = await retryOnConflict(async () => {
       const { refs, resourceVersion } = await load()
       const inventory = encodeInventory(edit(refs))

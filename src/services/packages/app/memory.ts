@@ -1,4 +1,3 @@
-import type { RunContext } from '../../../index.js'
 import type { Config } from '../config.js'
 import type { DeployOptions } from '../deploy/options.js'
 import type { Owner } from '../deploy/ownership.js'
@@ -34,7 +33,8 @@ export interface Sync {
   readonly warnings: Set<string>
   /** What it changed, a line each. */
   readonly changes: string[]
-  waitingSince: number | undefined
+  /** Since when it has waited without changing anything, and how often in a row a write could not be made. */
+  waiting: { readonly since: number; readonly stalls: number } | undefined
   /** Whether kapp's record has been brought up to date. */
   recorded: boolean
   pruned: boolean
@@ -53,6 +53,6 @@ export interface AppMemory extends SyncMemory<Sync> {
   uids?: Map<string, string>
 }
 
-export function memoryOf(ctx: RunContext): AppMemory {
-  return ctx.state(() => ({ ...newSyncMemory<Sync>(), places: new Map() }))
+export function newAppMemory(): AppMemory {
+  return { ...newSyncMemory<Sync>(), places: new Map() }
 }

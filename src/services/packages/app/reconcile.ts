@@ -1,6 +1,6 @@
-import type { ApiResource, RunResult } from '../../../index.js'
+import type { RunResult } from '../../../index.js'
 import type { Config } from '../config.js'
-import { servedKinds } from '../deploy/absence.js'
+import { deployOptions } from '../deploy/options.js'
 import { refusalBehind } from '../errors.js'
 import { report } from '../status.js'
 import { type Attempt, driveSync, failureStatus, stopSyncing } from '../sync/driver.js'
@@ -9,9 +9,9 @@ import type { Steps } from '../sync/steps.js'
 import { SHORTEST_SYNC_PERIOD_MS, syncPeriodMs } from '../sync/timing.js'
 import { advance } from './advance.js'
 import { deleteApp } from './deletion.js'
-import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
-import { type AppRun, type AppTarget, openTarget } from './run.js'
+import { tolerating, warnOfFailingApi } from './removal.js'
+import { type AppRun, openTarget } from './run.js'
 import { failedDeployStatus, progressStatus, stoppedStatus } from './status.js'
 import { concealKnown, startSync } from './sync.js'
 import { readClaim, takeOver } from './takeover.js'
@@ -42,14 +42,15 @@ export async function reconcileApp(run: AppRun): Promise<RunResult> {
 async function openAttempt(run: AppRun, config: Config, steps: Steps): Promise<Attempt<Sync>> {
   // Inputs come first, so that they are held even while the account is missing.
   const inputs = await readInputs(run.app, run.ctx)
-  const target = await openTarget(run)
+  const opened = await openTarget(run)
+  const target = tolerating(opened, deployOptions(run.app.spec, config.deployRawOptions), warnOfFailingApi(run))
   return {
     inputs: inputs.digest,
     async render(due) {
-      const sync = await startSync(run, { target: withEveryKind(run, target), inputs, config, steps })
+      const sync = await startSync(run, { target, inputs, config, steps })
       if (due?.sync.manifests !== sync.manifests) return sync
       // With nothing new to deploy the wait goes on, or a time-out would never come, or be on show for only a moment.
-      if (!due.wasDeploying) return { ...sync, waitingSince: due.sync.waitingSince }
+      if (!due.wasDeploying) return { ...sync, waiting: due.sync.waiting }
       delete steps.deploy
       return due.sync
     },
@@ -66,16 +67,9 @@ async function openAttempt(run: AppRun, config: Config, steps: Steps): Promise<A
 async function takeOverStopped(run: AppRun): Promise<void> {
   try {
     const target = await openTarget(run)
-    await takeOver(run, target, openInventory(run.app, run.ctx), await readClaim(run, target))
+    await takeOver(run, target, await readClaim(run, target))
   } catch (error) {
     run.ctx.signal.throwIfAborted()
     run.ctx.log.debug({ refused: refusalBehind(error) !== undefined }, "could not look for kapp's objects")
   }
-}
-
-/** A template that is told of too few kinds leaves their objects out, and those would be pruned. */
-function withEveryKind({ app, ctx }: AppRun, target: AppTarget): AppTarget {
-  const { discovery } = target
-  const resources = async (): Promise<ApiResource[]> => servedKinds(target, await openInventory(app, ctx).read())
-  return { ...target, discovery: { resources, request: (request) => discovery.request(request) } }
 }

@@ -1,4 +1,5 @@
-import type { Actor, Client, ReconcileContext } from '../../../index.js'
+import type { AccountKey, Actor, Client, ReconcileContext, RunContext } from '../../../index.js'
+import type { Inventory } from '../deploy/inventory.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { requestsAs, type Target } from '../deploy/target.js'
 import { PackageError } from '../errors.js'
@@ -6,11 +7,12 @@ import type { App } from '../kinds.js'
 import type { AppStatus } from '../schemas.js'
 import type { Conceal } from '../secrets/context.js'
 import type { Settings } from '../settings.js'
+import type { Room } from '../step.js'
 import type { SyncService } from '../sync/driver.js'
 import { PENDING } from '../sync/phase.js'
 import type { AppMemory } from './memory.js'
 import type { Orphaning } from './orphaning.js'
-import type { ReadKey } from './stored-render.js'
+import type { ReadKey, RenderStore } from './stored-render.js'
 
 export const APP_FINALIZER = 'finalizers.kapp-ctrl.k14s.io/delete'
 
@@ -21,21 +23,36 @@ export interface AppService extends SyncService {
   readonly discovery: Pick<Client, 'resources' | 'request'>
 }
 
-/** One reconcile of one App. */
-export interface AppRun {
+/** What it takes to render an App and to plan its deploy. A preview has no more than this. */
+export interface AppView {
   readonly app: App
+  readonly ctx: Pick<RunContext, 'get' | 'signal' | 'charge'> & Partial<Pick<RunContext, 'heavy'>>
+  readonly memory: AppMemory
+  readonly inventory: Inventory
+  readonly service: Pick<AppService, 'clock'>
+  /** Keeps more values out of this run's messages. Those of the Secrets that `ctx` reads are kept out already. */
+  readonly conceal: Conceal
+  /** Where Helm's output is kept. */
+  readonly openStore: (room: Room) => Promise<RenderStore>
+}
+
+/** One reconcile of one App. */
+export interface AppRun extends AppView {
   readonly ctx: ReconcileContext<App>
   /** As last read or written. */
   status: AppStatus
-  readonly memory: AppMemory
   readonly service: AppService
-  /** Keeps more values out of this run's messages. Those of the Secrets that `ctx` reads are kept out already. */
-  readonly conceal: Conceal
 }
 
 export interface AppTarget extends Target {
   /** For a chart's lookups. */
   readonly actor: Pick<Actor, 'get' | 'scan'>
+}
+
+/** For an App without a kubeconfig. */
+export function accountOf({ metadata: { namespace }, spec: { serviceAccountName: name } }: App): AccountKey {
+  if (name) return { namespace, name }
+  throw new PackageError('set spec.serviceAccountName or spec.cluster.kubeconfigSecretRef to say who deploys')
 }
 
 /** The App's own identity. There is no falling back on the controller's. */
@@ -44,10 +61,7 @@ export async function openTarget({ app, ctx, memory, service }: AppRun): Promise
   const secretRef = kubeconfigRef(app.spec)
   if (!secretRef) {
     memory.kubeconfigDigest = undefined
-    if (!app.spec.serviceAccountName) {
-      throw new PackageError('set spec.serviceAccountName or spec.cluster.kubeconfigSecretRef to say who deploys')
-    }
-    const account = { namespace, name: app.spec.serviceAccountName }
+    const account = accountOf(app)
     const actor = ctx.as(account)
     await actor.ready()
     return { ...requestsAs(actor, ctx.signal), actor, account, discovery: service.discovery }

@@ -7,8 +7,8 @@ import { clipped, PAUSED, stateOf, statusFor } from '../status.js'
 import { failureStatus } from '../sync/driver.js'
 import { failedStep, type Steps } from '../sync/steps.js'
 import { type Advance, associatedResources } from './advance.js'
-import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
+import { remarksOn } from './prepare.js'
 import type { AppRun } from './run.js'
 
 export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps: Steps): AppStatus {
@@ -17,8 +17,7 @@ export function progressStatus(run: AppRun, sync: Sync, progress: Advance, steps
   const finished = waiting.length === 0
   const stdout = clipped(
     [
-      ...(sync.options.inert.length > 0 ? [`without effect here: ${sync.options.inert.join(', ')}`] : []),
-      ...(sync.warnings.size > 0 ? [listed([...sync.warnings].sort().map((line) => `warning: ${line}`))] : []),
+      ...remarksOn(sync),
       ...(finished ? [] : [`waiting for ${listed(waiting)}`]),
       ...(sync.changes.length > 0 ? changeLines(sync) : ['no changes']),
     ].join('\n'),
@@ -83,7 +82,7 @@ function inspection(run: AppRun, objects: readonly ObjectRef[], updatedAt: strin
 async function inspectInventory(run: AppRun, updatedAt: string): Promise<AppStatus['inspect']> {
   if (!isInspected(run)) return undefined
   try {
-    return inspection(run, await openInventory(run.app, run.ctx).read(), updatedAt)
+    return inspection(run, await run.inventory.read(), updatedAt)
   } catch (error) {
     return { ...failedStep(error), updatedAt }
   }

@@ -5,6 +5,7 @@ import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
 import {
   type Client,
+  decideDeletion,
   exceededQuota,
   getOrInsert,
   hasCode,
@@ -138,7 +139,11 @@ export async function openStore(app: ObjectMeta, ctx: RunContext, readKey: ReadK
       if (contentOf(releases) === contentOf(latest?.releases)) return undefined
       await write(await seal({ sequence: (latest?.sequence ?? 0) + 1, releases }, key, uid), signal).catch(orNote)
       // They go even if there is no successor, since they would pass for what is deployed.
-      for (const metadata of stored) await ctx.delete(ConfigMap, metadata, { uid: metadata.uid, signal })
+      for (const metadata of stored) {
+        // Each was found by its name, its label and its owner, and holds nothing but output that is now superseded.
+        const verdict = decideDeletion({ uid: metadata.uid }, { ours: true, unwanted: true, alone: true })
+        if (verdict.type === 'delete') await ctx.delete(ConfigMap, metadata, { ...verdict.preconditions, signal })
+      }
       return (
         refusal && `Helm's output is not stored, so a restart recovers generated values from the cluster: ${refusal}`
       )

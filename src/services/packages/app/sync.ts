@@ -1,20 +1,19 @@
 import { randomUUID } from 'node:crypto'
-import { timestamp } from '../../../index.js'
+import { type ApiResource, timestamp } from '../../../index.js'
 import type { Config } from '../config.js'
+import { servedKinds } from '../deploy/absence.js'
 import { deployOptions } from '../deploy/options.js'
 import { RolloutState } from '../deploy/rollout-state.js'
 import { factsOf } from '../deploy/target.js'
-import { valuesOf } from '../secrets/values.js'
+import { isSecret, valuesOf } from '../secrets/values.js'
 import { stepContextOf } from '../sync/driver.js'
 import { type Inputs, readInputs } from '../sync/inputs.js'
 import { fetchAndRender } from '../sync/render.js'
 import type { Steps } from '../sync/steps.js'
 import { objectsOf, renderApp } from './helm.js'
-import { openInventory } from './inventory.js'
 import type { Sync } from './memory.js'
-import type { AppRun, AppTarget } from './run.js'
+import type { AppView, AppTarget } from './run.js'
 import { isTakenOver, readClaim, takeOver } from './takeover.js'
-import { isSecret } from '../secrets/values.js'
 
 export interface SyncInput {
   readonly target: AppTarget
@@ -24,12 +23,12 @@ export interface SyncInput {
   readonly steps: Steps
 }
 
-function concealRendered({ memory: { render }, conceal }: AppRun): void {
+function concealRendered({ memory: { render }, conceal }: AppView): void {
   if (render) conceal([...render.concealed, ...render.manifests.filter(isSecret).flatMap(valuesOf)])
 }
 
 /** The server may quote what was deployed, also in a reconcile that renders nothing. */
-export async function concealKnown(run: AppRun): Promise<void> {
+export async function concealKnown(run: AppView): Promise<void> {
   const { app, ctx } = run
   concealRendered(run)
   // Reading them is enough. A Secret that has gone must not hold up the deletion.
@@ -37,12 +36,14 @@ export async function concealKnown(run: AppRun): Promise<void> {
 }
 
 /** Fetches and renders, without changing the target. */
-export async function startSync(run: AppRun, { target, inputs, config, steps }: SyncInput): Promise<Sync> {
+export async function startSync(run: AppView, input: SyncInput): Promise<Sync> {
+  const { inputs, config, steps } = input
+  const target = withEveryKind(run, input.target)
   const { app, ctx, memory, service } = run
   const options = deployOptions(app.spec, config.deployRawOptions)
   // Before fetching, so that what kapp deployed is deleted with the App even if no fetch ever succeeds.
   const claim = await readClaim(run, target)
-  if (!isTakenOver(run, claim)) await takeOver(run, target, openInventory(app, ctx), claim)
+  if (!isTakenOver(run, claim)) await takeOver(run, target, claim)
   memory.render = await fetchAndRender(
     {
       owner: app.metadata,
@@ -70,8 +71,15 @@ export async function startSync(run: AppRun, { target, inputs, config, steps }: 
     state: new RolloutState(),
     warnings: new Set(),
     changes: [],
-    waitingSince: undefined,
+    waiting: undefined,
     recorded: false,
     pruned: false,
   }
+}
+
+/** A template that is told of too few kinds leaves their objects out, and those would be pruned. */
+function withEveryKind({ inventory }: AppView, target: AppTarget): AppTarget {
+  const { discovery } = target
+  const resources = async (): Promise<ApiResource[]> => servedKinds(target, await inventory.read())
+  return { ...target, discovery: { resources, request: (request) => discovery.request(request) } }
 }

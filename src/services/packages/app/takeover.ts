@@ -1,7 +1,6 @@
 import { hasCode, type KubeObject, type ObjectKey } from '../../../index.js'
 import { ConfigMap } from '../../../kinds/index.js'
 import { UncertainKindError } from '../deploy/absence.js'
-import type { Inventory } from '../deploy/inventory.js'
 import { idOf, type ObjectRef } from '../deploy/objects.js'
 import { isMember, OWNER_LABEL, ownerFor } from '../deploy/ownership.js'
 import { type AppRecord, inheriting, readRecord, recordNamesOf } from '../deploy/record.js'
@@ -12,7 +11,7 @@ import { about } from '../errors.js'
 import { formerRecordName, recordIn, type RecordSpec } from '../kapp/record.js'
 import { type App, PackageRepository } from '../kinds.js'
 import type { Claim } from './memory.js'
-import { APP_FINALIZER, type AppRun } from './run.js'
+import { type AppView } from './run.js'
 
 /** The App's name, in the namespace of the target where its record lies and its objects go by default. */
 export function homeOf({ metadata: { namespace, name }, spec }: App): ObjectKey & { readonly namespace: string } {
@@ -29,7 +28,7 @@ export function recordInStatus({ status }: App): RecordSpec | undefined {
 }
 
 /** What shows that kapp deployed an App, without its account. The controller may read ConfigMaps beside the App. */
-export async function traceOfKapp({ app, ctx }: AppRun): Promise<RecordSpec | undefined> {
+export async function traceOfKapp({ app, ctx }: AppView): Promise<RecordSpec | undefined> {
   let trace = recordInStatus(app)
   for (const name of kubeconfigRef(app.spec) ? [] : recordNamesOf(app.metadata.name)) {
     trace ??= recordIn(await ctx.get(ConfigMap, { namespace: app.metadata.namespace, name }, { live: true }))
@@ -38,7 +37,7 @@ export async function traceOfKapp({ app, ctx }: AppRun): Promise<RecordSpec | un
 }
 
 /** Under the older name, a record may just as well be that of a repository. */
-export async function readOwnRecord({ app, ctx }: AppRun, target: Target): Promise<AppRecord | undefined> {
+export async function readOwnRecord({ app, ctx }: AppView, target: Target): Promise<AppRecord | undefined> {
   const record = await readRecord(target, homeOf(app), ownerFor(app.metadata))
   if (record?.object.metadata.name !== formerRecordName(app.metadata.name) || !target.account) return record
   // Wrapped, so that a right which the controller lacks does not pass for one that the account lacks.
@@ -47,7 +46,7 @@ export async function readOwnRecord({ app, ctx }: AppRun, target: Target): Promi
 }
 
 /** An account that may not read the record goes without. */
-export async function readClaim(run: AppRun, target: Target): Promise<Claim> {
+export async function readClaim(run: AppView, target: Target): Promise<Claim> {
   const { app } = run
   const record = await readOwnRecord(run, target).catch((error: unknown) => {
     if (!hasCode(error, 403)) throw error
@@ -58,9 +57,8 @@ export async function readClaim(run: AppRun, target: Target): Promise<Claim> {
 
 /** Puts what the record knows of into the inventory, so that it is pruned and deleted even if it is never rendered. */
 export async function takeOver(
-  run: AppRun,
+  run: AppView,
   target: Target,
-  inventory: Inventory,
   { owner, record }: Claim,
   wanted = (object: KubeObject): boolean => isMember(object, owner, run.service.clock.now()),
 ): Promise<void> {
@@ -81,7 +79,7 @@ export async function takeOver(
   )
   // Going on without them would start versioned objects anew, or let a deletion miss them.
   if (failure && (!app.status?.inventory || (owner.inherited && app.metadata.deletionTimestamp))) throw failure
-  await remember(run, inventory, found)
+  await remember(run, found)
   if (!failure) memory.takenOver = markOf(spec)
 }
 
@@ -89,20 +87,22 @@ const markOf = ({ labelKey, labelValue, lastChangeName }: RecordSpec): string =>
   `${labelKey}=${labelValue} ${lastChangeName}`
 
 /** Once is enough, unless kapp has deployed again since. */
-export function isTakenOver({ app, memory }: AppRun, { record }: Claim): boolean {
+export function isTakenOver({ app, memory }: AppView, { record }: Claim): boolean {
   const spec = record?.spec ?? recordInStatus(app)
   return !spec || memory.takenOver === markOf(spec)
 }
 
 /** Records the objects with the App's label, wherever this process has known it to have any, and in `more` places. */
 export async function sweepPlaces(
-  run: AppRun,
+  run: AppView,
   target: Target,
-  inventory: Inventory,
   more: readonly Place[],
   wanted: (object: KubeObject) => boolean,
 ): Promise<void> {
-  const { places } = run.memory
+  const {
+    inventory,
+    memory: { places },
+  } = run
   for (const place of [...(await inventory.read()), ...more]) {
     places.delete(placeId(place))
     places.set(placeId(place), placeOf(place))
@@ -110,16 +110,14 @@ export async function sweepPlaces(
   const inUse = new Set([...(await inventory.read()), ...more].map(placeId)).size
   for (const id of places.keys()) if (places.size > inUse + FORMER_PLACES) places.delete(id)
   const label = { key: OWNER_LABEL, value: ownerFor(run.app.metadata).label }
-  await remember(run, inventory, (await sweep(target, [...places.values()], label, wanted)).found)
+  await remember(run, (await sweep(target, [...places.values()], label, wanted)).found)
 }
 
 /** How many places that an App has left are still swept. */
 const FORMER_PLACES = 100
 
-async function remember({ app, ctx }: AppRun, inventory: Inventory, found: readonly ObjectRef[]): Promise<void> {
+async function remember({ inventory }: AppView, found: readonly ObjectRef[]): Promise<void> {
   const known = new Set((await inventory.read()).map(idOf))
   const fresh = found.filter((ref) => !known.has(idOf(ref)))
-  if (fresh.length === 0) return
-  if (!app.metadata.finalizers?.includes(APP_FINALIZER)) await ctx.addFinalizer(APP_FINALIZER)
-  await inventory.add(fresh)
+  if (fresh.length > 0) await inventory.add(fresh)
 }

@@ -1,6 +1,6 @@
 // Discovery can lack a kind whose objects exist: a server may be starting, an aggregated API may be down, and a CRD may
 // serve no version. So a kind has gone only if every other way to ask agrees.
-import { type ApiResource, getOrInsert, hasCode, type KubeObject, UnknownKindError } from '../../../index.js'
+import { type ApiResource, getOrInsert, hasCode, isBuiltIn, type KubeObject, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { groupKind, groupOf, type ObjectRef, usualPluralOf } from './objects.js'
 import type { Target } from './target.js'
@@ -14,6 +14,16 @@ export class UncertainKindError extends PackageError {}
 export function apiPath(apiVersion: string, ...segments: string[]): string {
   const root = apiVersion.includes('/') ? 'apis' : 'api'
   return `/${[root, ...apiVersion.split('/'), ...segments].map(encodeURIComponent).join('/')}`
+}
+
+/** Whether an error is that of an aggregated API which is down, and which the App says to ignore. */
+export function passesOver({ onFailingApi }: Target, apiVersion: string, error: unknown): boolean {
+  const isFailing =
+    hasCode(error, 503) &&
+    /^service unavailable|unable to handle the request|error trying to reach service/i.test(error.message)
+  if (!onFailingApi || !isFailing || isBuiltIn({ apiVersion, kind: '' })) return false
+  onFailingApi(apiVersion)
+  return true
 }
 
 /** Whether a path has a handler. A refusal tells nothing, as the rights to a kind often go with its CRD. */
@@ -52,6 +62,7 @@ async function assertKindGone(target: Target, ref: ObjectRef): Promise<void> {
       await isHandled(target, apiPath(apiVersion))
       exists = await isHandled(target, apiPath(apiVersion, ...scope, plural, name))
     } catch (error) {
+      if (passesOver(target, apiVersion, error)) return
       throw new UncertainKindError(`the API ${apiVersion} is unavailable`, { cause: error })
     }
   }
@@ -81,6 +92,7 @@ export function createFinder(target: Target): Finder {
     try {
       if (!moved.has(key)) return await target.read(ref)
     } catch (error) {
+      if (passesOver(target, ref.apiVersion, error)) return undefined
       if (!(error instanceof UnknownKindError) && !hasCode(error, 404)) throw error
     }
     const apiVersion = await getOrInsert(moved, key, async () => {

@@ -17,6 +17,8 @@ export interface Directives {
   readonly mayExist: boolean
   /** Whether it waits for its namespace and its CRD. */
   readonly hasDefaultRules: boolean
+  /** The annotations under kapp's prefix that have no effect, such as those for its logs, or misspelt ones. */
+  readonly inert: readonly string[]
   readonly upserting: Rules
   readonly deleting: Rules
 }
@@ -74,7 +76,14 @@ export function isLeftAsItIs({ metadata: { annotations = {} } }: Manifest): bool
   )
 }
 
-/** Annotations that are not known here are ignored, as kapp ignores them. */
+/** Those that are read here, and elsewhere in the service. */
+const KNOWN = [
+  /^(change-group|change-rule|versioned-explicit-ref)($|\.)/,
+  /^((create|update|delete)-strategy|noop|exists|owned-for-deletion|apps-v1-deployment-wait-minimum-replicas-available)$/,
+  /^(versioned|versioned-keep-original|num-versions|nonce|renew-duration|last-renewed-time)$/,
+  /^disable-(wait|label-scoping|default-(change-group-and|label-scoping|ownership-label|secretgen-rebase)-rules)$/,
+]
+
 export function directivesOf(manifest: Manifest, config: KappConfig): Directives {
   const own = new Map(
     Object.entries(manifest.metadata.annotations ?? {}).flatMap(([key, value]) =>
@@ -83,6 +92,9 @@ export function directivesOf(manifest: Manifest, config: KappConfig): Directives
   )
   const deleteStrategy = own.get('delete-strategy')
   if (deleteStrategy && deleteStrategy !== 'orphan') throw unsupported(`the delete strategy "${deleteStrategy}"`)
+  const createStrategy = own.get('create-strategy')
+  if (createStrategy && !/^fallback-on-update(-or-noop)?$/.test(createStrategy))
+    throw unsupported(`the create strategy "${createStrategy}"`, 'use fallback-on-update')
   const updateStrategy = own.get('update-strategy')
   const valuesOf = (name: string): string[] =>
     [...own].filter(([key]) => key === name || key.startsWith(`${name}.`)).map(([, value]) => value)
@@ -110,7 +122,8 @@ export function directivesOf(manifest: Manifest, config: KappConfig): Directives
     mode: (['noop', 'exists'] as const).find((mode) => own.has(mode)) ?? 'apply',
     wait: !own.has('disable-wait'),
     updateStrategy: updateStrategy === undefined ? undefined : parseUpdateStrategy(updateStrategy),
-    mayExist: own.get('create-strategy')?.startsWith('fallback-on-update') ?? false,
+    mayExist: Boolean(createStrategy),
+    inert: [...own.keys()].filter((key) => !KNOWN.some((names) => names.test(key))).map((key) => PREFIX + key),
     hasDefaultRules: !own.has('disable-default-change-group-and-rules'),
     upserting: rules.upsert,
     deleting: rules.delete,

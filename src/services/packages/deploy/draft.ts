@@ -6,9 +6,11 @@ import type { Scripts } from '../kapp/scripts.js'
 import { CONTENT_ANNOTATION, contentOf } from '../kapp/versions.js'
 import { type Manifest, toManifest } from '../render/manifests.js'
 import type { UpdateStrategy } from './directives.js'
-import { BORROWED_ANNOTATION, IDENTITY_ANNOTATION, identityOf, KAPP_LABEL, marked } from './ownership.js'
+import { installersOf } from './installers.js'
+import { BORROWED_ANNOTATION, FIELD_MANAGER, IDENTITY_ANNOTATION, identityOf, KAPP_LABEL, marked } from './ownership.js'
 import { OWNER_ANNOTATION, OWNER_LABEL, RELEASED_ANNOTATION, type Tenure } from './ownership.js'
 import type { Planned } from './plan.js'
+import { SUCCESSOR_ANNOTATION, TAKEN_FROM_ANNOTATION, takenFrom } from './succession.js'
 
 /** What to hand to `apply` for one object. */
 export interface Draft {
@@ -18,9 +20,8 @@ export interface Draft {
   readonly removed: readonly Steps[]
 }
 
-/** These write whole manifests. Edits by hand, such as `kubectl-rollout`'s or `kubectl-scale`'s, stay their authors'. */
-const KUBECTL = ['kubectl', 'kubectl-client-side-apply', 'kubectl-create', 'kubectl-replace', 'before-first-apply']
-const KAPP = ['kapp']
+/** The service's own manager also patches, as when it marks an object, and the next apply undoes that. */
+const ALWAYS_TAKEN = ['kapp', FIELD_MANAGER]
 
 const label = (key: string): Steps => ['metadata', 'labels', key]
 const annotation = (key: string): Steps => ['metadata', 'annotations', key]
@@ -41,6 +42,8 @@ export async function draftFor(
     [CONTENT_ANNOTATION]: content,
     [BORROWED_ANNOTATION]: tenure === 'borrowed' ? 'true' : undefined,
     [RELEASED_ANNOTATION]: undefined,
+    [SUCCESSOR_ANNOTATION]: valueAt(manifest, annotation(SUCCESSOR_ANNOTATION)),
+    [TAKEN_FROM_ANNOTATION]: takenFrom(live, owner),
   }
   // A rule may have copied what only the server sets, or all the annotations.
   const own = Object.entries(notes).reduce(
@@ -71,7 +74,7 @@ export async function draftFor(
     body,
     options: {
       createOnly: createOnly.list().map((steps) => jsonPointer(...steps)),
-      takeOver: live && (isAdopted ? [...KAPP, ...KUBECTL] : KAPP),
+      takeOver: live && [...ALWAYS_TAKEN, ...(isAdopted ? installersOf(live, manifest) : [])],
       ...(replaces && {
         recreate: strategy === 'always-replace' && mayHaveChanged ? 'if-changed' : 'if-immutable',
         adopt: true,

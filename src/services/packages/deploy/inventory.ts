@@ -63,3 +63,13 @@ export interface Inventory {
   add(refs: readonly ObjectRef[]): Promise<void>
   drop(refs: readonly ObjectRef[]): Promise<void>
 }
+
+/** For a preview, which stores nothing. */
+export function inventoryInMemory(initial: readonly ObjectRef[]): Inventory {
+  const byId = new Map(initial.map((ref) => [idOf(ref), ref]))
+  return {
+    read: async () => [...byId.values()],
+    add: async (refs) => refs.forEach((ref) => byId.set(idOf(ref), ref)),
+    drop: async (refs) => refs.forEach((ref) => byId.delete(idOf(ref))),
+  }
+}

@@ -8,6 +8,10 @@ import { parseUpdateStrategy, type UpdateStrategy } from './directives.js'
 export interface DeployOptions {
   wait: boolean
   waitTimeoutMs: number
+  /** How long a write is tried again that a webhook or a quota is not ready for. */
+  applyTimeoutMs: number
+  /** Whether an aggregated API that is down is neither awaited nor searched. */
+  ignoreFailingApis: boolean
   allowEmpty: boolean
   overrideOwnership: boolean
   /** Whether an object that exists, and is nobody's, becomes the App's. Unset, the App's annotation decides. */
@@ -32,8 +36,8 @@ export interface DeployOptions {
 const INERT = [
   /^(column|debug|json|tty|logs(-all)?|raw|status|tree|app-changes-max-to-keep|kube-api-(qps|burst))$/,
   /^diff-(changes|context|line-numbers|mask|summary|anchored|against-last-applied)$/,
-  /^((apply|wait)-(check-interval|concurrency)|exit-early-on-(apply|wait)-error|apply-timeout|wait-ignored)$/,
-  /^dangerous-(ignore-failing-api-services|scope-to-fallback-allowed-namespaces)$/,
+  /^((apply|wait)-(check-interval|concurrency)|exit-early-on-(apply|wait)-error|wait-ignored)$/,
+  /^dangerous-scope-to-fallback-allowed-namespaces$/,
   /^existing-non-labeled-resources-check-concurrency$/,
 ]
 
@@ -65,6 +69,8 @@ function addFilter(options: DeployOptions, filter: Filter): void {
 const SETTERS: Readonly<Record<string, (options: DeployOptions, value: string | undefined) => unknown>> = {
   wait: (options, value) => (options.wait = parseSwitch(value)),
   'wait-timeout': (options, value = '') => (options.waitTimeoutMs = parseDuration(value)),
+  'apply-timeout': (options, value = '') => (options.applyTimeoutMs = parseDuration(value)),
+  'dangerous-ignore-failing-api-services': (options, value) => (options.ignoreFailingApis = parseSwitch(value)),
   'dangerous-allow-empty-list-of-resources': (options, value) => (options.allowEmpty = parseSwitch(value)),
   'dangerous-override-ownership-of-existing-resources': (options, value) =>
     (options.overrideOwnership = parseSwitch(value)),
@@ -84,6 +90,8 @@ function parseRawOptions(rawOptions: readonly string[] = []): DeployOptions {
   const options: DeployOptions = {
     wait: true,
     waitTimeoutMs: 15 * 60_000,
+    applyTimeoutMs: 15 * 60_000,
+    ignoreFailingApis: false,
     allowEmpty: false,
     overrideOwnership: false,
     adopt: undefined,
@@ -134,7 +142,7 @@ export function deployOptions(spec: AppSpec, defaultRawOptions: readonly string[
   const options = parseRawOptions([...defaultRawOptions, ...rawOptions])
   options.intoNs ||= intoNs
   for (const mapping of mapNs) addMapping(options, mapping)
-  options.inert.push(...inspectOptions(spec).inert)
+  options.inert.push(...inspectOptions(spec).inert, ...deleteOptions(spec).inert)
   if (options.deleteChildren) options.inert.push('--apply-ignored')
   // The deploy prepares for the deletion, whose bad options are also better found now than then.
   options.deleteChildren = deleteOptions(spec).deleteChildren

@@ -2,6 +2,7 @@ import { stringifyExactly, toError, withValueAt } from '../../../index.js'
 import { listed, PackageError } from '../errors.js'
 import { configOf, type KappConfig, type WaitRule } from '../kapp/config.js'
 import { type Deploy, withVersions } from '../kapp/versions.js'
+import { Package, storedName } from '../kinds.js'
 import { LIMITS } from '../limits.js'
 import { isKappConfig, type Manifest } from '../render/manifests.js'
 import { type Directives, directivesOf, isLeftAsItIs } from './directives.js'
@@ -69,10 +70,15 @@ function forAll<T extends { readonly manifest: Manifest }>(objects: readonly T[]
   if (problems.length > 0) throw new PackageError(listed(problems))
 }
 
+function withStoredName(manifest: Manifest): Manifest {
+  if (groupKind(manifest) !== groupKind(Package)) return manifest
+  return withValueAt(manifest, ['metadata', 'name'], storedName(manifest.metadata.name))
+}
+
 /** Decides where each object goes. */
 export function placeOutput(rendered: readonly Manifest[], placement: Placement): Output {
   const { allowEmpty, prune, filter } = placement.options
-  const objects = rendered.filter((manifest) => !isKappConfig(manifest))
+  const objects = rendered.filter((manifest) => !isKappConfig(manifest)).map(withStoredName)
   if (objects.length === 0 && prune && !allowEmpty) {
     throw new PackageError(
       'the output holds no objects, which would delete everything; to allow that, add the raw option --dangerous-allow-empty-list-of-resources',

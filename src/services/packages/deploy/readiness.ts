@@ -1,9 +1,13 @@
 import { isRecord, type KubeObject } from '../../../index.js'
 import { CRD, fieldAt, groupKind } from './objects.js'
 
-/** `unblocking` is still awaited, but no longer holds up what comes after it. */
+/**
+ * `unblocking` is still awaited, but no longer holds up what comes after it. At `until`, on the monotonic clock, the
+ * answer may be another though the object has not changed.
+ */
 export type Readiness =
-  { readonly state: 'ready' } | { readonly state: 'waiting' | 'unblocking' | 'failed'; readonly why: string }
+  | { readonly state: 'ready' }
+  | { readonly state: 'waiting' | 'unblocking' | 'failed'; readonly why: string; readonly until?: number | undefined }
 
 export const READY: Readiness = { state: 'ready' }
 export const waiting = (why: string): Readiness => ({ state: 'waiting', why })

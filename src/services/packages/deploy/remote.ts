@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto'
-import type { ClusterActor, RunContext } from '../../../index.js'
+import type { ClusterActor, Reader, RunContext } from '../../../index.js'
 import { Secret } from '../../../kinds/index.js'
 import { PackageError } from '../errors.js'
 import type { AppSpec } from '../schemas.js'
@@ -12,6 +12,19 @@ export function kubeconfigRef({ serviceAccountName, cluster }: AppSpec): SecretR
   return serviceAccountName ? undefined : cluster?.kubeconfigSecretRef
 }
 
+export async function readKubeconfig(
+  reader: Pick<Reader, 'get'>,
+  namespace: string,
+  ref: SecretRef,
+): Promise<{ readonly key: string; readonly text: string }> {
+  const key = ref.key || 'value'
+  const found = await reader.get(Secret, { namespace, name: ref.name })
+  if (!found) throw new PackageError(`the kubeconfig Secret ${namespace}/${ref.name} does not exist`)
+  const encoded = found.data?.[key]
+  if (!encoded) throw new PackageError(`the kubeconfig Secret ${namespace}/${ref.name} has no key "${key}"`)
+  return { key, text: Buffer.from(encoded, 'base64').toString() }
+}
+
 /** The cluster of a kubeconfig Secret, with a digest that changes when the kubeconfig does. */
 export async function openRemote(
   ctx: RunContext,
@@ -19,13 +32,9 @@ export async function openRemote(
   ref: SecretRef,
   checkAddress: AddressCheck,
 ): Promise<{ readonly cluster: ClusterActor; readonly digest: string }> {
-  const [secret, key] = [{ namespace, name: ref.name }, ref.key || 'value']
-  const found = await ctx.get(Secret, secret)
-  if (!found) throw new PackageError(`the kubeconfig Secret ${namespace}/${ref.name} does not exist`)
-  const encoded = found.data?.[key]
-  if (!encoded) throw new PackageError(`the kubeconfig Secret ${namespace}/${ref.name} has no key "${key}"`)
+  const { key, text } = await readKubeconfig(ctx, namespace, ref)
   return {
-    cluster: ctx.cluster({ secret, key, checkAddress }),
-    digest: hash('sha256', encoded),
+    cluster: ctx.cluster({ secret: { namespace, name: ref.name }, key, checkAddress }),
+    digest: hash('sha256', text),
   }
 }

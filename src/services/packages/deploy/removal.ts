@@ -1,4 +1,5 @@
 import {
+  ApiError,
   decideDeletion,
   DELETE_CONTENTS,
   type Evidence,
@@ -6,8 +7,11 @@ import {
   heapBytes,
   type KubeObject,
   type Proof,
+  retryOnConflict,
+  toError,
   type Verdict,
 } from '../../../index.js'
+import { isWebhookDown } from '../errors.js'
 import { carriesConfig, configOf, type KappConfig } from '../kapp/config.js'
 import { LIMITS } from '../limits.js'
 import { toManifest } from '../render/manifests.js'
@@ -23,6 +27,7 @@ import { OWNER_ANNOTATION, OWNER_LABEL, RELEASED_ANNOTATION } from './ownership.
 import { quotaUsageOf, type Usage } from './quota-usage.js'
 import { lingering } from './readiness.js'
 import { consents, createDataCheck, type DataSources } from './stored-data.js'
+import { formerOwnerOf, isDeployer, SUCCESSOR_ANNOTATION, TAKEN_FROM_ANNOTATION } from './succession.js'
 import type { Target } from './target.js'
 
 export interface Removal extends DataSources {
@@ -40,6 +45,8 @@ export interface Removal extends DataSources {
   readonly wait: boolean
   /** `doubt` says why an object is kept though nobody asked for that. */
   readonly onChange: (change: 'deleted' | 'released', ref: ObjectRef, doubt?: string) => void
+  /** If set, an object is awaited while a webhook for it is down, and this hears of it. */
+  readonly onStalled?: () => void
   /** What a container holds cannot be found out just now. Returns a reason to release it, or none to look again later. */
   readonly onUnsure: (ref: ObjectRef, error: unknown) => string | undefined
 }
@@ -55,6 +62,10 @@ export interface PruneCandidate {
   /** What no other object can have until it has gone. */
   readonly exclusives: readonly string[]
   readonly usage: Usage
+  /** The App that may take it, if it has been offered to one. */
+  readonly successor: string | undefined
+  /** The App that it is released to, where that is not the App itself. */
+  readonly heir: string | undefined
 }
 
 export const willGo = ({ metadata, evidence }: PruneCandidate): boolean =>
@@ -125,17 +136,20 @@ export async function findCandidates(
     const isWanted = cause === 'disowned' || isKept(ref, annotations)
     // Deleting an App is an order to delete its data. A line that is missing from the render is not.
     const mayLoseData = cause === 'pruned' && !isWanted && !deletionTimestamp
+    const heir = mayLoseData ? await formerOwnerOf(object, examination.readDeployer) : undefined
     candidates.push({
       ref,
       metadata: { uid, resourceVersion, deletionTimestamp, ownerReferences },
       evidence: {
         ours: isWanted || !isBorrowed(object) || 'it was there before the App',
-        unwanted: !isWanted || ASKED_TO_KEEP,
-        alone: !mayLoseData || advised(await checkData(object)),
+        unwanted: heir ? `it goes back to the App ${heir}` : !isWanted || ASKED_TO_KEEP,
+        alone: !mayLoseData || heir !== undefined || advised(await checkData(object)),
       },
       rank: isOwnAccount(ref, target) ? Infinity : deletionRankOf(object),
       rules,
       exclusives: exclusivesOf(object).map(({ what }) => what),
+      successor: annotations?.[SUCCESSOR_ANNOTATION],
+      heir,
       usage: quotaUsageOf(object, await target.pluralOf(ref)),
     })
   })
@@ -178,6 +192,26 @@ export async function verdictOn(item: PruneCandidate, goes: Goes, removal: Remov
   return alone === undefined ? undefined : decideDeletion(metadata, { ...evidence, alone: advised(alone) })
 }
 
+/** Marks what will be pruned, where an App among the `rendered` might need it first. */
+export async function offerToSuccessors(
+  candidates: readonly PruneCandidate[],
+  rendered: readonly ObjectRef[],
+  { target, owner }: Pick<Removal, 'target' | 'owner'>,
+): Promise<void> {
+  const hasChildren = rendered.some(isDeployer)
+  const offered = candidates.filter(
+    ({ ref, evidence, successor }) =>
+      (hasChildren || isDeployer(ref)) && evidence.unwanted === true && successor !== owner.name,
+  )
+  await forEachObject(offered, target.signal, async ({ ref, metadata: { uid } }) => {
+    const annotations = { [SUCCESSOR_ANNOTATION]: owner.name }
+    // A mark that cannot be set holds up only an App that needs the object, and that says so.
+    await target.patch(ref, { metadata: { uid, annotations } }).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw error
+    })
+  })
+}
+
 /** Removes objects in order, as far as is possible now, and resolves to a line for each that is awaited. */
 export async function removeObjects(refs: readonly ObjectRef[], removal: Removal): Promise<string[]> {
   const { target, inventory, onChange } = removal
@@ -190,30 +224,38 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
   const wasToGo = goesAmong(candidates, removal.goesLater)
   const goes: Goes = (object) => wasToGo(object) && !spared.has(object.uid)
 
-  async function remove(item: PruneCandidate, triesLeft = TRIES): Promise<void> {
+  async function removeAsSeen(item: PruneCandidate): Promise<void> {
     const { ref, metadata } = item
     const verdict = await verdictOn(item, goes, removal)
     if (verdict?.type !== 'delete') spared.add(metadata.uid)
     if (!verdict) return
-    try {
-      if (verdict.type === 'keep') {
-        await release(item, goes, removal)
-        onChange('released', ref, doubtIn(verdict))
-      } else if (!metadata.deletionTimestamp) {
-        await target.delete(ref, verdict.preconditions)
-        onChange('deleted', ref)
-      }
-    } catch (error) {
-      if (!hasCode(error, 404, 409) || triesLeft === 0) throw error
-      const again = await findCandidates([ref], removal)
-      gone.push(...again.gone)
-      return again.candidates[0] ? remove(again.candidates[0], triesLeft - 1) : void spared.add(metadata.uid)
+    if (verdict.type === 'keep') {
+      await release(item, goes, removal)
+      onChange('released', ref, doubtIn(verdict))
+    } else if (!metadata.deletionTimestamp) {
+      await target.delete(ref, verdict.preconditions)
+      onChange('deleted', ref)
     }
     // Nothing can be read as an account that has just been deleted.
     const isAwaited = verdict.type === 'delete' && removal.wait && !isOwnAccount(ref, target)
     const remains = isAwaited && (await target.read(ref)) && (await target.follow(ref))
     if (remains && remains.metadata.uid === metadata.uid) awaited.push(`${refText(ref)}: ${lingering(remains)}`)
     else gone.push(ref)
+  }
+
+  async function remove(first: PruneCandidate): Promise<void> {
+    const lookAgain = async (): Promise<void> => {
+      const again = await findCandidates([first.ref], removal)
+      gone.push(...again.gone)
+      return again.candidates[0] ? removeAsSeen(again.candidates[0]) : void spared.add(first.metadata.uid)
+    }
+    await removeAsSeen(first)
+      .catch((error: unknown) => (hasCode(error, 404, 409) ? retryOnConflict(lookAgain, TRIES) : Promise.reject(error)))
+      .catch((error: unknown) => {
+        if (!removal.onStalled || !isWebhookDown(error)) throw error
+        removal.onStalled()
+        awaited.push(`${refText(first.ref)}: ${toError(error).message}`)
+      })
   }
 
   try {
@@ -237,10 +279,17 @@ export async function removeObjects(refs: readonly ObjectRef[], removal: Removal
 }
 
 /** Takes the App's marks off an object, and its references to owners that the App deletes. */
-async function release({ ref, metadata }: PruneCandidate, goes: Goes, { target, owner }: Removal): Promise<void> {
+async function release({ ref, metadata, heir }: PruneCandidate, goes: Goes, { target, owner }: Removal): Promise<void> {
   const { resourceVersion, ownerReferences: owners = [] } = metadata
   const labels = { [OWNER_LABEL]: null, ...(owner.inherited && { [owner.inherited.key]: null }) }
-  const annotations = { [OWNER_ANNOTATION]: null, [IDENTITY_ANNOTATION]: null, [RELEASED_ANNOTATION]: owner.name }
+  const annotations = {
+    [OWNER_ANNOTATION]: null,
+    [IDENTITY_ANNOTATION]: null,
+    [TAKEN_FROM_ANNOTATION]: null,
+    // An App that stays must go on leaving alone what it has passed on.
+    ...(!isDeployer(ref) && { [SUCCESSOR_ANNOTATION]: null }),
+    [RELEASED_ANNOTATION]: heir ?? owner.name,
+  }
   const staying = owners.filter((reference) => !goes(reference))
   const ownerReferences = staying.length < owners.length ? staying : undefined
   await target.patch(ref, { metadata: { resourceVersion, labels, annotations, ownerReferences } })

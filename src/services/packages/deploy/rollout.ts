@@ -1,4 +1,4 @@
-import { getOrInsert, hasCode, isBuiltIn, type KubeObject, UnknownKindError } from '../../../index.js'
+import { getOrInsert, hasCode, isBuiltIn, type KubeObject, toError, UnknownKindError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { readinessBy } from '../kapp/wait-rules.js'
 import { CRD, fieldAt, forEachObject, groupKind, type ObjectRef, refText } from './objects.js'
@@ -15,16 +15,20 @@ export interface Progress {
   readonly waiting: readonly string[]
   /** Set when there is something to do then that no event will announce. */
   readonly lookAgainMs: number | undefined
+  /** How many of the objects that are awaited could not be written. Nothing announces when they can. */
+  readonly stalled: number
 }
 
 const DISCOVERY_RETRY_MS = 2000
-const QUOTA_RETRY_MS = 1000
+const API_SERVICE = 'APIService.apiregistration.k8s.io'
+const untilOf = (readiness: Readiness): number | undefined =>
+  readiness.state === 'ready' ? undefined : readiness.until
 const ALWAYS: RerunIf = () => true
 
 /** Takes every object as far as it can go now, without waiting. Call it again when something has changed. */
 export async function rollOut(rollout: Rollout): Promise<Progress> {
-  const { target, options, inventory, scripts, candidates } = rollout
-  const { applied, observed, obstacles } = rollout.state
+  const { target, options, inventory, scripts, candidates, clock } = rollout
+  const { applied, observed, obstacles, timings } = rollout.state
   const items = rollout.plan.items.filter(({ directives }) => directives.mode !== 'noop')
   const writer = new ObjectWriter(rollout)
   const found = new Map<Planned, KubeObject | undefined>()
@@ -34,6 +38,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   const knownObstacles = obstacles.size
   let lookAgainMs: number | undefined
 
+  const lookAgainIn = (ms: number): void => void (lookAgainMs = Math.min(lookAgainMs ?? ms, ms))
   const stateOf = ({ id }: Planned): Readiness['state'] | undefined => observed.get(id)?.readiness.state
   /** A wait rule may look at any part of the status. */
   const rerunIf = (item: Planned): RerunIf | undefined =>
@@ -53,13 +58,16 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
 
   /** A kind that was unknown when the plan was made may have come with an earlier batch. */
   async function inspectLate(item: Planned): Promise<void> {
-    if (unreadable.has(item)) throw unreadable.get(item)
+    if (unreadable.has(item)) {
+      if (pending.length === 0) throw unreadable.get(item)
+      return void stalled.set(item, toError(unreadable.get(item)).message)
+    }
     try {
       if ((await target.isNamespaced(item.manifest)) === Boolean(item.ref.namespace)) return await inspect(item)
     } catch (error) {
       if (!(error instanceof UnknownKindError)) throw error
     }
-    lookAgainMs ??= DISCOVERY_RETRY_MS
+    lookAgainIn(DISCOVERY_RETRY_MS)
   }
 
   /** A Job that cleans up after itself has not drifted. */
@@ -69,7 +77,7 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     (stateOf(item) === 'ready' || stateOf(item) === 'waiting')
 
   function needsWrite(item: Planned): boolean {
-    if (item.directives.mode !== 'apply' || !found.has(item)) return false
+    if (item.directives.mode !== 'apply' || !found.has(item) || writer.hasYielded(item)) return false
     const current = found.get(item)
     if (!current) return !hasExpired(item)
     const { deletionTimestamp, resourceVersion } = current.metadata
@@ -79,12 +87,14 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
 
   async function write(item: Planned): Promise<void> {
     const { id, ref } = item
-    const outcome = await writer.write(item, found.get(item), rerunIf(item))
-    if (outcome.type === 'obstructed') return
-    if (outcome.type === 'stalled') {
-      lookAgainMs = QUOTA_RETRY_MS
-      return void stalled.set(item, outcome.why)
+    let outcome = await writer.write(item, found.get(item), rerunIf(item))
+    // Rebase rules act on an object that exists. Left to the next sync, that would write though nothing has changed.
+    if (outcome.type === 'written' && !outcome.before && writer.isRebased(item)) {
+      const again = await writer.write(item, outcome.after, rerunIf(item))
+      if (again.type === 'written') outcome = { ...outcome, after: again.after }
     }
+    if (outcome.type === 'obstructed') return
+    if (outcome.type === 'stalled') return void stalled.set(item, outcome.why)
     const { before, after } = outcome
     found.set(item, after)
     if (after.metadata.deletionTimestamp) return
@@ -96,18 +106,24 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
   }
 
   async function readinessNow(item: Planned): Promise<Readiness> {
-    if (!found.has(item)) return waiting('the cluster does not serve its kind yet')
     const why = stalled.get(item)
     if (why) return waiting(why)
+    if (!found.has(item)) return waiting('the cluster does not serve its kind yet')
+    if (writer.hasYielded(item)) return READY
     const current = found.get(item)
     if (!current) return hasExpired(item) ? READY : waiting('it does not exist')
     if (current.metadata.deletionTimestamp) return waiting(lingering(current))
     const before = observed.get(item.id)
     // A pod that restarts later is not this deploy's concern; the next sync looks again.
-    if (before?.readiness.state === 'ready' || before?.version === current.metadata.resourceVersion)
-      return before.readiness
+    if (before?.readiness.state === 'ready') return before.readiness
+    const isCurrent = before?.version === current.metadata.resourceVersion
+    if (isCurrent && clock.monotonic() < (untilOf(before.readiness) ?? Infinity)) return before.readiness
     const isAwaited = options.wait && item.directives.wait
-    if (isAwaited && item.waitRule) return readinessBy(item.waitRule, current, scripts.starlark)
+    if (isAwaited && item.waitRule) {
+      const since = getOrInsert(timings, item.id, () => new Map())
+      return readinessBy(item.waitRule, current, scripts.starlark, { clock, since })
+    }
+    if (options.ignoreFailingApis && groupKind(item.ref) === API_SERVICE) return READY
     return isAwaited || groupKind(item.ref) === CRD ? readinessOf(current) : READY
   }
 
@@ -142,6 +158,8 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
       const readiness = await readinessNow(turn.item)
       const version = stalled.has(turn.item) ? undefined : found.get(turn.item)?.metadata.resourceVersion
       observed.set(turn.item.id, { readiness, version })
+      const until = untilOf(readiness)
+      if (until !== undefined) lookAgainIn(Math.max(until - clock.monotonic(), 0))
       if (readiness.state === 'failed') throw new PackageError(readiness.why)
       if (readiness.state !== 'waiting') unfinished.delete(turn)
       if (readiness.state !== 'ready') reasons.set(turn, `${refText(turn.ref)}: ${readiness.why}`)
@@ -165,5 +183,5 @@ export async function rollOut(rollout: Rollout): Promise<Progress> {
     if (obstacles.size > knownObstacles) return rollOut(rollout)
     pending.push(...batch.flatMap((turn) => reasons.get(turn) ?? []))
   }
-  return { waiting: pending, lookAgainMs }
+  return { waiting: pending, lookAgainMs, stalled: stalled.size }
 }

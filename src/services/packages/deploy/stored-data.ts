@@ -5,22 +5,23 @@ import {
   hasCode,
   isAloneOrConsents,
   type KubeObject,
-  type ObjectKey,
   type Proof,
 } from '../../../index.js'
 import { OWNED_FOR_DELETION } from '../kapp/labels.js'
-import { App, PackageInstall } from '../kinds.js'
+import { App } from '../kinds.js'
 import { SearchBudget } from '../search-budget.js'
 import { createFinder } from './absence.js'
 import { decodeInventory } from './inventory.js'
 import { CLAIMS, CRD, fieldAt, groupKind, idOf, type ObjectRef, refOf, refText } from './objects.js'
+import { OWNER_LABEL, ownerFor } from './ownership.js'
 import { kubeconfigRef } from './remote.js'
+import { isDeployer, type ReadDeployer } from './succession.js'
 import type { Target } from './target.js'
 
 export interface DataSources {
   readonly target: Target
-  /** Reads an App of the controller's own cluster, for an account that has rights to its install alone. */
-  readonly readApp: (key: ObjectKey) => Promise<KubeObject | undefined>
+  /** From the server. An account may have rights to an install, and none to its App. */
+  readonly readDeployer: ReadDeployer
 }
 
 export type DataCheck = (object: KubeObject) => Promise<Proof>
@@ -32,17 +33,20 @@ const DATA = [
   'VolumeSnapshot.snapshot.storage.k8s.io',
   'VolumeSnapshotContent.snapshot.storage.k8s.io',
 ]
-const DEPLOYERS = [App, PackageInstall].map(groupKind)
 
 const isData = (ref: ObjectRef): boolean => DATA.includes(groupKind(ref))
 
 /** An owner reference has no namespace. */
 const nameOf = (ref: ObjectRef): string => `${groupKind(ref)} ${ref.name}`
 
+function unlessForbidden(error: unknown): undefined {
+  if (!hasCode(error, 403)) throw error
+}
+
 export const consents = ({ metadata }: KubeObject): boolean => metadata.annotations?.[DELETE_CONTENTS] === 'true'
 
 /** Make one for each pass: it lists each namespace's claims once. What a container holds is another question. */
-export function createDataCheck({ target, readApp }: DataSources): DataCheck {
+export function createDataCheck({ target, readDeployer }: DataSources): DataCheck {
   const find = createFinder(target)
   const ancestorsByNamespace = new Map<string | undefined, Promise<Map<string, ObjectRef>>>()
 
@@ -56,9 +60,6 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
         // A pod's own claim is meant to last no longer than the pod.
         if (kind !== 'Pod' && !owners.has(idOf(ref))) owners.set(idOf(ref), { ref, claim })
       }
-    }
-    const unlessForbidden = (error: unknown): undefined => {
-      if (!hasCode(error, 403)) throw error
     }
     await target
       .scan({ ...CLAIMS, namespace }, undefined, (claim) => {
@@ -86,7 +87,7 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
     seen.add(uid)
     const app = (await find({ ...App, namespace, name }).catch((error: unknown) => {
       if (!hasCode(error, 403) || !target.account) throw error
-      return readApp({ namespace, name })
+      return readDeployer(App, { namespace, name })
     })) as App | undefined
     if (!app) return undefined
     const { inventory, deploy } = app.status ?? {}
@@ -96,19 +97,27 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
       ...decodeInventory(inventory),
       ...kinds.map(({ group, kind = '' }) => ({ apiVersion: group ? `${group}/v1` : 'v1', kind, name: '*' })),
     ]
-    if (refs.some(isData)) return 'the claims or volumes that it has deployed would be deleted with it'
+    const { label } = ownerFor(app.metadata)
+    const hasPassedOn = async (ref: ObjectRef): Promise<boolean> => {
+      const object = inventory && !kubeconfigRef(app.spec) ? await find(ref).catch(unlessForbidden) : undefined
+      return (object?.metadata.labels?.[OWNER_LABEL] ?? label) !== label
+    }
+    for (const ref of refs.filter(isData)) {
+      if (!(await hasPassedOn(ref))) return 'the claims or volumes that it has deployed would be deleted with it'
+    }
     const takesChildren = app.spec.deploy?.[0]?.kapp?.delete?.rawOptions?.some((raw) =>
       raw.startsWith('--apply-ignored'),
     )
-    for (const ref of refs.filter((each) => [SETS, ...DEPLOYERS].includes(groupKind(each)))) {
+    for (const ref of refs.filter((each) => groupKind(each) === SETS || isDeployer(each))) {
       const doubt = `the claims of a ${ref.kind} that it has deployed may be deleted with it`
       if (!inventory || kubeconfigRef(app.spec)) return doubt
       const child = await find(ref)
-      if (!child) continue
+      if (!child || (await hasPassedOn(ref))) continue
       if (groupKind(ref) === SETS ? losesClaims(child, takesChildren) : await deployedData(child, seen)) return doubt
     }
     for (const ref of inventory && !kubeconfigRef(app.spec) ? refs : []) {
-      if (await claimOwnedBy(ref)) return 'the claims of an object that it has deployed would be deleted with it'
+      if ((await claimOwnedBy(ref)) && !(await hasPassedOn(ref)))
+        return 'the claims of an object that it has deployed would be deleted with it'
     }
     return undefined
   }
@@ -117,7 +126,7 @@ export function createDataCheck({ target, readApp }: DataSources): DataCheck {
     if (consents(object) || ['Namespace', CRD].includes(groupKind(object))) return true
     if (isData(refOf(object))) return 'its data would be deleted with it'
     if (groupKind(object) === SETS && isAloneOrConsents(object) !== true) return 'its claims would be deleted with it'
-    const deployed = DEPLOYERS.includes(groupKind(object))
+    const deployed = isDeployer(refOf(object))
       ? await deployedData(object, new Set()).catch((error: unknown) => {
           if (!hasCode(error, 403)) throw error
           return 'what it has deployed would be deleted with it, and the account cannot tell whether that holds data'

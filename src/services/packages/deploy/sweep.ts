@@ -1,7 +1,7 @@
 import { hasCode, type KubeObject, UnknownKindError } from '../../../index.js'
 import type { RecordSpec } from '../kapp/record.js'
 import { SearchBudget } from '../search-budget.js'
-import { servedKinds } from './absence.js'
+import { passesOver, servedKinds } from './absence.js'
 import { forEachObject, groupKind, groupOf, type ObjectRef, refOf } from './objects.js'
 import type { AppLabel } from './ownership.js'
 import type { Place, Target } from './target.js'
@@ -76,6 +76,7 @@ export async function sweep(
       await target.scan(place, { [key]: value }, visit)
     } catch (error) {
       if (error instanceof UnknownKindError || hasCode(error, 404, 405)) return
+      if (passesOver(target, place.apiVersion, error)) return
       if (!hasCode(error, 403)) throw error
       for (const namespace of place.fallback ?? []) await search({ ...placeOf(place), namespace })
     }

@@ -22,6 +22,8 @@ export interface Target {
   readonly signal: AbortSignal
   /** Public facts only: the version, and which kinds there are. */
   readonly discovery: Pick<Client, 'resources' | 'request'>
+  /** If set, the objects of an aggregated API that is down count as absent, and this hears of it. */
+  readonly onFailingApi?: ((apiVersion: string) => void) | undefined
   /** Throws `UnknownKindError` when the kind is not served. */
   isNamespaced(manifest: Manifest): Promise<boolean>
   /** Throws `UnknownKindError` too. */
@@ -62,8 +64,10 @@ export function differs(previous: KubeObject, current: KubeObject): boolean {
 const matters: RerunIf = (previous, current) =>
   differs(previous, current) || !jsonEqual(readinessOf(previous), readinessOf(current))
 
+type Verbs = Pick<Actor, 'resource' | 'get' | 'scan' | 'create' | 'apply' | 'patch' | 'delete' | 'request'>
+
 /** The requests of a target. */
-export function requestsAs(actor: Actor, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
+export function requestsAs(actor: Verbs, signal: AbortSignal): Omit<Target, 'account' | 'discovery'> {
   const keyOf = ({ namespace, name }: ObjectRef): { namespace?: string; name: string } => ({ namespace, name })
   const signed = { fieldManager: FIELD_MANAGER, signal }
   return {

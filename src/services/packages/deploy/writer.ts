@@ -12,17 +12,18 @@ import {
   valueAt,
   withValueAt,
 } from '../../../index.js'
-import { PackageError } from '../errors.js'
+import { isWebhookDown, PackageError } from '../errors.js'
 import type { UpdateStrategy } from './directives.js'
 import { type Draft, draftFor } from './draft.js'
 import { exclusivesOf } from './exclusives.js'
 import { refText } from './objects.js'
 import { type Attempt, rivalsOf, roomInQuota } from './obstacles.js'
-import { isOwnedBy, type Tenure, tenureOf } from './ownership.js'
+import { isOwnedBy, OWNER_LABEL, type Tenure, tenureOf } from './ownership.js'
 import type { Planned } from './plan.js'
 import { type PruneCandidate, willGo } from './removal.js'
 import type { Rollout } from './rollout-state.js'
 import { createDataCheck, type DataCheck } from './stored-data.js'
+import { successionOf } from './succession.js'
 import { differs, type RerunIf } from './target.js'
 import { askForUnknownFields, missingFields, unknownFieldError, unknownFieldsBy } from './unknown-fields.js'
 
@@ -30,7 +31,7 @@ export type Outcome =
   | { readonly type: 'written'; readonly before: KubeObject | undefined; readonly after: KubeObject }
   /** Its `obstacles` must be pruned first. */
   | { readonly type: 'obstructed' }
-  /** They have been, and a quota has yet to notice. */
+  /** A webhook is down, or a quota has yet to notice that they have been. */
   | { readonly type: 'stalled'; readonly why: string }
 
 /** `unreplaceable` says why the object is updated in place, though its strategy would replace it. */
@@ -48,6 +49,7 @@ const isAnother = (error: unknown): boolean =>
 /** Writes single objects for one pass of a rollout, each only if it is the App's to write. */
 export class ObjectWriter {
   private readonly tenures = new Map<Planned, Tenure>()
+  private readonly yielded = new Set<Planned>()
   private readonly inTurn = createLimiter(1)
   private readonly checkData: DataCheck
   private readonly candidates: readonly PruneCandidate[]
@@ -63,15 +65,46 @@ export class ObjectWriter {
     return directives.updateStrategy ?? this.rollout.options.updateStrategy
   }
 
+  /** Whether a plain update of it goes through rebase rules. */
+  isRebased(item: Planned): boolean {
+    const { rebaseRules } = this.rollout.plan.config
+    return (
+      this.strategyOf(item) === 'apply' && rebaseRules.some(({ resourceMatchers }) => resourceMatchers(item.manifest))
+    )
+  }
+
   /** Throws unless the App may write the object that was found. Resolves to it, from the server if there was doubt. */
   async claim(item: Planned, found: KubeObject | undefined): Promise<KubeObject | undefined> {
     const { owner, options, target, uids } = this.rollout
     if (item.directives.mode !== 'apply') return found
-    const current = found && !isOwnedBy(found, owner) ? await target.read(item.ref) : found
-    const claimant = { expectsIt: item.directives.mayExist, skipsIt: this.strategyOf(item) === 'skip' }
+    const skipsIt = this.strategyOf(item) === 'skip'
+    // Only the server knows the managers of one that is about to be taken over.
+    const isSettled = found && isOwnedBy(found, owner) && (skipsIt || OWNER_LABEL in (found.metadata.labels ?? {}))
+    const current = found && !isSettled ? await target.read(item.ref) : found
+    const succession = current && !isOwnedBy(current, owner) ? await this.successionOf(current) : undefined
+    if (succession === 'yields') {
+      this.yielded.add(item)
+      return current
+    }
+    const claimant = {
+      expectsIt: item.directives.mayExist,
+      skipsIt,
+      overrideOwnership: options.overrideOwnership || succession === 'takes',
+    }
     const tenure = current ? tenureOf(current, { ...options, ...claimant, owner, uid: uids.get(item.id) }) : 'owned'
     this.tenures.set(item, tenure)
     return current
+  }
+
+  /** The cache tells when a mark comes or goes, and may not show one that has just been set. */
+  private async successionOf(object: KubeObject): ReturnType<typeof successionOf> {
+    const { owner, followDeployer, readDeployer } = this.rollout
+    return (await successionOf(object, owner, followDeployer)) ?? successionOf(object, owner, readDeployer)
+  }
+
+  /** Whether the object has passed to a successor, so that the App leaves it alone. */
+  hasYielded(item: Planned): boolean {
+    return this.yielded.has(item)
   }
 
   /** Before anything is written. A kind whose schema an earlier object may yet change is checked in its turn. */
@@ -118,15 +151,27 @@ export class ObjectWriter {
 
   /** `cached` may trail the server, so the write lands only on that very object, or on none if there was none. */
   async write(item: Planned, cached: KubeObject | undefined, rerunIf: RerunIf | undefined): Promise<Outcome> {
-    const { target } = this.rollout
     await this.checkFields(item, cached)
+    return this.writeLatest(item, cached, rerunIf).catch((error: unknown) => {
+      if (!isWebhookDown(error)) throw error
+      return { type: 'stalled', why: toError(error).message }
+    })
+  }
+
+  private async writeLatest(
+    item: Planned,
+    cached: KubeObject | undefined,
+    rerunIf: RerunIf | undefined,
+  ): Promise<Outcome> {
+    const { target } = this.rollout
     try {
       return await this.writeOver(item, cached, rerunIf, true)
     } catch (error) {
       if (!isAnother(error)) throw error
     }
     const current = await this.claim(item, await target.read(item.ref))
-    const isLeft = current && (current.metadata.deletionTimestamp || this.strategyOf(item) === 'skip')
+    const isLeft =
+      current && (current.metadata.deletionTimestamp || this.strategyOf(item) === 'skip' || this.hasYielded(item))
     return isLeft ? { type: 'written', before: current, after: current } : this.writeOver(item, current, rerunIf, false)
   }
 

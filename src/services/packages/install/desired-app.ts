@@ -46,9 +46,20 @@ export function desiredSpec(install: PackageInstall, chosen: Package, defaultSyn
     install,
     extensions.some(([key]) => key === 'ytt-data-values-overlays'),
   )
-  const own = { serviceAccountName, cluster, defaultNamespace, paused, canceled, noopDelete }
+  const own = { serviceAccountName, cluster, defaultNamespace, paused: paused || undefined, canceled, noopDelete }
   // Through JSON, so that it compares equal to what the server stores.
   return parseExactly(stringifyExactly({ ...draft, ...own, syncPeriod: syncPeriod || defaultSyncPeriod })) as AppSpec
+}
+
+/** The Secrets that an install names itself, and that admission has therefore held its author to. */
+export function secretsNamedBy({ metadata, spec }: PackageInstall): string[] {
+  const extensions = Object.entries(metadata.annotations ?? {}).filter(
+    ([key]) => key.startsWith(EXTENSIONS) && key.includes('-secret-name'),
+  )
+  return [
+    ...(spec.values ?? []).flatMap(({ secretRef }) => secretRef?.name ?? []),
+    ...extensions.map(([, name]) => name),
+  ]
 }
 
 function addValues(draft: Draft, { spec }: PackageInstall, asOverlays: boolean): void {

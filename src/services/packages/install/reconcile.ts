@@ -2,7 +2,9 @@ import { isDeepStrictEqual } from 'node:util'
 import {
   CacheLimitError,
   type Client,
+  type Clock,
   decideDeletion,
+  hasCode,
   type ReconcileContext,
   type RunResult,
   toError,
@@ -13,7 +15,7 @@ import type { ReadConfig } from '../config.js'
 import { ADOPT, howToPermit, permits } from '../deploy/permits.js'
 import { kubeconfigRef, openRemote } from '../deploy/remote.js'
 import { factsOf } from '../deploy/target.js'
-import { PackageError } from '../errors.js'
+import { PackageError, refusalBehind } from '../errors.js'
 import type { Informers } from '../informers.js'
 import { App, type Package, type PackageInstall } from '../kinds.js'
 import { withPlaceholders } from '../placeholders.js'
@@ -21,10 +23,11 @@ import type { AppSpec, CommonStatus } from '../schemas.js'
 import type { Settings } from '../settings.js'
 import { blameCrd, OutdatedCrdError, stateOf, statusFor, writeStatus } from '../status.js'
 import { appAnnotations, desiredSpec, MANUALLY_CONTROLLED, REF_NAME } from './desired-app.js'
-import { mergePackages, selectPackage } from './select.js'
+import { assertInputsAllowed } from './package-inputs.js'
+import { pauseGraceMs } from './pause.js'
+import { selectPackage, visiblePackages } from './select.js'
 
 export const INSTALL_FINALIZER = 'finalizers.packageinstall.packaging.carvel.dev/delete'
-const EXCLUDE_GLOBAL = 'kapp-controller.carvel.dev/exclude-global-packages'
 /** Nothing announces an upgrade of the cluster. */
 const VERSION_RECHECK_MS = 600_000
 
@@ -32,6 +35,7 @@ export interface InstallService extends Pick<Informers, 'apps' | 'packages'> {
   readonly globalNamespace: string | undefined
   readonly discovery: Pick<Client, 'resources' | 'request'>
   readonly settings: Settings
+  readonly clock: Clock
   readonly readConfig: ReadConfig
 }
 
@@ -44,13 +48,16 @@ export async function reconcileInstall(
 ): Promise<RunResult> {
   const { generation } = install.metadata
   const app = await readApp(install, ctx, service)
+  const graceMs = pauseGraceMs(install, app, ctx, service.clock)
   let version: Promise<string> | undefined
   try {
     if (app) assertClaimable(app, install)
-    const packages = await visiblePackages(install, ctx, service)
+    const packages = await packagesFor(install, ctx, service)
     const chosen = await selectPackage(install, packages, () => (version ??= kubernetesVersion(install, ctx, service)))
     const desired = desiredSpec(install, chosen, (await service.readConfig(ctx)).installDefaultSyncPeriod)
-    const spec = desired.fetch ? { ...desired, fetch: await withPlaceholders(desired.fetch, install, ctx) } : desired
+    await assertAccountReads(install, desired, ctx)
+    const fetch = desired.fetch && (await withPlaceholders(desired.fetch, install, ctx))
+    const spec = { ...desired, ...(fetch && { fetch }), ...(graceMs > 0 && { paused: true }) }
     const versions = { version: chosen.spec.version, lastAttemptedVersion: chosen.spec.version }
     // Recorded first, so that a crash cannot let a downgrade through.
     if (install.status?.lastAttemptedVersion !== chosen.spec.version) {
@@ -61,12 +68,16 @@ export async function reconcileInstall(
   } catch (error) {
     if (ctx.signal.aborted) throw error
     // Stopping an App, and saving its objects, must work even when no Package can be chosen for it.
-    if (app && belongsTo(app, install)) await propagate(install, app, ['paused', 'canceled', 'noopDelete'], ctx)
+    const switches: SharedField[] = graceMs > 0 ? ['canceled', 'noopDelete'] : ['paused', 'canceled', 'noopDelete']
+    if (app && belongsTo(app, install)) await propagate(install, app, switches, ctx)
     await writeStatus(ctx, statusFor('ReconcileFailed', generation, toError(error).message))
+    const refusal = refusalBehind(error)
+    if (refusal) throw refusal
     // Nothing announces a new CRD, but the cache tells when a Package fits.
     if (error instanceof OutdatedCrdError || !(error instanceof PackageError || error instanceof CacheLimitError))
       throw error
   }
+  if (graceMs > 0) return { requeueAfterMs: graceMs }
   return version && { requeueAfterMs: VERSION_RECHECK_MS }
 }
 
@@ -131,15 +142,24 @@ function assertClaimable(app: App, install: PackageInstall): void {
 }
 
 /** Throws if a version does not fit in memory, so that the install never settles for a lower one. */
-async function visiblePackages(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
-  const { namespace } = install.metadata
-  const { packages, globalNamespace } = service
-  const index = { refName: install.spec.packageRef?.refName ?? '' }
-  const local = await ctx.list(packages, { namespace, index })
-  const global = globalNamespace ? await ctx.list(packages, { namespace: globalNamespace, index }) : []
-  if (global.length === 0) return local
-  const home = await ctx.get(Namespace, { name: namespace })
-  return EXCLUDE_GLOBAL in (home?.metadata.annotations ?? {}) ? local : mergePackages(local, global)
+function packagesFor(install: PackageInstall, ctx: Context, service: InstallService): Promise<Package[]> {
+  return visiblePackages(install, service.globalNamespace, {
+    list: (namespace, refName) => ctx.list(service.packages, { namespace, index: { refName } }),
+    home: () => ctx.get(Namespace, { name: install.metadata.namespace }),
+  })
+}
+
+function assertAccountReads(install: PackageInstall, spec: AppSpec, ctx: Context): Promise<void> {
+  const account = { namespace: install.metadata.namespace, name: install.spec.serviceAccountName ?? '' }
+  return assertInputsAllowed(install, spec, (kind, key) =>
+    ctx
+      .as(account)
+      .get(kind, key, { live: true })
+      .then(
+        () => undefined,
+        (error: unknown) => (hasCode(error, 403) ? error : Promise.reject(error)),
+      ),
+  )
 }
 
 async function kubernetesVersion(
@@ -203,7 +223,7 @@ async function propagate(
   const keepsNoopDelete = app.metadata.deletionTimestamp !== undefined && app.spec.noopDelete
   const operations = fields
     .filter((field) => !isManual && !(field === 'noopDelete' && keepsNoopDelete))
-    .filter((field) => !isDeepStrictEqual(app.spec[field], install.spec[field]))
+    .filter((field) => !isDeepStrictEqual(app.spec[field] || undefined, install.spec[field] || undefined))
     .map((field) => ({
       op: install.spec[field] === undefined ? 'remove' : 'add',
       path: `/spec/${field}`,

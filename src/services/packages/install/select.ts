@@ -1,8 +1,10 @@
+import type { KubeObject } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import type { Package, PackageInstall } from '../kinds.js'
 import { admitted, compareVersions, KAPP_CONTROLLER_VERSION, parseConstraints, parseVersion } from '../versions.js'
 
 const PREFIX = 'packaging.carvel.dev/'
+const EXCLUDE_GLOBAL = 'kapp-controller.carvel.dev/exclude-global-packages'
 const DOWNGRADABLE = `${PREFIX}downgradable`
 
 const versionOf = ({ spec }: Package): string => spec?.version ?? ''
@@ -10,6 +12,25 @@ const versionOf = ({ spec }: Package): string => spec?.version ?? ''
 /** Local Packages hide global ones of the same version. */
 export function mergePackages(local: readonly Package[], global: readonly Package[]): Package[] {
   return [...new Map([...global, ...local].map((item) => [versionOf(item), item])).values()]
+}
+
+interface PackageReads {
+  list(namespace: string, refName: string): Promise<Package[]>
+  /** The install's Namespace. */
+  home(): Promise<KubeObject | undefined>
+}
+
+/** The versions of an install's package in its own namespace and, unless that opts out, in the global one. */
+export async function visiblePackages(
+  { metadata, spec }: PackageInstall,
+  globalNamespace: string | undefined,
+  reads: PackageReads,
+): Promise<Package[]> {
+  const refName = spec.packageRef?.refName ?? ''
+  const local = await reads.list(metadata.namespace, refName)
+  const global = globalNamespace ? await reads.list(globalNamespace, refName) : []
+  if (global.length === 0) return local
+  return EXCLUDE_GLOBAL in ((await reads.home())?.metadata.annotations ?? {}) ? local : mergePackages(local, global)
 }
 
 /** The highest version that the install admits and that admits the cluster. */

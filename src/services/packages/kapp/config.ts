@@ -1,12 +1,12 @@
-import { stringifyExactly } from '../../../index.js'
 import { z } from 'zod'
-import { toError } from '../../../index.js'
+import { parseDuration, stringifyExactly, toError, withoutUnset } from '../../../index.js'
 import { fieldAt, groupKind } from '../deploy/objects.js'
-import { PackageError, parseAs } from '../errors.js'
+import { PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { isKappConfig, type Manifest } from '../render/manifests.js'
-import { parseShortText, withoutNulls } from '../render/yaml.js'
+import { parseShortText } from '../render/yaml.js'
 import { resourceMatchers } from './matchers.js'
+import { fields, parseLeniently } from './spelling.js'
 import { pathSchema } from './paths.js'
 
 const CONFIG_LABEL = 'kapp.k14s.io/config'
@@ -15,56 +15,70 @@ const CONFIG_KEY = 'config.yml'
 const flag = z.boolean().default(false)
 const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[]> => z.array(item).default([])
 
-const rebaseRule = z
-  .object({
-    resourceMatchers,
-    path: pathSchema.optional(),
-    paths: listOf(pathSchema),
-    type: z.enum(['copy', 'remove']).optional(),
-    sources: listOf(z.enum(['new', 'existing'])),
-    ytt: z.object({ overlayContractV1: z.object({ 'overlay.yml': z.string() }) }).optional(),
-  })
-  .refine(({ ytt, type, path, paths }) => ytt ?? (type && (path ?? paths[0])), 'set type with path or paths, or ytt')
+const duration = z.string().transform((text, context) => {
+  try {
+    return text === '' ? undefined : { text, ms: parseDuration(text) }
+  } catch (error) {
+    context.addIssue(toError(error).message)
+    return z.NEVER
+  }
+})
 
-const waitRule = z.object({
+const rebaseRule = fields({
+  resourceMatchers,
+  path: pathSchema.optional(),
+  paths: listOf(pathSchema),
+  type: z.enum(['copy', 'remove']).optional(),
+  sources: listOf(z.enum(['new', 'existing'])),
+  ytt: fields({ overlayContractV1: fields({ 'overlay.yml': z.string() }) }).optional(),
+}).refine(({ ytt, type, path, paths }) => ytt ?? (type && (path ?? paths[0])), 'set type with path or paths, or ytt')
+
+const waitRule = fields({
   resourceMatchers,
   supportsObservedGeneration: flag,
   conditionMatchers: listOf(
-    z.object({
+    fields({
       type: z.string(),
       status: z.union([z.string(), z.boolean().transform((status) => (status ? 'True' : 'False'))]),
       failure: flag,
       success: flag,
       unblockChanges: flag,
+      timeout: duration.optional(),
       supportsObservedGeneration: flag,
     }),
   ),
-  ytt: z.object({ funcContractV1: z.object({ 'resource.star': z.string() }) }).optional(),
+  ytt: fields({ funcContractV1: fields({ 'resource.star': z.string() }) }).optional(),
 })
 
-const labelRule = z.object({ resourceMatchers, path: pathSchema })
+const labelRule = fields({ resourceMatchers, path: pathSchema })
 
-const templateRule = z.object({
+const templateRule = fields({
   resourceMatchers,
-  affectedResources: z
-    .object({ objectReferences: listOf(labelRule.extend({ nameKey: z.string().optional() })) })
-    .optional(),
+  affectedResources: fields({
+    objectReferences: listOf(labelRule.extend(fields({ nameKey: z.string().optional() }).shape)),
+  }).optional(),
 })
 
-/** Other keys, such as those for kapp's version check and its diffs, are ignored. */
-const configSchema = z.object({
+const configSchema = fields({
+  apiVersion: z.unknown().optional(),
+  kind: z.unknown().optional(),
+  metadata: z.unknown().optional(),
+  diffMaskRules: listOf(labelRule),
   rebaseRules: listOf(rebaseRule),
   waitRules: listOf(waitRule),
   ownershipLabelRules: listOf(labelRule),
-  labelScopingRules: listOf(labelRule),
+  labelScopingRules: listOf(labelRule.extend(fields({ isDefault: flag }).shape)),
   templateRules: listOf(templateRule),
   additionalLabels: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)).default({}),
-  changeGroupBindings: listOf(z.object({ resourceMatchers, name: z.string() })),
-  changeRuleBindings: listOf(z.object({ resourceMatchers, rules: listOf(z.string()), ignoreIfCyclical: flag })),
+  changeGroupBindings: listOf(fields({ resourceMatchers, name: z.string() })),
+  changeRuleBindings: listOf(fields({ resourceMatchers, rules: listOf(z.string()), ignoreIfCyclical: flag })),
 })
 
 /** All the kapp Configs of one App, in order. */
-export type KappConfig = z.infer<typeof configSchema>
+export interface KappConfig extends Omit<z.infer<typeof configSchema>, 'apiVersion' | 'kind' | 'metadata'> {
+  /** The keys that have no effect, such as those for kapp's version check. */
+  readonly ignored: readonly string[]
+}
 export type RebaseRule = z.infer<typeof rebaseRule>
 export type WaitRule = z.infer<typeof waitRule>
 
@@ -90,13 +104,16 @@ export function configOf(objects: readonly Manifest[]): KappConfig {
       try {
         const document = isKappConfig(object) ? object : parseShortText(embeddedConfig(object))
         spend(stringifyExactly(document))
-        return parseAs(configSchema, withoutNulls(document))
+        const { value, ignored } = parseLeniently(configSchema, withoutUnset(document))
+        return { ...value, ignored }
       } catch (error) {
         const which = isKappConfig(object) ? `number ${index + 1}` : `in ${object.kind} ${object.metadata.name}`
         throw new PackageError(`the kapp Config ${which}: ${toError(error).message}`)
       }
     })
   return {
+    ignored: [...new Set(configs.flatMap((config) => config.ignored))],
+    diffMaskRules: configs.flatMap((config) => config.diffMaskRules),
     rebaseRules: configs.flatMap((config) => config.rebaseRules),
     waitRules: configs.flatMap((config) => config.waitRules),
     ownershipLabelRules: configs.flatMap((config) => config.ownershipLabelRules),

@@ -88,7 +88,8 @@ export function withAppLabels(
       add(steps, { ...(isNewToKapp ? ownership : scoping), ...config.additionalLabels, ...liveLabels(steps) })
     }
   }
-  for (const { resourceMatchers, path } of config.labelScopingRules) {
+  for (const { resourceMatchers, path, isDefault } of config.labelScopingRules) {
+    if (isDefault && has('disable-default-label-scoping-rules')) continue
     for (const steps of resourceMatchers(manifest) ? existing(path) : [])
       add(steps, { ...scoping, ...liveLabels(steps) })
   }

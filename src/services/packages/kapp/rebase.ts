@@ -46,17 +46,29 @@ function keptByDefault(manifest: Manifest, live: KubeObject | undefined): Steps[
       ['metadata', 'annotations', 'secretgen.carvel.dev/status'],
     ]
   }
+  // The type demands both keys, so whoever issues the certificate finds them empty.
+  if (kind === 'Secret' && manifest.type === 'kubernetes.io/tls') {
+    const empty = Object.keys(manifest.data ?? {}).map((key) => ['data', key])
+    return empty.filter((steps) => decoded(valueAt(manifest, steps))?.trim() === '')
+  }
   // An API that is served locally may have no certificate.
   if (kind.startsWith('APIService.') && !fieldAt(manifest, 'spec.service')) return []
   return (FILLED_IN.get(kind) ?? [])
     .flatMap((path) => placesOf(dotted(path), manifest))
-    .filter(
-      (steps) =>
+    .filter((steps) => {
+      const value = valueAt(manifest, steps)
+      // A bundle without a certificate, such as `Cg==`, only holds the place of the one that will be injected.
+      if (steps.at(-1) === 'caBundle' && decoded(value)?.includes('-----BEGIN') === false) return true
+      return (
         valueAt(manifest, steps.slice(0, -1)) != null &&
-        valueAt(manifest, steps) == null &&
-        liveValueAt(manifest, live, steps) !== undefined,
-    )
+        value == null &&
+        liveValueAt(manifest, live, steps) !== undefined
+      )
+    })
 }
+
+const decoded = (base64: unknown): string | undefined =>
+  typeof base64 === 'string' ? Buffer.from(base64, 'base64').toString() : undefined
 
 /** OpenShift adds a pull Secret to every account, in a list that an apply replaces whole. */
 function withOpenShiftPullSecret(manifest: Manifest, live: KubeObject | undefined): Manifest {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { createManualClock } from '../../../testing/index.js'
 import { configOf } from './config.js'
 import { rebase } from './rebase.js'
 import { CONTENT_ANNOTATION, withVersions } from './versions.js'
@@ -76,6 +77,8 @@ describe('rebase rules', () => {
   })
 })
 
+const newWait = () => ({ clock: createManualClock(), since: new Map() })
+
 test.each([
   [{ observedGeneration: 1, conditions: [{ type: 'Ready', status: 'True' }] }, 'waiting'],
   [{ conditions: [] }, 'waiting'],
@@ -91,7 +94,60 @@ test.each([
   ]
   const [rule] = config({ waitRules: [{ supportsObservedGeneration: true, conditionMatchers }] }).waitRules
   const live: any = { metadata: { generation: 2 }, status: { observedGeneration: 2, ...status } }
-  expect((await readinessBy(rule!, live, never)).state).toBe(state)
+  expect((await readinessBy(rule!, live, never, newWait())).state).toBe(state)
+})
+
+test('a condition with a timeout holds up a success, and fails once it has held for that long', async () => {
+  const conditionMatchers = [
+    { type: 'Ready', status: 'True', success: true },
+    { type: 'Synced', status: 'False', failure: true, timeout: '30s' },
+  ]
+  const [rule] = config({ waitRules: [{ conditionMatchers }] }).waitRules
+  const wait = newWait()
+  const after = async (seconds: number, synced: string) => {
+    await wait.clock.advance(seconds * 1000)
+    const conditions = [
+      { type: 'Ready', status: 'True' },
+      { type: 'Synced', status: synced },
+    ]
+    return (await readinessBy(rule!, { metadata: {}, status: { conditions } } as any, never, wait)).state
+  }
+  const states = [await after(0, 'False'), await after(29, 'True'), await after(0, 'False'), await after(29, 'False')]
+  expect([...states, await after(1, 'False')]).toEqual(['waiting', 'ready', 'waiting', 'waiting', 'failed'])
+  expect(() => config({ waitRules: [{ conditionMatchers: [{ type: 'A', status: 'B', timeout: 'soon' }] }] })).toThrow(
+    'conditionMatchers[0].timeout',
+  )
+})
+
+test("a wait rule's function is told the time, and is asked again only if it reads it", async () => {
+  const wait = newWait()
+  const ask = (program: string) => {
+    const [rule] = config({ waitRules: [{ ytt: { funcContractV1: { 'resource.star': program } } }] }).waitRules
+    const starlark = async (_: string, { startTime, currentTime }: any) => ({ message: `${currentTime - startTime} s` })
+    return readinessBy(rule!, { metadata: {} } as any, starlark, wait)
+  }
+  expect(await ask('')).toEqual({ state: 'waiting', why: '0 s' })
+  await wait.clock.advance(7000)
+  expect(await ask('resource.currentTime')).toEqual({
+    state: 'waiting',
+    why: '7 s',
+    until: wait.clock.monotonic() + 5000,
+  })
+})
+
+test('keys count in any case, and those without effect are listed', () => {
+  const resourceMatchers = [{ APIVersionKindMatcher: { APIVersion: 'v1', Kind: 'Secret', name: 'a' } }]
+  const { waitRules, additionalLabels, ignored } = config({
+    minimumRequiredVersion: '0.40.0',
+    WaitRules: [{ resourceMatchers, timeout: '1s' }],
+    additionalLabels: { Kind: 'a' },
+  })
+  expect([waitRules[0]?.resourceMatchers(object('Secret', 'b')), additionalLabels]).toEqual([true, { Kind: 'a' }])
+  expect(ignored.toSorted()).toEqual([
+    'minimumRequiredVersion',
+    'waitRules[0].resourceMatchers[0].apiVersionKindMatcher.name',
+    'waitRules[0].timeout',
+  ])
 })
 
 describe('versions', () => {

@@ -2,6 +2,7 @@ import { join, posix } from 'node:path'
 import { withSandbox } from '../sandbox.js'
 import type { CueStep } from '../schemas.js'
 import type { StepContext } from '../settings.js'
+import { assertReadable } from '../source/broken-links.js'
 import { cleanPath } from '../source/tree.js'
 import type { NamedFile } from './manifests.js'
 import { skippedNotes } from './skipped.js'
@@ -15,6 +16,7 @@ export async function runCue(step: CueStep, input: RenderInput, context: StepCon
   const isSkipped = ([path]: NamedFile): boolean =>
     paths.includes(cleanPath(posix.dirname(path))) && !paths.includes(path) && !/(^|\/)[^._/][^/]*\.cue$/.test(path)
   const notes = skippedNotes([...input.files].filter(isSkipped), 'of a directory, only the .cue files are read')
+  assertReadable([...input.files].filter(([path]) => path.endsWith('.cue') || paths.includes(path)))
   return withSandbox(context, async (sandbox) => {
     await sandbox.write('source', tidied(input.files))
     await sandbox.write('values', tidied(values))

@@ -1,5 +1,6 @@
 import { decodeText, plainLines } from '../../../index.js'
 import { PackageError } from '../errors.js'
+import { isBrokenLink } from '../source/broken-links.js'
 import type { Located, NamedFile } from './manifests.js'
 
 /** What one template step puts out. */
@@ -25,8 +26,10 @@ export function pathsOf(
 
 /** Source files as plain UTF-8. ytt overlooks an annotation behind a byte order mark, and crashes on a bare CR. */
 export function tidied(files: Iterable<NamedFile>): NamedFile[] {
-  return [...files].map(([path, content]) => {
-    const text = /\.(ya?ml|star|cue)$/i.test(path) ? decodeText(content) : undefined
-    return [path, text === undefined ? content : Buffer.from(plainLines(text))]
-  })
+  return [...files]
+    .filter(([, content]) => !isBrokenLink(content))
+    .map(([path, content]) => {
+      const text = /\.(ya?ml|star|cue)$/i.test(path) ? decodeText(content) : undefined
+      return [path, text === undefined ? content : Buffer.from(plainLines(text))]
+    })
 }

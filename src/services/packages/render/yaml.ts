@@ -1,7 +1,6 @@
 import {
   decodeText as decode,
   hasComment,
-  isRecord,
   KUBECTL,
   parseYaml,
   parseYamlAsync,
@@ -70,16 +69,6 @@ export function parseShortText(text: string): unknown {
   if (text.length > bytes) throw new PackageError(`the text is larger than the limit of ${sizeText(bytes)}`)
   const { documents } = parseYaml(text, { dialect: KUBECTL, limits, budget: { bytes: 2 * bytes, spent: 0 } })
   return documents.find(({ value }) => value !== null)?.value ?? {}
-}
-
-/** Go writes `null` for a field that is not set. Under the keys in `except` it is data. */
-export function withoutNulls(value: unknown, except: readonly string[] = []): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, except))
-  if (!isRecord(value)) return value
-  const fields = Object.entries(value)
-    .filter(([, field]) => field !== null)
-    .map(([key, field]) => [key, except.includes(key) ? field : withoutNulls(field, except)])
-  return Object.fromEntries(fields)
 }
 
 /** One line that every YAML reader takes for the same data: JSON, with what YAML forbids or folds escaped. */

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
+import { withoutUnset } from '../../../index.js'
 import { missingFields } from '../deploy/unknown-fields.js'
 import { about, listed, PackageError, parseAs } from '../errors.js'
-import { metadataSpec, Package, PACKAGE_REF_NAME, PackageMetadata, packageSpec } from '../kinds.js'
+import { metadataSpec, Package, PACKAGE_REF_NAME, PackageMetadata, packageSpec, storedName } from '../kinds.js'
 import { pinImages } from '../render/kbld/index.js'
 import { type Located, type Manifest, readDocuments, toManifest } from '../render/manifests.js'
 import type { Rendering } from '../render/render.js'
 import type { RenderInput } from '../render/values.js'
-import { withoutNulls } from '../render/yaml.js'
 import { runYtt } from '../render/ytt.js'
 import { LOCK_PATH } from '../registry/lock.js'
 import type { StepContext } from '../settings.js'
@@ -36,7 +36,7 @@ export async function renderContents(input: RenderInput, context: StepContext): 
     for (const { where, document } of kept) {
       const entry = await about(where, () => toEntry(document))
       located.push({ where, document: entry })
-      const unknown = missingFields(entry.spec, withoutNulls(document.spec, ['openAPIv3']) ?? {}, 'spec')
+      const unknown = missingFields(entry.spec, withoutNulls(document.spec), 'spec')
       for (const path of unknown.slice(0, 10)) dropped.push(`${where}: unknown field "${path}" was dropped`)
     }
     if (input.fetch[0]?.imgpkgBundle) {
@@ -53,12 +53,12 @@ export async function renderContents(input: RenderInput, context: StepContext): 
   })
 }
 
+/** In a values schema, `null` is data. */
+const withoutNulls = (spec: unknown): unknown => withoutUnset(spec, { isOpaque: (name) => name === 'openAPIv3' }) ?? {}
+
 function isPackaging({ apiVersion, kind }: Located['document']): boolean {
   return apiVersion === Package.apiVersion && (kind === Package.kind || kind === PackageMetadata.kind)
 }
-
-/** The name of a custom resource can hold neither "+" nor capitals. */
-const storedName = (published: string): string => published.replace('+', '-').toLowerCase()
 
 /** Keeps only the fields that this release knows, so that a repository made for a later one still works. */
 function toEntry(document: Located['document']): Manifest {
@@ -69,7 +69,7 @@ function toEntry(document: Located['document']): Manifest {
     metadata: { name: storedName(metadata.name), labels: metadata.labels, annotations: metadata.annotations },
   }
   const parse = <T>(schema: Parameters<typeof parseAs<T>>[0]): T =>
-    parseAs(schema, withoutNulls(spec, ['openAPIv3']) ?? {}, `spec of ${kind} ${metadata.name}`)
+    parseAs(schema, withoutNulls(spec), `spec of ${kind} ${metadata.name}`)
   if (kind === PackageMetadata.kind) {
     if (PACKAGE_REF_NAME.test(metadata.name)) return { ...entry, spec: parse(metadataSpec) }
     throw new PackageError(`the PackageMetadata "${metadata.name}" needs a name like shop.example.com`)

@@ -83,19 +83,26 @@ function namesIn(object: KubeObject): string[] {
   return [...own.filter((name) => typeof name === 'string'), ...hosts]
 }
 
+/** `redact` takes out of a text about this object whatever `conceal` has been given. */
+export function createConcealer(object: KubeObject): { readonly conceal: Conceal; readonly redact: Redact } {
+  const values = new Map<string, Buffer>()
+  let redactor: Redact | undefined
+  return {
+    conceal(more) {
+      const known = values.size
+      for (const value of more) values.set(value.toString('latin1'), value)
+      if (values.size > known) redactor = undefined
+    },
+    redact: (text) => (redactor ??= createRedactor([...values.values()], namesIn(object)))(text),
+  }
+}
+
 /** Runs a reconcile with a context that redacts. */
 export function redacting<T extends KubeObject>(
   reconcile: (object: T, ctx: ReconcileContext<T>, conceal: Conceal) => Promise<RunResult>,
 ): (object: T, ctx: ReconcileContext<T>) => Promise<RunResult> {
   return async (object, ctx) => {
-    const values = new Map<string, Buffer>()
-    let redactor: Redact | undefined
-    const conceal: Conceal = (more) => {
-      const known = values.size
-      for (const value of more) values.set(value.toString('latin1'), value)
-      if (values.size > known) redactor = undefined
-    }
-    const redact: Redact = (text) => (redactor ??= createRedactor([...values.values()], namesIn(object)))(text)
+    const { conceal, redact } = createConcealer(object)
     const status = <Status>(fields: Status): Status => redactStatus(fields, redact) as Status
 
     const refusals = new Set<unknown>()

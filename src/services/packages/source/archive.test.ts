@@ -5,6 +5,7 @@ import { tarOf, textsOf, tgzOf } from '../../../../test/services/packages/source
 import { PackageError } from '../errors.js'
 import { unpack } from './archive.js'
 import { Layers } from './layers.js'
+import { filesAt } from './tree.js'
 
 const link = (linkpath: string) => ({ type: 'SymbolicLink' as const, linkpath })
 const files = async (archive: Buffer, subPath?: string) => textsOf((await unpack(archive, subPath))!)
@@ -69,18 +70,41 @@ test.each([
   ['a parent path', tarOf({ 'a/../../b': '' }), 'leaves its directory'],
   ['an absolute path', tarOf({ '/b': '' }), 'leaves its directory'],
   ['a parent path in a zip', zipOf('../b', ''), 'invalid relative path'],
-  ['an absolute link', tarOf({ a: link('/somewhere') }), 'outside the fetched directory'],
-  ['a parent link', tarOf({ 'a/b': link('../../c') }), 'outside the fetched directory'],
-  ['a link in a zip', zipOf('a', '../b', { mode: 0o120777 }), 'outside the fetched directory'],
   ['a hard link', tarOf({ a: { type: 'Link', linkpath: '../b' } }), 'leaves its directory'],
-  ['a loop', tarOf({ a: link('b'), b: link('a') }), 'into a loop'],
-  ['a link to its own directory', tarOf({ 'a/f': '', 'a/b': link('.') }), 'into a loop'],
   ['a device', tarOf({ a: { type: 'CharacterDevice' } }), 'not a file'],
   ['a cut tar', tarOf({ a: 'x'.repeat(2000) }).subarray(0, 1024), 'cannot unpack'],
   ['a cut tgz', tgzOf({ a: 'a' }).subarray(0, 30), 'cannot unpack'],
   ['a zip that unpacks too large', zipOf('a', 'x', { size: 2 ** 30 }), 'limit of 128 MiB'],
 ])('refuses %s', async (_, archive, message) => {
   await expect(unpack(archive)).rejects.toThrow(message)
+})
+
+test.each([
+  ['an absolute link', tarOf({ a: link('/somewhere') }), 'outside the fetched directory'],
+  ['a parent link', tarOf({ 'a/b': link('../../c') }), 'outside the fetched directory'],
+  ['a link in a zip', zipOf('a', '../b', { mode: 0o120777 }), 'outside the fetched directory'],
+  ['a loop', tarOf({ a: link('b'), b: link('a') }), 'into a loop'],
+  ['a link to its own directory', tarOf({ 'a/f': '', 'a/b': link('.') }), 'into a loop'],
+  ['a link to nothing', tarOf({ 'a.yaml': link('gone.yaml') }), 'leads to no file'],
+  ['a link to a directory that has gone', tarOf({ 'packages/v1.2.3': link('../gone') }), 'leads to no file'],
+  ['a link to such a link', tarOf({ 'a.yaml': link('b.md'), 'b.md': link('gone') }), 'leads to no file'],
+])('%s fails whatever reads it', async (_, archive, message) => {
+  const tree = (await unpack(archive))!
+  expect(() => filesAt(tree, '')).toThrow(message)
+})
+
+test('a broken link is passed over by what would not have read it', async () => {
+  const archive = tarOf({
+    'config/a.yaml': 'a',
+    'config/README.md': link('gone'),
+    'config/LICENSE': link('../../LICENSE'),
+    'docs/old.yaml': link('gone.yaml'),
+    result: link('/nix/store/x'),
+  })
+  const tree = (await unpack(archive))!
+  expect(filesAt(tree, 'config').map(([path]) => path)).toEqual(['config/a.yaml'])
+  for (const path of ['config/README.md', 'docs', 'result/a.yaml'])
+    expect(() => filesAt(tree, path)).toThrow('symbolic link')
 })
 
 test('stops at the limits on size and number', async () => {

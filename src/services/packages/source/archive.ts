@@ -7,6 +7,7 @@ import { toError } from '../../../index.js'
 import { PackageError } from '../errors.js'
 import { LIMITS, sizeText } from '../limits.js'
 import { type Room, roomFor } from '../step.js'
+import { brokenLink } from './broken-links.js'
 import { below, checkDirectories, checkSize, cleanPath, subtree, type Tree, TreeBuilder } from './tree.js'
 
 export type Entry =
@@ -130,7 +131,7 @@ export function toTree(entries: readonly Entry[], subPath: string): Tree {
     const path = fullPath === root ? posix.basename(root) : below(root, fullPath)
     if (path === undefined) continue
     const entry = found.type === 'hardlink' ? byPath.get(cleanPath(found.target)) : found
-    if (entry?.type === 'symlink') links.set(path, linkTarget(path, entry.target))
+    if (entry?.type === 'symlink') links.set(path, entry.target)
     else if (entry?.type === 'special')
       throw new PackageError(`"${path}" in the archive is a ${entry.what}, not a file`)
     else if (entry?.type !== 'file') throw new PackageError(`the link "${path}" leads to no file`)
@@ -141,28 +142,39 @@ export function toTree(entries: readonly Entry[], subPath: string): Tree {
   return builder.tree
 }
 
-function linkTarget(path: string, target: string): string {
+/** `undefined` if it lies outside the fetched directory. */
+function linkTarget(path: string, target: string): string | undefined {
   const resolved = posix.join(posix.dirname(path), target)
-  if (target.startsWith('/') || resolved === '..' || resolved.startsWith('../')) {
-    throw new PackageError(`the symbolic link "${path}" points to "${target}", outside the fetched directory`)
-  }
-  return cleanPath(resolved)
+  return target.startsWith('/') || resolved === '..' || resolved.startsWith('../') ? undefined : cleanPath(resolved)
 }
 
 /** Replaces each link by a copy of what it points to, once that no longer holds links itself. */
-function copyLinks(links: Map<string, string>, builder: TreeBuilder): void {
-  if (links.size > LIMITS.symbolicLinks) {
+function copyLinks(given: ReadonlyMap<string, string>, builder: TreeBuilder): void {
+  if (given.size > LIMITS.symbolicLinks) {
     throw new PackageError(`there are more than the limit of ${LIMITS.symbolicLinks} symbolic links`)
+  }
+  const links = new Map<string, string>()
+  const giveUp = (path: string, problem: string): void => {
+    builder.add(path, brokenLink(`the symbolic link "${path}" ${problem}`))
+    links.delete(path)
+  }
+  for (const [path, text] of given) {
+    const target = linkTarget(path, text)
+    if (target === undefined) giveUp(path, `points to "${text}", outside the fetched directory`)
+    else if (below(target, path) !== undefined) giveUp(path, 'leads into a loop')
+    else links.set(path, target)
   }
   for (let round = 0; round < LIMITS.indirections; round++) {
     for (const [path, target] of links) {
-      if ([...links.keys()].some((other) => below(target, other) !== undefined)) continue
+      const awaits = (other: string): boolean =>
+        other === target || below(target, other) !== undefined || below(other, target) !== undefined
+      if ([...links.keys()].some(awaits)) continue
       const file = builder.tree.get(target)
       const files = file ? new Map([['', file]]) : subtree(builder.tree, target)
-      builder.addTree(path, files)
-      if (files.size > 0) links.delete(path)
+      if (files.size === 0) giveUp(path, 'leads to no file')
+      else builder.addTree(path, files)
+      links.delete(path)
     }
   }
-  const [stuck] = links.keys()
-  if (stuck !== undefined) throw new PackageError(`the symbolic link "${stuck}" leads to no file, or into a loop`)
+  for (const path of links.keys()) giveUp(path, 'leads to no file, or into a loop')
 }

@@ -4,6 +4,7 @@ import { credentialsOf, type Lookup } from '../references.js'
 import type { FetchEntry } from '../schemas.js'
 import type { StepContext } from '../settings.js'
 import { kindOfStep, roomFor, runStep } from '../step.js'
+import { isBrokenLink } from './broken-links.js'
 import { sha256 } from './download.js'
 import { fetchGit } from './git.js'
 import { fetchHelmChart } from './helm-chart.js'
@@ -32,7 +33,8 @@ export async function resolveAll(
     const name = `fetch[${index}].${await about(`fetch[${index}]`, () => kindOfStep(keys, KINDS))}`
     const place = async (fetched: Fetched, step: StepContext): Promise<Fetched> => {
       // Beside other entries it would go unnoticed, and all that it deployed would be pruned.
-      if (fetched.tree.size === 0) throw new PackageError('it holds no files; if that is meant, remove the entry')
+      if ([...fetched.tree.values()].every(isBrokenLink))
+        throw new PackageError('it holds no files; if that is meant, remove the entry')
       builder.addTree(entry.path || (entries.length > 1 ? String(index) : ''), fetched.tree)
       await roomFor(step, 'unpackedBytes', builder.bytes)
       return fetched
@@ -45,7 +47,10 @@ export async function resolveAll(
       } else {
         // Placed at once, so that the size limit holds over all entries.
         await place(found, step)
-        digests.push(found.origin, ...[...found.tree].map(([path, content]) => `${sha256(content)} ${path}`))
+        digests.push(
+          found.origin,
+          ...[...found.tree].map(([path, content]) => `${isBrokenLink(content) || sha256(content)} ${path}`),
+        )
         loaders.push(async () => found)
       }
     })
@@ -61,8 +66,10 @@ export async function resolveAll(
 }
 
 function describe({ origin, tree, leftOut = [] }: Fetched): string {
-  const note = leftOut.length > 0 ? `; left out: ${someOf(leftOut)}` : ''
-  return `${origin}: ${tree.size} ${tree.size === 1 ? 'file' : 'files'}${note}`
+  const broken = [...tree].flatMap(([path, content]) => (isBrokenLink(content) ? `the link ${path}` : []))
+  const [count, omitted] = [tree.size - broken.length, [...leftOut, ...broken]]
+  const note = omitted.length > 0 ? `; left out: ${someOf(omitted)}` : ''
+  return `${origin}: ${count} ${count === 1 ? 'file' : 'files'}${note}`
 }
 
 async function resolveOne(entry: FetchEntry, lookup: Lookup, context: StepContext): Promise<Fetched | Resolved> {

@@ -3,6 +3,7 @@ import { PackageError } from '../errors.js'
 import type { Check } from '../facts.js'
 import { LIMITS, sizeText } from '../limits.js'
 import type { StepContext } from '../settings.js'
+import { assertReadable, isBrokenLink, isNoManifest } from './broken-links.js'
 
 /** Fetched files by clean relative path. They stay in memory and hold no links, so none can point outside. */
 export type Tree = ReadonlyMap<string, Buffer>
@@ -44,8 +45,10 @@ export function subtree(tree: Tree, directory: string): Tree {
 export function filesAt(tree: Tree, path: string): [string, Buffer][] {
   const clean = cleanPath(path)
   const found = [...tree].filter(([file]) => file === clean || below(clean, file) !== undefined)
+  if (found.length === 0) assertReadable([...tree].filter(([file]) => below(file, clean) !== undefined))
   if (found.length === 0 && clean !== '') throw new PackageError(`the path "${path}" is not among the fetched files`)
-  return found.sort(([a], [b]) => (a < b ? -1 : 1))
+  assertReadable(found, (file) => file !== clean && isNoManifest(file))
+  return found.filter(([, content]) => !isBrokenLink(content)).sort(([a], [b]) => (a < b ? -1 : 1))
 }
 
 /** Collects files, within the limits on their number and size. */

@@ -73,8 +73,11 @@ export interface Deployed {
   readonly lookAgainMs?: number | undefined
 }
 
-export function stepContextOf(config: Config, ctx: RunContext): StepContext {
-  return { ...config, signal: ctx.signal, heavy: () => ctx.heavy() }
+export function stepContextOf(
+  config: Config,
+  ctx: Pick<RunContext, 'signal'> & Partial<Pick<RunContext, 'heavy'>>,
+): StepContext {
+  return { ...config, signal: ctx.signal, heavy: ctx.heavy?.bind(ctx) }
 }
 
 export function stopSyncing({ ctx, memory }: Pick<SyncRun<Rendered>, 'ctx' | 'memory'>): void {

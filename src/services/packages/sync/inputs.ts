@@ -18,7 +18,7 @@ export function allowsLookups({ annotations }: ObjectMeta): boolean {
 }
 
 async function readData(
-  reader: Reader,
+  reader: Pick<Reader, 'get'>,
   namespace: string | undefined,
   { kind, name }: Reference,
 ): Promise<Data | undefined> {
@@ -33,7 +33,7 @@ async function readData(
 /** Reads the Secrets and ConfigMaps that a spec names as the controller, from its own namespace only, and holds them. */
 export async function readInputs(
   { metadata, spec }: { readonly metadata: ObjectMeta; readonly spec: AppSpec },
-  controller: Reader,
+  controller: Pick<Reader, 'get'>,
 ): Promise<Inputs> {
   const textOf = ({ kind, name }: Reference): string => `${kind} ${metadata.namespace}/${name}`
   const contents = new Map<string, Data | undefined>()

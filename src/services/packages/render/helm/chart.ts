@@ -4,6 +4,7 @@ import { PackageError } from '../../errors.js'
 import { LIMITS } from '../../limits.js'
 import type { Sandbox } from '../../sandbox.js'
 import { unpack } from '../../source/archive.js'
+import { assertReadable, isNoPartOfChart } from '../../source/broken-links.js'
 import { checkSize, parentsOf, subtree, type Tree, TreeBuilder } from '../../source/tree.js'
 import { type Room, roomFor } from '../../step.js'
 
@@ -17,6 +18,7 @@ export async function expandSubcharts(chart: Tree, room: Room): Promise<Tree> {
   let unpackedBytes = 0
   async function add(prefix: string, files: Tree, depth: number): Promise<void> {
     if (depth > LIMITS.indirections) throw new PackageError(`charts are nested more than ${LIMITS.indirections} deep`)
+    assertReadable(files, isNoPartOfChart)
     for (const [path, content] of files) {
       if (!PACKED_SUBCHART.test(path)) {
         builder.add(prefix + path, content)

@@ -7,6 +7,7 @@ import { about, PackageError } from '../../errors.js'
 import { withSandbox } from '../../sandbox.js'
 import type { SopsStep } from '../../schemas.js'
 import type { StepContext } from '../../settings.js'
+import { isBrokenLink } from '../../source/broken-links.js'
 import { filesAt, type Tree } from '../../source/tree.js'
 import { roomFor } from '../../step.js'
 import type { RenderInput } from '../values.js'
@@ -50,8 +51,11 @@ export async function runSops(
 
   async function decryptAll(unwrap: Unwrap): Promise<Tree> {
     const result = new Map(files)
+    const withoutOtherLinks = new Map(
+      [...files].filter(([path, content]) => SOPS_FILE.test(path) || !isBrokenLink(content)),
+    )
     const paths = step.paths?.length ? step.paths : ['']
-    for (const [path, content] of new Map(paths.flatMap((each) => filesAt(files, each)))) {
+    for (const [path, content] of new Map(paths.flatMap((each) => filesAt(withoutOtherLinks, each)))) {
       if (!SOPS_FILE.test(path)) continue
       result.delete(path)
       // A file named just .sops.yaml is sops' own configuration, and neither a secret nor a manifest.
