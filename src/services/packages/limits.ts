@@ -7,7 +7,7 @@ const SHARE = [1, 1 / 2].find((share) => heapLimitBytes() >= share * 1000 * MIB)
 /** Files lie outside the heap, and are not copied as often as parsed values are. */
 const FILE_SHARE = Math.min(2 * SHARE, 1)
 
-/** What one App may cost. docs/services/packages/security.md lists them all. */
+/** What one App may cost. docs/services/packages/operating.md lists those that large packages come near. */
 export const LIMITS = {
   downloadBytes: 64 * MIB * FILE_SHARE,
   unpackedBytes: 128 * MIB * FILE_SHARE,
