@@ -19,7 +19,7 @@ export const rule = (
   verbs,
 })
 
-/** The rights that docs/services/packages.md lists, and no more. */
+/** The rights that docs/services/packages/operating.md lists, and no more. */
 export const namespacedRules = [
   rule('kappctrl.k14s.io', ['apps']),
   rule('kappctrl.k14s.io', ['apps/status'], ['patch']),
