@@ -132,7 +132,13 @@ export class NamespaceNotWatchedError extends DeputyError {
 }
 
 /** Something does not fit in its namespace's share of the manager's memory. It is tried again by itself. */
-export class CacheLimitError extends DeputyError {}
+export class CacheLimitError extends DeputyError {
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options)
+    // Until its stack is read, an error keeps the closures on it alive, and with them the very objects that did not fit.
+    void this.stack
+  }
+}
 
 /** The service account to act as does not exist. */
 export class AccountNotFoundError extends DeputyError {

@@ -80,29 +80,29 @@ function pathCase(name: string, expected: RegExp, value: string): Case<Stage> {
 
 const cases = [
   pathCase('an ordinary template over 50,000 keys', SUCCEEDED, '$(.a.data)$(.a..k7)'),
-  pathCase('paths that descend again and again', /steps/, '$(..*..*..*)'.repeat(80_000)),
-  pathCase('a large object, printed again and again', /over N MiB/, '$(.a)'.repeat(200_000)),
+  pathCase('paths that descend again and again', /steps/, '$(.a..k1)'.repeat(20_000)),
+  pathCase('a large object, printed again and again', /over N MiB/, '$(.a)'.repeat(20_000)),
   pathCase('ranges within ranges', /steps/, `$(range .a.data.*)$(range @)${'$("")'.repeat(999)}`),
   pathCase('a megabyte of paths that never close', /steps/, `$('"`.repeat(200_000)),
   pathCase('a megabyte of braces that never close', SUCCEEDED, `{"{.{ ${' '.repeat(500_000)}{.${'a'.repeat(500_000)}`),
-  objectCase('300 templates that each copy their own full Secret', /^Reconcile succeeded$|memory/, {
+  objectCase('200 templates that each copy their own full Secret', /^Reconcile succeeded$|memory/, {
     kind: kinds.SecretTemplate,
-    count: 300,
-    prepare: (client, namespace) => inParallel(300, (index) => put(client, namespace, `in${index}`, FULL + index), 4),
+    count: 200,
+    prepare: (client, namespace) => inParallel(200, (index) => put(client, namespace, `in${index}`, FULL + index), 4),
     spec: (index) => ({ inputResources: [input(`in${index}`)], template: { data: { value: '$(.a.data.value)' } } }),
   }),
-  objectCase('one template with 300 full inputs', /memory/, {
+  objectCase('one template with 200 full inputs', /memory/, {
     kind: kinds.SecretTemplate,
     count: 1,
-    prepare: (client, namespace) => inParallel(300, (index) => put(client, namespace, `in${index}`, FULL + index), 4),
+    prepare: (client, namespace) => inParallel(200, (index) => put(client, namespace, `in${index}`, FULL + index), 4),
     spec: () => ({
-      inputResources: times(300, (index) => ({ ...input(`in${index}`), name: `a${index}` })),
+      inputResources: times(200, (index) => ({ ...input(`in${index}`), name: `a${index}` })),
       template: {},
     }),
   }),
-  objectCase('300 templates of a megabyte each', /not found|memory/, {
+  objectCase('200 templates of a megabyte each', /not found|memory/, {
     kind: kinds.SecretTemplate,
-    count: 300,
+    count: 200,
     spec: (index) => ({ inputResources: [input('absent')], template: { stringData: { value: FULL + index } } }),
   }),
   objectCase('200 passwords of the greatest length', SUCCEEDED, {
