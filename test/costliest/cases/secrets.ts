@@ -124,7 +124,7 @@ const cases = [
     },
     spec: () => ({ caRef: { name: 'ca' }, alternativeNames: times(1000, (index) => `${'a.'.repeat(110)}n${index}`) }),
   }),
-  objectCase("600 logins with costly selectors, aimed at another tenant's placeholder", SUCCEEDED, {
+  objectCase("600 logins with costly selectors, aimed at another tenant's placeholder", /--login-namespaces lacks/, {
     kind: kinds.SecretExport,
     count: 600,
     prepare: (client, namespace) =>
