@@ -94,8 +94,8 @@ test('the previous release is at work on the examples', async () => {
 
 test('the steps before the upgrade find no replica that would change, and apply the new CRDs', async () => {
   await deputy('render', '--diff')
-  for (const service of ['packages', 'policies'])
-    await kubectl(['apply', '--server-side', '-f', '-'], await deputy('crds', service))
+  await kubectl(['apply', '--server-side', '--force-conflicts', '-f', '-'], await deputy('crds', 'packages'))
+  await kubectl(['apply', '--server-side', '-f', '-'], await deputy('crds', 'policies'))
 })
 
 test("an upgrade that would keep the previous chart's defaults is refused", async () => {

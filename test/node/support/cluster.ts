@@ -96,7 +96,11 @@ export async function erase() {
     const labels = 'app.kubernetes.io/name=kube-deputy'
     for (const { metadata } of await client.list(kind, { labels })) await client.delete(kind, metadata)
   }
-  for (const { metadata } of await addedNamespaces()) await client.delete(Namespace, metadata)
+  for (const { metadata } of await addedNamespaces()) {
+    await client.delete(Namespace, metadata)
+    for (const pod of await client.list(Pod, { namespace: metadata.name }))
+      await client.delete(Pod, pod.metadata, { gracePeriodSeconds: 1 })
+  }
   await eventually(async () => {
     const definitions = await client.list(CustomResourceDefinition)
     const kinds = definitions.map(({ spec, status }) => ({
