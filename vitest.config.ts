@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
+import { BaseSequencer, type TestSpecification } from 'vitest/node'
 
 const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url))
 
@@ -9,6 +10,15 @@ const NEEDS_YTT = '{src,test}/**/*.ytt.test.ts'
 const NEEDS_PROGRAMS = '{src,test}/**/*.programs.test.ts'
 // These need a cluster that runs pods, which `npm run test:node` starts.
 const NEEDS_NODE = 'test/node/**/*.test.ts'
+const hasNode = Boolean(process.env.KUBE_DEPUTY_THROWAWAY_KUBECONFIG)
+
+/** The files share one node, so a failure is easier to repeat if their order is always the same. */
+class ByName extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    return files.toSorted((a, b) => a.moduleId.localeCompare(b.moduleId))
+  }
+}
+
 const ON_A_NODE = {
   extends: true as const,
   test: {
@@ -42,8 +52,9 @@ export default defineConfig({
       { extends: true, test: { name: 'ytt', include: [NEEDS_YTT] } },
       { extends: true, test: { name: 'programs', include: [NEEDS_PROGRAMS] } },
       // Only when a cluster is given, so that no other run of vitest ever reaches for one.
-      ...(process.env.KUBE_DEPUTY_THROWAWAY_KUBECONFIG ? [ON_A_NODE] : []),
+      ...(hasNode ? [ON_A_NODE] : []),
     ],
+    sequence: hasNode ? { sequencer: ByName } : {},
     setupFiles: ['test/support/strict-waits.ts'],
     testTimeout: 90_000,
     hookTimeout: 180_000,

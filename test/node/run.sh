@@ -20,6 +20,7 @@ step() {
 finish() {
   local status=$?
   cluster down
+  wait
   if [ $status = 0 ]; then rm -rf "$work"; else echo "The logs are in $work." >&2; fi
 }
 trap finish EXIT
@@ -28,9 +29,11 @@ step prepare
 # These are installed now, because the tests may have no way out to the network.
 programs=$(.ci/programs)
 npx tsx -e 'import("./src/testing/index.ts").then((testing) => testing.ensureHelm())'
-test/node/build-images.sh "$script" "$work" >"$work/images"
-mapfile -t images <"$work/images"
+test/node/build-images.sh "$script" "$work" >"$work/images" &
+building=$!
 step up
+wait $building
+mapfile -t images <"$work/images"
 step load "${images[@]}"
 PATH=$programs KUBE_DEPUTY_SCAFFOLD=$work/bundler step run npx vitest run --project node --reporter verbose "$@"
 echo "== passed in ${SECONDS}s"
