@@ -136,7 +136,7 @@ export class CacheLimitError extends DeputyError {
   constructor(message: string, options?: ErrorOptions) {
     super(message, options)
     // Until its stack is read, an error keeps the closures on it alive, and with them the very objects that did not fit.
-    void this.stack
+    Reflect.get(this, 'stack')
   }
 }
 
