@@ -38,7 +38,7 @@ function machine(): string {
 }
 
 const command = new Command('npm run bench --')
-  .description('Measures kube-deputy and its peers on a real API server. See docs/internals/performance.md.')
+  .description('Measures kube-deputy and its peers on a real API server. See bench/README.md.')
   .addArgument(new Argument('[scenarios...]', 'what to run; default: all').choices(SCENARIOS))
   .option('--rounds <count>', 'how often each side is measured', positive, 3)
   .option('--scale <factor>', 'multiplies every size', positive, 1)

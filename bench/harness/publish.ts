@@ -1,18 +1,42 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { chartOf } from './chart.js'
-import { type ScenarioResult, markdownTable } from './report.js'
+import { type Figure, type ScenarioResult, markdownTable } from './report.js'
 import { REPOSITORY } from './session.js'
 
-/** Replaces the table under each `<!-- bench: scenario -->` in the performance page, and draws its chart. */
+const TABLE = /(<!-- bench -->\n\n)(?:\|.*\n)+/
+
+/** What the manual shows: each scenario's main costs, whether we win or lose. */
+const TITLES = [
+  'CPU of the first rollout, 2,000 mirrors',
+  'CPU of a restart with nothing changed, 2,000 mirrors',
+  'Heap, 10,000 pods',
+  'Peak RSS through a relist, 10,000 pods',
+  'CPU to sync 10,000 pods',
+  'CPU for 5,000 updates',
+  'CPU, 4 replicas by namespace: replica 1',
+  'Admissions, cached, bursts on 4 accounts',
+  'Admissions, strict, bursts on 4 accounts',
+  'Admissions, strict, one account per pod',
+  'Webhook RSS, 10,000 accounts, 5,000 reviews',
+  'Webhook RSS, 100,000 accounts, 5,000 reviews',
+  'CPU to start and roll out, 3,500 clusters × 5 policies',
+  'CPU for a change to the shared ConfigMap',
+  'Propagator peak RSS',
+  'CPU to start and deploy, 200 installs',
+]
+
+/** Rewrites the table of the performance page, and draws its chart. */
 export function publish(results: readonly ScenarioResult[]): void {
+  const figures = results.flatMap((result) => result.figures)
+  const shown = TITLES.map((title): Figure => {
+    const figure = figures.find((candidate) => candidate.title === title)
+    if (!figure) throw new Error(`the results lack "${title}"; publish a run of every scenario at scale 1`)
+    return figure
+  })
   const path = join(REPOSITORY, 'docs/internals/performance.md')
-  let page = readFileSync(path, 'utf8')
-  for (const { name, figures } of results) {
-    const table = new RegExp(`(<!-- bench: ${name} -->\\n\\n)(?:\\|.*\\n)+`)
-    if (!table.test(page)) throw new Error(`docs/internals/performance.md has no table under <!-- bench: ${name} -->`)
-    page = page.replace(table, (_, marker: string) => `${marker}${markdownTable(figures)}\n`)
-  }
-  writeFileSync(path, page)
-  writeFileSync(join(REPOSITORY, 'docs/internals/performance.svg'), chartOf(results.flatMap(({ figures }) => figures)))
+  const page = readFileSync(path, 'utf8')
+  if (!TABLE.test(page)) throw new Error('docs/internals/performance.md has no table under <!-- bench -->')
+  writeFileSync(path, page.replace(TABLE, `$1${markdownTable(shown)}\n`))
+  writeFileSync(join(REPOSITORY, 'docs/internals/performance.svg'), chartOf(figures))
 }

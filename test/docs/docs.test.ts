@@ -8,7 +8,11 @@ const pages = [
   'README.md',
   'CONTRIBUTING.md',
   'CHANGELOG.md',
+  'SECURITY.md',
+  'bench/README.md',
   'examples/database/README.md',
+  'test/costliest/README.md',
+  'test/soak/README.md',
   ...readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' }).map((name) => `docs/${name}`),
 ].filter((page) => page.endsWith('.md'))
 const read = (page: string) => readFileSync(resolve(root, page), 'utf8')

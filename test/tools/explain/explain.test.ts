@@ -30,7 +30,7 @@ const world = useCluster({ audit: true })
 const scratch = mkdtempSync(join(tmpdir(), 'deputy-explain-'))
 afterAll(() => rmSync(scratch, { recursive: true }))
 
-/** The rights that docs/reference/explain.md lists. */
+/** The least rights that `deputy explain` needs. */
 let reader
 const ask = (...args) => explain(reader.kubeconfig, ...args)
 
