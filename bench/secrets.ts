@@ -121,7 +121,7 @@ export const scenario: Scenario = async (bench: Bench) => {
     row(`RSS at rest, among ${unrelated} unrelated Secrets`, 'MiB', 'rss', { atMost: 0.25 }),
     row('Peak RSS', 'MiB', 'peak'),
     row('CPU for a minute at rest', 'CPU-s', 'restCpu'),
-    row('Requests in that minute', 'count', 'restRequests', { atMost: 0 }),
+    row('Requests for a minute at rest, 1,000 templates', 'count', 'restRequests', { atMost: 0 }),
     row('Of those, watches that are opened again', 'count', 'restWatches'),
     row('From an input to its Secret, as an account', 'ms', 'asAccount'),
     row('The same without an account', 'ms', 'plain'),

@@ -24,6 +24,9 @@ const TITLES = [
   'CPU for a change to the shared ConfigMap',
   'Propagator peak RSS',
   'CPU to start and deploy, 200 installs',
+  'CPU to start, 1,000 templates and 1,000 imports',
+  'RSS at rest, among 20,000 unrelated Secrets',
+  'Requests for a minute at rest, 1,000 templates',
 ]
 
 /** Rewrites the table of the performance page, and draws its chart. */
