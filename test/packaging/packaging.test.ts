@@ -60,7 +60,9 @@ test('so do the characters that YAML 1.1 takes for line breaks or refuses', asyn
   const { kubeconfig, binaries } = world.cluster
   await promisify(execFile)(binaries.kubectl, ['--kubeconfig', kubeconfig, 'create', '-f', file])
   expect((await world.admin.get(ConfigMap, { namespace, name: 'texts' })).data).toMatchObject(rare)
-  expect((await world.admin.apply(ConfigMap, { metadata: { namespace, name: 'applied' }, data: rare })).data).toEqual(rare)
+  expect((await world.admin.apply(ConfigMap, { metadata: { namespace, name: 'applied' }, data: rare })).data).toEqual(
+    rare,
+  )
 })
 
 test("it removes its own outdated files, and never touches anybody else's", async () => {

@@ -67,7 +67,12 @@ function generator(seed) {
   const actions = () => {
     const plain = () => [`${pick(['', '', '', '$', ' '])}.data${path(data, 1 + below(5))}`]
     // Over nothing, kubectl still looks for the body's fields and fails, where we print nothing.
-    const ranged = () => [`range .data.rows${pick(['[*]', '[1:]', '[?(@.port>1)]'])}`, path(data.rows[0], 1) || '@', '"\\t,"', 'end']
+    const ranged = () => [
+      `range .data.rows${pick(['[*]', '[1:]', '[?(@.port>1)]'])}`,
+      path(data.rows[0], 1) || '@',
+      '"\\t,"',
+      'end',
+    ]
     const rare = () => [pick(['.data.flat..id', '.data.flat..deep', '.data.flat..none', '.data.rows[', 'word', 'end'])]
     return pick([plain, plain, plain, plain, plain, plain, plain, plain, ranged, rare])()
   }
