@@ -1,7 +1,7 @@
 // Publishes the last commit's package and chart to registries on loopback, as a release does, and installs them from there.
 // Needs docker-registry, which `.ci/programs` installs.
 import assert from 'node:assert/strict'
-import { type ChildProcess, execFile, spawn } from 'node:child_process'
+import { type ChildProcess, execFile } from 'node:child_process'
 import { mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
@@ -38,8 +38,9 @@ async function serve(program: string, flag: string, settings: (address: string) 
   const address = `127.0.0.1:${await freePort()}`
   const file = join(scratch, `server-${servers.length}.yaml`)
   await writeFile(file, JSON.stringify(settings(address)))
-  servers.push(spawn(program, [flag, file], { stdio: ['ignore', 'ignore', 'inherit'] }))
-  await eventually(() => fetch(`http://${address}/`), { timeoutMs: 120_000 })
+  const server = promisify(execFile)(program, [flag, file], { env, maxBuffer: 64 << 20 })
+  servers.push(server.child)
+  await Promise.race([server, eventually(() => fetch(`http://${address}/`), { timeoutMs: 120_000 })])
   return address
 }
 

@@ -15,6 +15,12 @@ import { NAMESPACE, podsOf, releaseAlone } from './support/release.js'
 
 const MIB = 2 ** 20
 const WEBHOOK_CASES = ['35 bodies of 600,000 empty objects']
+/** As in npm run costliest. With them a slow node reaches the peak too, where it would lose its Lease or give up. */
+const FLAGS = {
+  policies: ['--leader-elect=false'],
+  packages: ['--leader-elect=false', '--step-timeout=30m'],
+  secrets: ['--leader-elect=false'],
+}
 
 /** This machine's address, as the node sees it. Connecting a UDP socket sends nothing. */
 async function ownAddress(nodeAddress) {
@@ -51,7 +57,7 @@ async function managerStage(_, pod) {
     async until(what, check) {
       const hasRestarted = async () =>
         (await client.get(Pod, pod.metadata)).status.containerStatuses[0].restartCount > 0
-      await until(async () => (await check()) || hasRestarted())
+      await until(async () => (await check()) || hasRestarted(), { timeoutMs: 3_000_000 })
       expect(await hasRestarted(), `a restart before ${what}`).toBe(false)
     },
     // Here the kernel compares it with the limit.
@@ -84,8 +90,7 @@ describe.each([
     await erase()
     await suite.prepare(cluster)
     await cluster.createNamespace(NAMESPACE)
-    // As in npm run costliest, so that a slow machine reaches the peak too.
-    await releaseAlone(component, component === 'packages' ? { extraArgs: ['--step-timeout=20m'] } : {})
+    await releaseAlone(component, { extraArgs: FLAGS[component] ?? [] })
     await rolledOut(NAMESPACE)
     ;[pod] = await podsOf(component)
     stage = await open(component, pod)
