@@ -6,6 +6,8 @@
 #   up, down                     start and remove the cluster
 #   load NAME...                 puts images on the node
 #   run COMMAND...               runs a command that can reach the node, with KUBE_DEPUTY_THROWAWAY_KUBECONFIG set
+# Any other new cluster will do if it has the images of build-images.sh: set that variable, and KUBE_DEPUTY_SCAFFOLD to the
+# project that it wrote, and run `npx vitest run --project node`. The emulated node's builds stay in ~/.cache/kube-deputy/node.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 script=test/node/${KUBE_DEPUTY_NODE:-emulated}/cluster.sh
