@@ -10,8 +10,8 @@ const SERVE = `set -e
 git init -q -b main /srv/repository && cd /srv/repository
 printf %s "$MANIFEST" >a.yaml && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a
 mkdir -m 700 -p /root/.ssh && echo "command=\\"git-upload-pack /srv/repository\\" $CLIENT_KEY" >/root/.ssh/authorized_keys
-dropbearkey -t ed25519 -f /etc/dropbear/key | grep ^ssh-
-dropbear -s -r /etc/dropbear/key
+dropbearkey -t ed25519 -f /root/host-key | grep ^ssh-
+dropbear -s -r /root/host-key
 exec git daemon --verbose --export-all --base-path=/srv`
 
 /** Starts a pod that serves one repository with that manifest. Resolves to its URLs, and the data of a Secret for ssh. */
