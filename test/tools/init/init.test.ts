@@ -151,7 +151,7 @@ describe('with --webhook', () => {
         async () => expect((await client.get(ConfigMap, key))?.data, dev.output()).toMatchObject(data),
         patient,
       )
-    await until(() => install(client, example).then(() => true), patient)
+    await install(client, example)
     await reaches({ sky: 'blue' })
 
     edit('src/controller.ts', 'string> = {}', 'string> = { broken')
