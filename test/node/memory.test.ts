@@ -1,4 +1,4 @@
-// Of the inputs in test/costliest, those that take each service the most memory, under the kernel's own limit.
+// Some of the inputs of test/costliest, under the kernel's own limit.
 import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { connect } from 'node:http2'
@@ -9,12 +9,12 @@ import { packages } from '../costliest/cases/packages.js'
 import { policies } from '../costliest/cases/policies.js'
 import { secrets } from '../costliest/cases/secrets.js'
 import { appLabels, podIdentity } from '../costliest/cases/webhooks.js'
+import { ON_A_NODE } from '../costliest/on-a-node.js'
 import { client, cluster, erase, useEmptyCluster } from './support/cluster.js'
 import { podOf, rolledOut, shell, terminated } from './support/pods.js'
 import { NAMESPACE, podsOf, releaseAlone } from './support/release.js'
 
 const MIB = 2 ** 20
-const WEBHOOK_CASES = ['35 bodies of 600,000 empty objects']
 /** As in npm run costliest. With them a slow node reaches the peak too, where it would lose its Lease or give up. */
 const FLAGS = {
   policies: ['--leader-elect=false'],
@@ -78,12 +78,12 @@ test('this node kills a container that passes its limit', async () => {
 })
 
 describe.each([
-  ['pod-identity', podIdentity, webhookStage, WEBHOOK_CASES],
-  ['app-labels', appLabels, webhookStage, WEBHOOK_CASES],
-  ['policies', policies, managerStage, ['six accounts that list 50 MB each']],
-  ['packages', packages, managerStage, ['a chart that takes all of its memory', '32 MiB of output in 16 namespaces']],
-  ['secrets', secrets, managerStage, ['one template with 300 full inputs']],
-])('%s', (component, suite, open, names) => {
+  ['pod-identity', podIdentity, webhookStage],
+  ['app-labels', appLabels, webhookStage],
+  ['policies', policies, managerStage],
+  ['packages', packages, managerStage],
+  ['secrets', secrets, managerStage],
+])('%s', (component, suite, open) => {
   let pod, stage
 
   beforeAll(async () => {
@@ -105,7 +105,7 @@ describe.each([
     expect(heapMiB).toBeLessThan(suite.memoryMiB * 0.75)
   })
 
-  test.each(names)('survives %s, and serves another tenant', async (name) => {
+  test.each(ON_A_NODE[component])('survives %s, and serves another tenant', async (name) => {
     const outcome = await suite.cases.find((each) => each.name === name).run(stage)
     await suite.bystander(stage)
     const [peak, ...events] = (await shell(pod, 'cd /sys/fs/cgroup && cat memory.peak memory.events')).split('\n')
