@@ -18,7 +18,7 @@ export interface ReviewResult<T> {
   readonly message: string | undefined
   readonly code: number | undefined
   /** One for each call of `deny`, if there were several or one named a field. */
-  readonly causes: readonly StatusCause[]
+  readonly causes: readonly StatusCause[] | undefined
   readonly warnings: readonly string[]
   readonly patch: readonly PatchOperation[]
   /** With the patch applied. */
@@ -76,7 +76,7 @@ export async function review<T extends object = DeepPartial<UntypedObject>>(
     allowed,
     message: status?.message,
     code: status?.code,
-    causes: status?.details?.causes ?? [],
+    causes: status?.details?.causes,
     warnings,
     patch,
     object,

@@ -139,7 +139,9 @@ export async function usePackages(cluster, namespace, globalNamespace) {
   const key = { namespace, name: 'shop' }
   const install = (constraints) => {
     const spec = { serviceAccountName: 'installer', packageRef: { refName, versionSelection: { constraints } } }
-    return client.apply(PackageInstall, { metadata: key, spec })
+    // The account may not get the Secret that the Package names.
+    const annotations = { 'packages.kube-deputy.dev/package-inputs': 'extra' }
+    return client.apply(PackageInstall, { metadata: { ...key, annotations }, spec })
   }
   const runs = (version) =>
     eventually(async () => {

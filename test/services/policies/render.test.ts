@@ -202,6 +202,6 @@ test('deputy crds prints those of one service, or of all', async () => {
   expect(policies.join(' ')).toBe(
     'Policy PlacementBinding PolicySet PolicyAutomation Placement PlacementDecision PlacementRule ManagedCluster ClusterClaim',
   )
-  expect(await kinds()).toEqual([...policies, ...(await kinds('packages'))])
+  expect(await kinds()).toEqual([...policies, ...(await kinds('packages')), ...(await kinds('secrets'))])
   await expect(kinds('policy')).rejects.toThrow('Allowed choices are policies, packages')
 })
