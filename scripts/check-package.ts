@@ -170,7 +170,8 @@ async function checkFiles(directory: string, { name, peerDependencies }: Manifes
 
   const dist = join(directory, 'node_modules', name, 'dist')
   for (const file of (await readdir(dist, { recursive: true })).filter((path) => /\.c?js$/.test(path))) {
-    const code = await readFile(join(dist, file), 'utf8')
+    // `deputy init` holds the banner as text, for the project that it writes.
+    const code = (await readFile(join(dist, file), 'utf8')).replace(JSON.stringify(ESM_BANNER), '')
     const [fault] = FAULTS.find(([, sign]) => sign.test(code)) ?? []
     if (fault) throw new Error(`${file} ${fault}`)
   }
