@@ -300,6 +300,19 @@ describe("other people's objects", () => {
     },
   )
 
+  test('a replica comes at once if the Policy in its place is deleted while it is being read', async () => {
+    const theirs = await plant('east', `${t.namespace}.p`)
+    const reading = proxy.hold({ match: { verb: 'get', resource: 'policies', namespace: 'east' } })
+    await t.policy('p')
+    await t.bind('p', 'Policy/p', ['east'])
+    await until(() => reading.hits > 0)
+    await pass(0)
+    await hub.client.delete(Policy, theirs.metadata)
+    await pass(0)
+    reading.undo()
+    await settles(() => t.rendered('p'), definition({}))
+  })
+
   test('copies of a replica stay when its root goes', async () => {
     await placed()
     const { metadata, ...replica } = (await t.replica('p'))!

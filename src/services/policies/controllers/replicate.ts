@@ -68,6 +68,7 @@ async function overwrite(ctx: RunContext, replica: Replica, uid: string): Promis
 /** Resolves to what happened, in the words of the Event. */
 async function write(
   ctx: RunContext,
+  hub: Hub,
   own: OwnReplicas,
   replica: Replica,
   existing: ReplicaSummary | undefined,
@@ -84,7 +85,11 @@ async function write(
     own.adopt(await ctx.create(Policy, replica, { fieldManager: FIELD_MANAGER }))
     return 'was propagated to'
   } catch (error) {
-    const live = hasCode(error, 409) ? await own.read(replica.metadata, ctx) : undefined
+    if (!hasCode(error, 409)) throw error
+    // The occupant is held before it is read, so that its deletion cannot fall between the two.
+    const { namespace, name } = replica.metadata
+    if (hub.covers(namespace)) await readRoot(ctx, hub, { namespace, name }, EXISTENCE)
+    const live = await own.read(replica.metadata, ctx)
     // A labelled one is on its way to the cache.
     if (!live || live.metadata.labels?.[ROOT_LABEL] !== undefined) throw error
     if (writtenByPropagator(live) !== true) throw new Occupied(NOT_MARKED)
@@ -178,19 +183,17 @@ export function replicaTask(
     }
 
     try {
-      const outcome = await write(ctx, own, result.replica, existing)
+      const outcome = await write(ctx, hub, own, result.replica, existing)
       if (outcome) {
         report('Normal', `Policy ${root.namespace}/${root.name} ${outcome} cluster ${cluster}`)
         for (const message of new Set(result.failures.map((failure) => failure.message))) warn(message)
       }
     } catch (error) {
       if (error instanceof Occupied) {
-        const key = { namespace: cluster, name: replicaName(root) }
         report(
           'Warning',
-          `Cluster ${cluster} gets no replica: the Policy ${cluster}/${key.name} is kept, because ${error.message}`,
+          `Cluster ${cluster} gets no replica: the Policy ${cluster}/${replicaName(root)} is kept, because ${error.message}`,
         )
-        if (hub.covers(cluster)) await readRoot(ctx, hub, key, EXISTENCE)
         return { requeueAfterMs: OCCUPIED_RETRY_MS }
       }
       // After 404 or 409 the cache has yet to catch up, or the namespace to appear.
