@@ -244,6 +244,22 @@ describe('an object that moves within a meta-package', () => {
     await eventually(async () => expect(await shared()).toMatchObject({ uid, owner }))
   })
 
+  test('goes back, and is not deleted, if a rollback deletes its new App before the old one has run', async () => {
+    const { t, deploy, shared } = await setUp()
+    await deploy(child('old', cm('shared')))
+    await t.succeeded()
+    const { uid } = await shared()
+    await deploy(child('new', cm('shared'), cm('never', {}, annotated({ exists: '' }))))
+    await eventually(async () => expect(await shared()).toMatchObject({ uid, owner: 'new' }))
+    const pause = (name: string, paused: boolean) => cluster.client.patch(App, t.key(name), { spec: { paused } })
+    for (const name of ['shop', 'old']) await pause(name, true)
+    await cluster.client.delete(App, t.key('new'))
+    await t.gone(App, 'new')
+    expect(await shared()).toMatchObject({ uid })
+    await pause('old', false)
+    await eventually(async () => expect(await shared()).toMatchObject({ uid, owner: 'old' }))
+  })
+
   test('passes from a child that goes to its parent, and never to a stranger', async () => {
     const { t, deploy, shared } = await setUp()
     await deploy(child('old', cm('shared'), cm('other')))

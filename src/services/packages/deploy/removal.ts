@@ -136,7 +136,8 @@ export async function findCandidates(
     const isWanted = cause === 'disowned' || isKept(ref, annotations)
     // Deleting an App is an order to delete its data. A line that is missing from the render is not.
     const mayLoseData = cause === 'pruned' && !isWanted && !deletionTimestamp
-    const heir = mayLoseData ? await formerOwnerOf(object, examination.readDeployer) : undefined
+    // A rollback may delete this App before the former owner has taken the object back.
+    const heir = isWanted || deletionTimestamp ? undefined : await formerOwnerOf(object, examination.readDeployer)
     candidates.push({
       ref,
       metadata: { uid, resourceVersion, deletionTimestamp, ownerReferences },
