@@ -259,22 +259,27 @@ test('weigh can refuse an object, and a read then names it', async () => {
 
 test('the status that tells of a refusal does not let the object back in', async () => {
   const { a, manager } = await setUp({ memory: { bytes: 1000 * KB } })
-  let runs = 0
+  const [x, y] = ['x', 'y'].map((name) => ({ namespace: a, name }))
+  const report = (key, why) => world.admin.patch(Note, key, { status: { why } }, { subresource: 'status' })
   const notes = manager.cache.informer(Note)
   await write(a, 'x', 500)
   await write(a, 'y')
-  await world.admin.patch(Note, { namespace: a, name: 'y' }, { status: { why: 'waiting' } }, { subresource: 'status' })
+  let runs = 0
   manager.controller(
     notes,
-    async ({ metadata: { name } }, ctx) => {
-      if (name === 'x') return ctx.patchStatus({ why: 'x'.repeat(300 * KB) })
-      await eventually(() => notes.peek({ namespace: a, name: 'x' })?.status !== undefined)
+    async ({ metadata, status }, ctx) => {
+      if (metadata.name === 'x' || !status) return
       runs++
       await ctx.patchStatus({ why: 'y'.repeat(300 * KB) })
     },
-    { concurrency: 2, onRefused: (_, ctx) => ctx.patchStatus({ why: 'full' }) },
+    { onRefused: (_, ctx) => ctx.patchStatus({ why: 'full' }) },
   )
   await manager.start()
+  // From here on the namespace has room only for what is in already, and not for all of that to grow.
+  await report(x, 'x'.repeat(300 * KB))
+  await eventually(() => notes.peek(x)?.status !== undefined)
+  await report(y, 'waiting')
   await eventually(async () => expect((await statusOf(a, 'y'))?.why).toBe('full'))
   expect(await settled(() => runs)).toBe(1)
+  expect(notes.refusalOf(y)).toBeInstanceOf(CacheLimitError)
 })
