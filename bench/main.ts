@@ -14,6 +14,7 @@ const SCENARIOS = [
   'cache-different',
   'propagator',
   'reconcile',
+  'updates',
   'mirror',
   'shards',
   'packages',

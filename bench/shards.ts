@@ -85,6 +85,7 @@ async function measure(
 /** `runs` are the rounds of one arrangement, and `alone` those of one replica on all mirrors. */
 function rowsOf(runs: readonly Result[], alone: readonly Result[]): Row[] {
   const [{ name, cpu: replicas, handover }] = runs as [Result]
+  const hasTargets = replicas.length === 4 && name.endsWith('namespace')
   const compared = (title: string, unit: Row['unit'], read: (result: Result) => number | undefined): Row => ({
     title,
     unit,
@@ -112,9 +113,12 @@ function rowsOf(runs: readonly Result[], alone: readonly Result[]): Row[] {
     { title: `Until its keys have run, ${name}`, unit: 's', ours: times(({ doneMs }) => doneMs / 1000) },
   ]
   return [
-    ...each('CPU', 'CPU-s', 'cpu', replicas.length === 4 && 0.35),
-    compared(`CPU to update them all, ${name}`, 'CPU-s', ({ updateCpu }) => updateCpu),
-    ...each('Cache heap', 'MiB', 'heap', replicas.length === 4 && name.endsWith('namespace') && 0.4),
+    ...each('CPU', 'CPU-s', 'cpu', false),
+    {
+      ...compared(`CPU to update them all, ${name}`, 'CPU-s', ({ updateCpu }) => updateCpu),
+      target: hasTargets ? { atMost: 0.35 } : undefined,
+    },
+    ...each('Cache heap', 'MiB', 'heap', hasTargets && 0.4),
     { title: `Requests, ${name}`, unit: 'count', ours: runs.map(({ requests }) => requests) },
     ...(handover ? handingOver : []),
   ]

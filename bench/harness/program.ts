@@ -2,9 +2,8 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { TICKS_PER_SECOND, parseStat } from './processes.js'
 
-// USER_HZ, which Linux fixes at 100 whatever its own tick.
-const TICKS_PER_SECOND = 100
 const KEPT_OUTPUT = 8000
 
 /** A measured child process. Its CPU time and memory come from /proc, so that Go and Node are read alike. */
@@ -41,9 +40,7 @@ export class Program {
 
   /** User and system time of all its threads so far. */
   cpuSeconds(): number {
-    const stat = this.read('stat')
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
-    return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND
+    return parseStat(this.read('stat')).cpuSeconds
   }
 
   rssMiB(): number {

@@ -11,6 +11,7 @@ export interface SubjectOptions {
   /** Whether it reads and writes ConfigMaps as each Mirror's account. */
   readonly asAccount?: boolean
   readonly leaderElection?: LeaderElectionOptions
+  readonly nodeOptions?: string
 }
 
 /** Puts the example, and the programs that run it, beside the built package. */
@@ -23,7 +24,8 @@ export function compileExample({ packageDirectory }: Bench): void {
 }
 
 export function startSubject(bench: Bench, KUBECONFIG: string, options: SubjectOptions): Program {
-  return bench.node('subject.js', [JSON.stringify(options)], { KUBECONFIG })
+  const NODE_OPTIONS = options.nodeOptions ?? ''
+  return bench.node('subject.js', [JSON.stringify(options)], { KUBECONFIG, NODE_OPTIONS })
 }
 
 /** Resolves once the programs have together made this many runs, and have come to rest. */

@@ -7,11 +7,8 @@ import { inParallel } from '../harness/work.js'
 export const MIRRORS_PER_TENANT = 100
 const SOURCES_PER_TENANT = 10
 
-/** What the sources say at first, and after `changeSources`. */
-type Level = 'info' | 'debug'
-
 const sourceOf = (mirror: number): string => `source-${mirror % SOURCES_PER_TENANT}`
-const dataOf = (namespace: string, source: string, level: Level): Record<string, string> => ({
+const dataOf = (namespace: string, source: string, level: string): Record<string, string> => ({
   namespace,
   source,
   level,
@@ -57,16 +54,20 @@ export async function createTenants(cluster: TestCluster, namespaces: readonly s
   })
 }
 
-export async function changeSources({ client }: TestCluster, namespaces: readonly string[]): Promise<void> {
+export async function changeSources(
+  { client }: TestCluster,
+  namespaces: readonly string[],
+  level = 'debug',
+): Promise<void> {
   for (const namespace of namespaces)
     for (let index = 0; index < SOURCES_PER_TENANT; index++)
-      await client.patch(ConfigMap, { namespace, name: sourceOf(index) }, { data: { level: 'debug' } })
+      await client.patch(ConfigMap, { namespace, name: sourceOf(index) }, { data: { level } })
 }
 
 export async function checkTenants(
   { client }: TestCluster,
   namespaces: readonly string[],
-  level: Level = 'info',
+  level = 'info',
 ): Promise<void> {
   for (const namespace of namespaces) {
     const copies = new Map((await client.list(ConfigMap, { namespace })).map((map) => [map.metadata.name, map.data]))

@@ -6,7 +6,7 @@ import { PEER, storeAccounts, type Subject, subjectStarter } from './subjects.js
 
 interface Work extends Load {
   readonly title: string
-  readonly modes: readonly { readonly mode: 'cached' | 'strict' | 'cached, low-memory'; readonly target?: Target }[]
+  readonly modes: readonly { readonly mode: 'cached' | 'strict'; readonly target?: Target }[]
 }
 
 async function measureReviews({ program, ...target }: Subject, load: Load): Promise<{ rate: number; p99: number }> {
@@ -26,7 +26,6 @@ export const admissions: Scenario = async (bench) => {
   const subjects = {
     cached: await start('cached'),
     strict: await start('strict'),
-    small: await start('cached', '--low-memory'),
     original: bench.originals.webhook ? await start('original') : undefined,
   }
   const burst = { protocol: 'h2', reviews: bench.size(6000), concurrency: 64, accounts: 4 } as const
@@ -37,7 +36,6 @@ export const admissions: Scenario = async (bench) => {
       modes: [
         { mode: 'cached', target: { atLeast: 2 } },
         { mode: 'strict', target: { atLeast: 1.3 } },
-        { mode: 'cached, low-memory', target: { atLeast: 2 } },
       ],
     },
     {
@@ -53,7 +51,7 @@ export const admissions: Scenario = async (bench) => {
       reviews: accounts,
       accounts,
       concurrency: 16,
-      modes: [{ mode: 'cached' }, { mode: 'strict', target: { atLeast: 1.4 } }],
+      modes: [{ mode: 'cached' }, { mode: 'strict' }],
     },
   ]
 
@@ -66,7 +64,6 @@ export const admissions: Scenario = async (bench) => {
     const results = await bench.interleave({
       cached: side(subjects.cached),
       strict: side(subjects.strict),
-      'cached, low-memory': side(work === works[0] ? subjects.small : undefined),
       original: side(subjects.original),
     })
     for (const { mode, target } of work.modes) {

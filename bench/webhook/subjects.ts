@@ -12,7 +12,7 @@ import { accountAt } from './reviews.js'
 
 export const PEER = 'AWS webhook'
 
-export type Start = (name: SubjectName, ...more: string[]) => Promise<Subject>
+export type Start = (name: SubjectName) => Promise<Subject>
 export type SubjectName = 'cached' | 'strict' | 'original'
 
 export interface Subject extends Target {
@@ -55,7 +55,7 @@ export async function subjectStarter(bench: Bench, kubeconfig: string): Promise<
   writeFileSync(certFile, pair.cert)
   writeFileSync(keyFile, pair.key)
 
-  return async (name, ...more) => {
+  return async (name) => {
     const target = { port: await freePort(), ca: authority.cert }
     const flags = [
       `--kubeconfig=${kubeconfig}`,
@@ -73,7 +73,6 @@ export async function subjectStarter(bench: Bench, kubeconfig: string): Promise<
             ...flags,
             '--bind-address=127.0.0.1',
             `--consistency=${name}`,
-            ...more,
           ])
     await program.until('it had listed the accounts', () => (name === 'original' ? answers : isReady)(target), 600_000)
     await program.settled(2000)
