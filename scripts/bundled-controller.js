@@ -1,6 +1,5 @@
 // For check-package.ts: a controller that reaches every library which the package loads lazily.
 import assert from 'node:assert/strict'
-import { subscribe } from 'node:diagnostics_channel'
 import { trace } from '@opentelemetry/api'
 import { connect, createManager } from 'kube-deputy'
 import { ConfigMap, Namespace } from 'kube-deputy/kinds'
@@ -27,12 +26,6 @@ async function main() {
   await manager.start()
   assert.equal(await rendered, 'bb $2a$ -----BEGIN')
   assert.ok(spans > 0)
-
-  // A burst goes over undici.
-  let isSeen = false
-  subscribe('undici:request:create', () => (isSeen = true))
-  for (let sent = 0; sent < 5000 && !isSeen; sent++) await client.get(ConfigMap, { name: 'a', namespace })
-  assert.ok(isSeen)
   await manager.stop()
   client.close()
   console.log('The bundle works.')

@@ -4,5 +4,4 @@ export function encoding(): typeof Encoding
 export function openTelemetry(): typeof import('@opentelemetry/api')
 export function pino(): typeof import('pino')
 export function prometheus(): typeof import('prom-client')
-export function undici(): typeof import('undici')
 export function yaml(): typeof import('yaml')

@@ -60,9 +60,7 @@ test('each object of a watch, or of the list of a cache, has the limit to itself
   const other = createCache({ client })
   onTestFinished(() => other.stop())
   await expect(other.list(ConfigMap, { namespace })).rejects.toThrow(TOO_LARGE)
-  // Enough for a burst, whose connections would read a reply whole.
-  for (let round = 0; round < 50; round++)
-    await expect(client.get(ConfigMap, { namespace, name: 'd' })).rejects.toThrow(TOO_LARGE)
+  await expect(client.get(ConfigMap, { namespace, name: 'd' })).rejects.toThrow(TOO_LARGE)
 })
 
 test.each([

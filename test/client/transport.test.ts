@@ -82,7 +82,7 @@ describe.each([false, true])('HTTP/1.1 only: %s', (http1Only) => {
 })
 
 describe('a burst of requests', () => {
-  /** Starts requests, which the proxy holds, until two of them are on HTTP/1.1 connections. */
+  /** Starts requests, which the proxy holds. */
   async function burst(
     options: Parameters<typeof world.proxied>[1],
     send: (client: Client, draft: { metadata: typeof key }) => Promise<unknown>,
@@ -91,15 +91,10 @@ describe('a burst of requests', () => {
     const { client, proxy } = await world.proxied(undefined, options)
     await client.resource(ConfigMap)
     const held = proxy.hold({ match })
-    const sent: Promise<unknown>[] = []
-    const onHttp1 = () => internals(client).parts.requester.options.transport['bursts']['busy'].size
-    while (onHttp1() < 2) {
-      for (let count = 0; count < 34; count++) {
-        const draft = { metadata: { namespace, name: `n${sent.length}` } }
-        sent.push(send(client, draft).catch((error: unknown) => error))
-      }
-      await eventually(() => held.hits === sent.length)
-    }
+    const sent = Array.from({ length: 50 }, (_, at) =>
+      send(client, { metadata: { namespace, name: `n${at}` } }).catch((error: unknown) => error),
+    )
+    await eventually(() => held.hits === sent.length)
     return { client, proxy, held, count: sent.length, outcomes: Promise.all(sent) }
   }
 

@@ -110,7 +110,7 @@ export class ApiClient extends PodClient implements Api.Client {
     const path = objectPath(await this.resource(kind, options), key, subresource)
     try {
       const headers = metadataOnly ? ONE_METADATA : undefined
-      const object = await this.send(kind, { path, signal, headers, isBrief: !subresource })
+      const object = await this.send(kind, { path, signal, headers })
       return metadataOnly ? stamp(kind, object) : (object as T)
     } catch (error) {
       if (isMissingObject(error)) return undefined
@@ -354,7 +354,7 @@ export class ApiClient extends PodClient implements Api.Client {
   write<T extends KubeObject>(kind: Kind<T>, request: Api.RawRequest, options: Api.WriteOptions): Promise<T> {
     const { fieldManager = this.#parts.fieldManager, fieldValidation = 'Strict', dryRun, signal } = options
     const query = { fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined, ...request.query }
-    return this.send(kind, extended(request, { query, signal, isBrief: true })) as Promise<T>
+    return this.send(kind, extended(request, { query, signal })) as Promise<T>
   }
 
   private send(kind: Kind<KubeObject>, request: Outgoing): Promise<unknown> {

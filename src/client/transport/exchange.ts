@@ -15,8 +15,6 @@ export interface HttpRequest {
   readonly body: string | undefined
   /** Aborting it also ends the response's body. */
   readonly signal: Signal
-  /** Set where the server answers at once, with one object. */
-  readonly isBrief?: boolean | undefined
   /** Asks for a WebSocket with one of these subprotocols. */
   readonly protocols?: readonly string[] | undefined
   /** Called just before the bytes leave. It may abort the signal. */
@@ -29,8 +27,6 @@ export interface HttpResponse {
   readonly status: number
   readonly headers: IncomingHttpHeaders
   readonly body: Readable
-  /** Set in place of the body where the whole reply has been read. */
-  readonly text?: string
   /** From `ws`, whose types are not named here because users' compilers read this file and lack them. */
   readonly webSocket?: object
 }

@@ -11,14 +11,6 @@ const SESSION_WINDOW = 1 << 30
 // Ids end at 2^31, after which Node fails every request on the session.
 const LAST_STREAM_ID = 2 ** 30
 
-export interface ConnectionOwner {
-  /** Whether requests on other connections rely on this one's pings. */
-  isNeeded(): boolean
-  /** The peer no longer answers. */
-  onLost(error: Error): void
-  onClose(): void
-}
-
 /** One HTTP/2 connection, which pings its peer and holds the process open only while it has requests. */
 export class Http2Connection {
   private readonly session: ClientHttp2Session
@@ -32,7 +24,7 @@ export class Http2Connection {
     url: URL,
     private readonly socket: Socket,
     private readonly liveness: Liveness,
-    private readonly owner: ConnectionOwner,
+    onClose: () => void,
   ) {
     this.session = connect(url.origin, {
       createConnection: () => socket,
@@ -48,7 +40,7 @@ export class Http2Connection {
       .on('close', () => {
         clearTimeout(this.timer)
         socket.destroy()
-        owner.onClose()
+        onClose()
       })
   }
 
@@ -71,17 +63,22 @@ export class Http2Connection {
       if (this.requests.add(request).size === 1) this.session.ref()
       this.usedSincePing = true
       let failure: Error | undefined
+      let isAnswered = false
       const unlisten = onAbort(signal, () => {
         stream.close(constants.NGHTTP2_CANCEL)
         stream.destroy()
       })
       lettingGoOnClose(stream)
-        .on('response', (reply) => resolve({ status: reply[':status'] ?? 0, headers: reply, body: stream }))
+        .on('response', (reply) => {
+          isAnswered = true
+          resolve({ status: reply[':status'] ?? 0, headers: reply, body: stream })
+        })
         .on('error', (error: Error) => (failure = error))
         .on('close', () => {
           unlisten()
           this.requests.delete(request)
           if (this.requests.size === 0 && !this.session.destroyed) this.session.unref()
+          if (isAnswered) return
           const unseen = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (stream.id ?? 0) > this.lastProcessedId
           reject(unseen ? new NotProcessed('the server is going away') : (failure ?? new Error('connection closed')))
         })
@@ -108,7 +105,7 @@ export class Http2Connection {
   }
 
   private check(): void {
-    if (this.requests.size === 0 && !this.usedSincePing && !this.owner.isNeeded()) return this.destroy()
+    if (this.requests.size === 0 && !this.usedSincePing) return this.destroy()
     this.usedSincePing = false
     if (this.session.closed || this.session.destroyed) {
       // After GOAWAY a connection cannot be pinged, so its watches move to one that can.
@@ -118,10 +115,7 @@ export class Http2Connection {
     const { pingTimeoutMs } = this.liveness
     let answered = false
     const giveUp = (): void => {
-      if (answered) return
-      const error = new Error(`no answer to a ping within ${pingTimeoutMs} ms`)
-      this.owner.onLost(error)
-      this.destroy(error)
+      if (!answered) this.destroy(new Error(`no answer to a ping within ${pingTimeoutMs} ms`))
     }
     // After a stalled event loop, timers fire before an answer that is already waiting has been read.
     this.timer = setTimeout(() => setImmediate(giveUp), pingTimeoutMs).unref()

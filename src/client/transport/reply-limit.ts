@@ -2,7 +2,7 @@ import { heapLimitBytes } from '../../core/heap-limit.js'
 import { checkByteLimit, mebibytes, parsedBytes } from '../../core/memory.js'
 
 /** Far above a page of 500 large objects, and below the longest string. */
-export const BODY_BYTES = 480 << 20
+const BODY_BYTES = 480 << 20
 const OBJECT_BYTES = 64 << 20
 /** What keeping one more piece of a reply costs. A server may send each byte by itself. */
 const BYTES_PER_CHUNK = 100

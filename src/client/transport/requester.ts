@@ -55,7 +55,7 @@ export interface LineReader {
   readonly visit: Visit<string>
 }
 
-export type Outgoing = RawRequest & Pick<HttpRequest, 'protocols' | 'isBrief'>
+export type Outgoing = RawRequest & Pick<HttpRequest, 'protocols'>
 
 /** An upgrade is a GET, but it may start a command. */
 const isRead = ({ method = 'GET', protocols }: Outgoing): boolean => method === 'GET' && !protocols
@@ -279,8 +279,6 @@ export class Requester {
       body,
       signal,
       protocols: request.protocols,
-      // The connections for bursts read a whole reply before it could be weighed.
-      isBrief: request.isBrief && this.options.replyLimit.maxBytes === undefined,
       onSend: this.onSend,
       onRetire: streaming ? () => signal.abort(RETIRED) : undefined,
     }

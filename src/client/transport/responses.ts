@@ -47,7 +47,6 @@ export function readChunks({ headers, body }: HttpResponse, onChunk: Visit<Buffe
 }
 
 export async function readText(response: HttpResponse, meter = new ReplyLimit().meter('body')): Promise<string> {
-  if (response.text !== undefined) return response.text
   const chunks: Buffer[] = []
   let size = 0
   await readChunks(response, (chunk) => {
@@ -112,8 +111,7 @@ export function errorOf({ status, headers }: HttpResponse, text: string, path = 
 
 /** The texts of a `Warning` header, which holds entries like `299 - "text"`. */
 export function warningsOf({ headers }: HttpResponse): string[] {
-  // undici gives a list for a repeated header, where Node joins it.
-  const entries = String(headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)
+  const entries = (headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)
   return [...entries].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
 }
 

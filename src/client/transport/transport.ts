@@ -1,10 +1,8 @@
 import type { Socket } from 'node:net'
 import type { TLSSocket } from 'node:tls'
-import { systemClock } from '../../core/clock.js'
 import { toError } from '../../core/errors.js'
 import { abortable, onAbort } from '../../core/signals.js'
 import type { ClientCertificate } from '../config/credentials.js'
-import { BurstPool } from './burst-pool.js'
 import { type Endpoint, dial } from '../../support/dial.js'
 import { DialFailed, type HttpRequest, type HttpResponse, type Liveness, NotProcessed } from './exchange.js'
 import { Http1Pool } from './http1.js'
@@ -15,11 +13,10 @@ const MAX_RESENDS = 50
 // The API server gives a kubelet 30 s to accept its connection.
 const UPGRADE_TIMEOUT_MS = 60_000
 
-/** Pooled HTTP/2 to one server, with HTTP/1.1 for bursts, and for everything where that is all it offers. */
+/** Pooled HTTP/2 to one server, or HTTP/1.1 where that is all it offers. */
 export class Transport {
   private readonly connections = new Set<Http2Connection>()
   private readonly closing = new AbortController()
-  private readonly bursts: BurstPool
   private http1: Http1Pool | undefined
   private growing: Promise<void> | undefined
   private certificate: ClientCertificate | undefined
@@ -28,7 +25,6 @@ export class Transport {
     readonly endpoint: Endpoint,
     readonly liveness: Liveness,
   ) {
-    this.bursts = new BurstPool(endpoint.url.origin, () => this.openBeside(), liveness, systemClock)
     if (endpoint.url.protocol === 'http:') this.fallBack()
   }
 
@@ -39,7 +35,7 @@ export class Transport {
   async send(request: HttpRequest, certificate: ClientCertificate | undefined): Promise<HttpResponse> {
     if (certificate?.cert !== this.certificate?.cert) {
       this.certificate = certificate
-      for (const connection of [...this.connections, this.http1, this.bursts]) connection?.retire()
+      for (const connection of [...this.connections, this.http1]) connection?.retire()
     }
     if (request.protocols) return this.upgrade(request)
     for (let resends = 0; ;) {
@@ -47,8 +43,7 @@ export class Transport {
       request.signal.throwIfAborted()
       const connection = this.http1 ?? this.withRoom()
       try {
-        const mayBurst = request.isBrief && connection instanceof Http2Connection
-        if (connection) return await ((mayBurst && this.bursts.trySend(request)) || connection.send(request))
+        if (connection) return await connection.send(request)
         await abortable((this.growing ??= this.grow().finally(() => (this.growing = undefined))), request.signal)
       } catch (error) {
         if (!(error instanceof NotProcessed) || ++resends > MAX_RESENDS) throw error
@@ -58,7 +53,7 @@ export class Transport {
 
   close(): void {
     this.closing.abort()
-    for (const connection of [...this.connections, this.http1, this.bursts]) connection?.destroy()
+    for (const connection of [...this.connections, this.http1]) connection?.destroy()
   }
 
   /** A WebSocket takes an HTTP/1.1 connection to itself. */
@@ -82,27 +77,14 @@ export class Transport {
         socket.destroy()
         return this.fallBack()
       }
-      const connection = new Http2Connection(this.endpoint.url, socket, this.liveness, {
-        isNeeded: () => this.bursts.isInUse,
-        onLost: (error) => this.bursts.destroy(error),
-        onClose: () => {
-          this.connections.delete(connection)
-          if (this.connections.size === 0) this.bursts.retire()
-        },
-      })
+      const connection: Http2Connection = new Http2Connection(this.endpoint.url, socket, this.liveness, () =>
+        this.connections.delete(connection),
+      )
       this.connections.add(connection)
       await connection.opened(signal).catch((error: unknown) => {
         connection.destroy()
         throw error
       })
-    })
-  }
-
-  private openBeside(): Promise<Socket> {
-    return this.open(['http/1.1'], (socket) => {
-      if ((socket as TLSSocket).alpnProtocol === 'http/1.1') return socket
-      socket.destroy()
-      throw new Error('the server offers only HTTP/2')
     })
   }
 

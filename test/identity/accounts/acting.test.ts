@@ -128,9 +128,7 @@ test('500 accounts held and released leave no watch or timer', async () => {
     expect(read.map((configMap) => configMap?.data?.v)).toEqual(Array(50).fill('1'))
   }
   await eventually(() => expect([t.manager.stats().accounts, t.proxy.openWatches]).toEqual([500, 505]))
-  // Up to 16 more are dialled for the burst, and close when it is over.
-  expect(t.proxy.openConnections).toBeLessThan(12 + 16)
-  await eventually(() => expect(t.proxy.openConnections).toBeLessThan(12))
+  expect(t.proxy.openConnections).toBeLessThan(12)
   for (const handle of handles) handle.release()
   expect([t.manager.stats().accounts, t.manager.stats().watches]).toEqual([0, 0])
   await eventually(() => expect([t.proxy.openWatches, clock.pending]).toEqual([0, 0]))
