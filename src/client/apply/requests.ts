@@ -64,8 +64,8 @@ export function applyRequests(
       client.write(
         resource,
         { method: 'PATCH', path, query: { force }, headers, body },
-        // An apply refuses unknown fields anyway, and a strict one has the server parse its body twice.
-        { fieldManager, dryRun, signal, fieldValidation: 'Warn' },
+        // An apply refuses unknown fields anyway, so the other settings only have the server parse its body twice.
+        { fieldManager, dryRun, signal, fieldValidation: 'Ignore' },
       ),
     create: (body, manager, dryRun) =>
       client.write(
