@@ -13,7 +13,7 @@ interface Namespace {
   isBusy: boolean
 }
 
-const LEAST_ASKED = 8
+const LEAST_ASKED = 4
 const FORGET_MS = 10_000
 /** For the whole process, since every account has caches of its own. */
 const MAX_CHARACTERS = 16 << 20
@@ -23,7 +23,7 @@ let characters = 0
 /** Whether so many of a namespace's objects are wanted that one list of them all is the smaller cost. */
 export function isWorthListing({ kind }: Kind, asked: number, total: number): boolean {
   // Secrets that nobody wants should not pass through the process to save a few requests.
-  return asked >= LEAST_ASKED && total <= asked * (kind === 'Secret' ? 2 : 12)
+  return asked >= LEAST_ASKED && total <= asked * (kind === 'Secret' ? 2 : 32)
 }
 
 /**
