@@ -23,8 +23,8 @@ type Costs = Record<'cpu' | 'serverCpu' | 'rss' | 'peak', number>
 /** Each changes every source, and so updates every copy. The first one warms the process up. */
 const WAVES = 6
 const UNRELATED_BYTES = 20_000
-/** How V8 sizes itself in a container that is limited to the chart's 512 MiB. */
-const UNDER_THE_LIMIT = '--max-old-space-size=256 --max-semi-space-size=1'
+/** The heap that Node gives itself in a container that is limited to the chart's 512 MiB. */
+const UNDER_THE_LIMIT = '--max-old-space-size=256'
 
 /** Resolves to what the copies must say afterwards. */
 async function wave({ cluster, namespaces, mirrors }: Stage, program: Program): Promise<string> {

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8'
 import type { Client } from '../../client/index.js'
 import {
   type RunningWebhook,
@@ -35,7 +34,6 @@ const commonFlags = {
   'system-namespaces': flag.list(SYSTEM_NAMESPACES, 'where such a request is admitted all the same, with a warning'),
   'service-account-lookup-grace-period': flag.duration('0', 'how long to wait for an account that does not exist yet'),
   'shutdown-delay': flag.duration('5s', 'how long to keep serving, unready, after SIGTERM'),
-  'low-memory': flag.boolean(false, 'collect garbage more often, which saves memory and costs CPU'),
   ...logFlags,
 }
 
@@ -66,19 +64,12 @@ function certificateOf(flags: FlagValues<WebhookFlags>, client: Client): Certifi
   }
 }
 
-/** Under load V8 grows its young generation by 31 MiB, which a review's short-lived objects do not need. */
-function keepHeapSmall(): void {
-  setFlagsFromString('--semi-space-growth-factor=1')
-  setFlagsFromString('--optimize-for-size')
-}
-
 /** Runs a webhook service as the flags say, until a signal stops it. */
 export function runWebhook(
   name: string,
   flags: FlagValues<WebhookFlags>,
   start: (options: WebhookServiceOptions) => Promise<RunningWebhook>,
 ): Promise<void> {
-  if (flags['low-memory']) keepHeapSmall()
   const connection = { kubeconfig: flags.kubeconfig, server: flags['kube-api'], fieldManager: name }
   return runWebhookService(connection, serviceLogger(flags), (parts) =>
     start({

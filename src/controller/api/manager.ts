@@ -184,6 +184,9 @@ export interface Manager {
   start(): Promise<void>
   /** Lets runs finish, releases the Lease, and closes every watch, timer and port. */
   stop(): Promise<void>
-  /** Starts, waits for SIGTERM or SIGINT, and stops. A second signal exits at once. */
+  /**
+   * Starts, waits for SIGTERM or SIGINT, and stops. A second signal exits at once. It also has V8 keep the heap small,
+   * unless Node was started with a flag for that.
+   */
   run(): Promise<void>
 }

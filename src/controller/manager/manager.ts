@@ -5,6 +5,7 @@ import { ConfigError, DeputyError } from '../../core/errors.js'
 import { type Log, logOf } from '../../core/logger.js'
 import type { AccountKey, Kind, KubeObject, ObjectKey } from '../../core/object.js'
 import { deferred } from '../../core/signals.js'
+import { keepHeapSmall } from '../../support/heap-policy.js'
 import { checkLevel, createLogger } from '../../support/logger.js'
 import { holdAccount } from '../context/account-handle.js'
 import { Cluster } from '../clusters/cluster.js'
@@ -196,6 +197,7 @@ class ControllerManager implements Public.Manager {
   }
 
   async run(): Promise<void> {
+    keepHeapSmall()
     const onSignal = (signal: string): void => {
       if (this.stopping) process.exit(1)
       this.log.info({ signal }, 'stopping')

@@ -1,6 +1,7 @@
 import { type Client, connect, type ConnectOptions } from '../../client/index.js'
 import type { Registry } from 'prom-client'
 import type { Logger } from '../../core/logger.js'
+import { keepHeapSmall } from '../../support/heap-policy.js'
 import { addProcessMetrics } from '../../support/process-metrics.js'
 import { prometheus } from '../../support/libraries.cjs'
 import { withTraceExport } from './trace-export.js'
@@ -17,6 +18,7 @@ export async function runWebhookService(
   logger: Logger,
   start: (parts: ServiceParts) => Promise<{ stop(): Promise<void> }>,
 ): Promise<void> {
+  keepHeapSmall()
   const client = connect(connection)
   let stop: (() => void) | undefined
   let signals = 0

@@ -344,7 +344,7 @@ describe('the command', { timeout: 300_000 }, () => {
     await shop.setRole('app', 'bare')
     const { kubeconfig, token } = await serviceAccount(cluster, namespace)
     const flags = `--bind-address=127.0.0.1 --port 0 --metrics-port=0 --namespace=${namespace} --logtostderr -v=4 --resync-period=1m
-      --webhook-config-name=${namespace} --tls-hosts=127.0.0.1 --shutdown-delay=0 --enable-debugging-handlers --low-memory
+      --webhook-config-name=${namespace} --tls-hosts=127.0.0.1 --shutdown-delay=0 --enable-debugging-handlers
       --aws-account-id=444455556666 --aws-default-region=us-gov-west-1 --sts-regional-endpoint --token-expiration=3600`
     const run = deputy(['pod-identity', '--kubeconfig', kubeconfig, ...flags.split(/\s+/)])
     onTestFinished(() => void run.child.kill('SIGKILL'))
