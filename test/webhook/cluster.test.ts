@@ -128,22 +128,22 @@ describe('a self-issued certificate', () => {
 
     const bundles = async () =>
       (await admin.get(MutatingWebhookConfiguration, { name })).webhooks.map((each) => each.clientConfig.caBundle)
-    const travel = (yearsAgo, done) => {
-      clock.setNow(Date.now() - yearsAgo * YEAR)
-      return eventually(async () => (await clock.advance(60_000), done()))
-    }
-    await travel(0.9, () => served.every((list) => list.length === 2))
+    clock.setNow(Date.now() - 0.9 * YEAR)
+    await eventually(async () => (await clock.advance(60_000), served.every((list) => list.length === 2)))
     await eventually(async () => (await stamps(name)).length === 3)
 
-    let calling = true
-    const caller = (async () => {
-      while (calling) expect(await stamps(name)).toHaveLength(3)
-    })()
-    await travel(0.3, async () => readBundle(decode((await bundles())[1])).length === 2)
+    // Calls and leaps of the clock take turns, since a review that a leap of a minute meets is out of time.
+    const keepCalling = async (yearsAgo, done) => {
+      clock.setNow(Date.now() - yearsAgo * YEAR)
+      for (let isDone = false; !isDone;) {
+        await clock.advance(60_000)
+        isDone = await done()
+        for (let calls = 0; calls < 3; calls++) expect(await stamps(name)).toHaveLength(3)
+      }
+    }
+    await keepCalling(0.3, async () => readBundle(decode((await bundles())[1])).length === 2)
     expect(served.map((list) => list.length)).toEqual([2, 2, 2])
-    await travel(0.15, () => served.every((list) => list.length === 3))
-    calling = false
-    await caller
+    await keepCalling(0.15, () => served.every((list) => list.length === 3))
 
     const { data } = await admin.get(Secret, secret)
     expect(await bundles()).toEqual([undefined, data['ca.crt'], data['ca.crt'], data['ca.crt']])
