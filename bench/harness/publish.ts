@@ -8,13 +8,21 @@ const TABLE = /(<!-- bench -->\n\n)(?:\|.*\n)+/
 
 /** What the manual shows: each scenario's main costs, whether we win or lose. */
 const TITLES = [
+  'RSS after 12,000 updates',
+  'RSS after 12,000 updates, under a limit of 512 MiB',
+  'RSS among 20,000 unrelated ConfigMaps',
+  'CPU for 10,000 updates in a warm process',
+  'CPU of the API server and etcd for 10,000 updates',
+  'From a source to its copy, 50 a second, p50',
+  'From a source to its copy, 50 a second, p99',
   'CPU of the first rollout, 2,000 mirrors',
   'CPU of a restart with nothing changed, 2,000 mirrors',
   'Heap, 10,000 pods',
   'Peak RSS through a relist, 10,000 pods',
   'CPU to sync 10,000 pods',
   'CPU for 5,000 updates',
-  'CPU, 4 replicas by namespace: replica 1',
+  'CPU to update them all, 4 replicas by namespace',
+  'CPU to update them all, 4 replicas by key',
   'Admissions, cached, bursts on 4 accounts',
   'Admissions, strict, bursts on 4 accounts',
   'Admissions, strict, one account per pod',
@@ -31,6 +39,9 @@ const TITLES = [
 
 /** Rewrites the table of the performance page, and draws its chart. */
 export function publish(results: readonly ScenarioResult[]): void {
+  const [, major] = /NODE_IMAGE=node:(\d+)/.exec(readFileSync(join(REPOSITORY, 'Dockerfile'), 'utf8')) ?? []
+  const other = results.find(({ machine }) => !machine.includes(`Node ${major}.`))
+  if (other) throw new Error(`"${other.name}" was not measured on Node ${major}, which the images run`)
   const figures = results.flatMap((result) => result.figures)
   const shown = TITLES.map((title): Figure => {
     const figure = figures.find((candidate) => candidate.title === title)
