@@ -27,6 +27,23 @@ test('past the streams of one connection, requests go to another rather than que
   await eventually(() => expect(proxy.openConnections).toBe(0))
 })
 
+test('writes that take the places of cancelled watches on a full connection are not turned away', async () => {
+  const namespace = await world.cluster.createNamespace()
+  const { client, proxy } = await world.proxied()
+  await client.resource(ConfigMap)
+  const leaving = new AbortController()
+  const query = { namespace, resourceVersion: '0', signal: leaving.signal }
+  const watches = Array.from({ length: 100 }, () => client.watch(ConfigMap, query)[Symbol.asyncIterator]().next())
+  await eventually(() => proxy.requests.filter(({ verb, code }) => verb === 'watch' && code).length === 100)
+  leaving.abort()
+  await Promise.allSettled(watches)
+  await new Promise(setImmediate)
+  const names = Array.from({ length: 50 }, (_, at) => `n${at}`)
+  const made = await Promise.all(names.map((name) => client.create(ConfigMap, { metadata: { namespace, name } })))
+  expect(made.map(({ metadata }) => metadata.name)).toEqual(names)
+  expect(proxy.openConnections).toBe(2)
+})
+
 test('a list goes on after an object with a very long name, and a URL past the limit is refused', async () => {
   const namespace = await world.cluster.createNamespace()
   const names = ['a'.repeat(100_000), 'b']

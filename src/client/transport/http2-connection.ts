@@ -16,6 +16,8 @@ export class Http2Connection {
   private readonly session: ClientHttp2Session
   private readonly requests = new Set<HttpRequest>()
   private streamLimit = 0
+  /** Servers on Node count a cancelled stream for a moment longer, so its place is free once a later frame is answered. */
+  private readonly cancels = { sent: 0, heard: 0 }
   private lastProcessedId = Infinity
   private usedSincePing = true
   private timer: NodeJS.Timeout | undefined
@@ -53,7 +55,8 @@ export class Http2Connection {
   }
 
   get hasRoom(): boolean {
-    return !this.session.closed && !this.session.destroyed && this.requests.size < this.streamLimit
+    const taken = this.requests.size + this.cancels.sent - this.cancels.heard
+    return !this.session.closed && !this.session.destroyed && taken < this.streamLimit
   }
 
   send(request: HttpRequest): Promise<HttpResponse> {
@@ -64,13 +67,16 @@ export class Http2Connection {
       this.usedSincePing = true
       let failure: Error | undefined
       let isAnswered = false
+      const cancelsBefore = this.cancels.sent
       const unlisten = onAbort(signal, () => {
+        if (!stream.closed) this.cancels.sent++
         stream.close(constants.NGHTTP2_CANCEL)
         stream.destroy()
       })
       lettingGoOnClose(stream)
         .on('response', (reply) => {
           isAnswered = true
+          this.heard(cancelsBefore)
           resolve({ status: reply[':status'] ?? 0, headers: reply, body: stream })
         })
         .on('error', (error: Error) => (failure = error))
@@ -99,6 +105,10 @@ export class Http2Connection {
     this.socket.destroy()
   }
 
+  private heard(cancels: number): void {
+    this.cancels.heard = Math.max(this.cancels.heard, cancels)
+  }
+
   private scheduleCheck(): void {
     clearTimeout(this.timer)
     this.timer = setTimeout(() => this.check(), this.liveness.pingAfterMs).unref()
@@ -113,6 +123,7 @@ export class Http2Connection {
       return this.scheduleCheck()
     }
     const { pingTimeoutMs } = this.liveness
+    const cancelsBefore = this.cancels.sent
     let answered = false
     const giveUp = (): void => {
       if (!answered) this.destroy(new Error(`no answer to a ping within ${pingTimeoutMs} ms`))
@@ -121,6 +132,7 @@ export class Http2Connection {
     this.timer = setTimeout(() => setImmediate(giveUp), pingTimeoutMs).unref()
     this.session.ping((error) => {
       answered = !error
+      this.heard(cancelsBefore)
       if (!error || !this.session.destroyed) this.scheduleCheck()
     })
   }
