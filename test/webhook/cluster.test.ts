@@ -1,4 +1,4 @@
-import { createAdmissionServer, createManager, requireAccountAccess } from 'kube-deputy'
+import { connect, createAdmissionServer, createManager, requireAccountAccess } from 'kube-deputy'
 import { ConfigMap, MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration } from 'kube-deputy/kinds'
 import { createManualClock, eventually, startCluster } from 'kube-deputy/testing'
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest'
@@ -23,7 +23,7 @@ async function setUp(clusterRules = []) {
     resourceNames: [name],
     verbs: ['get', 'list', 'watch', 'patch', 'create'],
   }
-  const { client } = await cluster.createAccount({
+  const { client, kubeconfig } = await cluster.createAccount({
     namespace: name,
     name: 'webhook',
     rules: [
@@ -37,7 +37,7 @@ async function setUp(clusterRules = []) {
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } },
     failurePolicy: 'Fail',
   }
-  return { name, client, webhook, secret: { namespace: name, name } }
+  return { name, client, kubeconfig, webhook, secret: { namespace: name, name } }
 }
 
 async function replica({ client, secret }, registration, options = {}) {
@@ -152,6 +152,38 @@ describe('a self-issued certificate', () => {
     // Changing the configuration makes the API server shake hands anew.
     await admin.patch(MutatingWebhookConfiguration, { name }, [{ op: 'remove', path: '/webhooks/0' }])
     expect(await stamps(name)).toHaveLength(3)
+  })
+
+  it('trusts the CA of a deleted Secret until the other replicas can have left it, and then no more', async () => {
+    const context = await setUp()
+    const { name, webhook, secret } = context
+    const clock = createManualClock()
+    const proxy = await cluster.startProxy()
+    const client = connect({ kubeconfig: proxy.kubeconfigFor(context.kubeconfig) })
+    onTestFinished(() => client.close())
+    const registration = { type: 'mutating', name }
+    const slow = await replica({ client, secret }, registration, { clock })
+    const clientConfig = { url: `https://127.0.0.1:${slow.port}/stamp` }
+    const own = { ...webhook, name: 'a.b.c', clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] }
+    await admin.create(MutatingWebhookConfiguration, { metadata: { name }, webhooks: [own] })
+    await eventually(async () => (await stamps(name)).length === 1)
+    const published = async () =>
+      (await admin.get(MutatingWebhookConfiguration, { name })).webhooks[0].clientConfig.caBundle
+    const former = decode(await published())
+
+    const held = proxy.hold({ stage: 'request' })
+    await admin.delete(Secret, secret)
+    await replica(context, registration, { clock })
+    const { data } = await admin.get(Secret, secret)
+    await eventually(async () => expect(decode(await published())).toBe(decode(data['ca.crt']) + former))
+    expect((await call({ port: slow.port, ca: decode(await published()) }, '/readyz')).status).toBe(200)
+
+    held.undo()
+    await eventually(async () => {
+      await clock.advance(60_000)
+      expect(await published()).toBe(data['ca.crt'])
+    })
+    await eventually(async () => (await stamps(name)).length === 1)
   })
 
   it.each(['the serving certificate', 'its CA too'])('replaces what is not valid yet: %s', async (what) => {

@@ -3,6 +3,7 @@ import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto
 import { isIP } from 'node:net'
 import * as x509 from '@peculiar/x509'
 import type { CertificatePair } from './types.js'
+import { AUTHORITY_NAME } from './x509.js'
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' }
 const LONGEST_BACKDATING_MS = 3_600_000
@@ -59,7 +60,7 @@ export function issueAuthority(validity: Validity): Promise<CertificatePair> {
     new x509.BasicConstraintsExtension(true, 0, true),
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
   ]
-  return issue({ ...validity, name: 'kube-deputy webhook CA', extensions })
+  return issue({ ...validity, name: AUTHORITY_NAME, extensions })
 }
 
 export function issueLeaf(

@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto'
 import type { CertificatePair } from './types.js'
-import { covers, hostsOf, lifeUsed, readBundle, tryReadLeaf } from './x509.js'
+import { AUTHORITY_NAME, covers, hostsOf, lifeUsed, readBundle, tryReadLeaf } from './x509.js'
 
 const RENEW_AT = 2 / 3
 /** Later than cert-manager and the kubelet renew, so that a certificate that they look after is never taken over. */
@@ -40,6 +40,13 @@ export function prematureIn({ cert, bundle, authorityKey }: Material, serverNow:
 export function isUnrelated(stored: Material, hosts: readonly string[], now: number): boolean {
   const leaf = stored.authorityKey === '' ? tryReadLeaf(stored) : undefined
   return leaf !== undefined && lifeUsed(leaf, now) < 1 && !hosts.some((host) => covers(leaf, host))
+}
+
+/** A bundle, followed by the CAs of ours that are published and that it lacks. */
+export function withFormerAuthorities(bundle: string, published: readonly string[]): string {
+  const present = new Set(readBundle(bundle).map(String))
+  const ours = readBundle(published.join('')).filter(({ subject }) => subject.startsWith(`CN=${AUTHORITY_NAME} `))
+  return bundle + [...new Set(ours.map(String))].filter((text) => !present.has(text)).join('')
 }
 
 /**

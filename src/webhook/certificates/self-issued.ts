@@ -13,12 +13,14 @@ import {
   outdatedWebhooks,
   servedHosts,
 } from './registration.js'
-import { type Material, isUnrelated, prematureIn, rotate } from './rotation.js'
+import { type Material, isUnrelated, prematureIn, rotate, withFormerAuthorities } from './rotation.js'
 import { materialOf, Secret, storeMaterial } from './secret.js'
 import type { CertificatePair, SelfIssuedCertificate, WebhookRegistration } from './types.js'
 
 const YEAR_MS = 365 * 86_400_000
 const CHECK_MS = 60_000
+/** How long the other replicas get to take up a new CA. The write of its bundle wakes them. */
+const OVERLAP_MS = 30_000
 const FIRST_RETRY_MS = 250
 const TRIES_ON_CONFLICT = 5
 const NOTABLE_SKEW_MS = 600_000
@@ -35,6 +37,7 @@ class Keeper {
   readonly #applied = new Set<WebhookRegistration>()
   readonly #missing = new Set<WebhookRegistration>()
   #isSkewed = false
+  #signer = { key: '', seenAt: 0 }
 
   constructor(source: SelfIssuedCertificate, ctx: ProviderContext) {
     this.#source = source
@@ -101,12 +104,24 @@ class Keeper {
     const writes = registrations.map(async (each, index) => {
       const stored = await reads[index]
       this.#noteAbsence(each, stored)
-      if (each.type === 'conversion') return this.#publishConversion(each, stored, material, port)
-      return this.#publish(each, stored, material, port)
+      const trusted = { ...material, bundle: this.#bundleFor(stored, material) }
+      if (each.type === 'conversion') return this.#publishConversion(each, stored, trusted, port)
+      return this.#publish(each, stored, trusted, port)
     })
     await Promise.allSettled(writes)
     present(material)
     await Promise.all(writes)
+  }
+
+  /** A Secret that was emptied has lost the CA under which other replicas still serve. That stays trusted, but briefly. */
+  #bundleFor(found: Configuration | undefined, { bundle, authorityKey: key }: Material): string {
+    const now = this.#ctx.clock.monotonic()
+    if (key !== this.#signer.key) this.#signer = { key, seenAt: now }
+    if (key === '' || now - this.#signer.seenAt >= OVERLAP_MS) return bundle
+    const published = outdatedWebhooks(found, this.#hosts, base64(bundle)).map(({ clientConfig }) =>
+      Buffer.from(clientConfig.caBundle ?? '', 'base64').toString(),
+    )
+    return withFormerAuthorities(bundle, published)
   }
 
   /** A misspelt name looks like an object that is yet to be installed, so each absence is logged once. */

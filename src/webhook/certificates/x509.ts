@@ -2,6 +2,8 @@ import { createPrivateKey, X509Certificate } from 'node:crypto'
 import { isIP } from 'node:net'
 import type { CertificatePair } from './types.js'
 
+export const AUTHORITY_NAME = 'kube-deputy webhook CA'
+
 /** Throws unless the key belongs to the pair's first certificate. */
 export function readLeaf({ cert, key }: CertificatePair): X509Certificate {
   const leaf = new X509Certificate(cert)
