@@ -138,7 +138,12 @@ test('conversions go on when the CA is replaced', async () => {
   await world.admin.delete(Secret, secret)
   await clock.advance(60_000)
   await eventually(async () => (await bundle()) !== before)
-  expect(await bundle()).toBe((await world.admin.get(Secret, secret)).data['ca.crt'])
+  const stored = (await world.admin.get(Secret, secret)).data['ca.crt']
+  expect(atob(await bundle())).toBe(atob(stored) + atob(before))
+  await eventually(async () => {
+    await clock.advance(60_000)
+    expect(await bundle()).toBe(stored)
+  })
   await eventually(() => world.admin.create(Alpha, { metadata: key('rotated'), spec: { size: 1 } }))
 })
 
