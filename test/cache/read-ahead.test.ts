@@ -32,12 +32,12 @@ async function setUp(kind) {
 test('many names of a namespace cost one list, which never serves an old version and is soon forgotten', async () => {
   const { clock, put, read, lists, proxy } = await setUp(ConfigMap)
   for (const name of names(100)) expect(await read(name)).toBe('first')
-  expect(lists()).toEqual([1, 9])
+  expect(lists()).toEqual([1, 3])
   await put('n100', 'second')
   await settled(() => proxy.requests.length)
-  expect([await read('n100'), lists()]).toEqual(['second', [1, 10]])
+  expect([await read('n100'), lists()]).toEqual(['second', [1, 4]])
   await clock.advance(20_000)
-  expect([await read('n101'), lists()]).toEqual(['first', [1, 11]])
+  expect([await read('n101'), lists()]).toEqual(['first', [1, 5]])
 })
 
 test('Secrets are listed only once half of them are wanted', async () => {
