@@ -49,8 +49,9 @@ monitoring:
 defaults:
   replicas: 2
   logLevel: info
+  # The request covers each service at work on a few thousand objects. See docs/sizing.md.
   resources:
-    requests: { cpu: 50m, memory: 128Mi }
+    requests: { cpu: 50m, memory: 160Mi }
     limits: { memory: 512Mi }
   # Each takes initialDelaySeconds, periodSeconds, timeoutSeconds and failureThreshold. By default a pod has 3 minutes to
   # start, is restarted after a minute without an answer, and leaves its Service after 15 s.

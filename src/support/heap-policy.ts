@@ -11,7 +11,7 @@ export function heapFlags(nodeOptions: string): string[] {
 
 /**
  * For code that owns the process. Left alone, V8 sizes itself by the machine, and a busy controller on Node 24 takes
- * more than twice the memory. The price is about a tenth more CPU there, and up to half more in a webhook's burst.
+ * more than twice the memory. docs/sizing.md gives the price in CPU.
  */
 export function keepHeapSmall(): void {
   for (const flag of heapFlags([process.env.NODE_OPTIONS, ...process.execArgv].join(' '))) setFlagsFromString(flag)
