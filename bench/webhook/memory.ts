@@ -7,7 +7,7 @@ import { PEER, type Start, storeAccounts, type SubjectName, subjectStarter } fro
 type Targets = Partial<Record<'early' | 'late', Target>>
 type Result = Record<'cpu' | 'early' | 'late' | 'peak', number>
 
-/** A fresh process each round. Its heap still grows after the first reviews, so it is measured twice. */
+/** A fresh process each round. It is measured twice, in case its heap still grows after the first reviews. */
 async function measure(bench: Bench, start: Start, accounts: number, targets: Targets): Promise<Row[]> {
   const [first, all] = [bench.size(1000), bench.size(5000)]
   const side = (name: SubjectName) => async (): Promise<Result> => {
